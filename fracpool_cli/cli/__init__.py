@@ -1,0 +1,1 @@
+"""The commands, their shared options and the report."""

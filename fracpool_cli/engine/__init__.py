@@ -1,0 +1,1 @@
+"""Grids, windows, Weldon and layouts: NumPy in, NumPy out."""

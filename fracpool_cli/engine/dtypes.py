@@ -1,0 +1,62 @@
+"""Which dtypes can be pooled, and bfloat16, which NumPy does not know."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fracpool_cli.errors import FracpoolError
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+DType: TypeAlias = "np.dtype[Any]"
+
+BFLOAT16: DType = np.dtype("V2")
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    """True for ml_dtypes' bfloat16, and for the plain two-byte void that it is saved as."""
+    return dtype == BFLOAT16 or dtype.type.__name__ == "bfloat16"
+
+
+def is_float(dtype: DType) -> bool:
+    return issubclass(dtype.type, np.floating) or is_bfloat16(dtype)
+
+
+def dtype_name(dtype: DType) -> str:
+    return "bfloat16" if is_bfloat16(dtype) else dtype.name
+
+
+def check_dtype(dtype: DType) -> None:
+    if not (dtype.kind in "biu" or is_float(dtype)):
+        kinds = {"O": "Python objects", "U": "strings", "S": "strings", "c": "complex numbers"}
+        what = "structured records" if dtype.names else kinds.get(dtype.kind, "values")
+        raise FracpoolError(
+            f"{what} of dtype {dtype} cannot be pooled; use a bool, integer or float dtype"
+        )
+
+
+def native(dtype: DType) -> DType:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def as_numbers(array: Array) -> Array:
+    """The same values in a dtype that NumPy computes with quickly: 16-bit floats as float32."""
+    if is_bfloat16(array.dtype):
+        return np.left_shift(array.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+    if array.dtype.kind == "f" and array.itemsize == 2:
+        return array.astype(np.float32)
+    return array.astype(native(array.dtype), copy=False)
+
+
+def from_numbers(values: Array, dtype: DType) -> Array:
+    """Round floats to the nearest value of a float dtype, bfloat16 included."""
+    if not is_bfloat16(dtype):
+        return values.astype(dtype)
+    single = values.astype(np.float32)
+    bits = single.view(np.uint32)
+    # Rounding to odd on the way keeps the second rounding from undoing the first.
+    bits = (bits - (np.abs(single) > np.abs(values))) | (single != values)
+    rounded = (bits + np.uint32(0x7FFF) + ((bits >> 16) & 1)) >> 16
+    result: Array = np.where(np.isnan(single), 0x7FC0, rounded).astype(np.uint16).view(dtype)
+    return result

@@ -1,0 +1,54 @@
+"""Layouts: one letter for each axis. N and C are kept; L, D, H and W are pooled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings import POOLED_AXES, check_layout
+
+_NAMES = {"L": "length", "D": "depth", "H": "height", "W": "width"}
+
+
+def pooled_axes(layout: str) -> tuple[int, ...]:
+    return tuple(axis for axis, letter in enumerate(layout) if letter in POOLED_AXES)
+
+
+def pooled_letters(layout: str) -> str:
+    return "".join(layout[axis] for axis in pooled_axes(layout))
+
+
+def pooled_size(shape: Sequence[int], layout: str) -> tuple[int, ...]:
+    return tuple(shape[axis] for axis in pooled_axes(layout))
+
+
+def resized(shape: Sequence[int], layout: str, size: Iterable[int]) -> tuple[int, ...]:
+    """`shape` with its pooled axes set to `size`."""
+    sizes = dict(zip(pooled_axes(layout), size, strict=True))
+    return tuple(sizes.get(axis, length) for axis, length in enumerate(shape))
+
+
+def axis_names(axes: str | int) -> tuple[str, ...]:
+    """Words for the pooled axes of a layout, or for that many axes in the usual order.
+
+    >>> axis_names("NCHW"), axis_names(1)
+    (('height', 'width'), ('length',))
+    """
+    if isinstance(axes, int):
+        axes = "L" if axes == 1 else POOLED_AXES[-axes:]
+    return tuple(_NAMES[letter] for letter in pooled_letters(axes))
+
+
+def size_text(size: Iterable[object]) -> str:
+    return "x".join(map(str, size))
+
+
+def check_shape(shape: Sequence[int], layout: str) -> None:
+    check_layout(layout)
+    if len(shape) != len(layout):
+        raise FracpoolError(
+            f"layout {layout} names {len(layout)} axes, but shape {tuple(shape)} has "
+            f"{len(shape)}; give a layout with one letter for each axis"
+        )
+    if 0 in shape:
+        raise FracpoolError(f"shape {tuple(shape)} has no elements, so there is nothing to pool")

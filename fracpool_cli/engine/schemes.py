@@ -1,0 +1,182 @@
+"""Each scheme's rule for cutting one axis of `n` elements into `m` windows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.seeds import draw_subset
+from fracpool_cli.engine.windows import Windows
+
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+Cuts = Callable[[int, int], Array]
+"""Gives a new int64 array of the cuts numbered `first` up to `last`."""
+
+
+@dataclass(frozen=True)
+class AxisSpec:
+    """One axis to cut, with `m < n` and a kernel that fits."""
+
+    n: int
+    m: int
+    kernel: int | None
+    overlap: bool
+    u: float
+    stream: tuple[int, int, int]
+    """Seed, layer and axis, for the scheme that has no `u`."""
+    double: bool
+    """Whether the input is float64, which PyTorch's arithmetic follows."""
+
+
+def cut_axis(scheme: str, spec: AxisSpec) -> Windows:
+    return _RULES[scheme](spec)
+
+
+def _paddle(spec: AxisSpec) -> Windows:
+    if spec.kernel is not None:
+        return _with_kernel(spec, spec.kernel, np.float32, pin_last=False)
+    alpha = np.float32(spec.n) / np.float32(spec.m)
+    u = np.float32(spec.u) * _u_scale(spec, alpha, np.float32)
+    rounded = _rounded_cuts(alpha, u)
+    if _disjoint(spec, rounded, overlap=False).widths[0] > 0:
+        return _disjoint(spec, rounded, spec.overlap)
+    exact = _floor_cuts(spec.n, spec.m, _scaled_exact_u(spec))
+    return _disjoint(spec, exact, spec.overlap)
+
+
+def _torch(spec: AxisSpec) -> Windows:
+    assert spec.kernel is not None
+    return _with_kernel(spec, spec.kernel, np.float64 if spec.double else np.float32, pin_last=True)
+
+
+def _paddle_docs(spec: AxisSpec) -> Windows:
+    cuts = _ceiling_cuts(spec.n, spec.m, _exact(spec.u))
+    return _disjoint(spec, cuts, spec.overlap, from_zero=False)
+
+
+def _pseudorandom(spec: AxisSpec) -> Windows:
+    return _disjoint(spec, _ceiling_cuts(spec.n, spec.m, _scaled_exact_u(spec)), spec.overlap)
+
+
+def _random(spec: AxisSpec) -> Windows:
+    if spec.kernel is None:
+        return _disjoint(spec, _shuffled_cuts(spec.n, spec.m, spec.stream), spec.overlap)
+    if spec.m == 1:
+        return _single(spec.n, 0, spec.kernel)
+    cuts = _shuffled_cuts(spec.n - spec.kernel, spec.m - 1, spec.stream)
+    return _fixed(spec, spec.kernel, cuts, pin_last=False)
+
+
+_RULES = {
+    "paddle": _paddle,
+    "torch": _torch,
+    "paddle-docs": _paddle_docs,
+    "pseudorandom": _pseudorandom,
+    "random": _random,
+}
+
+
+def _with_kernel(
+    spec: AxisSpec, kernel: int, real: Callable[[Any], Any], pin_last: bool
+) -> Windows:
+    room = spec.n - kernel
+    if spec.m == 1:
+        return _single(spec.n, room if pin_last else 0, kernel)
+    rounded = _rounded_cuts(real(room) / real(spec.m - 1), real(spec.u))
+    windows = _fixed(spec, kernel, rounded, pin_last)
+    if windows.widths[0] > 0 and not (pin_last and _overshoots(windows, room)):
+        return windows
+    return _fixed(spec, kernel, _floor_cuts(room, spec.m - 1, _exact(spec.u)), pin_last)
+
+
+def _overshoots(windows: Windows, last_start: int) -> bool:
+    return bool(windows.between(windows.count - 2, windows.count - 1)[0][0] > last_start)
+
+
+def _single(n: int, start: int, kernel: int) -> Windows:
+    return Windows.listed(n, np.array([start]), np.array([start + kernel]))
+
+
+def _disjoint(spec: AxisSpec, cuts: Cuts, overlap: bool, from_zero: bool = True) -> Windows:
+    def bounds(first: int, last: int) -> tuple[Array, Array]:
+        edges = np.minimum(cuts(first, last + 1), spec.n)
+        if first == 0 and from_zero:
+            edges[0] = 0
+        if last == spec.m:
+            edges[-1] = spec.n
+        return edges[:-1], np.minimum(edges[1:] + 1, spec.n) if overlap else edges[1:]
+
+    return Windows(spec.n, spec.m, bounds)
+
+
+def _fixed(spec: AxisSpec, kernel: int, cuts: Cuts, pin_last: bool) -> Windows:
+    def bounds(first: int, last: int) -> tuple[Array, Array]:
+        starts = cuts(first, last)
+        if last == spec.m and (pin_last or starts[-1] >= spec.n):
+            starts[-1] = spec.n - kernel
+        return starts, np.minimum(starts + kernel, spec.n)
+
+    return Windows(spec.n, spec.m, bounds)
+
+
+def _u_scale(spec: AxisSpec, alpha: Any, real: Callable[[int], Any]) -> Any:
+    """The largest `u` that keeps the first and the last step at `q` or `q + 1`."""
+    q = spec.n // spec.m
+    return min(real(q + 2) / alpha - real(1), real(spec.n + 1 - q) / alpha - real(spec.m - 1))
+
+
+def _exact(u: float) -> Fraction:
+    from fractions import Fraction
+
+    return Fraction(repr(u))
+
+
+def _scaled_exact_u(spec: AxisSpec) -> Fraction:
+    from fractions import Fraction
+
+    scale: Fraction = _u_scale(spec, Fraction(spec.n, spec.m), Fraction)
+    return _exact(spec.u) * scale
+
+
+def _rounded_cuts(alpha: Any, u: Any) -> Cuts:
+    """`trunc((i + u) * alpha) - trunc(u * alpha)`, each step in the float type of `alpha`."""
+
+    def cuts(first: int, last: int) -> Array:
+        scaled: Array = (np.arange(first, last).astype(alpha.dtype) + u) * alpha
+        return scaled.astype(np.int64) - int(u * alpha)
+
+    return cuts
+
+
+def _floor_cuts(n: int, m: int, u: Fraction) -> Cuts:
+    """`trunc((i + u) * n/m) - trunc(u * n/m)`, exactly."""
+    return _linear_cuts(n, m, math.floor(u * n) % m)
+
+
+def _ceiling_cuts(n: int, m: int, u: Fraction) -> Cuts:
+    """`ceil((i + u) * n/m - 1)`, exactly."""
+    return _linear_cuts(n, m, math.ceil(u * n) - 1)
+
+
+def _linear_cuts(n: int, m: int, shift: int) -> Cuts:
+    """`(i * n + shift) // m`, arranged so that no product outgrows int64."""
+
+    def cuts(first: int, last: int) -> Array:
+        base, rest = divmod(first * n + shift, m)
+        steps = np.arange(last - first)
+        return base + steps * (n // m) + (steps * (n % m) + rest) // m
+
+    return cuts
+
+
+def _shuffled_cuts(n: int, m: int, stream: tuple[int, int, int]) -> Cuts:
+    steps = n // m + draw_subset(*stream, m, n % m).astype(np.int64)
+    edges = np.concatenate(([0], np.cumsum(steps)))
+    return lambda first, last: edges[first:last].copy()

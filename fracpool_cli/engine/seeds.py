@@ -1,0 +1,30 @@
+"""Seeds to random numbers.
+
+A seed must keep its grid for ever, so this uses only the raw stream of PCG64, which NumPy holds
+fixed, and none of `Generator`'s methods, which it does not. Changing anything here changes grids.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fracpool_cli.engine.dtypes import Array
+
+_U_STEPS = 10**6
+
+
+def _raw(seed: int, layer: int, axis: int, count: int) -> Array:
+    sequence = np.random.SeedSequence(seed, spawn_key=(layer, axis))
+    return np.random.PCG64(sequence).random_raw(count)
+
+
+def draw_u(seed: int, layer: int, axis: int) -> float:
+    """A `u` with six decimals, so that the number reported is exactly the number used."""
+    return (int(_raw(seed, layer, axis, 1)[0]) % (_U_STEPS - 1) + 1) / _U_STEPS
+
+
+def draw_subset(seed: int, layer: int, axis: int, size: int, chosen: int) -> Array:
+    """`size` bools of which `chosen` are true, every arrangement as likely as any other."""
+    subset = np.zeros(size, bool)
+    subset[np.argsort(_raw(seed, layer, axis, size), kind="stable")[:chosen]] = True
+    return subset

@@ -1,0 +1,134 @@
+"""From settings and an input size to a stack of grids."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from typing import TypeVar
+
+from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.layouts import axis_names
+from fracpool_cli.engine.schemes import AxisSpec, cut_axis
+from fracpool_cli.engine.seeds import draw_u
+from fracpool_cli.engine.windows import Windows
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings import GridSettings
+
+Value = TypeVar("Value")
+
+
+def make_layers(
+    input_size: Sequence[int],
+    settings: GridSettings,
+    *,
+    letters: str | None = None,
+    double: bool = False,
+) -> tuple[Grid, ...]:
+    """One grid for each layer. `letters` names the axes; `double` says the input is float64.
+
+    >>> [grid.output_size for grid in make_layers((256, 384), GridSettings(layers=3, seed=0))]
+    [(181, 271), (128, 192), (90, 135)]
+    """
+    names = axis_names(letters or len(input_size))
+    kernels = _each(settings.kernel_size or (None,), names, "kernel sizes")
+    seed = settings.seed
+    if seed is None and settings.random_u is None:
+        seed = int.from_bytes(os.urandom(4))
+    layers: list[Grid] = []
+    for layer, output_size in enumerate(_layer_sizes(input_size, settings, names)):
+        us = _layer_u(settings, seed or 0, layer, names)
+        axes = []
+        for axis, (n, m) in enumerate(zip(input_size, output_size, strict=True)):
+            if m == n:
+                axes.append(Windows.identity(n))
+                continue
+            where = f"layer {layer + 1}, " if settings.layers > 1 else ""
+            _check_kernel(where + names[axis], n, m, kernels[axis])
+            u, stream = us[axis] if us else 0.0, (seed or 0, layer, axis)
+            spec = AxisSpec(n, m, kernels[axis], settings.overlap, u, stream, double)
+            axes.append(cut_axis(settings.scheme, spec))
+        layers.append(Grid(axes, us, seed))
+        input_size = output_size
+    return tuple(layers)
+
+
+def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
+    """False where every seed gives these same grids, because all steps are one whole number."""
+    kernels = settings.kernel_size or (None,)
+    for grid in layers:
+        for axis, (n, m) in enumerate(zip(grid.input_size, grid.output_size, strict=True)):
+            kernel = kernels[axis % len(kernels)]
+            if n == m:
+                continue
+            if settings.scheme == "paddle-docs":
+                return True
+            if n % m if kernel is None else m > 1 and (n - kernel) % (m - 1):
+                return True
+    return False
+
+
+def _each(values: Sequence[Value], names: Sequence[str], what: str) -> tuple[Value, ...]:
+    if len(values) == 1:
+        return tuple(values) * len(names)
+    if len(values) != len(names):
+        axes = f"{len(names)} pooled {'axis' if len(names) == 1 else 'axes'} ({', '.join(names)})"
+        raise FracpoolError(
+            f"{len(values)} {what} were given for {axes}; give one for all, or one for each"
+        )
+    return tuple(values)
+
+
+def _layer_sizes(
+    input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
+) -> list[tuple[int, ...]]:
+    depths = range(1, settings.layers + 1)
+    if settings.output_size is None:
+        ratios = _each(settings.ratio or (math.sqrt(2),), names, "ratios")
+        pairs = list(zip(input_size, ratios, strict=True))
+        return [tuple(_shrunk(n, ratio, depth) for n, ratio in pairs) for depth in depths]
+    wanted = _each(settings.output_size, names, "output sizes")
+    final = tuple(m or n for n, m in zip(input_size, wanted, strict=True))
+    for name, n, m in zip(names, input_size, final, strict=True):
+        if m > n:
+            raise FracpoolError(
+                f"{name}: output size {m} is larger than the input's {n}; "
+                f"the largest that works is {n}"
+            )
+    steps = [
+        (n, m, (n / m) ** (1 / settings.layers)) for n, m in zip(input_size, final, strict=True)
+    ]
+    inner = [tuple(max(m, _shrunk(n, step, depth)) for n, m, step in steps) for depth in depths]
+    return [*inner[:-1], final]
+
+
+def _shrunk(n: int, ratio: float, depth: int) -> int:
+    try:
+        size = n * ratio**depth if ratio < 1 else n / ratio**depth
+    except OverflowError:
+        return 1
+    return max(1, math.floor(size + 1e-9))
+
+
+def _layer_u(
+    settings: GridSettings, seed: int, layer: int, names: Sequence[str]
+) -> tuple[float, ...] | None:
+    if settings.scheme == "random":
+        return None
+    if settings.random_u is not None:
+        return _each(settings.random_u, names, "values of u")
+    if settings.scheme == "paddle":
+        return (draw_u(seed, layer, 0),) * len(names)
+    return tuple(draw_u(seed, layer, axis) for axis in range(len(names)))
+
+
+def _check_kernel(name: str, n: int, m: int, kernel: int | None) -> None:
+    if kernel is None or m + kernel - 1 <= n:
+        return
+    fix = f"the largest kernel size that works is {n - m + 1}"
+    if kernel <= n:
+        fix += f", or with this kernel the largest output size is {n - kernel + 1}"
+    raise FracpoolError(
+        f"{name}: output size {m} with kernel size {kernel} needs {m + kernel - 1} elements, "
+        f"but the input has {n}; {fix}"
+    )

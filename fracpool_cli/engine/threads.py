@@ -1,0 +1,68 @@
+"""Spread pieces of one job over the cores. NumPy and the codecs release the GIL as they work."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each NumPy call takes the GIL to start, so more threads than this only queue for it.
+_MOST_THREADS = 8
+_local = threading.local()
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """How many threads the calling thread may keep busy."""
+    return min(getattr(_local, "limit", None) or usable_cores(), _MOST_THREADS)
+
+
+@contextmanager
+def thread_limit(limit: int) -> Iterator[None]:
+    """Hold work started from this thread to `limit` threads."""
+    previous = getattr(_local, "limit", None)
+    _local.limit = limit
+    try:
+        yield
+    finally:
+        _local.limit = previous
+
+
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[work(item) for item in items]`, shared with helper threads. Nested calls run serially."""
+    helpers = min(thread_count(), len(items)) - 1
+    if helpers < 1:
+        return [work(item) for item in items]
+    pending = iter(range(len(items)))
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            with thread_limit(1):
+                for index in pending:
+                    if failures:
+                        return
+                    results[index] = work(items[index])
+        except BaseException as failure:
+            failures.append(failure)
+
+    threads = [threading.Thread(target=drain, daemon=True) for _ in range(helpers)]
+    for thread in threads:
+        thread.start()
+    drain()
+    for thread in threads:
+        thread.join()
+    if failures:
+        raise failures[0]
+    return [results[index] for index in range(len(items))]

@@ -1,0 +1,1 @@
+"""One job: read, pool, draw, write."""

@@ -1,0 +1,1 @@
+"""Arrays and grids to pictures."""

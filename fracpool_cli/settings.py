@@ -13,6 +13,8 @@ NAN_POLICIES = ("propagate", "omit", "raise")
 FORMATS = ("npy", "png", "tiff", "jpg", "webp")
 POOLED_AXES = "LDHW"
 STDIO = "-"
+LUMA = "luma"
+LABEL_ORDER = "colour"  # ranks colour-coded labels by their channels in turn
 MAX_LAYERS = 100
 
 Sizes = tuple[int | None, ...]
@@ -90,6 +92,46 @@ class GridSettings:
             raise UsageError("u fixes the grid, so a seed would have no effect; give only one")
         if not (self.random_u and all(0 < u < 1 for u in self.random_u)):
             raise UsageError(f"u {_listed(self.random_u)} must lie strictly between 0 and 1")
+
+
+@dataclass(frozen=True)
+class PoolSettings:
+    """What to keep of each window."""
+
+    reduce: str = "max"
+    nan_policy: str = "propagate"
+    rank_by: int | str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("reduce", self.reduce, REDUCTIONS)
+        check_choice("NaN policy", self.nan_policy, NAN_POLICIES)
+        if self.reduce == "mean" and self.rank_by is not None:
+            raise UsageError("a mean has no winner to rank; use max or min, or do not rank")
+
+
+@dataclass(frozen=True)
+class WeldonSettings:
+    """Which instances to keep. A k is a count as an int, or a share as a float."""
+
+    k: float
+    k_low: float | None = None
+    rank_by: int | str | None = None
+    pad_short: bool = False
+    nan_policy: str = "propagate"
+    alpha: float | None = None
+    """The weight of the low side in a score. None asks for the values rather than a score."""
+
+    def __post_init__(self) -> None:
+        check_choice("NaN policy", self.nan_policy, NAN_POLICIES)
+        for k in (self.k, self.k_low or 0):
+            if isinstance(k, float) and k == 1:
+                raise UsageError("k = 1.0 could mean one instance or all; give 1, or their number")
+            if not (k >= 0 if isinstance(k, int) else 0 < k < 1):
+                raise UsageError(f"k = {k} must be a whole count, or a share between 0 and 1")
+        if not self.k and not self.k_low:
+            raise UsageError("k = 0 on both sides keeps nothing; give at least one side a k")
+        if self.alpha is not None and not math.isfinite(self.alpha):
+            raise UsageError(f"alpha {self.alpha} must be a finite number, like 0.6")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""One number for each pixel, to rank whole pixels by."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fracpool_cli.engine.dtypes import Array, as_numbers, native
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings import LABEL_ORDER, LUMA
+
+_LUMA_WEIGHTS = (299, 587, 114)  # ITU-R BT.601, in thousandths so that integers stay exact
+
+
+def check_rank_by(rank_by: int | str, channels: int) -> None:
+    if rank_by == LUMA and channels > 4:
+        raise FracpoolError(
+            f"luma needs grey or RGB pixels, but there are {channels} channels; "
+            "rank by a channel's number"
+        )
+    if isinstance(rank_by, int) and not -channels <= rank_by < channels:
+        raise FracpoolError(
+            f"there is no channel {rank_by} to rank by; the channels are 0 to {channels - 1}"
+        )
+
+
+def ranking_plane(x: Array, axis: int, rank_by: int | str) -> Array:
+    """`x` with its channel axis reduced to length 1."""
+    channels = np.split(x, x.shape[axis], axis)
+    if isinstance(rank_by, int):
+        return channels[rank_by]
+    if rank_by == LABEL_ORDER:
+        return _colour_numbers(channels)
+    return _luma(channels[:3]) if len(channels) >= 3 else channels[0]
+
+
+def _luma(channels: list[Array]) -> Array:
+    dtype = channels[0].dtype
+    wide = np.float64 if dtype.kind not in "biu" or dtype.itemsize > 4 else np.int64
+    total: Array = np.zeros(
+        channels[0].shape, np.int32 if dtype.kind in "biu" and dtype.itemsize < 4 else wide
+    )
+    with np.errstate(all="ignore"):
+        for weight, channel in zip(_LUMA_WEIGHTS, channels, strict=True):
+            # For floats, a power of two keeps the sum in range without adding any rounding.
+            scale = weight / 1024 if total.dtype.kind == "f" else weight
+            total += np.multiply(as_numbers(channel), scale, dtype=total.dtype, casting="unsafe")
+    return total
+
+
+def _colour_numbers(channels: list[Array]) -> Array:
+    """Numbers that order colours by their first channel, then their second, and so on."""
+    dtype = native(channels[0].dtype)
+    bits = 8 * dtype.itemsize
+    if len(channels) == 1:
+        return channels[0]
+    if dtype.kind in "bu" and bits * len(channels) <= 64:
+        packed = np.zeros(channels[0].shape, np.uint32 if bits * len(channels) <= 32 else np.uint64)
+        for channel in channels:
+            packed <<= bits
+            packed |= channel
+        return packed
+    columns = [as_numbers(channel).reshape(-1) for channel in channels]
+    order = np.lexsort(columns[::-1])
+    changes = np.any([column[order][1:] != column[order][:-1] for column in columns], axis=0)
+    ranks = np.zeros(len(order), np.int64)
+    ranks[order[1:]] = np.cumsum(changes)
+    return ranks.reshape(channels[0].shape)

@@ -1,0 +1,70 @@
+"""Cut a pooling job into boxes of bounded size, from shapes alone."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.windows import Windows
+
+Box = tuple[slice, ...]
+Axes = Sequence[Windows | None]
+"""An array's axes: the windows of each pooled one, None for each kept one."""
+
+# A tile that is no longer one run of memory must be copied first, which pays only above this.
+_LARGEST_RUN = 1 << 21
+_SHORTEST_RUN = 64
+
+
+def memory_order(x: Array) -> tuple[int, ...]:
+    """The axes from outermost to innermost in memory."""
+    if x.flags.c_contiguous:
+        return tuple(range(x.ndim))
+    return tuple(sorted(range(x.ndim), key=lambda a: (x.shape[a] > 1, -abs(x.strides[a]))))
+
+
+def output_shape(shape: Sequence[int], axes: Axes) -> tuple[int, ...]:
+    return tuple(w.count if w else n for n, w in zip(shape, axes, strict=True))
+
+
+def tile_shape(
+    shape: Sequence[int], axes: Axes, budget: int, whole: int | None = None
+) -> tuple[int, ...]:
+    """Outputs per tile along each axis, so that a tile reads about `budget` elements.
+
+    Axes are in memory order and the outer ones are cut first. The axis `whole` is never cut.
+    """
+    extents, counts = list(shape), list(output_shape(shape, axes))
+    for axis, windows in enumerate(axes):
+        in_one_run = math.prod(extents[:axis]) == 1
+        if math.prod(extents) <= (budget if in_one_run else max(budget, _LARGEST_RUN)):
+            break
+        if axis == whole:
+            continue
+        room = budget * extents[axis] // math.prod(extents)
+        if windows is None:
+            least = _SHORTEST_RUN if any(axes[:axis]) and not any(axes[axis:]) else 1
+            counts[axis] = extents[axis] = min(max(room, least), shape[axis])
+            continue
+        width, step = windows.widths[1], windows.size / windows.count
+        # Neighbouring tiles both read what their windows share, so keep that a small part.
+        room = max(room, int(4 * (width - step - 1)))
+        counts[axis] = min(max(1, int((room - width) / step) + 1), windows.count)
+        extents[axis] = min(math.ceil((counts[axis] - 1) * step) + width, shape[axis])
+    return tuple(counts)
+
+
+def boxes(shape: Sequence[int], counts: Sequence[int]) -> list[Box]:
+    """Boxes of at most `counts` that fill `shape`, in row-major order."""
+    ranges = [
+        [slice(first, min(first + count, n)) for first in range(0, n, count)]
+        for n, count in zip(shape, counts, strict=True)
+    ]
+    return list(itertools.product(*ranges))
+
+
+def input_box(box: Box, axes: Axes) -> Box:
+    """The input that a box of outputs reads."""
+    return tuple(w.span(s.start, s.stop) if w else s for s, w in zip(box, axes, strict=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
 
 from fracpool_cli.errors import UsageError
@@ -18,6 +19,10 @@ LABEL_ORDER = "colour"  # ranks colour-coded labels by their channels in turn
 MAX_LAYERS = 100
 
 Sizes = tuple[int | None, ...]
+
+
+def draw_seed() -> int:
+    return int.from_bytes(os.urandom(4))
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

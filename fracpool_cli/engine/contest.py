@@ -42,6 +42,14 @@ class Contest:
     has_nan: bool
     nan_wins: bool
     scratch: Scratch
+    source_slot: str = "even"
+    """The buffer that holds the source of the pass under way, unless that is the input."""
+    _out_slot: str = "odd"
+
+    def next_pass(self, *shape: int) -> Best:
+        """Buffers for a pass's result, which the pass after it reads."""
+        self.source_slot, self._out_slot = self._out_slot, self.source_slot
+        return self.buffers(self._out_slot, *shape)
 
     def buffers(self, name: str, *shape: int) -> Best:
         values = self.scratch.get(name, shape, self.dtype)
@@ -102,9 +110,3 @@ class Contest:
             won |= np.isnan(best.values, out=self.scratch.get("nan", out.shape, _BOOL))
         scores = out.dtype.type(default) if best.scores is None else best.scores
         np.multiply(won.view(np.uint8), scores, out=out)
-
-
-def score_range(widths: list[int], strides: list[int]) -> tuple[int, DType]:
-    """The top score for windows of these widths, and the narrowest dtype that holds it."""
-    top = 1 + sum((width - 1) * stride for width, stride in zip(widths, strides, strict=True))
-    return top, np.min_scalar_type(top)

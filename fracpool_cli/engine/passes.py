@@ -78,7 +78,9 @@ def _by_tables(starts: Array, ends: Array, widths: tuple[int, int], stride: int)
     def run(contest: Contest, source: Best, out: Best) -> None:
         outer, n, inner = source.values.shape
         size = source.values.size
-        tables = contest.buffers("tables", size * (high - low + 1))
+        # The table for width 1 is the source, which mostly lies in place already.
+        slot = contest.source_slot if low == 1 else "tables"
+        tables = contest.buffers(slot, size * (high - low + 1))
         best, reach, turn = source.reshape(size), 1, 0
         if low == 1:
             contest.store(best, tables.part(slice(size)))

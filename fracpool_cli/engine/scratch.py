@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from fracpool_cli.engine.dtypes import Array, DType, native
 
-_KEPT_BYTES = 16 << 20
+_KEPT_BYTES = 32 << 20
 _CACHE_LINE = 64
 
 
@@ -19,14 +19,24 @@ class Scratch:
 
     def __init__(self) -> None:
         self._buffers: dict[str, Array] = {}
+        self._views: dict[tuple[str, tuple[int, ...], DType], Array] = {}
         self.size = 0
 
-    def get(self, name: str, shape: Sequence[int], dtype: DType) -> Array:
+    def get(self, name: str, shape: tuple[int, ...], dtype: DType) -> Array:
+        view = self._views.get((name, shape, dtype))
+        if view is None:
+            if len(self._views) > 256:
+                self._views.clear()
+            view = self._views[name, shape, dtype] = self._view(name, shape, dtype)
+        return view
+
+    def _view(self, name: str, shape: tuple[int, ...], dtype: DType) -> Array:
         size = math.prod(shape) * dtype.itemsize
         buffer = self._buffers.get(name)
         if buffer is None or len(buffer) < size:
             raw = np.empty(size + size // 8 + _CACHE_LINE, np.uint8)
             buffer = self._buffers[name] = raw[-raw.ctypes.data % _CACHE_LINE :]
+            self._views.clear()
             self.size = sum(map(len, self._buffers.values()))
         return np.ndarray(shape, dtype, buffer)
 

@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fracpool_cli.engine import keys
-from fracpool_cli.engine.dtypes import Array, is_float
+from fracpool_cli.engine.dtypes import Array, as_numbers
 from fracpool_cli.engine.passes import spread_rows, take_spread
 from fracpool_cli.engine.scratch import Scratch
+from fracpool_cli.engine.tiles import boxes
 
-_CHUNK = 1 << 17
+_CHUNK = 1 << 18
 _MOST_ROUNDS = 12
 _LONG_ROW = 512
 
@@ -34,8 +35,7 @@ def select(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch
     outer, length, inner = block.shape
     most = max(side.k for side in sides)
     if length < max(64 * most, 1024):
-        rows = scratch.packed("rows", block.transpose(0, 2, 1)).reshape(-1, length)
-        return [_best(rows, side, omit_nan).reshape(outer, inner, -1) for side in sides]
+        return _search(block, sides, omit_nan, scratch)
     size = math.isqrt(length // most)
     summaries = _group_extremes(block, size, sides, omit_nan, scratch)
     tail = np.arange(length - length % size, length)
@@ -100,6 +100,8 @@ def _by_member(part: Array, groups: int, size: int, scratch: Scratch) -> Array:
     outer, _, inner = part.shape
     if inner >= _LONG_ROW:
         return part[:, : groups * size].reshape(outer, groups, size, inner).transpose(0, 2, 1, 3)
+    # Reading in order first lets the hardware prefetch, which it cannot do for the gather.
+    part.reshape(-1)[:: 64 // part.itemsize].copy()
     spread = take_spread(inner, part.itemsize)
     members = scratch.get("members", (outer, size, groups, inner), part.dtype)
     shape = (outer, -1, inner // spread)
@@ -113,40 +115,79 @@ def _dealing(groups: int, size: int, spread: int) -> Array:
     return spread_rows(order.reshape(-1), spread)
 
 
+def _search(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch) -> list[Array]:
+    """Search every instance, a cache's worth of series at a time."""
+    outer, length, inner = block.shape
+    found = [np.empty((outer, inner, side.k), np.intp) for side in sides]
+    width = min(inner, max(1, 2 * _CHUNK // length))
+    for o, i in boxes((outer, inner), (max(1, 2 * _CHUNK // (length * inner)), width)):
+        rows = _as_rows(block[o, :, i], scratch)
+        for side, picks in zip(sides, found, strict=True):
+            picks[o, i] = _best(rows, side, omit_nan).reshape(picks[o, i].shape)
+    return found
+
+
+def _as_rows(part: Array, scratch: Scratch) -> Array:
+    """A copy with each series in a row, in a dtype whose `argmax` is quick."""
+    outer, length, inner = part.shape
+    if inner >= _LONG_ROW:
+        # Columns a power of two apart fall into the same few cache lines; an odd width does not.
+        padded = scratch.get("members", (outer, length, inner + 17 - inner % 2), part.dtype)
+        padded[..., :inner] = part
+        part = padded[..., :inner]
+    if keys.is_half(part.dtype):
+        part = as_numbers(part)
+    dtype = np.dtype(np.int32) if part.itemsize < 4 else part.dtype
+    rows = scratch.get("rows", (outer, inner, length), dtype)
+    np.copyto(rows, part.transpose(0, 2, 1))
+    return rows.reshape(-1, length)
+
+
 def _best(rows: Array, side: Side, omit_nan: bool) -> Array:
-    """Indices `[rows, k]` by a direct search."""
-    step = max(1, _CHUNK // rows.shape[1])
-    found = []
-    for first in range(0, len(rows), step):
-        ranks = _ranks(rows[first : first + step], side.highest, omit_nan)
-        floor = np.iinfo(ranks.dtype).min
-        few = side.k <= _MOST_ROUNDS and (is_float(rows.dtype) or ranks.min() > floor)
-        found.append(_by_rounds(ranks, side.k, floor) if few else _by_threshold(ranks, side.k))
-    return np.concatenate(found)
+    """Indices `[rows, k]`."""
+    if side.k > _MOST_ROUNDS:
+        return _by_threshold(_ranks(rows, side.highest, omit_nan), side.k)
+    found, unsure = _by_rounds(rows, side, omit_nan)
+    if unsure.any():
+        found[unsure] = _by_threshold(_ranks(rows[unsure], side.highest, omit_nan), side.k)
+    return found
+
+
+def _by_rounds(rows: Array, side: Side, omit_nan: bool) -> tuple[Array, Array]:
+    """Take each row's first extreme and strike it out, k times. `rows` is restored afterwards.
+
+    Also says which rows are unsure: there the value that strikes out was itself an extreme.
+    """
+    if rows.dtype.kind == "f":
+        struck = -np.inf if side.highest else np.inf
+    else:
+        struck = np.iinfo(rows.dtype).min if side.highest else np.iinfo(rows.dtype).max
+    if omit_nan and rows.dtype.kind == "f":
+        rows = keys.comparison(side.highest, True)(rows, struck)
+    found = np.empty((side.k, len(rows)), np.intp)
+    flat, first = rows.reshape(-1), np.arange(0, rows.size, rows.shape[1])
+    taken = []
+    for picks in found:
+        (rows.argmax if side.highest else rows.argmin)(1, out=picks)
+        places = first + picks
+        taken.append((places, flat[places]))
+        flat[places] = struck
+    for places, values in reversed(taken):
+        flat[places] = values
+    return found.T, taken[-1][1] == struck
 
 
 def _ranks(rows: Array, highest: bool, omit_nan: bool) -> Array:
-    """New integers, at least 32 bits wide, that are higher the more extreme a value is."""
-    if not is_float(rows.dtype):
-        ranks = rows.astype(np.int32 if rows.itemsize < 4 else rows.dtype)
-        return ranks if highest else np.invert(ranks, out=ranks)
+    """Numbers without NaN that are higher the more extreme a value is."""
+    if rows.dtype.kind != "f":
+        return rows if highest else ~rows
+    if not np.isnan(rows.max()):
+        return rows if highest else -rows
     if rows.itemsize > 8:
         places = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
         rows = np.where(np.isnan(rows), np.nan, places)
     ranks, _ = keys.float_keys(rows, highest != omit_nan)
-    if ranks.itemsize < 4:
-        ranks = ranks.astype(np.int32)
-    return ranks if highest else np.negative(ranks, out=ranks)
-
-
-def _by_rounds(ranks: Array, k: int, floor: int) -> Array:
-    """Take each row's first maximum and strike it out with `floor`, which no rank equals."""
-    found = np.empty((k, len(ranks)), np.intp)
-    flat, first = ranks.reshape(-1), np.arange(0, ranks.size, ranks.shape[1])
-    for picks in found:
-        ranks.argmax(1, out=picks)
-        flat[first + picks] = floor
-    return found.T
+    return ranks if highest else -ranks
 
 
 def _by_threshold(ranks: Array, k: int) -> Array:
@@ -159,6 +200,6 @@ def _by_threshold(ranks: Array, k: int) -> Array:
         room = k - np.count_nonzero(above, axis=1, keepdims=True)
         kept = np.flatnonzero(above | (equal & (equal.cumsum(1, np.int32) <= room)))
     kept = kept.reshape(-1, k)
-    order = np.argsort(~ranks.take(kept), kind="stable")
+    order = np.argsort(_ranks(ranks.take(kept), False, False), kind="stable")
     index: Array = _along_rows(kept, order) - np.arange(0, ranks.size, length)[:, None]
     return index

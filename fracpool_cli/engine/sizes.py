@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 from fracpool_cli.engine.grid import Grid
@@ -13,7 +14,7 @@ from fracpool_cli.engine.schemes import AxisSpec, cut_axis
 from fracpool_cli.engine.seeds import draw_u
 from fracpool_cli.engine.windows import Windows
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import GridSettings
+from fracpool_cli.settings import GridSettings, draw_seed
 
 Value = TypeVar("Value")
 
@@ -30,11 +31,17 @@ def make_layers(
     >>> [grid.output_size for grid in make_layers((256, 384), GridSettings(layers=3, seed=0))]
     [(181, 271), (128, 192), (90, 135)]
     """
-    names = axis_names(letters or len(input_size))
+    if settings.seed is None and settings.random_u is None:
+        settings = replace(settings, seed=draw_seed())
+    return _layers(tuple(input_size), settings, axis_names(letters or len(input_size)), double)
+
+
+@lru_cache(maxsize=16)
+def _layers(
+    input_size: tuple[int, ...], settings: GridSettings, names: tuple[str, ...], double: bool
+) -> tuple[Grid, ...]:
     kernels = _each(settings.kernel_size or (None,), names, "kernel sizes")
     seed = settings.seed
-    if seed is None and settings.random_u is None:
-        seed = int.from_bytes(os.urandom(4))
     layers: list[Grid] = []
     for layer, output_size in enumerate(_layer_sizes(input_size, settings, names)):
         us = _layer_u(settings, seed or 0, layer, names)

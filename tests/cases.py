@@ -1,0 +1,86 @@
+"""Seeded random inputs that are rich in ties, NaN and extreme values."""
+
+import ml_dtypes
+import numpy as np
+
+import fracpool_cli as fp
+
+INTEGERS = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
+FLOATS = ["float16", ml_dtypes.bfloat16, "float32", "float64", "longdouble"]
+DTYPES = [np.dtype(dtype) for dtype in INTEGERS + FLOATS]
+LAYOUTS = ["L", "NCL", "NLC", "HW", "CHW", "HWC", "NCHW", "NHWC", "HCW", "DHW", "NDHWC"]
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def values(rng, shape, dtype):
+    if dtype.kind == "b":
+        return rng.random(shape) < rng.random()
+    if dtype.kind in "iu":
+        info = np.iinfo(dtype)
+        if rng.random() < 0.4:
+            return rng.integers(info.min, info.max, shape, dtype, endpoint=True)
+        special = np.array([info.min, info.min + 1, 0, 1, info.max - 1, info.max], dtype)
+        return rng.choice(rng.choice(special, rng.integers(1, 5)), shape)
+    x = rng.standard_normal(shape)
+    if rng.random() < 0.5:
+        x = np.round(x)
+    for special in (np.nan, -np.nan, np.inf, -np.inf, -0.0):
+        if rng.random() < 0.25:
+            x[rng.random(shape) < pick(rng, [0.02, 0.3, 0.97])] = special
+    return x.astype(dtype)
+
+
+def stored(rng, x):
+    """The same values, read-only, laid out in memory in one of many ways."""
+    way = rng.integers(6)
+    if way == 1:
+        x = np.asfortranarray(x)
+    elif way == 2:
+        order = rng.permutation(x.ndim)
+        x = x.transpose(order).copy().transpose(np.argsort(order))
+    elif way == 3:
+        x = np.flip(np.flip(x).copy())
+    elif way == 4:
+        x = x.repeat(2, -1)[..., ::2]
+    elif way == 5 and x.dtype.kind != "V":
+        x = x.astype(x.dtype.newbyteorder())
+    x.flags.writeable = False
+    return x
+
+
+def grid(rng, size):
+    out = [int(rng.integers(1, n + 1)) for n in size]
+    seed = int(rng.integers(1 << 30))
+    if rng.random() < 0.4:
+        kernel = [int(rng.integers(1, n - m + 2)) for n, m in zip(size, out, strict=True)]
+        scheme = pick(rng, ["paddle", "torch", "random"])
+        return fp.make_grid(size, out, kernel_size=kernel, scheme=scheme, seed=seed)
+    overlap = rng.random() < 0.3
+    if rng.random() < 0.2:
+        inner = [rng.permutation(n - 1)[: m - 1] + 1 for n, m in zip(size, out, strict=True)]
+        cuts = [[0, *sorted(c), n] for c, n in zip(inner, size, strict=True)]
+        return fp.Grid.from_boundaries(cuts, overlap=overlap)
+    scheme = pick(rng, ["paddle", "paddle-docs", "pseudorandom", "random"])
+    return fp.make_grid(size, out, overlap=overlap, scheme=scheme, seed=seed)
+
+
+def pooling_case(rng, dtype):
+    layout = pick(rng, LAYOUTS)
+    longest = {1: 40, 2: 13, 3: 7}[sum(letter in "LDHW" for letter in layout)]
+    shape = [int(rng.integers(1, longest if letter in "LDHW" else 4)) for letter in layout]
+    size = [n for n, letter in zip(shape, layout, strict=True) if letter in "LDHW"]
+    return stored(rng, values(rng, shape, dtype)), grid(rng, size), layout
+
+
+def assert_same(actual, expected):
+    """Equal in shape, dtype and value, down to the sign of zero."""
+    assert (actual.shape, actual.dtype.name) == (expected.shape, expected.dtype.name)
+    if actual.dtype.kind not in "biu":
+        actual, expected = actual.astype(np.longdouble), expected.astype(np.longdouble)
+        np.testing.assert_array_equal(
+            np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0])
+        )
+    np.testing.assert_array_equal(actual, expected)

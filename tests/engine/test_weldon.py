@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+import fracpool_cli as fp
+from fracpool_cli.engine import ranking, selection, weldon
+from tests import cases, reference
+from tests.cases import assert_same
+
+
+@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
+def test_equals_the_reference(dtype, monkeypatch):
+    rng = np.random.default_rng(dtype.num)
+    floats = dtype.kind not in "biu"
+    for _ in range(30):
+        monkeypatch.setattr(ranking, "_LARGEST_BLOCK", cases.pick(rng, [16, 5000, 10**6]))
+        monkeypatch.setattr(selection, "_CHUNK", cases.pick(rng, [100, 10**6]))
+        monkeypatch.setattr(selection, "_LONG_ROW", cases.pick(rng, [2, 512]))
+        monkeypatch.setattr(weldon, "_STRIP_RESULTS", cases.pick(rng, [1, 10**6]))
+        length = int(rng.integers(1, cases.pick(rng, [6, 60, 60, 5000])))
+        x = cases.values(rng, (rng.integers(1, 3), length, rng.integers(1, 4)), dtype)
+        most = min(cases.pick(rng, [4, 40]), length + 2 * floats)
+        k, k_low = rng.permutation([rng.integers(1, most + 1), rng.integers(most + 1)]).tolist()
+        policy = cases.pick(rng, ["propagate", "omit"])
+        rank_by = cases.pick(rng, [None, None, x.shape[2] - 1])
+        expected, expected_mask = reference.weldon(x, k, k_low, policy, rank_by)
+        layout = cases.pick(rng, ["NLC", "NCL", "LCN"])
+        given = cases.stored(rng, x.transpose(["NLC".index(letter) for letter in layout]).copy())
+        options = {"nan_policy": policy, "rank_by": rank_by, "pad_short": floats, "k_low": k_low}
+        values, mask = fp.weldon_pool(given, k, return_mask=True, data_format=layout, **options)
+        assert_same(mask, expected_mask)
+        assert_same(values, expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_position_of_an_image_is_an_instance(seed, monkeypatch):
+    monkeypatch.setattr(ranking, "_LARGEST_BLOCK", 3000)
+    rng = np.random.default_rng(seed)
+    image = cases.stored(rng, rng.integers(0, 256, (90, 70, 3), np.uint8))
+    values, mask = fp.weldon_pool(image, 7, return_mask=True, data_format="HWC")
+    expected, expected_mask = reference.weldon(image.reshape(1, -1, 3), 7, 7)
+    assert_same(values, expected)
+    assert_same(mask, expected_mask)
+
+
+@pytest.mark.parametrize("kind", ["constant", "rising", "falling", "few", "noise"])
+@pytest.mark.parametrize(("length", "channels", "k"), [(700_000, 3, 10), (100_000, 1, 100)])
+def test_long_bags_equal_a_stable_sort(kind, length, channels, k):
+    x = np.random.default_rng(1).standard_normal((2, length, channels), np.float32)
+    rising = np.sort(x, 1)
+    x = {"constant": x * 0 + 1, "rising": rising, "falling": -rising, "few": x // 2}.get(kind, x)
+    sides = [np.argsort(side, 1, kind="stable")[:, :k].transpose(0, 2, 1) for side in (-x, x)]
+    expected = np.concatenate([side.reshape(2, -1) for side in sides], 1)
+    np.testing.assert_array_equal(fp.weldon_pool(x, k, return_mask=True)[1], expected)
+
+
+def test_ties_go_to_the_lower_index_on_both_sides():
+    assert fp.weldon_pool([2, 2, 2, 2], 2, return_mask=True, data_format="L")[1].tolist() == [
+        [0, 1, 0, 1]
+    ]
+
+
+@pytest.mark.parametrize("dtype", cases.FLOATS)
+def test_nan_of_either_sign_is_most_extreme_on_both_sides(dtype):
+    x = np.array([1, -np.nan, 3, np.nan]).astype(dtype)
+    mask = fp.weldon_pool(x, 3, return_mask=True, data_format="L")[1]
+    assert mask.tolist() == [[1, 3, 2, 1, 3, 0]]
+
+
+@pytest.mark.parametrize(("share", "n", "k"), [(0.25, 10, 3), (0.001, 10, 1), (0.145, 100, 15)])
+def test_a_share_rounds_half_up_to_at_least_one(share, n, k):
+    assert fp.k_max_pool(np.arange(n), share, data_format="L").shape == (1, k)
+
+
+@pytest.mark.parametrize("alpha", [1.0, 0.6])
+def test_scores_follow_weldon_and_wildcat(alpha):
+    maps = np.random.default_rng(0).standard_normal((3, 4, 7, 7))
+    ordered = np.sort(maps.reshape(3, 4, 49))
+    top, bottom = ordered[..., -5:].sum(-1) / 5, ordered[..., :2].sum(-1) / 2
+    options = {"alpha": alpha, "data_format": "NCHW"}
+    np.testing.assert_allclose(
+        fp.weldon_score(maps, 5, k_low=2, **options), (top + alpha * bottom) / 2
+    )
+    np.testing.assert_allclose(fp.weldon_score(maps, 5, k_low=0, **options), top)
+    np.testing.assert_allclose(fp.weldon_score(maps, 0, k_low=2, **options), bottom)
+
+
+def test_scores_leave_padding_out_and_do_not_overflow():
+    padded = [[[4.0], [np.nan], [2.0]], [[np.nan]] * 3]
+    scores = fp.weldon_score(padded, 3, nan_policy="omit", pad_short=True)
+    assert_same(scores, np.array([[3.0], [np.nan]]))
+    assert fp.weldon_score(np.full((1, 4, 1), 255, np.uint8), 3).tolist() == [[255]]
+    assert fp.weldon_score(np.full((1, 4, 1), 1.5e308), 2).tolist() == [[1.5e308]]

@@ -148,6 +148,8 @@ class ReadSettings:
     labels: bool = False
     bfloat16: bool = False
     max_pixels: int = 10**9
+    coords: str | slice | None = None
+    """Tile coordinates: a container's key, or two columns. None takes a key `coords` if it fits."""
 
     def __post_init__(self) -> None:
         if self.layout is not None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings import ReadSettings
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,21 @@ class Loaded:
     key: str | None = None
     """The array's name in its container."""
     coords: Array | None = None
-    """The container's array of tile coordinates, as stored, if they were asked for."""
+    """The container's array of tile coordinates, as stored."""
     bits_as_uint16: bool = False
     """True if the file held bfloat16 as uint16, which is then how results are stored too."""
+
+
+def damaged(kind: str, detail: str) -> FracpoolError:
+    return FracpoolError(
+        f"the {kind} data is damaged or cut off ({detail}); copy or download the file again"
+    )
+
+
+def check_pixels(count: int, settings: ReadSettings, what: str = "pixels") -> None:
+    """Call this with what the header claims, before decoding."""
+    if count > settings.max_pixels:
+        raise FracpoolError(
+            f"it would unpack to {count:,} {what}, over the limit of {settings.max_pixels:,}; "
+            "raise --max-pixels if that is meant"
+        )

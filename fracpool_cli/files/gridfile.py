@@ -1,0 +1,83 @@
+"""Grid files: JSON that holds every window of every layer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fracpool_cli.engine.grid import Grid, grid_from_windows
+from fracpool_cli.errors import FracpoolError, describe
+
+FORMAT = 1
+_MOST_AXES = 4
+_LARGEST_FILE = 1 << 30
+_SHAPES = 'it needs "input_size" and "layers", as --save-grid writes, or "boundaries"'
+
+
+def grid_document(layers: Sequence[Grid], origin: Mapping[str, object]) -> dict[str, object]:
+    """`origin` says how the grids were made. Loading does not depend on it."""
+    return {
+        "format": FORMAT,
+        "input_size": list(layers[0].input_size),
+        "output_size": list(layers[-1].output_size),
+        **origin,
+        "layers": [
+            [{"starts": s.tolist(), "ends": e.tolist()} for s, e in zip(g.starts, g.ends, strict=True)]
+            for g in layers
+        ],
+    }
+
+
+def load_grids(path: str) -> tuple[Grid, ...]:
+    try:
+        with open(path, "rb") as file:
+            # From bytes, json itself recognises a byte-order mark and UTF-16.
+            return _grids(json.loads(file.read(_LARGEST_FILE)))
+    except FracpoolError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = f"cannot open it: {describe(error)}"
+    except (ValueError, RecursionError) as error:
+        cause = f"it is not JSON ({describe(error)}); make one with --save-grid"
+    raise FracpoolError(f"grid file {path}: {cause}")
+
+
+def _grids(document: Any) -> tuple[Grid, ...]:
+    if not isinstance(document, dict) or ("boundaries" in document) == ("layers" in document):
+        raise FracpoolError(_SHAPES)
+    if document.get("format", FORMAT) != FORMAT:
+        raise FracpoolError(
+            f"it has format {document['format']!r}, and this version reads format {FORMAT}; "
+            "upgrade fracpool"
+        )
+    if "boundaries" in document:
+        return (_from_boundaries(document),)
+    size, layers = document.get("input_size"), document["layers"]
+    if not _is_list(size, int, _MOST_AXES) or not all(0 < n < 1 << 62 for n in size):
+        raise FracpoolError('"input_size" must list one to four positive whole numbers')
+    if not _is_list(layers, list):
+        raise FracpoolError('"layers" must be a non-empty list that holds a list for each layer')
+    grids = []
+    for number, axes in enumerate(layers, 1):
+        if not _is_list(axes, dict) or len(axes) != len(size):
+            raise FracpoolError(f'layer {number} needs "starts" and "ends" for each of {len(size)} axes')
+        starts, ends = ([axis.get(name) for axis in axes] for name in ("starts", "ends"))
+        grids.append(grid_from_windows(size, starts, ends))
+        size = grids[-1].output_size
+    return tuple(grids)
+
+
+def _from_boundaries(document: dict[str, Any]) -> Grid:
+    overlap = document.get("overlap", False)
+    if not isinstance(overlap, bool):
+        raise FracpoolError(f'"overlap" is {overlap!r}; it must be true or false')
+    if near := [key for key in document if key != "overlap" and "overlap" in key.lower()]:
+        raise FracpoolError(f'"{near[0]}" would be passed over; the key is "overlap"')
+    if not _is_list(document["boundaries"], list, _MOST_AXES):
+        raise FracpoolError('"boundaries" must hold one list for each of one to four axes')
+    return Grid.from_boundaries(document["boundaries"], overlap=overlap)
+
+
+def _is_list(value: Any, item: type, most: float = float("inf")) -> bool:
+    return isinstance(value, list) and 0 < len(value) <= most and all(type(v) is item for v in value)

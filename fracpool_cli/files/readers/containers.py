@@ -1,0 +1,95 @@
+"""Files that hold several arrays by name: .npz and HDF5."""
+
+from __future__ import annotations
+
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import numpy as np
+
+from fracpool_cli.engine.dtypes import Array, check_dtype, native
+from fracpool_cli.errors import FracpoolError, missing_extra
+from fracpool_cli.files.loaded import Loaded, check_pixels
+from fracpool_cli.files.readers import npy
+from fracpool_cli.settings import ReadSettings
+
+_Contents = tuple[list[str], Callable[[str], Array]]
+_FEATURES, _COORDS = "features", "coords"
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
+    with (_npz if kind == "npz" else _hdf5)(file, settings) as (keys, load):
+        named = settings.coords if isinstance(settings.coords, str) else None
+        coords_key = _existing(named, keys, "--coords") if named else _COORDS
+        key = _data_key(keys, settings.key, coords_key)
+        has_coords = coords_key in keys and coords_key != key
+        return Loaded(load(key), kind, key=key, coords=load(coords_key) if has_coords else None)
+
+
+def _data_key(keys: list[str], given: str | None, coords_key: str) -> str:
+    if given is not None:
+        return _existing(given, keys, "--key")
+    others = [key for key in keys if key != coords_key]
+    if len(others) == 1:
+        return others[0]
+    if _FEATURES in keys:
+        return _FEATURES
+    raise FracpoolError(f"it holds {_listed(keys)}; choose one with --key")
+
+
+def _existing(given: str, keys: list[str], flag: str) -> str:
+    if given.lstrip("/") not in keys:
+        raise FracpoolError(f"{flag} {given} is not in it; it holds {_listed(keys)}")
+    return given.lstrip("/")
+
+
+def _listed(keys: list[str]) -> str:
+    more = f" and {len(keys) - 12} more" if len(keys) > 12 else ""
+    return f"the arrays {', '.join(keys[:12])}{more}"
+
+
+@contextmanager
+def _npz(file: BinaryIO, settings: ReadSettings) -> Iterator[_Contents]:
+    with zipfile.ZipFile(file) as archive:
+        members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
+        if not members:
+            raise FracpoolError(
+                "it is a ZIP archive with no .npy array in it (a PyTorch .pt file is such a "
+                "pickle, which is never loaded); save the array with numpy.save"
+            )
+
+        def load(key: str) -> Array:
+            with archive.open(members[key]) as member:
+                header = npy.read_header(member, members[key].file_size)
+                check_pixels(math.prod(header.shape), settings, "elements")
+                return npy.read_body(member, header)
+
+        yield list(members), load
+
+
+@contextmanager
+def _hdf5(file: BinaryIO, settings: ReadSettings) -> Iterator[_Contents]:
+    try:
+        import h5py
+    except ImportError:
+        raise missing_extra("HDF5", "hdf5") from None
+    with h5py.File(file, "r") as root:
+        names: list[str] = []
+        root.visit(names.append)
+        keys = [name for name in names if isinstance(root[name], h5py.Dataset)]
+        if not keys:
+            raise FracpoolError("it is an HDF5 file with no array in it")
+
+        def load(key: str) -> Array:
+            dataset = root[key]
+            check_dtype(dataset.dtype)
+            if dataset.is_virtual or dataset.external:
+                raise FracpoolError(f"{key} lives in other files; copy it into one with h5repack")
+            check_pixels(dataset.size or 0, settings, "elements")
+            data = np.asarray(dataset[()] if dataset.size else [])
+            return data.astype(native(data.dtype), copy=False)
+
+        yield keys, load

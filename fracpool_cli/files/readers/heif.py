@@ -1,0 +1,52 @@
+"""AVIF and HEIC at full depth. A 10-bit image is uint16 with values up to 1023."""
+
+from __future__ import annotations
+
+from typing import BinaryIO
+
+import numpy as np
+
+from fracpool_cli.engine.threads import thread_count
+from fracpool_cli.errors import missing_extra
+from fracpool_cli.files.loaded import Loaded, check_pixels
+from fracpool_cli.files.readers.frames import Frames, exif_orientation
+from fracpool_cli.settings import ReadSettings
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
+    return (_avif if kind == "avif" else _heic)(file, settings).loaded()
+
+
+def _avif(file: BinaryIO, settings: ReadSettings) -> Frames:
+    import imagecodecs
+
+    from fracpool_cli.files.readers.pillow import open_image
+
+    # Pillow knows the metadata, and gives the container's rotation as EXIF, but decodes to 8 bits.
+    with open_image(file, "avif") as header:
+        shape = (getattr(header, "n_frames", 1), header.height, header.width)
+        icc, exif = header.info.get("icc_profile"), header.info.get("exif")
+    check_pixels(shape[0] * shape[1] * shape[2], settings)
+    file.seek(0)
+    samples = imagecodecs.avif_decode(file.read(), numthreads=thread_count())
+    image = Frames("avif", samples.reshape(*shape, -1), settings, icc)
+    image.orient(exif_orientation(exif))
+    return image
+
+
+def _heic(file: BinaryIO, settings: ReadSettings) -> Frames:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise missing_extra("HEIC", "heif") from None
+    source = pillow_heif.open_heif(file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    width, height = source.size
+    check_pixels(width * height, settings)
+    # libheif has applied the container's rotation, of which the EXIF orientation is only a copy.
+    samples = np.array(source)[:, :width].reshape(1, height, width, -1)
+    image = Frames("heic", samples, settings, source.info.get("icc_profile"))
+    if source.info.get("original_orientation") not in (None, 1):
+        image.conversions.append("orientation applied")
+    if len(source) > 1:
+        image.conversions.append(f"{len(source) - 1} images beside the primary one passed over")
+    return image

@@ -1,0 +1,171 @@
+"""TIFF through tifffile, which returns stored samples: it neither rotates nor inverts."""
+
+from __future__ import annotations
+
+import logging
+import math
+import re
+import threading
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+
+from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.threads import thread_count
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
+from fracpool_cli.files.readers.frames import Frames
+from fracpool_cli.settings import ReadSettings
+
+_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
+_JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
+_FIRST_PRIVATE_TAG = 32768
+_PREMULTIPLIED = 1
+
+
+class _Complaints(logging.Handler):
+    """tifffile logs a lost page or tag and goes on, which would be a silent misread."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self._local = threading.local()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tag = re.search(r"TiffTag (\d+)", record.getMessage())
+        if not (tag and int(tag[1]) >= _FIRST_PRIVATE_TAG):
+            self._local.message = re.sub(r"<[^<>]*>", "", record.getMessage()).strip()
+
+    def take(self) -> str | None:
+        message: str | None = vars(self._local).pop("message", None)
+        return message
+
+
+_complaints = _Complaints()
+logging.getLogger("tifffile").addHandler(_complaints)
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
+    _complaints.take()
+    with tifffile.TiffFile(file, name="input.tif", _useframes=False) as tiff:
+        everything = [page.aspage() for page in tiff.pages]
+        if complaint := _complaints.take() or (not everything and "it has no pages"):
+            raise damaged(kind, complaint)
+        pages = _full_size(everything)
+        image = Frames(kind, _samples(tiff, pages, settings), settings, pages[0].iccprofile)
+        _note_other_pages(image, [page for page in everything if page not in pages])
+        _to_pixels(image, pages[0])
+        image.orient(int(pages[0].tags.valueof("Orientation", 1)))
+    return image.loaded()
+
+
+def _full_size(pages: list[Any]) -> list[Any]:
+    pictures = [page for page in pages if not page.is_mask] or pages
+    largest = max(pictures, key=lambda page: (page.imagelength * page.imagewidth, not page.is_reduced))
+    size = (largest.imagelength, largest.imagewidth, largest.is_reduced)
+    chosen = [p for p in pictures if (p.imagelength, p.imagewidth, p.is_reduced) == size]
+
+    def meaning(page: Any) -> tuple[object, ...]:
+        colours = None if page.colormap is None else page.colormap.tobytes()
+        turn = page.tags.valueof("Orientation", 1)
+        return page.samplesperpixel, page.dtype, page.bitspersample, page.photometric, colours, turn
+
+    if len(set(map(meaning, chosen))) > 1:
+        raise FracpoolError(
+            "its pages differ in depth, channels, palette or orientation, so they are not frames "
+            "of one image; split them into files"
+        )
+    return chosen
+
+
+def _note_other_pages(image: Frames, others: list[Any]) -> None:
+    if others:
+        image.conversions.append(f"{len(others)} smaller or mask pages passed over")
+    if any(not (page.is_reduced or page.is_mask) for page in others):
+        image.warnings.append("its pages differ in size; only those of the largest size are read")
+
+
+def _samples(tiff: Any, pages: list[Any], settings: ReadSettings) -> Array:
+    planes, depth, height, width, samples = pages[0].shaped
+    # ImageJ and tifffile can store a whole stack behind one page's header.
+    stacked = len(tiff.pages) == 1 and (tiff.is_imagej or tiff.is_shaped or tiff.is_stk)
+    series = tiff.series[0] if stacked else None
+    count = len(pages) if series is None else max(1, series.size // pages[0].size)
+    if complaint := _complaints.take():
+        raise damaged("tiff", complaint)
+    pixels = count * depth * height * width
+    check_pixels(pixels * math.ceil(planes * samples / 4), settings)
+    for page in pages:
+        ends = [at + size for at, size in zip(page.dataoffsets, page.databytecounts, strict=True)]
+        if max(ends) > tiff.filehandle.size:
+            raise damaged("tiff", f"it has {tiff.filehandle.size} of {max(ends)} bytes")
+    try:
+        if series is not None and count > 1:
+            data = series.asarray()
+        elif count == 1:
+            data = pages[0].asarray(maxworkers=thread_count())
+        else:
+            data = np.empty((count, depth, height, width, planes * samples), pages[0].dtype)
+            for page, out in zip(pages, data, strict=True):
+                out[...] = _interleaved(page.asarray(maxworkers=thread_count()), page)
+            return data.reshape(-1, *data.shape[2:])
+    except NotImplementedError as error:
+        raise FracpoolError(f"this kind of TIFF is not supported ({error}); save it as RGB") from error
+    return _interleaved(data, pages[0])
+
+
+def _interleaved(data: Array, page: Any) -> Array:
+    """`[N, H, W, C]` from one page's samples, or from several of its shape."""
+    planes, _, height, width, samples = page.shaped
+    return np.moveaxis(data.reshape(-1, *page.shaped), 1, -1).reshape(-1, height, width, planes * samples)
+
+
+def _to_pixels(image: Frames, page: Any) -> None:
+    photometric = page.photometric if "PhotometricInterpretation" in page.tags else _MIN_IS_BLACK
+    if image.data.dtype.kind == "b":
+        image.data = image.data.astype(np.uint8)
+    if photometric == _PALETTE:
+        colours = page.colormap.T
+        # Old writers put 8-bit values in the 16-bit entries, which would come out all black.
+        image.use_palette((colours >> 8 if colours.max() > 255 else colours).astype(np.uint8))
+        return
+    if photometric == _MIN_IS_WHITE:
+        _invert(image, page.bitspersample)
+    if image.data.dtype.kind == "u":
+        image.scale_low_bits(page.bitspersample)
+    decoded = page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1
+    if photometric == _CMYK and image.data.shape[3] >= 4 and image.data.dtype.kind in "uf":
+        image.cmyk_to_rgb()
+    elif photometric == _YCBCR and decoded:
+        image.conversions.append("YCbCr converted to RGB")
+    elif photometric == _YCBCR and image.data.shape[3] == 3 and image.data.dtype == np.uint8:
+        _ycbcr_to_rgb(image, page)
+    elif photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB):
+        name = getattr(photometric, "name", photometric)
+        image.warnings.append(f"its colour space is {name}; the samples are pooled as stored")
+    if _PREMULTIPLIED in page.extrasamples:
+        image.warnings.append("its colours are premultiplied by alpha, and are pooled as stored")
+
+
+def _invert(image: Frames, bits: int) -> None:
+    grey = image.data[..., 0]
+    if grey.dtype.kind == "f":
+        grey[...] = 1 - grey
+    else:
+        grey[...] = ~grey if grey.dtype.kind == "i" else 2**bits - 1 - grey
+    image.conversions.append("min-is-white inverted")
+
+
+def _ycbcr_to_rgb(image: Frames, page: Any) -> None:
+    def ratios(name: str, default: tuple[float, ...]) -> Array:
+        pairs = page.tags.valueof(name)
+        return np.divide(pairs[::2], pairs[1::2]) if pairs else np.array(default)
+
+    red, green, blue = ratios("YCbCrCoefficients", (0.299, 0.587, 0.114)).tolist()
+    black, white = ratios("ReferenceBlackWhite", (0, 255, 128, 255, 128, 255)).reshape(3, 2).T
+    scale = (np.array([255, 127, 127]) / (white - black)).astype(np.float32)
+    y, cb, cr = np.moveaxis((image.data - black.astype(np.float32)) * scale, 3, 0)
+    r, b = y + cr * (2 - 2 * red), y + cb * (2 - 2 * blue)
+    rgb = np.stack([r, (y - red * r - blue * b) / green, b], axis=3)
+    image.data = np.rint(rgb).clip(0, 255).astype(np.uint8)
+    image.conversions.append("YCbCr converted to RGB")

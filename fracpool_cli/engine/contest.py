@@ -94,7 +94,7 @@ class Contest:
         if out.scores is None:
             return
         width, dtype = window.values.shape[1], out.scores.dtype
-        offsets = np.arange(0, width * stride, stride, dtype)[:, None]
+        offsets = (np.arange(width) * stride).astype(dtype)[:, None]
         scores = self.scratch.get("later", window.values.shape, dtype)
         if window.scores is None:
             moved = self.top - offsets

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import POOLED_AXES, check_layout
+from fracpool_cli.settings.operators import POOLED_AXES, check_layout
 
 _NAMES = {"L": "length", "D": "depth", "H": "height", "W": "width"}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fracpool_cli.engine.dtypes import Array, as_numbers, native
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import LABEL_ORDER, LUMA
+from fracpool_cli.settings.operators import LABEL_ORDER, LUMA
 
 _LUMA_WEIGHTS = (299, 587, 114)  # ITU-R BT.601, in thousandths so that integers stay exact
 
@@ -54,7 +54,9 @@ def _colour_numbers(channels: list[Array]) -> Array:
     if len(channels) == 1:
         return channels[0]
     if dtype.kind in "bu" and bits * len(channels) <= 64:
-        packed = np.zeros(channels[0].shape, np.uint32 if bits * len(channels) <= 32 else np.uint64)
+        packed: Array = np.zeros(
+            channels[0].shape, np.uint32 if bits * len(channels) <= 32 else np.uint64
+        )
         for channel in channels:
             packed <<= bits
             packed |= channel

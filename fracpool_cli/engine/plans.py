@@ -90,7 +90,9 @@ class Plan:
 
     def _term(self, axis: int, box: Box) -> Array:
         starts, _ = self._windows[axis].between(box[axis].start, box[axis].stop)
-        term = ((starts + self._origins[axis]) * self._strides[axis]).astype(self._index_dtype)
+        term: Array = ((starts + self._origins[axis]) * self._strides[axis]).astype(
+            self._index_dtype
+        )
         inner = self.output_shape[axis + 1 :]
         if 1 < math.prod(inner) <= 16 and self.boxes[0][axis + 1 :] == self.boxes[-1][axis + 1 :]:
             # Broadcasting over a few channels would make for very short inner loops.

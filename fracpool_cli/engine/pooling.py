@@ -21,7 +21,7 @@ from fracpool_cli.engine.tiles import Axes, Box, boxes, memory_order, output_sha
 from fracpool_cli.engine.trace import receptive_fields
 from fracpool_cli.engine.windows import Windows
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import PoolSettings
+from fracpool_cli.settings.operators import PoolSettings
 
 _STRIP_ELEMENTS = 1 << 22
 _LARGEST_WINDOW = 1 << 20
@@ -96,9 +96,9 @@ def _pool(
     x: Array, layers: Sequence[Grid], layout: str, settings: PoolSettings, masks: bool, frame: Frame
 ) -> Pooled:
     omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
-    if not masks and all(windows.copies for grid in layers for windows in axes_of(grid)):
-        if not (omit_nan and _ranks_pixels(layout, settings)):
-            return Pooled(x.astype(native(x.dtype)), None)
+    copies = all(windows.copies for grid in layers for windows in axes_of(grid))
+    if copies and not masks and not (omit_nan and _ranks_pixels(layout, settings)):
+        return Pooled(x.astype(native(x.dtype)), None)
     if settings.reduce == "mean":
         for grid in layers:
             x = pool_means(x, _by_axis(grid, layout), omit_nan)

@@ -23,7 +23,7 @@ class Ranked(NamedTuple):
     """One side of a Weldon result, each `[N, C, k]`, most extreme first."""
 
     values: Array
-    index: Array
+    mask: Array
 
 
 def rank_instances(bags: Array, sides: Sequence[Side], omit_nan: bool) -> list[Ranked]:
@@ -44,7 +44,7 @@ def rank_instances(bags: Array, sides: Sequence[Side], omit_nan: bool) -> list[R
     ]
 
     def work(box: Box) -> None:
-        whole = (*box[:at], ..., *box[at:])
+        whole = (*box[:at], *[slice(None)] * (x.ndim - len(box)), *box[at:])
         found = _rank_series(x[whole], at, len(inner), counts[at], sides, omit_nan)
         for result, part in zip(results, found, strict=True):
             for into, array in zip(result, part, strict=True):

@@ -60,7 +60,7 @@ def values_at(block: Array, index: Array) -> Array:
     """`block[o, index[o, i, r], i]` as `[outer, inner, r]`."""
     outer, length, inner = block.shape
     first = np.arange(0, outer * length * inner, length * inner)[:, None] + np.arange(inner)
-    flat = index * inner
+    flat: Array = index * inner
     flat += first[..., None]
     return block.take(flat)
 
@@ -194,7 +194,7 @@ def _by_threshold(ranks: Array, k: int) -> Array:
     """Keep what beats each row's k-th highest rank, and as many of its first equals as fit."""
     length = ranks.shape[1]
     threshold = np.partition(ranks, length - k)[:, length - k, None]
-    kept = np.flatnonzero(ranks >= threshold)
+    kept: Array = np.flatnonzero(ranks >= threshold)
     if len(kept) > len(ranks) * k:
         above, equal = ranks > threshold, ranks == threshold
         room = k - np.count_nonzero(above, axis=1, keepdims=True)

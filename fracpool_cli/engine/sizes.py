@@ -14,7 +14,7 @@ from fracpool_cli.engine.schemes import AxisSpec, cut_axis
 from fracpool_cli.engine.seeds import draw_u
 from fracpool_cli.engine.windows import Windows
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import GridSettings, draw_seed
+from fracpool_cli.settings.operators import GridSettings, draw_seed
 
 Value = TypeVar("Value")
 

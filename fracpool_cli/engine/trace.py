@@ -43,3 +43,12 @@ def total_coverage(layers: Sequence[Grid]) -> float:
         return first.coverage
     counts = (int(covered_elements(layers, axis).sum()) for axis in range(len(axes_of(first))))
     return math.prod(counts) / math.prod(first.input_size)
+
+
+def percent(share: float) -> str:
+    """A share that never reads as all or nothing unless it is.
+
+    >>> percent(0.6), percent(0.99999), percent(0.00001234)
+    ('60%', '99.9%', '0.00123%')
+    """
+    return "100%" if share == 1 else f"{min(100 * share, 99.9):.3g}%"

@@ -24,7 +24,7 @@ from fracpool_cli.engine.pixels import check_rank_by, ranking_plane
 from fracpool_cli.engine.ranking import Ranked, rank_instances
 from fracpool_cli.engine.selection import Side
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import WeldonSettings
+from fracpool_cli.settings.operators import WeldonSettings
 
 _STRIP_RESULTS = 1 << 20
 
@@ -36,17 +36,6 @@ class Extremes:
     high: Ranked
     low: Ranked
 
-    @classmethod
-    def from_rows(cls, values: Array, mask: Array, channels: int, k_high: int) -> Extremes:
-        """Views of `[N, C*k]` rows, as `values` and `mask` lay them out."""
-        split = channels * k_high
-
-        def side(columns: slice) -> Ranked:
-            shape = (len(values), channels, values[:, columns].shape[1] // channels)
-            return Ranked(values[:, columns].reshape(shape), mask[:, columns].reshape(shape))
-
-        return cls(side(slice(split)), side(slice(split, None)))
-
     @property
     def values(self) -> Array:
         """All maxima channel by channel, then all minima: the order of the common Keras layer."""
@@ -54,12 +43,12 @@ class Extremes:
 
     @property
     def mask(self) -> Array:
-        return _rows(self.high.index, self.low.index)
+        return _rows(self.high.mask, self.low.mask)
 
     def score(self, alpha: float) -> Array:
         """`(mean of top + alpha * mean of bottom) / 2`, or the mean of the only side."""
         with np.errstate(all="ignore"):
-            means = [_mean(side) for side in (self.high, self.low) if side.index.shape[2]]
+            means = [_mean(side) for side in (self.high, self.low) if side.mask.shape[2]]
             score: Array = means[0] if len(means) == 1 else means[0] / 2 + alpha * (means[1] / 2)
             return score.astype(score_dtype(self.high.values.dtype))
 
@@ -142,20 +131,22 @@ def _extremes(
         if k:
             values, index = next(found)
             filled = np.s_[..., : index.shape[2]]
-            result.values[filled] = values if ranks is bags else _whole_rows(bags, index)
-            result.index[filled] = (
+            result.values[filled] = values if ranks is bags else at_instances(bags, index)
+            result.mask[filled] = (
                 np.where(np.isnan(as_numbers(values)), -1, index) if omit_nan else index
             )
-            if (missing := result.index < 0).any():
+            if (missing := result.mask < 0).any():
                 _check_short(missing, settings, first)
                 np.copyto(result.values, nan_of(result.values.dtype), where=missing)
         results.append(result)
     return Extremes(*results)
 
 
-def _whole_rows(bags: Array, index: Array) -> Array:
+def at_instances(bags: Array, index: Array) -> Array:
+    """The elements of `[N, C, *positions]` at flat indices `[N, C or 1, k]`."""
     bag, channel = np.ogrid[: bags.shape[0], : bags.shape[1]]
-    return bags[bag[..., None], channel[..., None], *np.unravel_index(index, bags.shape[2:])]
+    places = np.unravel_index(index, bags.shape[2:])
+    return np.asarray(bags[bag[..., None], channel[..., None], *places])
 
 
 def _check_short(missing: Array, settings: WeldonSettings, first: int) -> None:
@@ -172,7 +163,7 @@ def _rows(high: Array, low: Array) -> Array:
 
 
 def _mean(side: Ranked) -> Array:
-    present = side.index >= 0
+    present = side.mask >= 0
     values = as_numbers(side.values)
     values = np.where(present, values, 0).astype(np.promote_types(values.dtype, np.float64))
     counts = present.sum(2)

@@ -23,7 +23,10 @@ def grid_document(layers: Sequence[Grid], origin: Mapping[str, object]) -> dict[
         "output_size": list(layers[-1].output_size),
         **origin,
         "layers": [
-            [{"starts": s.tolist(), "ends": e.tolist()} for s, e in zip(g.starts, g.ends, strict=True)]
+            [
+                {"starts": s.tolist(), "ends": e.tolist()}
+                for s, e in zip(g.starts, g.ends, strict=True)
+            ]
             for g in layers
         ],
     }
@@ -53,7 +56,7 @@ def _grids(document: Any) -> tuple[Grid, ...]:
         )
     if "boundaries" in document:
         return (_from_boundaries(document),)
-    size, layers = document.get("input_size"), document["layers"]
+    size, layers = document.get("input_size", ()), document["layers"]
     if not _is_list(size, int, _MOST_AXES) or not all(0 < n < 1 << 62 for n in size):
         raise FracpoolError('"input_size" must list one to four positive whole numbers')
     if not _is_list(layers, list):
@@ -61,7 +64,9 @@ def _grids(document: Any) -> tuple[Grid, ...]:
     grids = []
     for number, axes in enumerate(layers, 1):
         if not _is_list(axes, dict) or len(axes) != len(size):
-            raise FracpoolError(f'layer {number} needs "starts" and "ends" for each of {len(size)} axes')
+            raise FracpoolError(
+                f'layer {number} needs "starts" and "ends" for each of {len(size)} axes'
+            )
         starts, ends = ([axis.get(name) for axis in axes] for name in ("starts", "ends"))
         grids.append(grid_from_windows(size, starts, ends))
         size = grids[-1].output_size
@@ -80,4 +85,6 @@ def _from_boundaries(document: dict[str, Any]) -> Grid:
 
 
 def _is_list(value: Any, item: type, most: float = float("inf")) -> bool:
-    return isinstance(value, list) and 0 < len(value) <= most and all(type(v) is item for v in value)
+    return (
+        isinstance(value, list) and 0 < len(value) <= most and all(type(v) is item for v in value)
+    )

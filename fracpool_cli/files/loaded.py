@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fracpool_cli.engine.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 
 @dataclass(frozen=True)

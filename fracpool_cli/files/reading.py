@@ -15,7 +15,7 @@ from fracpool_cli.engine.dtypes import BFLOAT16, check_dtype, is_bfloat16
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.loaded import Loaded, damaged
 from fracpool_cli.files.sniff import HEAD_BYTES, identify
-from fracpool_cli.settings import STDIO, ReadSettings
+from fracpool_cli.settings.runs import STDIO, ReadSettings
 
 # Imported on use: most of them bring a heavy library with them.
 _READERS = {
@@ -53,7 +53,9 @@ def read(source: str, settings: ReadSettings) -> Loaded:
     if loaded.data.ndim == 0:
         raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
     if loaded.data.size == 0:
-        raise FracpoolError(f"shape {loaded.data.shape} has no elements, so there is nothing to pool")
+        raise FracpoolError(
+            f"shape {loaded.data.shape} has no elements, so there is nothing to pool"
+        )
     return _as_bfloat16(loaded) if settings.bfloat16 else loaded
 
 

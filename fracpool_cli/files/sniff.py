@@ -7,11 +7,7 @@ import re
 from fracpool_cli.errors import FracpoolError
 
 HEAD_BYTES = 2056
-SUFFIXES = frozenset(
-    ".png .apng .jpg .jpeg .jpe .jfif .mpo .tif .tiff .btf .webp .gif .bmp .pbm .pgm .ppm .pnm "
-    ".pam .pfm .jp2 .j2k .j2c .jpx .avif .heic .heif .hif .npy .npz .h5 .hdf5".split()
-)
-"""The extensions of formats that we read. They only decide what a folder search takes."""
+ARRAY_FORMATS = ("npy", "npz", "hdf5")
 
 _SIGNATURES = {
     "png": rb"\x89PNG\r\n\x1a\n",
@@ -59,10 +55,10 @@ def identify(head: bytes) -> str:
     )
 
 
-def is_readable(path: str) -> bool:
+def format_of(path: str) -> str | None:
+    """None for a file that is unreadable or of another type."""
     try:
         with open(path, "rb") as file:
-            identify(file.read(HEAD_BYTES))
+            return identify(file.read(HEAD_BYTES))
     except (OSError, FracpoolError):
-        return False
-    return True
+        return None

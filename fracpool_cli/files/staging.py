@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from fracpool_cli.errors import FatalError, FracpoolError, describe
-from fracpool_cli.settings import STDIO
+from fracpool_cli.settings.runs import STDIO
 
 TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
 _unfinished: set[str] = set()

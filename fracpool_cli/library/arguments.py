@@ -10,7 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings import LUMA
+from fracpool_cli.settings.operators import LUMA
 
 Value = TypeVar("Value")
 Size: TypeAlias = int | Sequence[int | None] | None

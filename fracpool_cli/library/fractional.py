@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal, Unpack, overload, TypedDict
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Kernel, Reals, Size
 from fracpool_cli.library.grids import grid_settings, returned
-from fracpool_cli.settings import PoolSettings
+from fracpool_cli.settings.operators import PoolSettings
 
 
 class _Options(TypedDict, total=False):

@@ -16,7 +16,7 @@ from fracpool_cli.engine.unpooling import unpool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Kernel, Reals, Size
-from fracpool_cli.settings import GridSettings, PoolSettings
+from fracpool_cli.settings.operators import GridSettings, PoolSettings
 
 
 class _Options(TypedDict, total=False):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.dtypes import Array
 from fracpool_cli.engine.weldon import Extremes, weldon_strips
 from fracpool_cli.library import arguments
-from fracpool_cli.settings import WeldonSettings
+from fracpool_cli.settings.operators import WeldonSettings
 
 
 class _Options(TypedDict, total=False):

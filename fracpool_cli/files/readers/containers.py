@@ -14,7 +14,7 @@ from fracpool_cli.engine.dtypes import Array, check_dtype, native
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.loaded import Loaded, check_pixels
 from fracpool_cli.files.readers import npy
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _Contents = tuple[list[str], Callable[[str], Array]]
 _FEATURES, _COORDS = "features", "coords"

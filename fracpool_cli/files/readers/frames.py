@@ -9,7 +9,7 @@ import numpy as np
 
 from fracpool_cli.engine.dtypes import Array, native
 from fracpool_cli.files.loaded import Loaded, damaged
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _ORIENTATION_TAG = 274
 
@@ -38,7 +38,9 @@ class Frames:
             self.conversions.append("palette indices kept")
             return
         if indices.max() >= len(palette):
-            raise damaged(self.kind, f"index {indices.max()} in a palette of {len(palette)} colours")
+            raise damaged(
+                self.kind, f"index {indices.max()} in a palette of {len(palette)} colours"
+            )
         colours = palette[indices]
         extra = self.data[..., 1:]
         self.data = np.concatenate([colours, extra], axis=3) if extra.size else colours
@@ -82,7 +84,9 @@ class Frames:
 
     def loaded(self) -> Loaded:
         frames, _, _, channels = self.data.shape
-        data = self.data[0 if frames == 1 else slice(None), ..., 0 if channels == 1 else slice(None)]
+        data = self.data[
+            0 if frames == 1 else slice(None), ..., 0 if channels == 1 else slice(None)
+        ]
         space = b"RGB " if channels in (3, 4) or self._palette is not None else b"GRAY"
         fits = self.icc is not None and self.icc[16:20] == space and channels <= 4
         if self.icc and not fits:

@@ -10,7 +10,7 @@ from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import missing_extra
 from fracpool_cli.files.loaded import Loaded, check_pixels
 from fracpool_cli.files.readers.frames import Frames, exif_orientation
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:

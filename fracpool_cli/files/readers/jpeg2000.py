@@ -12,7 +12,7 @@ import imagecodecs
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.readers.frames import Frames
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _CMYK, _SRGB, _GREY = 12, 16, 17
 

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from fracpool_cli.engine.dtypes import Array, DType, check_dtype, native
 from fracpool_cli.files.loaded import Loaded, damaged
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 MAP_ABOVE = 1 << 24
 
@@ -40,8 +40,10 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
         data = np.asarray(mapped)
     else:
         data = read_body(file, header)
-    left = f"{header.spare} bytes follow the array, as when several are saved in turn; only the first is read"
-    return Loaded(data, kind, conversions=byte_order(header.dtype), warnings=(left,) * bool(header.spare))
+    left = f"{header.spare} bytes follow the array and are not read; were several saved in turn?"
+    return Loaded(
+        data, kind, conversions=byte_order(header.dtype), warnings=(left,) * bool(header.spare)
+    )
 
 
 def read_header(file: IO[bytes], size: int) -> Header:

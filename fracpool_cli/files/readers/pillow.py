@@ -13,7 +13,7 @@ from fracpool_cli.engine.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.readers.frames import Frames, exif_orientation
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _PLUGINS = {"jpeg": "Jpeg", "webp": "WebP", "gif": "Gif", "bmp": "Bmp", "avif": "Avif"}
 
@@ -28,7 +28,9 @@ def open_image(file: BinaryIO, kind: str) -> ImageFile.ImageFile:
         image: ImageFile.ImageFile = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(file)
     except SyntaxError as error:
         if "cannot handle" in str(error):
-            raise FracpoolError(f"this kind of {kind} is not supported ({error}); convert it to TIFF") from error
+            raise FracpoolError(
+                f"this kind of {kind} is not supported ({error}); convert it to TIFF"
+            ) from error
         raise
     return image
 
@@ -79,7 +81,8 @@ def _palette(image: Image.Image) -> Array:
 
 
 def _animation(source: Image.Image, count: int, kind: str, settings: ReadSettings) -> Frames:
-    has_alpha = source.has_transparency_data
+    # WebP encoders flag alpha in opaque animations too, as they use it between frames.
+    has_alpha = kind == "gif" and source.has_transparency_data
     data = np.empty((count, source.height, source.width, 4), np.uint8)
     for index, frame in enumerate(data):
         source.seek(index)

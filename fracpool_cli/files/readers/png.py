@@ -19,7 +19,7 @@ from fracpool_cli.engine.dtypes import Array
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.png_chunks import CHANNELS, GREY, PALETTE, SIGNATURE, chunk, chunks
 from fracpool_cli.files.readers.frames import Frames, exif_orientation
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _LARGEST_PROFILE = 1 << 26
 _CLEAR, _RESTORE = 1, 2
@@ -48,7 +48,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
     frames = _animation(found, width, height) if b"acTL" in first else []
     frames = frames or [_Frame(width, height, parts=[body for n, body in found if n == b"IDAT"])]
     check_pixels(width * height * len(frames), settings)
-    pieces = [_pixels(_samples(frame, first[b"IHDR"]), first, bits, colour, settings) for frame in frames]
+    pieces = [
+        _pixels(_samples(frame, first[b"IHDR"]), first, bits, colour, settings) for frame in frames
+    ]
     image = pieces[0]
     if len(frames) > 1 or image.data.shape[1:3] != (height, width):
         image.data = _compose(frames, [piece.data[0] for piece in pieces], height, width)
@@ -65,7 +67,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
 def _samples(frame: _Frame, header: memoryview) -> Array:
     """A frame's stored numbers as `[1, H, W, C]`."""
     bits, colour = header[8:10]
-    plain = struct.pack(">IIBB", frame.width, frame.height, bits, GREY if colour == PALETTE else colour)
+    plain = struct.pack(
+        ">IIBB", frame.width, frame.height, bits, GREY if colour == PALETTE else colour
+    )
     parts = [chunk(b"IHDR", plain + header[10:]), *(chunk(b"IDAT", part) for part in frame.parts)]
     samples: Array = imagecodecs.png_decode(b"".join([SIGNATURE, *parts, chunk(b"IEND")]))
     if bits < 8:
@@ -122,7 +126,9 @@ def _compose(frames: list[_Frame], pieces: list[Array], height: int, width: int)
     for frame, piece, shown in zip(frames, pieces, result, strict=True):
         box = np.s_[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
         shown[...] = canvas
-        shown[box] = _over(piece, canvas[box]) if frame.blend and piece.shape[2] in (2, 4) else piece
+        shown[box] = (
+            _over(piece, canvas[box]) if frame.blend and piece.shape[2] in (2, 4) else piece
+        )
         if frame.dispose != _RESTORE:
             canvas[box] = 0 if frame.dispose == _CLEAR else shown[box]
     return result

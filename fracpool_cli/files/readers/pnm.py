@@ -8,10 +8,10 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.dtypes import Array, DType
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.readers.frames import Frames
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _FIELD = rb"(?:\s|#[^\r\n]*+)++([-+.\deE]++)"
 _NEXT_IMAGE = re.compile(rb"\s*+(?=P[1-7fF]\s)")
@@ -26,13 +26,16 @@ class _Header(NamedTuple):
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
     data, at = file.read(), 0
-    first, frames = _header(data, 0)[0], []
+    first, _ = _header(data, 0)
+    frames: list[Array] = []
     while following := _NEXT_IMAGE.match(data, at):
         header, at = _header(data, following.end())
         if header != first:
             raise damaged(kind, f"image {len(frames) + 1} differs from the first in size or depth")
         check_pixels((len(frames) + 1) * header.shape[0] * header.shape[1], settings)
-        samples, at = _text(data, at, header) if header.variant in "123" else _binary(data, at, header)
+        samples, at = (
+            _text(data, at, header) if header.variant in "123" else _binary(data, at, header)
+        )
         frames.append(samples.reshape(header.shape))
     if data[at:].strip() or not frames:
         raise damaged(kind, f"{len(data) - at} bytes follow the pixels; was it copied as text?")
@@ -66,7 +69,11 @@ def _header(data: bytes, at: int) -> tuple[_Header, int]:
         fields.append(b"3" if variant in "36F" else b"1")
     width, height, channels = int(fields[0]), int(fields[1]), int(fields[3])
     maximum = float(fields[2]) if variant in "fF" else int(fields[2])
-    if not match or min(width, height, channels) < 1 or not (variant in "fF" or 0 < maximum < 65536):
+    if (
+        not match
+        or min(width, height, channels) < 1
+        or not (variant in "fF" or 0 < maximum < 65536)
+    ):
         raise damaged("pnm", "its header is incomplete or out of range")
     return _Header(variant, (height, width, channels), maximum), match.end()
 
@@ -75,7 +82,7 @@ def _binary(data: bytes, at: int, header: _Header) -> tuple[Array, int]:
     height, width, _ = header.shape
     count = height * ((width + 7) // 8) if header.variant == "4" else math.prod(header.shape)
     if header.variant in "fF":
-        dtype = np.dtype("<f4" if header.maximum < 0 else ">f4")
+        dtype: DType = np.dtype("<f4" if header.maximum < 0 else ">f4")
     else:
         dtype = np.dtype("u1" if header.maximum < 256 else ">u2")
     size = count * dtype.itemsize

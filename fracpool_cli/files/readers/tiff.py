@@ -16,7 +16,7 @@ from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.readers.frames import Frames
-from fracpool_cli.settings import ReadSettings
+from fracpool_cli.settings.runs import ReadSettings
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
@@ -61,7 +61,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
 
 def _full_size(pages: list[Any]) -> list[Any]:
     pictures = [page for page in pages if not page.is_mask] or pages
-    largest = max(pictures, key=lambda page: (page.imagelength * page.imagewidth, not page.is_reduced))
+    largest = max(
+        pictures, key=lambda page: (page.imagelength * page.imagewidth, not page.is_reduced)
+    )
     size = (largest.imagelength, largest.imagewidth, largest.is_reduced)
     chosen = [p for p in pictures if (p.imagelength, p.imagewidth, p.is_reduced) == size]
 
@@ -110,14 +112,18 @@ def _samples(tiff: Any, pages: list[Any], settings: ReadSettings) -> Array:
                 out[...] = _interleaved(page.asarray(maxworkers=thread_count()), page)
             return data.reshape(-1, *data.shape[2:])
     except NotImplementedError as error:
-        raise FracpoolError(f"this kind of TIFF is not supported ({error}); save it as RGB") from error
+        raise FracpoolError(
+            f"this kind of TIFF is not supported ({error}); save it as RGB"
+        ) from error
     return _interleaved(data, pages[0])
 
 
 def _interleaved(data: Array, page: Any) -> Array:
     """`[N, H, W, C]` from one page's samples, or from several of its shape."""
     planes, _, height, width, samples = page.shaped
-    return np.moveaxis(data.reshape(-1, *page.shaped), 1, -1).reshape(-1, height, width, planes * samples)
+    return np.moveaxis(data.reshape(-1, *page.shaped), 1, -1).reshape(
+        -1, height, width, planes * samples
+    )
 
 
 def _to_pixels(image: Frames, page: Any) -> None:

@@ -66,7 +66,9 @@ def _obstacle(name: str, content: Content) -> str | None:
         return f"{dtype_name(content.dtype)} values"
     if stacks and not limits.frames:
         return f"{stacks[0]} frames"
-    if content.palette is not None and not (limits.palette and (name == "tiff" or content.dtype.itemsize == 1)):
+    if content.palette is not None and not (
+        limits.palette and (name == "tiff" or content.dtype.itemsize == 1)
+    ):
         return "a palette"
     if channels not in limits.channels:
         return "grey pixels" if channels == 1 else f"{channels} channels"

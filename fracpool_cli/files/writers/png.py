@@ -49,7 +49,11 @@ def write_png(
 def _band(image: Array, top: int, count: int) -> tuple[Array, bytes]:
     """The filtered rows from `top` on, and their share of the deflate stream."""
     part = image[max(top - 1, 0) : top + count]
-    rows = np.ascontiguousarray(part, part.dtype.newbyteorder(">")).reshape(len(part), -1).view(np.uint8)
+    rows = (
+        np.ascontiguousarray(part, part.dtype.newbyteorder(">"))
+        .reshape(len(part), -1)
+        .view(np.uint8)
+    )
     if top == 0:
         rows = np.concatenate([np.zeros_like(rows[:1]), rows])
     pixel = image.shape[2] * image.itemsize

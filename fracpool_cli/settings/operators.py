@@ -1,4 +1,4 @@
-"""What the user asked for, as frozen values that check themselves."""
+"""How to pool: the settings that the commands and the library share."""
 
 from __future__ import annotations
 
@@ -11,9 +11,7 @@ from fracpool_cli.errors import UsageError
 SCHEMES = ("paddle", "torch", "paddle-docs", "pseudorandom", "random")
 REDUCTIONS = ("max", "min", "mean")
 NAN_POLICIES = ("propagate", "omit", "raise")
-FORMATS = ("npy", "png", "tiff", "jpg", "webp")
 POOLED_AXES = "LDHW"
-STDIO = "-"
 LUMA = "luma"
 LABEL_ORDER = "colour"  # ranks colour-coded labels by their channels in turn
 MAX_LAYERS = 100
@@ -137,24 +135,3 @@ class WeldonSettings:
             raise UsageError("k = 0 on both sides keeps nothing; give at least one side a k")
         if self.alpha is not None and not math.isfinite(self.alpha):
             raise UsageError(f"alpha {self.alpha} must be a finite number, like 0.6")
-
-
-@dataclass(frozen=True)
-class ReadSettings:
-    """How to turn a file into an array."""
-
-    layout: str | None = None
-    key: str | None = None
-    labels: bool = False
-    bfloat16: bool = False
-    max_pixels: int = 10**9
-    coords: str | slice | None = None
-    """Tile coordinates: a container's key, or two columns. None takes a key `coords` if it fits."""
-
-    def __post_init__(self) -> None:
-        if self.layout is not None:
-            check_layout(self.layout)
-        if self.max_pixels < 1:
-            raise UsageError(f"--max-pixels {self.max_pixels} allows nothing; give at least 1")
-        if self.labels and self.bfloat16:
-            raise UsageError("--labels reads class numbers and --bfloat16 floats; give only one")

@@ -1,0 +1,85 @@
+"""The `fracpool` command. Nothing that it imports here loads NumPy or Pillow."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from fracpool_cli import __version__
+from fracpool_cli.cli.grid import grid
+from fracpool_cli.cli.info import info
+from fracpool_cli.cli.pool import pool
+from fracpool_cli.cli.terminal import say
+from fracpool_cli.cli.unpool import unpool
+from fracpool_cli.cli.weldon import weldon
+from fracpool_cli.errors import FracpoolError, UsageError, describe
+
+FAILED, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="fracpool")
+def fracpool() -> None:
+    """Fractional max pooling and Weldon pooling for images and arrays.
+
+    \b
+    Examples:
+      fracpool pool photo.jpg --seed 7 --overlay
+      fracpool weldon slides -k 5 --table cohort.csv
+      fracpool grid 7 -s 5 -u 0.3
+    """
+
+
+for _command in (pool, weldon, grid, unpool, info):
+    fracpool.add_command(click.version_option(__version__, prog_name="fracpool")(_command))
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status."""
+    try:
+        # Click's own `main` would turn a closed pipe into status 1, and print its errors at length.
+        with fracpool.make_context("fracpool", list(arguments)) as context:
+            status: int = fracpool.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as bare:
+        bare.show()
+        return WRONG_USAGE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "fracpool"
+        say(f"error: {' '.join(error.format_message().split())} (see {command} --help)", "red")
+        return WRONG_USAGE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except (FracpoolError, OSError, MemoryError) as error:
+        own = isinstance(error, FracpoolError)
+        say(f"error: {error if own else describe(error)}", "red")
+        return WRONG_USAGE if isinstance(error, UsageError) else FAILED
+    return status
+
+
+def run() -> None:
+    if "_FRACPOOL_COMPLETE" in os.environ:
+        fracpool.main(prog_name="fracpool")
+    # We use no linear algebra, and its threads take longer to start than a small job to run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = main(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os._exit(status or PIPE_CLOSED)
+    if status == INTERRUPTED:
+        from fracpool_cli.files.staging import remove_unfinished
+
+        # An ordinary exit would wait for the job that is under way.
+        remove_unfinished()
+        os._exit(status)
+    gc.freeze()
+    sys.exit(status)

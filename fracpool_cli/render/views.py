@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fracpool_cli.engine.dtypes import Array
 from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.ranking import Ranked
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,11 @@ class WeldonView:
     """A Weldon result. Each side is `[N, C, k]`, most extreme first; `k` may be 0."""
 
     source: Source
-    high_values: Array
-    high_index: Array
-    """Flat indices over the source's pooled axes, -1 for a rank that is padding."""
-    low_values: Array
-    low_index: Array
-    channels: tuple[int, ...] = (0,)
+    high: Ranked
+    low: Ranked
+    channels: range
     """The source's channel behind each of the C channels here."""
-    rank_by: int | None = None
+    rank_by: int | str | None = None
     """Which of the C channels here ranked the instances, if one did for all."""
     coords: Array | None = None
     """`[N, instances, 2]`: each tile's x and y."""
@@ -62,6 +60,5 @@ class WeldonView:
 class GridView:
     """A stack of grids by itself."""
 
-    title: str
     layers: tuple[Grid, ...]
     facts: tuple[str, ...] = ()

@@ -1,0 +1,101 @@
+"""Grids by themselves, side by side."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from fracpool_cli.engine.layouts import size_text
+from fracpool_cli.engine.trace import percent, total_coverage
+from fracpool_cli.engine.windows import Windows
+from fracpool_cli.render import page
+from fracpool_cli.render.lattice import Lattice, region_text
+from fracpool_cli.render.marks import Axis, Marks, drawn_axes
+from fracpool_cli.render.scene import Fill, Rect, Scene
+from fracpool_cli.render.style import BLUE, EXAMPLES, GREY, PAPER, RULERS, SMALL
+from fracpool_cli.render.views import GridView
+
+_WIDTH = 2000
+_LARGEST_SIDE = 800
+_TINTS = ((228, 241, 251), RULERS[0])
+
+
+def draw_grids(views: Sequence[GridView], columns: int = 4, title: str | None = None) -> Scene:
+    columns = 1 if len(views[0].layers[0].input_size) == 1 else min(columns, len(views))
+    side = min(_WIDTH // columns - 70, _LARGEST_SIDE)
+    panels, all_marks = zip(*(_panel(view, side) for view in views), strict=True)
+    rows = [page.row(panels[first : first + columns]) for first in range(0, len(panels), columns)]
+    legend = [
+        page.key("frame", BLUE, "window"),
+        page.key("fill", RULERS[1], "its extent and number"),
+    ]
+    if any(marks.has_gaps for marks in all_marks):
+        legend.append(page.key("hatch", GREY, "in no window"))
+    if any(marks.overlapping for marks in all_marks):
+        legend.append(
+            page.key("frame", EXAMPLES[0], "three neighbouring windows; stacked bars overlap")
+        )
+    layers = views[0].layers
+    sizes = f"{size_text(layers[0].input_size)} to {size_text(layers[-1].output_size)}"
+    caption = ["Each window is all the input that one final output draws on."] * (len(layers) > 1)
+    return page.page(
+        title or f"Fractional pooling grid, {sizes}", caption, page.column(rows), legend
+    )
+
+
+def _panel(view: GridView, side: int) -> tuple[Scene, Marks]:
+    *depths, y, x = drawn_axes(view.layers)
+    flat = len(view.layers[0].input_size) == 1
+    scene, marks = _lattice(y, x, 1400 if flat else side, side)
+    remarks = [f"coverage {percent(total_coverage(view.layers))}"]
+    region = marks.lattice.y.elements, marks.lattice.x.elements
+    if tuple(map(len, region)) != (y.windows.size, x.windows.size):
+        remarks.append(f"showing {region_text(region, flat)}")
+    width = max(scene.width, 400)
+    small = (", ".join(view.facts[1:]), "; ".join(remarks))
+    parts = [
+        page.line(view.facts[0]),
+        *(page.paragraph(text, width, SMALL, GREY) for text in small if text),
+        scene,
+    ]
+    for depth in depths:
+        strip, _ = _lattice(Axis(Windows.identity(1)), depth, side, side)
+        parts.append(page.titled("depth", strip))
+    return page.column(parts, 4), marks
+
+
+def _lattice(y: Axis, x: Axis, width: int, height: int) -> tuple[Scene, Marks]:
+    """As many windows as can be told apart, from the first on."""
+    steps = [axis.step for axis in (y, x) if axis.windows.count > 1] or [max(y.step, x.step)]
+    rows, columns = (
+        _first(axis, int(min(steps) * pixels / 12)) for axis, pixels in ((y, height), (x, width))
+    )
+    lattice = Lattice.fitted((rows, columns), width, height)
+    marks, scene = Marks(lattice, y, x), lattice.blank()
+    scene.add(Fill(lattice.bounds, _TINTS[0]))
+    if marks.legible and not marks.overlapping:
+        for row, column in itertools.product(marks.rows, marks.columns):
+            if (row + column) % 2:
+                scene.add(Fill(lattice.rect(y.window(row), x.window(column)), _TINTS[1]))
+    if lattice.cell >= 7:
+        scene.add(
+            *(Fill(Rect(0, at, scene.width, at + 1), PAPER) for at in map(lattice.y.at, rows[1:]))
+        )
+        scene.add(
+            *(
+                Fill(Rect(at, 0, at + 1, scene.height), PAPER)
+                for at in map(lattice.x.at, columns[1:])
+            )
+        )
+    marks.shade_gaps(scene)
+    marks.draw_edges(scene, BLUE, cased=False)
+    if marks.overlapping:
+        marks.draw_examples(scene)
+    return marks.with_rulers(scene), marks
+
+
+def _first(axis: Axis, most: int) -> range:
+    if axis.windows.size <= most:
+        return range(axis.windows.size)
+    seen = axis.meeting(range(most))
+    return range(axis.window(seen[-1]).start if len(seen) > 1 else most)

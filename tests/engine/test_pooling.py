@@ -6,7 +6,7 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine import means, passes, plans, pooling, tiles
 from fracpool_cli.engine.indices import Frame
-from fracpool_cli.settings import PoolSettings
+from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same
 

@@ -1,4 +1,4 @@
-"""Record the frameworks' answers, so that the tests need none: `python -m tests.frameworks.record`."""
+"""Record the frameworks' answers for the tests: `python -m tests.frameworks.record`."""
 
 import json
 from importlib.metadata import version

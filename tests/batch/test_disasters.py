@@ -1,0 +1,156 @@
+"""Real processes, really killed."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fracpool_cli.batch import executors
+from fracpool_cli.pipeline import running
+from tests.conftest import files_in
+from tests.files.makers import noise
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and signals")
+COMMAND = [sys.executable, "-m", "fracpool_cli", "pool", "in", "--format", "png,npy"]
+FILES = 150
+
+
+@pytest.fixture
+def undisturbed(fracpool):
+    Path("in").mkdir()
+    image = noise((300, 300, 3))
+    for number in range(FILES):
+        Image.fromarray(np.roll(image, number)).save(f"in/{number}.bmp")
+    fracpool("pool in --format png,npy --seed 1 -o expected")
+    return files_in("expected")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def done():
+    with suppress(FileNotFoundError):
+        return Path("out/manifest.jsonl").read_bytes().count(b'"status": "ok"')
+    return 0
+
+
+def test_kill_9_then_resume(undisturbed):
+    rng = np.random.default_rng(0)
+    for attempt in range(5):
+        options = ["--resume"] if attempt else ["--seed", "1"]
+        goal = done() + 1
+        process = subprocess.Popen(
+            [*COMMAND, "-o", "out", "-j", "2", *options],
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        wait_until(lambda goal=goal: done() >= goal)
+        time.sleep(rng.uniform(0, 0.02))
+        (os.killpg if attempt % 2 else os.kill)(process.pid, signal.SIGKILL)
+        process.communicate(timeout=30)  # Ends only once no orphaned worker holds the pipe.
+        assert all(
+            undisturbed[name] == data for name, data in files_in("out").items() if name[0] != "."
+        )
+    assert done() < FILES
+    subprocess.run([*COMMAND, "-o", "out", "--resume"], check=True)
+    assert files_in("out") == undisturbed
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_ctrl_c(undisturbed, jobs):
+    process = subprocess.Popen(
+        [*COMMAND, "--seed", "1", "-o", "out", "-j", jobs],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    wait_until(done)
+    os.killpg(process.pid, signal.SIGINT)
+    _, error = process.communicate(timeout=30)
+    assert process.returncode == 130 and "--resume" in error and "Traceback" not in error
+    assert files_in("out").items() < undisturbed.items()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monkeypatch):
+    read = running.read
+    monkeypatch.setattr(
+        running,
+        "read",
+        lambda path, settings: os._exit(9) if path == "in/77.bmp" else read(path, settings),
+    )
+    error = fracpool("pool in --format png,npy --seed 1 -o out -j 2", status=1).err
+    assert "in/77.bmp: it crashed its worker" in error and f"{FILES - 1} done, 1 failed" in error
+    assert files_in("out") == {
+        name: data for name, data in undisturbed.items() if not name.startswith("77.")
+    }
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def test_a_cluster_loses_no_file_with_a_worker(undisturbed):
+    from distributed import Client
+
+    address = free_address()
+    Path("elsewhere").mkdir()
+    with ExitStack() as stack:
+
+        def dask(*words):
+            command = [
+                sys.executable,
+                "-m",
+                "dask",
+                *words,
+                "--no-dashboard",
+                "--dashboard-address",
+                "127.0.0.1:0",
+            ]
+            process = stack.enter_context(
+                subprocess.Popen(command, cwd="elsewhere", stderr=subprocess.DEVNULL)
+            )
+            stack.callback(process.kill)
+            return process
+
+        dask("scheduler", "--host", address)
+        workers = [
+            dask("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
+            for _ in range(2)
+        ]
+        with Client(address, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        process = subprocess.Popen([*COMMAND, "--seed", "1", "-o", "out", "--scheduler", address])
+        wait_until(lambda: done() >= 10)
+        workers[0].kill()
+        assert done() < FILES
+        assert process.wait(60) == 0
+    assert files_in("out") == undisturbed and done() == FILES
+
+
+def test_an_unreachable_scheduler(fracpool, monkeypatch):
+    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.3)
+    np.save("x.npy", np.arange(9))
+    assert (
+        "cannot reach the scheduler"
+        in fracpool(f"pool x.npy --scheduler {free_address()}", status=1).err
+    )
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert (
+        "fracpool-cli[cluster]"
+        in fracpool(f"pool x.npy --scheduler {free_address()}", status=1).err
+    )

@@ -1,0 +1,176 @@
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fracpool_cli.files.writers import npy
+from fracpool_cli.pipeline.grids import for_file
+from fracpool_cli.settings.operators import GridSettings
+from tests.conftest import SAMPLES, files_in
+from tests.files.makers import noise
+
+
+def make(*paths):
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise((20, 30))).save(path, "png")
+
+
+def statuses(ran):
+    return {Path(record["input"]).name: record["status"] for record in ran.records}
+
+
+def test_the_search_mirrors_paths_and_counts_what_it_passes_over(fracpool):
+    make("in/a.png", "in/x/y/B.JPG", "in/x/plain", "in/._a.jpg", "in/.git/c.png", "in/out/old.png")
+    Path("in/Thumbs.db").write_bytes(b"\xd0\xcf\x11\xe0")
+    Path("in/notes.txt").write_text("BM is how this note starts")
+    Path("in/notes.docx").write_bytes(b"PK\3\4")
+    os.symlink("..", "in/x/up")
+    os.symlink("../..", "in/x/further")
+    os.symlink("self.png", "in/self.png")
+    os.mkfifo("in/pipe.png")
+    summary = fracpool("pool in -o in/out").err
+    assert set(files_in("in/out")) == {
+        "old.png",
+        "a.pooled.png",
+        "x/y/B.pooled.png",
+        "x/plain.pooled.png",
+    }
+    assert "2 hidden, 3 link loop, 4 other type, 1 output folder" in summary
+
+
+def test_several_inputs_mirror_below_their_common_parent(fracpool):
+    make("data/a/1.png", "data/b/1.png", "data/b/2.png")
+    assert len(fracpool("pool data/a data/b/1.png ./data/a/1.png -o out --json").records) == 2
+    assert set(files_in("out")) == {"a/1.pooled.png", "b/1.pooled.png"}
+    assert "there are 3 inputs" in fracpool("pool data -o one.png", status=2).err
+
+
+def test_results_beside_their_inputs_are_not_pooled_again(fracpool):
+    make("in/a.png", "in/b.png")
+    for _ in range(2):
+        assert len(fracpool("pool in -o in --json").records) == 2
+    make("in/a.mask.png")
+    before = Path("in/a.mask.png").read_bytes()
+    assert "is an input" in fracpool("pool in -o in --mask", status=1).err
+    assert Path("in/a.mask.png").read_bytes() == before
+
+
+def test_inputs_that_would_share_a_name(fracpool):
+    make("in/a.png", "in/A.jpg", "in/a.png.png", "in/b.png", "in/c.png", "in/C.png")
+    assert fracpool("pool in -o out", status=1).err.count("differs only by letter case") == 2
+    assert set(files_in("out")) == {
+        f"{name}.pooled.png" for name in ("a.png", "A.jpg", "a.png.png", "b")
+    }
+
+
+def test_include_exclude_and_dry_run(fracpool):
+    make("in/a.png", "in/b.jpg", "in/x/c.png", "in/x/raw/d.png")
+    words = "pool in --include *.png --exclude raw --mask --json"
+    planned = fracpool(f"{words} --dry-run").records
+    assert os.listdir() == ["in"]
+    assert sorted(r["outputs"] for r in fracpool(words).records) == [r["outputs"] for r in planned]
+    assert [record["input"] for record in planned] == ["in/a.png", "in/x/c.png"]
+    assert "no usable file" in fracpool("pool in --include *.tif", status=1).err
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_one_bad_file_among_good_ones(fracpool, jobs):
+    make(*(f"in/{n}.png" for n in range(9)))
+    Path("in/4.png").write_text("text")
+    summary = fracpool(f"pool in -o out -s 3 --kernel-size 2 -j {jobs}", status=1).err
+    assert "8 done, 1 failed" in summary and "error: in/4.png: " in summary
+    assert summary.count("coverage is") == 1 and "8 files, such as" in summary
+    records = list(map(json.loads, Path("out/manifest.jsonl").read_text().splitlines()))
+    assert [record["input"] for record in records if record["status"] != "ok"] == ["in/4.png"]
+    assert len(files_in("out")) == 8
+
+
+def test_a_result_depends_on_neither_jobs_nor_neighbours(fracpool):
+    words = "--seed 3 --scheme random --mask --overlay"
+    shutil.copytree(SAMPLES, "in")
+    for jobs in (1, 3):
+        fracpool(f"pool in {words} -j {jobs} -o out{jobs}")
+    fracpool(f"pool in/scene.png {words} -o alone")
+    assert files_in("out1") == files_in("out3")
+    assert files_in("alone").items() < files_in("out1").items()
+
+
+@pytest.mark.parametrize("per_file", ["", "--seed-per-file"])
+def test_photos_and_their_labels_stay_aligned(fracpool, per_file):
+    classes = Image.open(SAMPLES / "scene-labels.png")
+    for folder in ("images", "labels"):
+        Path(folder).mkdir()
+    for name in "ab":
+        classes.save(f"labels/{name}.png")
+        Image.fromarray(np.asarray(classes) * 50).save(f"images/{name}.tif")
+    fracpool(f"pool images --seed 1 --scheme random -o out/images {per_file}")
+    fracpool(f"pool labels --seed 1 --scheme random -o out/labels --labels {per_file}")
+    images, labels = (
+        [np.asarray(Image.open(f"out/{kind}/{n}.pooled.png")) for n in "ab"]
+        for kind in ("images", "labels")
+    )
+    np.testing.assert_array_equal(images, np.array(labels) * 50)
+    assert set(np.unique(labels)) == set(np.unique(classes))
+    assert np.array_equal(*labels) == (not per_file)
+
+
+def test_a_files_seed_is_pinned():
+    assert (
+        for_file(GridSettings(seed=7), "x/é").seed
+        == for_file(GridSettings(seed=7), "x/e\u0301").seed
+        == 186721736029833
+    )
+
+
+def test_resume_redoes_exactly_what_changed(fracpool):
+    make(*(f"in/{name}.png" for name in "abcde"))
+    seed = fracpool("pool in -o out --mask --json").records[0]["seed"]
+    before = files_in("out")
+    stamp = os.stat("in/a.png")
+    make("in/a.png")
+    os.utime("in/a.png", ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    os.unlink("out/b.mask.npy")
+    Path("out/c.pooled.png").write_bytes(b"x" * len(before["c.pooled.png"]))
+    with open("out/manifest.jsonl", "a") as manifest:
+        manifest.write('[]\n{"format": 1, "state": 3}\n{"format": 1, "inp')
+    Path("out/.fracpool-0123456789abcdef.tmp").touch()
+    ran = fracpool("pool in --mask --json --resume -o", Path("out").resolve())
+    assert statuses(ran) == {
+        "a.png": "ok",
+        "b.png": "ok",
+        "c.png": "ok",
+        "d.png": "skipped",
+        "e.png": "skipped",
+    }
+    assert {record["seed"] for record in ran.records} == {seed}
+    assert files_in("out") == before
+    assert all(
+        json.loads(line) is not None for line in Path("out/manifest.jsonl").read_text().splitlines()
+    )
+    assert set(statuses(fracpool("pool in -o out --mask --json --resume")).values()) == {"skipped"}
+    assert set(statuses(fracpool("pool in -o out --mask --json --resume -s 5")).values()) == {"ok"}
+
+
+def test_resume_notices_a_changed_grid_file(fracpool):
+    make("in/a.png")
+    for size, status in ((5, "ok"), (None, "skipped"), (6, "ok")):
+        if size:
+            fracpool(f"grid 20x30 -s {size} --save-grid g.json")
+        assert fracpool("pool in --load-grid g.json --resume --json").records[0]["status"] == status
+
+
+def test_a_full_disk_stops_the_run(fracpool, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    make(*(f"in/{n}.png" for n in range(50)))
+    monkeypatch.setattr(npy.NpyWriter, "__setitem__", fail)
+    ran = fracpool("pool in -o out --format npy -j 1 --json", status=1)
+    assert len(ran.records) <= 2 and "no space left" in ran.err and "--resume" in ran.err
+    assert not files_in("out")

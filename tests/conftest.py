@@ -1,0 +1,51 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from fracpool_cli.cli.main import main
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "sample_images"
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def fracpool(capfd):
+    """Run a command line in this process. Words are split; other arguments are passed whole."""
+
+    def run(words, *whole, status=0):
+        code = main([*words.split(), *map(str, whole)])
+        ran = Ran(code, *capfd.readouterr())
+        assert ran.status == status, ran.err
+        assert "Traceback" not in ran.err
+        assert "please report this" not in ran.err
+        return ran
+
+    return run
+
+
+def files_in(folder):
+    """The bytes of every file below a folder, but for the manifest."""
+    found = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {
+        p.relative_to(folder).as_posix(): p.read_bytes()
+        for p in found
+        if p.name != "manifest.jsonl"
+    }

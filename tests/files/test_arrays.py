@@ -1,0 +1,89 @@
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import fracpool_cli as fp
+from fracpool_cli.engine import pooling, weldon
+from fracpool_cli.files.readers import npy
+from fracpool_cli.pipeline import pooling as pipeline
+from tests.cases import assert_same
+from tests.files.makers import hdf5, heic, load, noise, written
+
+X = noise((2, 3, 20, 24), "float32")
+
+
+@pytest.mark.parametrize(
+    "make", [lambda x: written(np.save, x), lambda x: written(np.savez, x), lambda x: hdf5(x=x)]
+)
+def test_fortran_order_and_big_endian(make):
+    loaded = load(make(np.asfortranarray(X.astype(">f4"))))
+    assert loaded.data.dtype.isnative
+    assert_same(loaded.data, X)
+
+
+@pytest.mark.parametrize("make", [lambda **arrays: written(np.savez, **arrays), hdf5])
+def test_choosing_an_array(make):
+    assert load(make(other=X + 1, features=X)).key == "features"
+    assert load(make(attention_scores=X, coords=X + 1)).key == "attention_scores"
+    assert_same(load(make(a=X + 1, b=X), key="b").data, X)
+    with pytest.raises(fp.FracpoolError, match="arrays a, b; choose one with --key"):
+        load(make(a=X, b=X))
+    with pytest.raises(fp.FracpoolError, match=r"--key c is not in it.*a, b"):
+        load(make(a=X, b=X), key="c")
+
+
+def test_nested_hdf5_keys():
+    assert_same(load(hdf5(**{"run/x": X, "run/y": X + 1}), key="/run/x").data, X)
+
+
+@pytest.mark.parametrize("flag", ["", "--bfloat16"])
+def test_bfloat16_is_pooled_as_floats_and_stored_as_it_came(fracpool, flag):
+    x = X.astype(ml_dtypes.bfloat16)
+    np.save("x.npy", x.view(np.uint16) if flag else x)
+    (record,) = fracpool(f"pool x.npy -s 5 -u 0.4 --weldon-k 2 -o y.npy --json {flag}").records
+    expected = fp.fractional_max_pool2d(x.astype(np.float32), 5, random_u=0.4)
+    assert record["dtype"] == "bfloat16"
+    assert np.load("y.npy").dtype == np.load("y.weldon.npy").dtype == np.load("x.npy").dtype
+    assert_same(np.load("y.npy").view(x.dtype).astype(np.float32), expected)
+
+
+@pytest.mark.parametrize(("module", "extra"), [("h5py", "hdf5"), ("pillow_heif", "heif")])
+def test_a_missing_extra_gives_the_install_command(module, extra, monkeypatch):
+    data = hdf5(x=X) if extra == "hdf5" else heic(noise((8, 8, 3)))
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(fp.FracpoolError, match=rf"pip install 'fracpool-cli\[{extra}\]'"):
+        load(data)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [X, np.asfortranarray(X), X.astype(">f4"), X[0, 0], X.ravel()],
+    ids=["c", "f", "big", "plane", "line"],
+)
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pool --seed 1 --mask --overlay --weldon-k 2",
+        "pool --seed 1 --layers 2 --rank-by 0 --overlay",
+        "pool --seed 1 --reduce mean",
+        "weldon -k 3 --mask",
+    ],
+)
+def test_streaming_gives_what_memory_gives(fracpool, monkeypatch, stored, command):
+    np.save("x.npy", stored)
+    fracpool(f"{command} x.npy -o whole")
+    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
+    monkeypatch.setattr(pipeline, "_STREAM_ABOVE", 0)
+    monkeypatch.setattr(pooling, "_STRIP_ELEMENTS", 100)
+    monkeypatch.setattr(weldon, "_STRIP_RESULTS", 1)
+    fracpool(f"{command} x.npy -o strips")
+    assert sorted(p.name for p in Path("strips").iterdir()) == sorted(
+        p.name for p in Path("whole").iterdir()
+    )
+    for path in Path("whole").glob("*.npy"):
+        assert_same(np.load("strips" / Path(path.name)), np.load(path))
+    for path in Path("whole").glob("*.png"):
+        assert path.read_bytes() == ("strips" / Path(path.name)).read_bytes()

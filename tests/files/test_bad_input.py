@@ -1,0 +1,142 @@
+import contextlib
+import json
+import pickle
+import struct
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.lib import format as npy
+
+from fracpool_cli import FracpoolError
+from fracpool_cli.files.gridfile import load_grids
+from tests.cases import assert_same
+from tests.files.makers import hdf5, load, noise, one_of_each, png, written
+
+GOOD = one_of_each()
+TERABYTE = written(
+    npy.write_array_header_1_0,
+    {"descr": "<f4", "fortran_order": False, "shape": (500_000, 500_000)},
+)
+
+
+def zipped(name, data):
+    def write(file):
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(name, data)
+
+    return written(write)
+
+
+def assert_refused(fracpool, data, cause, options=""):
+    Path("bad.png").write_bytes(data)
+    error = fracpool(f"pool bad.png -o out.npy {options}", status=1).err
+    assert error.startswith("error: bad.png: ") and error.count("\n") == 1
+    assert cause in error
+    assert [path.name for path in Path().iterdir()] == ["bad.png"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
+        (b"hello, world\n", "holds text"),
+        (pickle.dumps([1]), "pickle"),
+        (zipped("model/data.pkl", b"x"), "no .npy array"),
+        (written(np.save, np.array([{}, 1])), "Python objects"),
+        (written(np.savez, np.array([{}, 1])), "Python objects"),
+        (written(np.save, np.array(["a"])), "strings"),
+        (hdf5(x=["a", "b"]), "cannot be pooled"),
+        (written(np.save, np.ones(3, complex)), "complex"),
+        (written(np.save, np.zeros(3, "u1,u1")), "structured"),
+        (written(np.save, np.float32(1)), "0-d"),
+        (written(np.save, np.ones((0, 4))), "no elements"),
+        (written(np.save, np.ones((1,) * 6)), "6 axes"),
+        (TERABYTE, "needs 1,000,000,000,128 bytes"),
+        (zipped("x.npy", TERABYTE), "needs 1,000,000,000,128 bytes"),
+        (png(noise((1, 1)), 8, 0, size=(500_000, 500_000)), "--max-pixels"),
+        (png(noise((1, 1)), 8, 0, size=(20_000, 20_000)), "damaged"),
+        (b"P5 30000 30000 255\n\0", "damaged"),
+        (b"P5 1 1 100\n\xff", "above its maximum"),
+        (
+            GOOD["bmp"][:18] + struct.pack("<ii", 100_000, 100_000) + GOOD["bmp"][26:],
+            "--max-pixels",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_names_the_file_and_the_cause(fracpool, data, cause):
+    assert_refused(fracpool, data, cause)
+
+
+@pytest.mark.parametrize("kind", sorted(GOOD.keys() - {"npy"}))
+def test_the_pixel_limit_counts_all_frames(fracpool, kind):
+    shape = load(GOOD[kind], "bad.png").data.shape
+    count = np.prod(shape if kind in ("npz", "hdf5", "stack") else shape[:-1])
+    assert load(GOOD[kind], "bad.png", max_pixels=count).data.shape == shape
+    assert_refused(fracpool, GOOD[kind], "--max-pixels", f"--max-pixels {count - 1}")
+
+
+@pytest.mark.parametrize("kind", GOOD)
+def test_a_cut_off_file_is_refused_unless_every_pixel_is_there(fracpool, kind):
+    data = GOOD[kind]
+    assert_refused(fracpool, data[: len(data) // 2], "damaged or cut off")
+    whole = load(data).data
+    for end in {*range(0, len(data), len(data) // 60), *range(len(data) - 200, len(data), 3)}:
+        with contextlib.suppress(FracpoolError):
+            assert_same(load(data[:end]).data, whole)
+
+
+def mutations(data, count):
+    rng = np.random.default_rng(len(data))
+    for _ in range(count):
+        changed = bytearray(data)
+        at = rng.integers(min(len(data), rng.choice([40, 150, 10**6])))
+        changed[at : at + rng.integers(3)] = (
+            rng.choice(list(b"\0\xff\x80 -019#,[]\n"), rng.integers(3)).astype("u1").tobytes()
+        )
+        yield bytes(changed)
+
+
+@pytest.mark.parametrize("kind", ["png", "apng", "npz"])
+def test_mutations_of_checksummed_files_never_change_the_pixels(kind):
+    whole = load(GOOD[kind]).data
+    for data in mutations(GOOD[kind], 300):
+        with contextlib.suppress(FracpoolError):
+            assert_same(load(data).data, whole)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(GOOD[kind] for kind in ("ppm", "gif", "npy", "jpeg2000", "tiff")),
+        b"P2 2 2 9\n1 2 3 4\n",
+        b"P4 9 2\n\1\0\2\0",
+    ],
+    ids=lambda data: repr(data[:4]),
+)
+def test_mutations_give_an_array_or_our_own_error(data):
+    refused = 0
+    for changed in mutations(data, 200):
+        try:
+            assert load(changed, max_pixels=10**6).data.size
+        except FracpoolError:
+            refused += 1
+    assert 0 < refused < 200
+
+
+def test_mutated_grid_files_are_sound_or_refused():
+    axis = {"starts": [0, 1, 3], "ends": [1, 3, 4]}
+    documents = [
+        {"format": 1, "input_size": [4, 4], "layers": [[axis, axis]]},
+        {"boundaries": [[0, 1, 3, 4]], "overlap": True},
+    ]
+    for document in documents:
+        for changed in mutations(json.dumps(document).encode(), 600):
+            Path("grid.json").write_bytes(changed)
+            with contextlib.suppress(FracpoolError):
+                (grid,) = load_grids("grid.json")
+                for size, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True):
+                    assert all(0 <= a < b <= size for a, b in zip(starts, ends, strict=True))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,27 +13,36 @@ from fracpool_cli.engine.dtypes import Array
 KINDS = ("noise", "relu", "photo")
 
 
+@lru_cache(maxsize=3)
 def tensor(kind: str, shape: tuple[int, ...]) -> Array:
     """float32 data whose last two axes are planes."""
-    if kind == "photo":
-        height, width = shape[-2:]
-        planes = photo(max(height, 512), max(width, 512)).transpose(2, 0, 1)
-        rows, columns = planes.shape[1] // height, planes.shape[2] // width
-        crops = planes[:, : rows * height, : columns * width].reshape(3, rows, height, columns, width)
-        return np.resize(crops.transpose(0, 1, 3, 2, 4), math.prod(shape)).reshape(shape) / np.float32(255)
-    noise = np.random.default_rng(0).standard_normal(shape, np.float32)
-    return np.maximum(noise, 0) if kind == "relu" else noise
+    if kind != "photo":
+        noise = np.random.default_rng(0).standard_normal(shape, np.float32)
+        return np.maximum(noise, 0) if kind == "relu" else noise
+    height, width = shape[-2:]
+    rows, columns = 3000 // height, 4000 // width
+    planes = photo(3000, 4000).transpose(2, 0, 1)[:, : rows * height, : columns * width]
+    crops = planes.reshape(3, rows, height, columns, width).transpose(0, 1, 3, 2, 4)
+    return np.asarray(np.resize(crops, shape) / np.float32(255))
 
 
+def series(kind: str, shape: tuple[int, ...]) -> Array:
+    """float32 data whose last axis is a bag's instances."""
+    return np.resize(tensor(kind, (1, 3, 3000, 4000)), shape)
+
+
+@lru_cache(maxsize=1)
 def photo(height: int, width: int, seed: int = 0) -> Array:
-    """uint8 RGB with a photo's statistics: detail at every scale, mostly in brightness, and grain."""
+    """uint8 RGB like a photo: detail at every scale, mostly in brightness, and grain."""
     rng = np.random.default_rng(seed)
     image = np.full((height, width, 3), 120, np.float32)
     for cell, strength in ((512, 40), (128, 22), (32, 12), (8, 7), (2, 4)):
         size = (height // cell + 2, width // cell + 2)
         coarse = rng.normal(128, strength, (*size, 1)) + rng.normal(0, strength / 4, (*size, 3))
         layer = Image.fromarray(coarse.clip(0, 255).astype(np.uint8))
-        image += np.asarray(layer.resize((width, height), Image.Resampling.BICUBIC)) - np.float32(128)
+        image += np.asarray(layer.resize((width, height), Image.Resampling.BICUBIC)) - np.float32(
+            128
+        )
     image += 1.5 * rng.standard_normal((height, width, 1), np.float32)
     return image.clip(0, 255).astype(np.uint8)
 

@@ -1,0 +1,41 @@
+"""Time rivals in turns, and print what was found as Markdown tables."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+REST_SECONDS = 0.05
+"""PyTorch's threads spin after a call, and would take a core from whatever runs next."""
+
+
+def medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each rival's median time in milliseconds, after one call to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(rounds + 1):
+        for name, call in rivals.items():
+            time.sleep(REST_SECONDS)
+            started = time.perf_counter()
+            result = call()
+            times[name].append(1000 * (time.perf_counter() - started))
+            del result
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: object) -> None:
+    texts = (
+        f"{c:.{0 if c >= 100 else 1 if c >= 10 else 2}f}" if isinstance(c, float) else str(c)
+        for c in cells
+    )
+    print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    return f"`[{','.join(map(str, shape))}]`"

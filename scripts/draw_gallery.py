@@ -1,0 +1,75 @@
+"""Redraw every picture in docs/images: `python scripts/draw_gallery.py`.
+
+It runs the commands that docs/gallery.md prints, so the pictures cannot drift from them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from fracpool_cli.cli.main import main as fracpool
+from fracpool_cli.files.gridfile import load_grids
+from fracpool_cli.render import page
+from fracpool_cli.render.grids import draw_grids
+from fracpool_cli.render.raster import to_pixels
+from fracpool_cli.render.scene import Bitmap, Scene
+from fracpool_cli.render.views import GridView
+
+ROOT = Path(__file__).resolve().parent.parent
+RATIOS = ("cbrt2", "sqrt2", "2", "sqrt5")
+
+
+def run(command: str) -> None:
+    if fracpool([*shlex.split(command)[1:], "--quiet"]):
+        raise SystemExit(f"failed: {command}")
+
+
+def paper_grids() -> Scene:
+    views = []
+    for scheme in ("pseudorandom", "random"):
+        for ratio in RATIOS:
+            run(f"fracpool grid 36x36 -r {ratio} --scheme {scheme} --seed 1 --save-grid grid.json")
+            layers = load_grids("grid.json")
+            views.append(
+                GridView(layers, (f"{scheme}, ratio {ratio}", f"36 to {layers[0].output_size[0]}"))
+            )
+    return draw_grids(views, title="Disjoint pooling regions on 36x36")
+
+
+def paper_layers() -> Scene:
+    def panel(title: str, path: str) -> Scene:
+        image = Image.open(path).resize((384, 256), Image.Resampling.NEAREST)
+        return page.titled(title, Scene(*image.size).add(Bitmap(0, 0, np.asarray(image))))
+
+    panels = [panel("Input, 256x384", "sample_images/scene.png")]
+    for seed in range(1, 6):
+        options = f"--layers 6 --scheme random --reduce mean --seed {seed}"
+        run(f"fracpool pool sample_images/scene.png {options} -o layers.png")
+        panels.append(panel(f"Seed {seed}, 32x48", "layers.png"))
+    body = page.column([page.row(panels[:3]), page.row(panels[3:])])
+    return page.page("Six layers of random mean pooling at the square root of 2", [], body, [])
+
+
+def main() -> None:
+    text = (ROOT / "docs/gallery.md").read_text()
+    (ROOT / "docs/images").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        shutil.copytree(ROOT / "sample_images", "sample_images")
+        for command in re.findall(r"^fracpool .*", text, re.MULTILINE):
+            run(command)
+        for name, scene in (("paper-grids", paper_grids()), ("paper-layers", paper_layers())):
+            Image.fromarray(to_pixels(scene)).save(f"{name}.png")
+        for name in re.findall(r"\]\(images/(.*?)\)", text):
+            Image.open(name).save(ROOT / "docs/images" / name, optimize=True)
+
+
+if __name__ == "__main__":
+    main()

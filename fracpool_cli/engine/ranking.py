@@ -11,11 +11,12 @@ import numpy as np
 
 from fracpool_cli.engine.dtypes import Array, native
 from fracpool_cli.engine.scratch import borrowed_scratch
-from fracpool_cli.engine.selection import Side, select, values_at
+from fracpool_cli.engine.search import Side
+from fracpool_cli.engine.selection import select, values_at
 from fracpool_cli.engine.threads import parallel_map, thread_count
 from fracpool_cli.engine.tiles import Box, boxes
 
-_LARGEST_BLOCK = 1 << 21
+_LARGEST_BLOCK = 3 << 19
 _SMALLEST_BLOCK = 1 << 18
 
 
@@ -58,7 +59,9 @@ def rank_instances(bags: Array, sides: Sequence[Side], omit_nan: bool) -> list[R
 
 def _block_shape(shape: Sequence[int], at: int, inner: int, k: int) -> list[int]:
     """Extents of a block: whole inner rows first, then instances, then outer series."""
-    budget = min(max(-(-math.prod(shape) // thread_count()), _SMALLEST_BLOCK), _LARGEST_BLOCK)
+    threads, size = thread_count(), math.prod(shape)
+    turns = -(-size // (threads * _LARGEST_BLOCK))
+    budget = max(-(-size // (threads * turns)), min(_SMALLEST_BLOCK, _LARGEST_BLOCK))
     counts = [1] * (at + 1) + list(shape[at + 1 :])
     row = math.prod(shape[at + 1 : len(shape) - inner])
     counts[at] = min(shape[at], -(-max(16 * k, 2048) // row))

@@ -1,58 +1,42 @@
 """The k most extreme instances of each series in one block `[outer, instances, inner]`.
 
-Long series are cut into groups of neighbours, and only the k groups with the best extremes are
-searched. Because a group is one run of instances, breaking ties between groups by position breaks
-ties between instances by position too, so constant or sorted data costs what noise does.
+A long series is dealt out into groups. The k-th best of the groups' extremes is a bar that at least
+k instances reach and few pass, so one comparison leaves a handful to sort. Every pass over the
+block runs along memory, whatever `inner` is.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine import keys
-from fracpool_cli.engine.dtypes import Array, as_numbers
-from fracpool_cli.engine.passes import spread_rows, take_spread
+from fracpool_cli.engine.dtypes import Array
 from fracpool_cli.engine.scratch import Scratch
-from fracpool_cli.engine.tiles import boxes
+from fracpool_cli.engine.search import Side, order_of, search
 
-_CHUNK = 1 << 18
-_MOST_ROUNDS = 12
-_LONG_ROW = 512
-
-
-class Side(NamedTuple):
-    k: int
-    highest: bool
+_SHORTEST = 1024
+_ROW = 2048
+"""Elements in one round of dealing: enough for NumPy's loops to reach their full speed."""
+_BOOL, _INT16 = np.dtype(bool), np.dtype(np.int16)
 
 
 def select(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch) -> list[Array]:
     """For each side, indices `[outer, inner, k]`, most extreme first. `block` is contiguous."""
-    outer, length, inner = block.shape
+    _, length, inner = block.shape
     most = max(side.k for side in sides)
-    if length < max(64 * most, 1024):
-        return _search(block, sides, omit_nan, scratch)
-    size = math.isqrt(length // most)
-    summaries = _group_extremes(block, size, sides, omit_nan, scratch)
-    tail = np.arange(length - length % size, length)
-    picks = []
-    for side, summary in zip(sides, summaries, strict=True):
-        (groups,) = select(summary, [side], omit_nan, scratch)
-        groups.sort()
-        members = np.empty((outer, inner, side.k * size + len(tail)), np.intp)
-        members[..., : side.k * size] = (groups[..., None] * size + np.arange(size)).reshape(
-            outer, inner, -1
-        )
-        members[..., side.k * size :] = tail
-        rows = values_at(block, members).reshape(outer * inner, -1, 1)
-        (best,) = select(rows, [side], omit_nan, scratch)
-        picks.append(
-            _along_rows(members.reshape(len(best), -1), best[:, 0]).reshape(outer, inner, -1)
-        )
+    if length < max(64 * most, _SHORTEST):
+        return search(block, sides, omit_nan, scratch)
+    # An odd count, so that the columns of an image do not fall into the same few groups.
+    groups = max(6 * most, min(_ROW // inner, length // 48)) | 1
+    picks, ranked, has_nan = [], block, True
+    for side in sides:
+        if keys.is_half(block.dtype) and has_nan:
+            buffers = (scratch.get(name, block.shape, _INT16) for name in ("keys", "a"))
+            ranked, has_nan = keys.float_keys(block, side.highest != omit_nan, *buffers)
+        places = _Bar(ranked, groups, side, omit_nan, scratch).candidates()
+        picks.append(_sorted(ranked, places, side, omit_nan))
     return picks
 
 
@@ -65,141 +49,116 @@ def values_at(block: Array, index: Array) -> Array:
     return block.take(flat)
 
 
-def _along_rows(rows: Array, index: Array) -> Array:
-    return rows.take(index + np.arange(0, rows.size, rows.shape[1])[:, None])
+class _Bar:
+    """For each series, a value that at least k instances reach."""
+
+    def __init__(
+        self, block: Array, groups: int, side: Side, omit_nan: bool, scratch: Scratch
+    ) -> None:
+        self._block, self._side, self._omit_nan, self._scratch = block, side, omit_nan, scratch
+        outer, _, inner = block.shape
+        self._row = groups * inner
+        rounds, rest = self._dealt(block)
+        pick = keys.comparison(side.highest, omit_nan)
+        extremes = pick.reduce(rounds, 1)
+        pick(extremes[:, : rest.shape[1]], rest, out=extremes[:, : rest.shape[1]])
+        series = extremes.reshape(outer, groups, inner).transpose(0, 2, 1)
+        self._has_nan = block.dtype.kind == "f" and bool(np.isnan(extremes.max()))
+        at = groups - side.k if side.highest else side.k - 1
+        if self._has_nan:
+            order = np.argpartition(
+                order_of(series.copy(), side.highest, omit_nan), groups - side.k
+            )
+            bar = np.take_along_axis(series, order[..., groups - side.k, None], 2)[..., 0]
+        else:
+            bar = np.sort(series)[..., at]
+        self._bar = np.tile(bar, groups)
+        level = np.count_nonzero(extremes == self._bar)
+        self._crowded = self._has_nan or 2 * level > groups * outer * inner
+
+    def candidates(self) -> Array:
+        """Flat places that include each series' winners. Equal values come in order of place."""
+        block, highest = self._block, self._side.highest
+        if not self._crowded:
+            reached = self._compare(np.greater_equal if highest else np.less_equal, block)
+            if np.count_nonzero(reached) <= block.size // 256 + 4 * self._side.k * block[:, 0].size:
+                return _places(reached)
+        above = self._compare(np.greater if highest else np.less, block)
+        if self._has_nan:
+            # Where exactly one of a value and its bar is NaN, the policy says which is ahead.
+            ahead = np.less if self._omit_nan else np.greater
+            above |= self._compare(ahead, np.isnan(block), np.isnan(self._bar), "nan")
+        return np.concatenate([_places(above), *self._first_ties()])
+
+    def _first_ties(self) -> list[Array]:
+        """Instances that equal the bar, from the front until each series has k: there may be millions."""
+        outer, length, inner = self._block.shape
+        groups, found = self._row // inner, []
+        wanted = np.full(outer * inner, self._side.k)
+        first, step = 0, groups
+        while first < length and wanted.max() > 0:
+            part = self._block[:, first : first + step]
+            tied = self._compare(np.equal, part)
+            if self._has_nan:
+                tied |= self._compare(np.logical_and, np.isnan(part), np.isnan(self._bar), "nan")
+            if first:
+                tied = self._compare(
+                    np.logical_and, tied, np.tile(wanted.reshape(outer, -1) > 0, groups), "nan"
+                )
+            places = _places(tied)
+            bag, place = np.divmod(places, part[0].size)
+            places, series = (
+                places + bag * (length * inner - part[0].size) + first * inner,
+                bag * inner + place % inner,
+            )
+            counts = np.bincount(series, minlength=len(wanted))
+            if counts.max() > self._side.k:
+                order = np.argsort(series.astype(np.min_scalar_type(len(wanted))), kind="stable")
+                heads = (counts.cumsum() - counts)[:, None] + np.arange(self._side.k)
+                places = places[order[heads[np.arange(self._side.k) < counts[:, None]]]]
+            found.append(places)
+            wanted -= counts
+            first, step = first + step, min(4 * step, max(1, length // (8 * groups)) * groups)
+        return found
+
+    def _dealt(self, part: Array) -> tuple[Array, Array]:
+        """Whole rounds `[outer, rounds, row]`, and the short last round `[outer, less]`."""
+        flat = part.reshape(len(part), -1)
+        whole = flat.shape[1] // self._row * self._row
+        return flat[:, :whole].reshape(len(part), -1, self._row), flat[:, whole:]
+
+    def _compare(
+        self, test: np.ufunc, part: Array, bar: Array | None = None, slot: str = "won"
+    ) -> Array:
+        """`test(part, bar)`, for a part that starts with a round."""
+        bar = self._bar if bar is None else bar
+        result = self._scratch.get(slot, part.shape, _BOOL)
+        (rounds, rest), (rounds_out, rest_out) = self._dealt(part), self._dealt(result)
+        test(rounds, bar[:, None], out=rounds_out)
+        test(rest, bar[:, : rest.shape[1]], out=rest_out)
+        return result
 
 
-def _group_extremes(
-    block: Array, size: int, sides: Sequence[Side], omit_nan: bool, scratch: Scratch
-) -> list[Array]:
-    """For each side, the extreme of each whole group of `size` instances."""
+def _places(flags: Array) -> Array:
+    """`flatnonzero`, but passing over eight false flags at a time."""
+    flat = flags.reshape(-1)
+    whole = len(flat) // 8 * 8
+    words = flat[:whole].view(np.uint64)
+    busy = (words != 0).nonzero()[0]
+    within = words.take(busy).view(bool).nonzero()[0]
+    return np.concatenate(
+        [busy.take(within >> 3) * 8 + (within & 7), whole + flat[whole:].nonzero()[0]]
+    )
+
+
+def _sorted(block: Array, places: Array, side: Side, omit_nan: bool) -> Array:
     outer, length, inner = block.shape
-    groups = length // size
-    half = keys.is_half(block.dtype)
-    dtype = np.dtype(np.int16) if half else block.dtype
-    results = [np.empty((outer, groups, inner), dtype) for _ in sides]
-    at_once = min(groups, max(1, _CHUNK // (size * inner)))
-    series = max(1, _CHUNK // (length * inner))
-    for o in range(0, outer, series):
-        for first in range(0, groups, at_once):
-            count = min(at_once, groups - first)
-            last = None if count == groups else (first + count) * size
-            members = _by_member(block[o : o + series, first * size : last], count, size, scratch)
-            ranked, has_nan = members, True
-            for side, result in zip(sides, results, strict=True):
-                if half and has_nan:
-                    buffers = (scratch.get(name, members.shape, dtype) for name in ("keys", "a"))
-                    ranked, has_nan = keys.float_keys(members, side.highest != omit_nan, *buffers)
-                out = result[o : o + series, first : first + count]
-                keys.comparison(side.highest, omit_nan).reduce(ranked, 1, out=out)
-    return results
-
-
-def _by_member(part: Array, groups: int, size: int, scratch: Scratch) -> Array:
-    """`[outer, size, groups, inner]`, laid out so that reducing over `size` has long loops."""
-    outer, _, inner = part.shape
-    if inner >= _LONG_ROW:
-        return part[:, : groups * size].reshape(outer, groups, size, inner).transpose(0, 2, 1, 3)
-    # Reading in order first lets the hardware prefetch, which it cannot do for the gather.
-    part.reshape(-1)[:: 64 // part.itemsize].copy()
-    spread = take_spread(inner, part.itemsize)
-    members = scratch.get("members", (outer, size, groups, inner), part.dtype)
-    shape = (outer, -1, inner // spread)
-    part.reshape(shape).take(_dealing(groups, size, spread), 1, members.reshape(shape), "wrap")
-    return members
-
-
-@lru_cache(maxsize=8)
-def _dealing(groups: int, size: int, spread: int) -> Array:
-    order = np.arange(0, groups * size, size) + np.arange(size)[:, None]
-    return spread_rows(order.reshape(-1), spread)
-
-
-def _search(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch) -> list[Array]:
-    """Search every instance, a cache's worth of series at a time."""
-    outer, length, inner = block.shape
-    found = [np.empty((outer, inner, side.k), np.intp) for side in sides]
-    width = min(inner, max(1, 2 * _CHUNK // length))
-    for o, i in boxes((outer, inner), (max(1, 2 * _CHUNK // (length * inner)), width)):
-        rows = _as_rows(block[o, :, i], scratch)
-        for side, picks in zip(sides, found, strict=True):
-            picks[o, i] = _best(rows, side, omit_nan).reshape(picks[o, i].shape)
-    return found
-
-
-def _as_rows(part: Array, scratch: Scratch) -> Array:
-    """A copy with each series in a row, in a dtype whose `argmax` is quick."""
-    outer, length, inner = part.shape
-    if inner >= _LONG_ROW:
-        # Columns a power of two apart fall into the same few cache lines; an odd width does not.
-        padded = scratch.get("members", (outer, length, inner + 17 - inner % 2), part.dtype)
-        padded[..., :inner] = part
-        part = padded[..., :inner]
-    if keys.is_half(part.dtype):
-        part = as_numbers(part)
-    dtype = np.dtype(np.int32) if part.itemsize < 4 else part.dtype
-    rows = scratch.get("rows", (outer, inner, length), dtype)
-    np.copyto(rows, part.transpose(0, 2, 1))
-    return rows.reshape(-1, length)
-
-
-def _best(rows: Array, side: Side, omit_nan: bool) -> Array:
-    """Indices `[rows, k]`."""
-    if side.k > _MOST_ROUNDS:
-        return _by_threshold(_ranks(rows, side.highest, omit_nan), side.k)
-    found, unsure = _by_rounds(rows, side, omit_nan)
-    if unsure.any():
-        found[unsure] = _by_threshold(_ranks(rows[unsure], side.highest, omit_nan), side.k)
-    return found
-
-
-def _by_rounds(rows: Array, side: Side, omit_nan: bool) -> tuple[Array, Array]:
-    """Take each row's first extreme and strike it out, k times. `rows` is restored afterwards.
-
-    Also says which rows are unsure: there the value that strikes out was itself an extreme.
-    """
-    if rows.dtype.kind == "f":
-        struck = -np.inf if side.highest else np.inf
-    else:
-        struck = np.iinfo(rows.dtype).min if side.highest else np.iinfo(rows.dtype).max
-    if omit_nan and rows.dtype.kind == "f":
-        rows = keys.comparison(side.highest, True)(rows, struck)
-    found = np.empty((side.k, len(rows)), np.intp)
-    flat, first = rows.reshape(-1), np.arange(0, rows.size, rows.shape[1])
-    taken = []
-    for picks in found:
-        (rows.argmax if side.highest else rows.argmin)(1, out=picks)
-        places = first + picks
-        taken.append((places, flat[places]))
-        flat[places] = struck
-    for places, values in reversed(taken):
-        flat[places] = values
-    return found.T, taken[-1][1] == struck
-
-
-def _ranks(rows: Array, highest: bool, omit_nan: bool) -> Array:
-    """Numbers without NaN that are higher the more extreme a value is."""
-    if rows.dtype.kind != "f":
-        return rows if highest else ~rows
-    if not np.isnan(rows.max()):
-        return rows if highest else -rows
-    if rows.itemsize > 8:
-        places = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
-        rows = np.where(np.isnan(rows), np.nan, places)
-    ranks, _ = keys.float_keys(rows, highest != omit_nan)
-    return ranks if highest else -ranks
-
-
-def _by_threshold(ranks: Array, k: int) -> Array:
-    """Keep what beats each row's k-th highest rank, and as many of its first equals as fit."""
-    length = ranks.shape[1]
-    threshold = np.partition(ranks, length - k)[:, length - k, None]
-    kept: Array = np.flatnonzero(ranks >= threshold)
-    if len(kept) > len(ranks) * k:
-        above, equal = ranks > threshold, ranks == threshold
-        room = k - np.count_nonzero(above, axis=1, keepdims=True)
-        kept = np.flatnonzero(above | (equal & (equal.cumsum(1, np.int32) <= room)))
-    kept = kept.reshape(-1, k)
-    order = np.argsort(_ranks(ranks.take(kept), False, False), kind="stable")
-    index: Array = _along_rows(kept, order) - np.arange(0, ranks.size, length)[:, None]
-    return index
+    row = places // inner
+    bag = row // length
+    series = bag * inner + places - row * inner
+    ranks = order_of(block.take(places), side.highest, omit_nan)
+    order = np.lexsort((order_of(ranks, False, False), series))
+    counts = np.bincount(series, minlength=outer * inner)
+    best = order.take((counts.cumsum() - counts)[:, None] + np.arange(side.k))
+    index: Array = (row - bag * length).take(best)
+    return index.reshape(outer, inner, side.k)

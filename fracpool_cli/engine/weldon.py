@@ -22,7 +22,7 @@ from fracpool_cli.engine.layouts import check_shape, pooled_axes
 from fracpool_cli.engine.nans import nan_of, refuse_nan
 from fracpool_cli.engine.pixels import check_rank_by, ranking_plane
 from fracpool_cli.engine.ranking import Ranked, rank_instances
-from fracpool_cli.engine.selection import Side
+from fracpool_cli.engine.search import Side
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import WeldonSettings
 
@@ -73,11 +73,12 @@ def as_bags(x: Array, layout: str) -> Array:
 
 def side_counts(settings: WeldonSettings, instances: int) -> tuple[int, int]:
     """How many ranks each side has. A share is rounded half up, to at least 1."""
-    from decimal import ROUND_HALF_UP, Decimal
 
     def count(k: float) -> int:
         if isinstance(k, int):
             return k
+        from decimal import ROUND_HALF_UP, Decimal
+
         return max(1, int((Decimal(repr(k)) * instances).to_integral_value(ROUND_HALF_UP)))
 
     return count(settings.k), count(settings.k if settings.k_low is None else settings.k_low)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import ranking, selection, weldon
+from fracpool_cli.engine import ranking, search, selection, weldon
 from tests import cases, reference
 from tests.cases import assert_same
 
@@ -13,10 +13,11 @@ def test_equals_the_reference(dtype, monkeypatch):
     floats = dtype.kind not in "biu"
     for _ in range(30):
         monkeypatch.setattr(ranking, "_LARGEST_BLOCK", cases.pick(rng, [16, 5000, 10**6]))
-        monkeypatch.setattr(selection, "_CHUNK", cases.pick(rng, [100, 10**6]))
-        monkeypatch.setattr(selection, "_LONG_ROW", cases.pick(rng, [2, 512]))
+        monkeypatch.setattr(search, "_CHUNK", cases.pick(rng, [100, 10**6]))
+        monkeypatch.setattr(selection, "_ROW", cases.pick(rng, [2, 2048]))
+        monkeypatch.setattr(search, "_LONG_ROW", cases.pick(rng, [2, 512]))
         monkeypatch.setattr(weldon, "_STRIP_RESULTS", cases.pick(rng, [1, 10**6]))
-        length = int(rng.integers(1, cases.pick(rng, [6, 60, 60, 5000])))
+        length = int(rng.integers(1, cases.pick(rng, [6, 60, 5000, 5000])))
         x = cases.values(rng, (rng.integers(1, 3), length, rng.integers(1, 4)), dtype)
         most = min(cases.pick(rng, [4, 40]), length + 2 * floats)
         k, k_low = rng.permutation([rng.integers(1, most + 1), rng.integers(most + 1)]).tolist()

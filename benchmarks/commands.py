@@ -62,6 +62,4 @@ def run(rounds: int) -> None:
         small["imports"],
         f"{small['ours'] / small['imports']:.2f} times its time",
     )
-    print(
-        f"\nThe JPEG to PNG run peaks at {watch('pool photo.jpg').resident:.0f} MB of resident memory."
-    )
+    print(f"\nJPEG to PNG peaks at {watch('pool photo.jpg').resident:.0f} MB of resident memory.")

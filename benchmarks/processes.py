@@ -43,7 +43,8 @@ def watch(words: str) -> Usage:
                     for pid in (task / "children").read_text().split()
                 ]
                 anonymous = max(
-                    anonymous, sum(_megabytes(pid, "RssAnon") for pid in (process.pid, *children))
+                    anonymous,
+                    sum(_megabytes(pid, "RssAnon") for pid in (str(process.pid), *children)),
                 )
                 resident = max(resident, _megabytes(process.pid, "VmHWM"))
             time.sleep(0.01)
@@ -60,5 +61,7 @@ def _megabytes(pid: int | str, field: str) -> float:
 
 def check_same_images(ours: str, theirs: str) -> None:
     for name in os.listdir(theirs):
-        if not np.array_equal(Image.open(Path(ours, name)), Image.open(Path(theirs, name))):
+        if not np.array_equal(
+            *(np.asarray(Image.open(Path(side, name))) for side in (ours, theirs))
+        ):
             raise SystemExit(f"{name} differs, so the times cannot be compared")

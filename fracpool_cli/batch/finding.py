@@ -48,7 +48,11 @@ class Search:
         output_folder: str | None = None,
         results: Collection[str] = (),
     ) -> None:
-        self._settings, self._output = settings, output_folder and identity(output_folder)
+        self._output = output_folder and identity(output_folder)
+        self._include, self._exclude = (
+            [os.path.normpath(pattern) for pattern in given]
+            for given in (settings.include, settings.exclude)
+        )
         self._results = {identity(os.path.join(output_folder or "", path)) for path in results}
         self._found: dict[str, Found] = {}
         self.passed_over: Counter[str] = Counter()
@@ -82,6 +86,8 @@ class Search:
         for path, full, is_dir in places:
             relative = full[len(parent) :].lstrip(os.sep)
             if is_dir:
+                self._include += _below(self._include, path, relative)
+                self._exclude += _below(self._exclude, path, relative)
                 self._walk(path, relative, [identity(path)])
             elif self._is_wanted(relative):
                 self._add(path, relative)
@@ -109,7 +115,7 @@ class Search:
                 self.passed_over["link loop"] += 1
             elif place == self._output:
                 self.passed_over["output folder"] += 1
-            elif _matches(relative, self._settings.exclude):
+            elif _matches(relative, self._exclude):
                 self.passed_over["excluded"] += 1
             else:
                 self._walk(path, relative, [*ancestors, place])
@@ -122,13 +128,16 @@ class Search:
             mode = entry.stat().st_mode
         except OSError as error:
             return "link loop" if error.errno == errno.ELOOP else None if known else "other type"
-        # Office documents and much else are ZIP archives, so only its name makes one an .npz.
-        if stat.S_ISREG(mode) and (known or format_of(entry.path) not in (None, "npz")):
-            return None
+        if not stat.S_ISREG(mode):
+            return "other type"
+        with suppress(OSError, FracpoolError):
+            # Office documents and much else are ZIP archives, so only its name makes one an .npz.
+            if known or format_of(entry.path) != "npz":
+                return None
         return "other type"
 
     def _is_wanted(self, relative: str) -> bool:
-        include, exclude = self._settings.include, self._settings.exclude
+        include, exclude = self._include, self._exclude
         if (include and not _matches(relative, include)) or _matches(relative, exclude):
             self.passed_over["excluded"] += 1
             return False
@@ -163,9 +172,13 @@ def _holds(link: str, folder: str) -> bool:
 
 
 def _matches(relative: str, patterns: Sequence[str]) -> bool:
-    """A pattern may match the whole path, or any end of it that starts after a slash."""
-    path = relative.replace(os.sep, "/")
-    return any(
-        fnmatchcase(path, p.rstrip("/")) or fnmatchcase(path, f"*/{p.rstrip('/')}")
-        for p in patterns
-    )
+    """A pattern may match any run of a path's parts, so a folder's name takes all that is in it."""
+    path = f"/{relative.replace(os.sep, '/')}/"
+    return any(fnmatchcase(path, f"*/{pattern.strip('/')}/*") for pattern in patterns)
+
+
+def _below(patterns: Sequence[str], folder: str, relative: str) -> list[str]:
+    """Patterns that start with an input folder as it was typed, from the common parent instead."""
+    typed = os.path.join(os.path.normpath(folder), "")
+    own = (path for path in patterns if path.startswith(typed))
+    return [os.path.join(relative, path.removeprefix(typed)) for path in own]

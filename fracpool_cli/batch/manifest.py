@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.staging import TEMPORARY, write_error
 from fracpool_cli.pipeline.jobs import RECORD_FORMAT, Record
 
@@ -71,6 +72,10 @@ class Manifest:
     def __init__(self, folder: str, subfolders: Iterable[str]) -> None:
         self._path = os.path.join(folder, NAME)
         self._subfolders = set(subfolders)
+        if os.path.exists(folder) and not os.path.isdir(folder):
+            raise FracpoolError(
+                f"cannot write {folder}: it is not a folder; give a file an extension like .npy"
+            )
         try:
             os.makedirs(folder, exist_ok=True)
             self._file = open(self._path, "a+b", buffering=0)  # noqa: SIM115 (closed by `close`)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,18 +13,17 @@ from fracpool_cli.batch.dispatch import dispatch
 from fracpool_cli.batch.finding import Search, identity
 from fracpool_cli.batch.manifest import NAME, History, Manifest
 from fracpool_cli.batch.naming import check_outputs, name_jobs, replaced_input
+from fracpool_cli.batch.skipping import done_before, planned
 from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, FracpoolError, UsageError
 from fracpool_cli.files.gridfile import load_grids
-from fracpool_cli.files.sniff import ARRAY_FORMATS, format_of
 from fracpool_cli.files.staging import staged
-from fracpool_cli.pipeline.jobs import Job, Outcome, Work, failed
-from fracpool_cli.pipeline.stamps import input_stamps, output_stamps
+from fracpool_cli.pipeline.jobs import Outcome, Work
 from fracpool_cli.settings.operators import draw_seed
 from fracpool_cli.settings.runs import STDIO, BatchSettings, Recipe, suffix_of
 
 if TYPE_CHECKING:
-    from fracpool_cli.files.table import Rows
+    from fracpool_cli.files.rows import Rows
 
 
 class Run:
@@ -70,7 +69,7 @@ class Run:
     def outcomes(self) -> Generator[list[Outcome], None, None]:
         """Each job's outcome as it comes, and an empty list now and then while none does."""
         folder = None if self._settings.dry_run else self.work.folder
-        manifest = None if folder is None else Manifest(folder, self._output_folders(folder))
+        manifest = None if folder is None else Manifest(folder, self._output_folders())
         ended = False
         try:
             with closing(self._outcomes()) as batches:
@@ -105,16 +104,18 @@ class Run:
                 raise FracpoolError(f"table {path}: {error}") from error
         return path
 
-    def _output_folders(self, folder: str) -> Iterator[str]:
-        for below in {os.path.dirname(job.name) for job in self.jobs}:
-            yield os.path.join(folder, below)
-            if rows := self.work.rows_file(Job("", os.path.join(below, "any"), "")):
-                yield os.path.dirname(rows)
+    def _output_folders(self) -> set[str]:
+        below = {os.path.dirname(job.name) for job in self.jobs}
+        roots = filter(None, (self.work.folder, self.work.rows_folder))
+        return {os.path.join(root, path) for root in roots for path in below}
 
     def _outcomes(self) -> Generator[list[Outcome], None, None]:
         pending = []
         for job in self.jobs:
-            if outcome := self._done_before(job) or (self._settings.dry_run and self._planned(job)):
+            outcome = done_before(self.work, job, self._history) if self._history else None
+            if outcome is None and self._settings.dry_run:
+                outcome = planned(self.work, job)
+            if outcome is not None:
                 yield [outcome]
             else:
                 pending.append(job)
@@ -128,42 +129,6 @@ class Run:
         if address := self._settings.scheduler:
             return lambda: executors.cluster(address)
         return executors.in_process if count == 1 else lambda: executors.processes(count)
-
-    def _done_before(self, job: Job) -> Outcome | None:
-        work, record = self.work, self._history and self._history.latest(job.name)
-        if (
-            not record
-            or job.refusal
-            or record["settings"] != work.settings
-            or work.recipe.write.save_grid
-        ):
-            return None
-        state, rows_file = record["state"], work.rows_file(job)
-        paths = [os.path.join(work.folder or "", path) for path in state.get("outputs", ())]
-        if not paths or state.get("inputs") != input_stamps(work, job):
-            return None
-        if state["outputs"] != output_stamps(work, paths):
-            return None
-        record.update(
-            input=job.source, status="skipped", outputs=[p for p in paths if p != rows_file]
-        )
-        record = work.record(job) | record
-        if rows_file is None:
-            return Outcome(record)
-        from fracpool_cli.files.table import Rows
-
-        return Outcome(record, Rows.load(rows_file))
-
-    def _planned(self, job: Job) -> Outcome:
-        record = self.work.record(job)
-        if job.source != STDIO and not os.path.exists(job.source):
-            return Outcome(failed(record, "cannot open it: no such file or directory"))
-        if job.refusal:
-            return Outcome(failed(record, job.refusal))
-        is_array = os.path.isfile(job.source) and format_of(job.source) in ARRAY_FORMATS
-        default = "npy" if is_array and not self.work.recipe.write.stretch else "png"
-        record.update(status="skipped", dry_run=True, outputs=self.work.outputs(job, (default,)))
-        return Outcome(record)
 
 
 def _check_modes(inputs: Sequence[str], recipe: Recipe, settings: BatchSettings) -> None:

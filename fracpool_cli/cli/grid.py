@@ -10,7 +10,7 @@ import click
 from fracpool_cli.cli import options, values
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.runs import suffix_of
+from fracpool_cli.settings.runs import check_grid_name, suffix_of
 
 
 @click.command(short_help="Show a grid, without any input file.")
@@ -31,6 +31,7 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
       fracpool grid 480x640 -s 224 --seed 7 --save-grid grid.json
     """
     settings, load, save = options.grid_settings(given), given["load_grid"], given["save_grid"]
+    check_grid_name(save)
     if size is None and load is None:
         raise UsageError("give the input's SIZE, like 36x36, or --load-grid")
     if given["compare"]:

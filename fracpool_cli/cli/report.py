@@ -13,14 +13,13 @@ from fracpool_cli.batch.manifest import NAME, record_line
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.layouts import size_text
 from fracpool_cli.engine.trace import percent
-from fracpool_cli.pipeline.jobs import Record
+from fracpool_cli.pipeline.jobs import MOST_SHOWN, Record, display_name
 from fracpool_cli.settings.runs import STDIO
 
 if TYPE_CHECKING:
-    from fracpool_cli.files.table import Rows
+    from fracpool_cli.files.rows import Rows
 
 _MOST_LISTED = 20
-_MOST_RANKS = 64
 
 
 class Report:
@@ -102,6 +101,7 @@ class Report:
             for key in ("scheme", "seed")
             if self._settings.get(key) is not None
         ]
+        facts += ["a grid for each file"] * bool(self._settings.get("seed_per_file"))
         facts += [f"layout {layout} ({count})" for layout, count in self._layouts.most_common()]
         for line in (", ".join(facts), passed_over and passed_over_text(passed_over)):
             if line:
@@ -111,23 +111,23 @@ class Report:
 
 
 def name_of(record: Record) -> str:
-    return "standard input" if record["input"] == STDIO else str(record["input"])
+    return display_name(record["input"])
 
 
 def _describe(record: Record, rows: Rows | None) -> None:
     shapes = " -> ".join(size_text(record[key]) for key in ("input_shape", "output_shape"))
-    say(f"{name_of(record)}: {shapes}  {record['dtype']}, layout {record['layout']}", "bold")
+    key = f", array {record['key']}" if record["key"] else ""
+    say(f"{name_of(record)}{key}: {shapes}  {record['dtype']}, layout {record['layout']}", "bold")
     if "grid" in record:
         say(f"  {', '.join(record['grid'])}, coverage {percent(record['coverage'])}")
-    if rows is not None and rows.values.size <= _MOST_RANKS:
+    if rows is not None and rows.values.size <= MOST_SHOWN:
         _show_ranks(rows)
     for path in record["outputs"]:
         say(f"  wrote {'standard output' if path == STDIO else path}", "green")
 
 
 def _show_ranks(rows: Rows) -> None:
-    axes = ["z", "y", "x"][3 - rows.places.shape[2] :]
-    headings = ["sample", "channel", "side", "rank", "value", "index", *axes]
+    headings = rows.headings
     cells = [
         [*where, f"{value:.7g}" if isinstance(value, float) else value, index, *place]
         for *where, value, index, place in rows.entries()

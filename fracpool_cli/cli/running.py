@@ -44,6 +44,8 @@ def run_recipe(recipe: Recipe, given: Given) -> int:
     report.close(run.work.folder, run.passed_over)
     if (table := run.write_table()) and not quiet:
         say(f"  wrote {table}")
+    elif settings.dry_run and recipe.write.table and not quiet:
+        say(f"  would write {recipe.write.table}")
     return 1 if report.failed else 0
 
 

@@ -50,5 +50,9 @@ def check_shape(shape: Sequence[int], layout: str) -> None:
             f"layout {layout} names {len(layout)} axes, but shape {tuple(shape)} has "
             f"{len(shape)}; give a layout with one letter for each axis"
         )
+    check_elements(shape)
+
+
+def check_elements(shape: Sequence[int]) -> None:
     if 0 in shape:
         raise FracpoolError(f"shape {tuple(shape)} has no elements, so there is nothing to pool")

@@ -91,7 +91,7 @@ class _Bar:
         return np.concatenate([_places(above), *self._first_ties()])
 
     def _first_ties(self) -> list[Array]:
-        """Instances that equal the bar, from the front until each series has k: there may be millions."""
+        """Each series' first k instances that equal its bar, of which there may be millions."""
         outer, length, inner = self._block.shape
         groups, found = self._row // inner, []
         wanted = np.full(outer * inner, self._side.k)

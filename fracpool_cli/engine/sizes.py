@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
+import numpy as np
+
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.layouts import axis_names
 from fracpool_cli.engine.schemes import AxisSpec, cut_axis
@@ -17,6 +19,8 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import GridSettings, draw_seed
 
 Value = TypeVar("Value")
+
+_LONGEST_AXIS = 1 << 36
 
 
 def make_layers(
@@ -40,7 +44,11 @@ def make_layers(
 def _layers(
     input_size: tuple[int, ...], settings: GridSettings, names: tuple[str, ...], double: bool
 ) -> tuple[Grid, ...]:
-    kernels = _each(settings.kernel_size or (None,), names, "kernel sizes")
+    if max(input_size) > _LONGEST_AXIS:
+        raise FracpoolError(
+            f"size {max(input_size)} is too large; an axis may have {_LONGEST_AXIS}"
+        )
+    kernels = for_each_axis(settings.kernel_size or (None,), names, "kernel sizes")
     seed = settings.seed
     layers: list[Grid] = []
     for layer, output_size in enumerate(_layer_sizes(input_size, settings, names)):
@@ -61,7 +69,7 @@ def _layers(
 
 
 def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
-    """False where every seed gives these same grids, because all steps are one whole number."""
+    """False where all steps are one whole number, which leaves nothing to chance."""
     kernels = settings.kernel_size or (None,)
     for grid in layers:
         for axis, (n, m) in enumerate(zip(grid.input_size, grid.output_size, strict=True)):
@@ -72,10 +80,13 @@ def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
                 return True
             if n % m if kernel is None else m > 1 and (n - kernel) % (m - 1):
                 return True
+            # Rounding can still bend a step, where u is very near 1 or the axis very long.
+            if m <= 1 << 20 and np.diff(grid.starts[axis], 2).any():
+                return True
     return False
 
 
-def _each(values: Sequence[Value], names: Sequence[str], what: str) -> tuple[Value, ...]:
+def for_each_axis(values: Sequence[Value], names: Sequence[str], what: str) -> tuple[Value, ...]:
     if len(values) == 1:
         return tuple(values) * len(names)
     if len(values) != len(names):
@@ -91,10 +102,10 @@ def _layer_sizes(
 ) -> list[tuple[int, ...]]:
     depths = range(1, settings.layers + 1)
     if settings.output_size is None:
-        ratios = _each(settings.ratio or (math.sqrt(2),), names, "ratios")
+        ratios = for_each_axis(settings.ratio or (math.sqrt(2),), names, "ratios")
         pairs = list(zip(input_size, ratios, strict=True))
         return [tuple(_shrunk(n, ratio, depth) for n, ratio in pairs) for depth in depths]
-    wanted = _each(settings.output_size, names, "output sizes")
+    wanted = for_each_axis(settings.output_size, names, "output sizes")
     final = tuple(m or n for n, m in zip(input_size, wanted, strict=True))
     for name, n, m in zip(names, input_size, final, strict=True):
         if m > n:
@@ -123,7 +134,7 @@ def _layer_u(
     if settings.scheme == "random":
         return None
     if settings.random_u is not None:
-        return _each(settings.random_u, names, "values of u")
+        return for_each_axis(settings.random_u, names, "values of u")
     if settings.scheme == "paddle":
         return (draw_u(seed, layer, 0),) * len(names)
     return tuple(draw_u(seed, layer, axis) for axis in range(len(names)))

@@ -19,7 +19,7 @@ from fracpool_cli.engine.dtypes import (
 )
 from fracpool_cli.engine.indices import index_dtype
 from fracpool_cli.engine.layouts import check_shape, pooled_axes
-from fracpool_cli.engine.nans import nan_of, refuse_nan
+from fracpool_cli.engine.nans import nan_of, numeric_blocks, refuse_nan
 from fracpool_cli.engine.pixels import check_rank_by, ranking_plane
 from fracpool_cli.engine.ranking import Ranked, rank_instances
 from fracpool_cli.engine.search import Side
@@ -27,6 +27,8 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import WeldonSettings
 
 _STRIP_RESULTS = 1 << 20
+_LARGEST_K = 1 << 40
+_PAD = "pad short bags with NaN (--pad-short; in Python, pad_short)"
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Extremes:
         """`(mean of top + alpha * mean of bottom) / 2`, or the mean of the only side."""
         with np.errstate(all="ignore"):
             means = [_mean(side) for side in (self.high, self.low) if side.mask.shape[2]]
-            score: Array = means[0] if len(means) == 1 else means[0] / 2 + alpha * (means[1] / 2)
+            score: Array = (
+                means[0] if len(means) == 1 else means[0] / 2 + (alpha and alpha * (means[1] / 2))
+            )
             return score.astype(score_dtype(self.high.values.dtype))
 
 
@@ -71,17 +75,26 @@ def as_bags(x: Array, layout: str) -> Array:
     )
 
 
-def side_counts(settings: WeldonSettings, instances: int) -> tuple[int, int]:
-    """How many ranks each side has. A share is rounded half up, to at least 1."""
+def _counts(bags: Array, settings: WeldonSettings) -> tuple[Array, Array]:
+    """Each side's k for each series. A share is rounded half up, to at least 1."""
+    ks = settings.k, settings.k if settings.k_low is None else settings.k_low
+    instances = np.full((1, 1), math.prod(bags.shape[2:]))
+    if settings.nan_policy == "omit" and is_float(bags.dtype) and float in map(type, ks):
+        ranks = bags if settings.rank_by is None else ranking_plane(bags, 1, settings.rank_by)
+        instances = np.zeros(ranks.shape[:2], np.int64)
+        for box, block in numeric_blocks(ranks):
+            instances[box[:2]] += np.count_nonzero(block == block, tuple(range(2, block.ndim)))
 
-    def count(k: float) -> int:
+    def count(k: float) -> Array:
         if isinstance(k, int):
-            return k
-        from decimal import ROUND_HALF_UP, Decimal
+            return np.full((1, 1), min(k, _LARGEST_K + 1))
+        from fractions import Fraction
 
-        return max(1, int((Decimal(repr(k)) * instances).to_integral_value(ROUND_HALF_UP)))
+        sizes, which = np.unique(instances, return_inverse=True)
+        shares = [max(1, int(Fraction(repr(k)) * n + Fraction(1, 2))) for n in sizes.tolist()]
+        return np.take(shares, which).reshape(instances.shape)
 
-    return count(settings.k), count(settings.k if settings.k_low is None else settings.k_low)
+    return count(ks[0]), count(ks[1])
 
 
 def weldon_strips(
@@ -89,37 +102,47 @@ def weldon_strips(
 ) -> Iterator[tuple[slice, Extremes]]:
     """The result for each run of bags in turn, so that memory stays bounded."""
     bags = as_bags(x, layout)
-    counts = side_counts(settings, math.prod(bags.shape[2:]))
-    _check(bags, max(counts), settings)
-    if settings.nan_policy == "raise":
-        refuse_nan(x)
-    step = max(1, _STRIP_RESULTS // (bags.shape[1] * sum(counts)))
-    for first in range(0, len(bags), step):
-        rows = slice(first, min(first + step, len(bags)))
-        yield rows, _extremes(bags[rows], counts, settings, first)
-
-
-def _check(bags: Array, k: int, settings: WeldonSettings) -> None:
-    instances = math.prod(bags.shape[2:])
     if settings.rank_by is not None:
         check_rank_by(settings.rank_by, bags.shape[1])
+    wanted = _counts(bags, settings)
+    high, low = (int(each.max()) for each in wanted)
+    _check_counts(bags, layout, wanted, settings)
+    if settings.nan_policy == "raise":
+        refuse_nan(x)
+    step = max(1, _STRIP_RESULTS // (bags.shape[1] * (high + low)))
+    for first in range(0, len(bags), step):
+        rows = slice(first, min(first + step, len(bags)))
+        sides = _sides(bags[rows], (high, low), settings)
+        for side, counts in zip(sides, wanted, strict=True):
+            _pad(side, counts[rows] if len(counts) > 1 else counts, settings, first)
+        yield rows, Extremes(*sides)
+
+
+def _check_counts(
+    bags: Array, layout: str, wanted: tuple[Array, Array], settings: WeldonSettings
+) -> None:
+    instances, k = math.prod(bags.shape[2:]), max(int(each.max()) for each in wanted)
+    if any(np.ptp(each) for each in wanted) and not settings.pad_short and settings.alpha is None:
+        raise FracpoolError(
+            "without their NaN the bags differ in length, so a share gives rows of different "
+            f"lengths; give k as a count, ask for scores, or {_PAD}"
+        )
     if k <= instances:
         return
+    problem = f"k = {k} is more than the {instances} instances (layout {layout})"
+    if k > _LARGEST_K:
+        raise FracpoolError(f"k is too large to pad to; use k of at most {instances}")
     if not settings.pad_short:
-        raise FracpoolError(
-            f"k = {k} is more than the {instances} instances; use k of at most {instances}, "
-            "or pad short bags with NaN (--pad-short, pad_short=True)"
-        )
+        raise FracpoolError(f"{problem}; use k of at most {instances}, or {_PAD}")
     if not is_float(bags.dtype):
         raise FracpoolError(
-            f"k = {k} is more than the {instances} instances, and padding needs NaN, which "
-            f"{dtype_name(bags.dtype)} lacks; use floats, or k of at most {instances}"
+            f"{problem}, and padding needs NaN, which {dtype_name(bags.dtype)} lacks; "
+            f"use floats, or k of at most {instances}"
         )
 
 
-def _extremes(
-    bags: Array, counts: tuple[int, int], settings: WeldonSettings, first: int
-) -> Extremes:
+def _sides(bags: Array, counts: tuple[int, int], settings: WeldonSettings) -> list[Ranked]:
+    """Both sides, with mask -1 for each rank that has no instance."""
     size = bags.shape[2:]
     omit_nan = settings.nan_policy == "omit" and is_float(bags.dtype)
     ranks = bags if settings.rank_by is None else ranking_plane(bags, 1, settings.rank_by)
@@ -136,11 +159,8 @@ def _extremes(
             result.mask[filled] = (
                 np.where(np.isnan(as_numbers(values)), -1, index) if omit_nan else index
             )
-            if (missing := result.mask < 0).any():
-                _check_short(missing, settings, first)
-                np.copyto(result.values, nan_of(result.values.dtype), where=missing)
         results.append(result)
-    return Extremes(*results)
+    return results
 
 
 def at_instances(bags: Array, index: Array) -> Array:
@@ -150,13 +170,19 @@ def at_instances(bags: Array, index: Array) -> Array:
     return np.asarray(bags[bag[..., None], channel[..., None], *places])
 
 
-def _check_short(missing: Array, settings: WeldonSettings, first: int) -> None:
-    if not settings.pad_short:
-        bag, channel, left = np.argwhere(missing)[0]
+def _pad(side: Ranked, counts: Array, settings: WeldonSettings, first: int) -> None:
+    """Put NaN where a rank has no instance or lies beyond its series' own k."""
+    if side.mask.min(initial=0) >= 0 and counts.min() == side.mask.shape[2]:
+        return
+    wanted = np.arange(side.mask.shape[2]) < counts[..., None]
+    if not settings.pad_short and (short := wanted & (side.mask < 0)).any():
+        bag, channel, left = np.argwhere(short)[0]
         raise FracpoolError(
-            f"bag {first + bag}, channel {channel} has {left} instances that are not NaN, fewer "
-            f"than k = {missing.shape[2]}; lower k, or pad short bags (--pad-short, pad_short=True)"
+            f"bag {first + bag}, channel {channel} has {left} instances that are not NaN, which "
+            f"is fewer than k; lower k, or {_PAD}"
         )
+    np.copyto(side.mask, -1, where=~wanted)
+    np.copyto(side.values, nan_of(side.values.dtype), where=side.mask < 0)
 
 
 def _rows(high: Array, low: Array) -> Array:

@@ -29,6 +29,8 @@ class Loaded:
     """uint8 `[entries, 3 or 4]`, when `data` holds raw indices because labels were asked for."""
     expanded_palette: bool = False
     """True if `data` holds a palette's colours rather than its indices."""
+    maximum: int | None = None
+    """The value of white, where that is less than the dtype can hold."""
     key: str | None = None
     """The array's name in its container."""
     coords: Array | None = None

@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import BinaryIO
 
 from fracpool_cli.engine.dtypes import BFLOAT16, check_dtype, is_bfloat16
+from fracpool_cli.engine.layouts import check_elements
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.loaded import Loaded, damaged
 from fracpool_cli.files.sniff import HEAD_BYTES, identify
@@ -52,10 +53,7 @@ def read(source: str, settings: ReadSettings) -> Loaded:
     check_dtype(loaded.data.dtype)
     if loaded.data.ndim == 0:
         raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
-    if loaded.data.size == 0:
-        raise FracpoolError(
-            f"shape {loaded.data.shape} has no elements, so there is nothing to pool"
-        )
+    check_elements(loaded.data.shape)
     return _as_bfloat16(loaded) if settings.bfloat16 else loaded
 
 

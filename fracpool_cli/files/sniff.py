@@ -55,10 +55,6 @@ def identify(head: bytes) -> str:
     )
 
 
-def format_of(path: str) -> str | None:
-    """None for a file that is unreadable or of another type."""
-    try:
-        with open(path, "rb") as file:
-            return identify(file.read(HEAD_BYTES))
-    except (OSError, FracpoolError):
-        return None
+def format_of(path: str) -> str:
+    with open(path, "rb") as file:
+        return identify(file.read(HEAD_BYTES))

@@ -86,7 +86,7 @@ def write_error(path: str, error: OSError) -> FracpoolError:
     message = f"cannot write {'standard output' if path == STDIO else path}: {describe(error)}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return FatalError(f"{message}; free some space or write elsewhere")
-    return FracpoolError(f"{message}; choose another place with -o")
+    return FracpoolError(f"{message}; choose another place")
 
 
 def remove_unfinished() -> None:

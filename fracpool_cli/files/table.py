@@ -3,92 +3,28 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Mapping
-from typing import BinaryIO, NamedTuple
+from collections.abc import Mapping
+from typing import BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers, is_bfloat16
 from fracpool_cli.errors import FracpoolError
-
-
-class Entry(NamedTuple):
-    sample: int
-    channel: int
-    side: str
-    rank: int | None
-    value: float
-    instance: int | None
-    place: tuple[float, ...]
-
-
-class Rows(NamedTuple):
-    """One input's part of the table."""
-
-    values: Array
-    """`[N, C*k]` as `weldon_pool` orders them, or scores `[N, C]`."""
-    mask: Array
-    places: Array
-    """For each element of the mask: nothing, y and x, or z, y and x."""
-    channels: int
-    k_high: int
-    scored: bool
-
-    @classmethod
-    def of(
-        cls, values: Array, mask: Array, places: Array, channels: int, k_high: int, scored: bool
-    ) -> Rows:
-        """With bfloat16, which no reader of tables knows, as the float32 that equals it."""
-        plain = as_numbers(values) if is_bfloat16(values.dtype) else values
-        return cls(plain, mask, as_numbers(places), channels, k_high, scored)
-
-    @classmethod
-    def load(cls, path: str) -> Rows:
-        with np.load(path) as stored:
-            values, mask, places, channels, k_high, scored = (stored[name] for name in cls._fields)
-        return cls(values, mask, places, int(channels), int(k_high), bool(scored))
-
-    def save(self, file: BinaryIO) -> None:
-        np.savez(file, **self._asdict())
-
-    def entries(self) -> Iterator[Entry]:
-        k_low = self.mask.shape[1] // self.channels - self.k_high
-        ranks = [
-            (channel, side, rank)
-            for side, count in (("high", self.k_high), ("low", k_low))
-            for channel in range(self.channels)
-            for rank in range(1, count + 1)
-        ]
-        for sample, row in enumerate(self.values):
-            values = (row.view(np.uint8) if row.dtype.kind == "b" else row).tolist()
-            if self.scored:
-                for channel, value in enumerate(values):
-                    yield Entry(sample, channel, "score", None, value, None, ())
-                continue
-            found = zip(
-                ranks, values, self.mask[sample].tolist(), self.places[sample].tolist(), strict=True
-            )
-            for where, value, index, place in found:
-                whole = tuple(int(at) if float(at).is_integer() else at for at in place)
-                yield Entry(sample, *where, value, index, whole if index >= 0 else ())
+from fracpool_cli.files.rows import Rows, headings
 
 
 def write_csv(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
-    axes = ["z", "y", "x"][-max(2, *(rows.places.shape[2] for rows in parts.values())) :]
+    axes = max(2, *(rows.places.shape[2] for rows in parts.values()))
     # Spreadsheets need the byte-order mark to see UTF-8, and other readers do best without one.
     encoding = "utf-8" if all(name.isascii() for name in parts) else "utf-8-sig"
     text = io.TextIOWrapper(file, encoding, "backslashreplace", newline="")
-    text.write(
-        ",".join(["input", "sample", "channel", "side", "rank", "value", "index", *axes]) + "\n"
-    )
+    text.write(",".join(["input", *headings(axes)]) + "\n")
     for name in sorted(parts):
         cell = _text_cell(name)
         for *fields, place in parts[name].entries():
-            cells = (
-                "" if f is None else str(f)
-                for f in (*fields, *[None] * len(axes[len(place) :]), *place)
+            filled = (*fields, *[None] * (axes - len(place)), *place)
+            text.write(
+                f"{cell},{','.join('' if field is None else str(field) for field in filled)}\n"
             )
-            text.write(f"{cell},{','.join(cells)}\n")
     text.detach()
 
 
@@ -116,6 +52,17 @@ def write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
             )
             raise FracpoolError(
                 f"rows of .npz must be equally long, but {first}, while {other}; use a .csv table"
+            )
+    common = np.result_type(*{rows.values.dtype for rows in parts.values()})
+    for name in names:
+        if (
+            (dtype := parts[name].values.dtype).kind in "iu"
+            and dtype.itemsize == 8
+            and common.kind == "f"
+        ):
+            raise FracpoolError(
+                f"{name} has {dtype} values, which would be rounded in one array with the others; "
+                "use a .csv table"
             )
     # Only scores of a share k get here with masks of several lengths.
     width = max(shape[2] for shape in shapes.values())

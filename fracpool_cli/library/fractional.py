@@ -227,7 +227,11 @@ def _pool(
         )
         return pool_array(part, layers, layout, settings, masks)
 
-    if random_u is None or (us := arguments.array("random_u", random_u)).ndim < 2:
+    if (
+        random_u is None
+        or isinstance(random_u, str)
+        or (us := arguments.array("random_u", random_u)).ndim < 2
+    ):
         return returned(pool(data, random_u))
     if settings.nan_policy == "raise":
         refuse_nan(data)

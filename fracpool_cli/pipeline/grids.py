@@ -87,7 +87,7 @@ class Stack(NamedTuple):
         if self.settings is None or seed_matters(self.layers, self.settings):
             return []
         what = "u" if self.layers[0].seed is None else "the seed"
-        return [f"{what} does not matter here: all steps are equal, so there is only one grid"]
+        return [f"{what} does not matter here, as all steps are equal"]
 
 
 def make_stack(

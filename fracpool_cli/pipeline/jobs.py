@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fracpool_cli import __version__
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.settings.runs import Recipe
+from fracpool_cli.settings.runs import STDIO, Recipe
 
 if TYPE_CHECKING:
-    from fracpool_cli.files.table import Rows
+    from fracpool_cli.files.rows import Rows
 
 RECORD_FORMAT = 1
 MASK, MASK_MAP, OVERLAY = "mask.npy", "mask.png", "overlay.png"
 WELDON, WELDON_MASK = "weldon.npy", "weldon-mask.npy"
+MOST_SHOWN = 64
+"""A single input's Weldon values are shown in the terminal if there are no more than this."""
 Record = dict[str, Any]
 
 
@@ -72,9 +74,11 @@ class Work:
 
     def rows_file(self, job: Job) -> str | None:
         """Where a job's part of the table waits for a resumed run."""
-        if self.folder is None or self.recipe.write.table is None:
-            return None
-        return os.path.join(self.folder, ".table-rows", f"{job.name}.npz")
+        return self.rows_folder and os.path.join(self.rows_folder, f"{job.name}.npz")
+
+    @property
+    def rows_folder(self) -> str | None:
+        return self.folder and self.recipe.write.table and os.path.join(self.folder, ".table-rows")
 
     def outputs(self, job: Job, default_formats: tuple[str, ...]) -> list[str]:
         """The files that a job will write, given the formats that apply if none was chosen."""
@@ -135,6 +139,10 @@ def blank_record(command: str, source: str, settings: Record) -> Record:
         "output_shape": None,
         "settings": settings,
     }
+
+
+def display_name(source: str) -> str:
+    return "standard input" if source == STDIO else source
 
 
 def failed(record: Record, cause: str) -> Record:

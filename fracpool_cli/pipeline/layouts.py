@@ -20,9 +20,12 @@ class Reading(NamedTuple):
 def choose_layout(loaded: Loaded, given: str | None, command: str) -> Reading:
     shape = loaded.data.shape
     if layout := given or loaded.layout:
-        check_shape(shape, layout)
-        return Reading(layout)
-    layout, other = _assume(shape, command == "weldon")
+        # tifffile stores an array of several bands as one narrow page for each row.
+        narrow = not given and layout == "NHW" and shape[2] <= 16 and shape[2] < min(shape[:2])
+        other = "HWC" if narrow else None
+    else:
+        layout, other = _assume(shape, command == "weldon")
+    check_shape(shape, layout)
     doubt = f"shape {shape} is read as {layout}, but could be {other}; say which with --layout"
     return Reading(layout, doubt if other else None)
 
@@ -33,7 +36,8 @@ def _assume(shape: tuple[int, ...], bags: bool) -> tuple[str, str | None]:
             f"shape {shape} has {len(shape)} axes; name them with --layout, or reshape"
         )
     if len(shape) < 3:
-        return ("L" if len(shape) == 1 else "LC" if bags else "HW"), None
+        one_instance = bags and len(shape) == 2 and shape[0] == 1 < shape[1]
+        return ("L" if len(shape) == 1 else "LC" if bags else "HW"), "NL" if one_instance else None
     if len(shape) == 5:
         return "NCDHW", "NDHWC" if _may_end_in_channels(shape[1:]) else None
     if len(shape) == 3 and bags:

@@ -11,13 +11,12 @@ from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.indices import index_dtype
 from fracpool_cli.engine.layouts import pooled_letters, pooled_size, resized
 from fracpool_cli.engine.pooling import Pooled, pool_array, pool_strips
+from fracpool_cli.files.readers import npy
 from fracpool_cli.files.writers.npy import write_npy
 from fracpool_cli.pipeline.grids import Stack, for_file, make_stack
 from fracpool_cli.pipeline.jobs import MASK, MASK_MAP, OVERLAY
 from fracpool_cli.pipeline.session import Session
 from fracpool_cli.settings.operators import LABEL_ORDER, GridSettings, PoolSettings
-
-_STREAM_ABOVE = 1 << 24
 
 
 def run_pool(session: Session, grid: GridSettings) -> None:
@@ -26,12 +25,14 @@ def run_pool(session: Session, grid: GridSettings) -> None:
     stack = _stack(session, grid)
     shape = resized(loaded.data.shape, session.layout, stack.layers[-1].output_size)
     record.update(stack.origin, output_shape=list(shape), grid=list(stack.facts))
+    if recipe.seed_per_file:
+        record["grid"].append(f"derived from seed {grid.seed} and the path")
     formats = session.formats(shape)
     if recipe.read.labels and settings.rank_by is None:
         settings = replace(settings, rank_by=LABEL_ORDER)
     masks = settings.reduce != "mean" and (write.mask or write.overlay)
 
-    if loaded.layout is None and loaded.data.nbytes > _STREAM_ABOVE:
+    if loaded.layout is None and loaded.data.nbytes > npy.MAP_ABOVE:
         pooled = _stream(session, stack.layers, settings, masks, shape, "npy" in formats)
         formats = tuple(name for name in formats if name != "npy")
     else:
@@ -51,6 +52,11 @@ def run_pool(session: Session, grid: GridSettings) -> None:
 
     record["warnings"] += stack.warnings()
     record["notes"] += stack.notes()
+    if loaded.maximum and set(formats) - {"npy"} and not (write.stretch or recipe.read.labels):
+        session.warn(
+            f"its values only go up to {loaded.maximum}, so the result will look dark; "
+            "--stretch is for viewing"
+        )
     if loaded.expanded_palette:
         session.warn(
             "its palette was expanded to colours, which pooling can mix into new ones; "

@@ -20,7 +20,7 @@ from fracpool_cli.files.writers.images import (
 )
 from fracpool_cli.files.writers.npy import NpyWriter, write_npy
 from fracpool_cli.files.writers.png import write_png
-from fracpool_cli.pipeline.jobs import Job, Record, Work
+from fracpool_cli.pipeline.jobs import Job, Record, Work, display_name
 from fracpool_cli.pipeline.layouts import Reading
 from fracpool_cli.settings.runs import STDIO
 
@@ -103,5 +103,5 @@ class Session:
         from fracpool_cli.render.views import Source
 
         loaded = self.loaded
-        name = "standard input" if self.job.source == STDIO else os.path.basename(self.job.source)
+        name = os.path.basename(display_name(self.job.source))
         return Source(name, loaded.data, self.layout, loaded.layout is not None, loaded.palette)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from fracpool_cli.engine.unpooling import unpool_array
+from fracpool_cli.engine.layouts import pooled_size
+from fracpool_cli.engine.unpooling import looks_scrambled, unpool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.reading import read
 from fracpool_cli.files.staging import staged
@@ -41,6 +42,12 @@ def unpool_file(
             raise FracpoolError(f"mask {mask}: {error}") from error
         result = unpool_array(loaded.data, indices.data, size, chosen.layout)
         record["output_shape"] = list(result.shape)
+        width = pooled_size(result.shape, chosen.layout)[-1]
+        if looks_scrambled(indices.data, width, chosen.layout):
+            record["warnings"].append(
+                f"the mask's positions are out of order at width {width}; unless the kernel was "
+                "very wide, -s is not the size that was pooled (sizes are height first)"
+            )
         with staged() as staging:
             session = Session(work, Job(pooled, "", ""), loaded, chosen.layout, record, staging)
             session.save_result(session.formats(result.shape)[0], result)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,13 +14,11 @@ from fracpool_cli.engine.pooling import Pooled
 from fracpool_cli.engine.ranking import Ranked
 from fracpool_cli.engine.weldon import Extremes, as_bags, at_instances, weldon_strips
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.table import Rows
+from fracpool_cli.files.rows import Rows
 from fracpool_cli.files.writers.npy import NpyWriter
-from fracpool_cli.pipeline.jobs import OVERLAY, WELDON, WELDON_MASK, slice_text
+from fracpool_cli.pipeline.jobs import MOST_SHOWN, OVERLAY, WELDON, WELDON_MASK, slice_text
 from fracpool_cli.pipeline.session import Session
-from fracpool_cli.settings.operators import WeldonSettings
-
-_PREVIEW_VALUES = 64
+from fracpool_cli.settings.operators import LABEL_ORDER, WeldonSettings
 
 
 def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
@@ -31,6 +30,7 @@ def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
         data = data[
             (slice(None),) * session.layout.index("C") + (slice(channels.start, channels.stop),)
         ]
+    settings = _whole_labels(session, settings)
     strips = weldon_strips(data, session.layout, settings)
     kept: list[Extremes] = []
     for strip in _saved(session, strips, len(bags), settings, work.result(session.job, "npy")):
@@ -39,7 +39,7 @@ def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
     session.record["output_shape"] = session.record["weldon_shape"]
     if work.recipe.write.overlay:
         _draw(session, kept[0], channels, settings, coords)
-    small = len(bags) * kept[0].values.shape[1] <= _PREVIEW_VALUES
+    small = len(bags) * kept[0].values.shape[1] <= MOST_SHOWN
     if not (work.recipe.write.table or (work.wants_rows and small)):
         return None
     return _rows(kept, bags, "L" not in session.layout, coords, settings)
@@ -47,12 +47,18 @@ def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
 
 def run_head(session: Session, settings: WeldonSettings, pooled: Pooled) -> None:
     """Weldon pooling on a pooled map. Its mask is traced to the original input, if it can be."""
-    strips = weldon_strips(pooled.values, session.layout, settings)
+    strips = weldon_strips(pooled.values, session.layout, _whole_labels(session, settings))
     if pooled.mask is not None:
         strips = _traced(strips, as_bags(pooled.mask, session.layout))
     count = len(as_bags(pooled.values, session.layout))
     for _ in _saved(session, strips, count, settings, session.companion(WELDON)):
         pass
+
+
+def _whole_labels(session: Session, settings: WeldonSettings) -> WeldonSettings:
+    if session.work.recipe.read.labels and settings.rank_by is None and "C" in session.layout:
+        return replace(settings, rank_by=LABEL_ORDER)
+    return settings
 
 
 def _traced(
@@ -151,7 +157,7 @@ def _rows(
     if coords is not None:
         places = coords[np.arange(len(mask))[:, None], index][..., ::-1]
     elif spatial and bags.ndim > 3:
-        places = np.stack(np.unravel_index(index, bags.shape[2:]), -1).astype(
+        places = np.stack(np.unravel_index(index, bags.shape[2:])[-3:], -1).astype(
             index_dtype(bags.shape[2:])
         )
     else:

@@ -103,7 +103,9 @@ def zoomed(zoom: tuple[int, int, int, int], size: tuple[int, int]) -> Region:
 
 
 def span_text(noun: str, span: range) -> str:
-    """>>> span_text("row", range(3, 4)), span_text("row", range(3, 6))
+    """A span in words, both ends included.
+
+    >>> span_text("row", range(3, 4)), span_text("row", range(3, 6))
     ('row 3', 'rows 3 to 5')
     """
     return f"{noun} {span.start}" if len(span) == 1 else f"{noun}s {span.start} to {span[-1]}"

@@ -23,11 +23,21 @@ READ_SUFFIXES = frozenset(
     | {".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".pam", ".pfm", ".jp2", ".j2k", ".j2c"}
     | {".jpx", ".avif", ".heic", ".heif", ".hif", ".npy", ".npz", ".h5", ".hdf5"}
 )
-_NO_FOLDER = READ_SUFFIXES | {".csv", ".json", ".jxl", ".mat", ".pdf", ".pt", ".svg", ".txt"}
+_NO_FOLDER = (
+    READ_SUFFIXES
+    | {".svg", ".pdf", ".eps", ".jxl", ".exr", ".hdr", ".ico", ".tga", ".psd", ".dng", ".svs"}
+    | {".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".zip", ".gz", ".tar"}
+    | {".mat", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".nii", ".dcm", ".fits", ".mp4"}
+)
 
 
 def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1].lower()
+
+
+def check_grid_name(path: str | None) -> None:
+    if path is not None and (path in ("", STDIO) or suffix_of(path) in READ_SUFFIXES | {".svg"}):
+        raise UsageError(f"--save-grid {path} must name a file for JSON, such as grid.json")
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,7 @@ class WriteSettings:
         for name in self.formats:
             check_choice("format", name, FORMATS)
         self._check_output()
+        check_grid_name(self.save_grid)
         if self.stretch and self.chosen_formats == ("npy",):
             raise UsageError("--stretch is for image formats, and npy keeps the values; drop it")
         if self.zoom and not (self.overlay or self.mask):

@@ -174,3 +174,16 @@ def test_a_full_disk_stops_the_run(fracpool, monkeypatch):
     ran = fracpool("pool in -o out --format npy -j 1 --json", status=1)
     assert len(ran.records) <= 2 and "no space left" in ran.err and "--resume" in ran.err
     assert not files_in("out")
+
+
+@pytest.mark.parametrize(
+    "options", ["--exclude in/a", "--exclude ./in/a/", "--include b", "--include in/b/*"]
+)
+def test_patterns_may_name_folders_as_they_are_typed(fracpool, options):
+    make("in/a/1.png", "in/b/2.png")
+    assert list(statuses(fracpool(f"pool in --json {options}"))) == ["2.png"]
+
+
+def test_a_dry_run_finds_what_is_no_image(fracpool):
+    Path("notes.png").write_text("text")
+    assert "holds text" in fracpool("pool notes.png --dry-run", status=1).err

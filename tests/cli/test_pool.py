@@ -125,7 +125,8 @@ def test_a_drawn_seed_is_reported_and_repeats_the_run(fracpool):
         ("-o y.npy --resume", "--resume"),
         ("-o - --mask", "one file"),
         ("-o - --json", "standard output"),
-        ("-o y.npy --save-grid y.npy", "two outputs"),
+        ("-o y.npy --save-grid y.png", "a file for JSON"),
+        ("-o y --save-grid y/manifest.jsonl", "two outputs"),
         ("--format gif", "unknown"),
         ("--zoom 0,0,5,5", "add --overlay"),
         ("--layout NCXY", "letters"),
@@ -283,3 +284,13 @@ def test_help_has_examples_and_imports_nothing_heavy(command):
     imported = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
     assert "Example" in ran.stdout and "click" in imported
     assert not imported & {"numpy", "PIL", "rich"}
+
+
+@pytest.mark.parametrize(
+    ("size", "warns"), [("256x384", False), ("384x256", True), ("512x768", True)]
+)
+def test_unpool_warns_of_a_size_that_scrambles(fracpool, size, warns):
+    fracpool("pool -s 20x30 --overlap --seed 1 --mask -o small.png", SCENE)
+    assert (
+        "out of order" in fracpool(f"unpool small.png small.mask.npy -s {size} -o y.npy").err
+    ) == warns

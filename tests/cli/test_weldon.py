@@ -162,3 +162,15 @@ def test_ragged_rows_are_refused_for_npz_only(fracpool):
 def test_errors(fracpool, options, status, message):
     assert message in fracpool(f"weldon {options}", SAMPLES / "bags/slide-a.npz", status=status).err
     assert not files_in(".")
+
+
+def test_labels_keep_whole_pixels(fracpool):
+    np.save("x.npy", np.array([[255, 0, 0], [0, 255, 0], [0, 0, 0]], np.uint8))
+    fracpool("weldon x.npy -k 1 --k-low 0 --labels -o y.npy")
+    assert np.load("y.npy").tolist() == [[255, 0, 0]]
+
+
+def test_an_npz_table_never_rounds(fracpool):
+    np.save("a.npy", [2**60 + 1])
+    np.save("b.npy", [0.5])
+    assert "would be rounded" in fracpool("weldon a.npy b.npy -k 1 --table t.npz", status=1).err

@@ -91,3 +91,18 @@ def test_scores_leave_padding_out_and_do_not_overflow():
     assert_same(scores, np.array([[3.0], [np.nan]]))
     assert fp.weldon_score(np.full((1, 4, 1), 255, np.uint8), 3).tolist() == [[255]]
     assert fp.weldon_score(np.full((1, 4, 1), 1.5e308), 2).tolist() == [[1.5e308]]
+
+
+def test_a_share_does_not_count_padding():
+    bags = np.full((2, 40, 1), np.nan)
+    bags[0, :10, 0], bags[1, 20:, 0] = np.arange(10) ** 2, np.arange(20)
+    assert fp.weldon_score(bags, 0.2, nan_policy="omit").tolist() == [[36.5], [9.5]]
+    assert fp.k_max_pool(bags[:1], 0.2, nan_policy="omit").tolist() == [[81, 64]]
+    padded = fp.k_max_pool(bags, 0.2, nan_policy="omit", pad_short=True)
+    assert_same(padded, np.array([[81, 64, np.nan, np.nan], [19, 18, 17, 16]]))
+    with pytest.raises(fp.FracpoolError, match="differ in length"):
+        fp.k_max_pool(bags, 0.2, nan_policy="omit")
+
+
+def test_alpha_zero_leaves_the_low_side_out():
+    assert fp.weldon_score([[[4.0], [-np.inf]]], 1, alpha=0).tolist() == [[2]]

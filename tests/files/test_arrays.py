@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import h5py
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine import pooling, weldon
 from fracpool_cli.files.readers import npy
-from fracpool_cli.pipeline import pooling as pipeline
 from tests.cases import assert_same
 from tests.files.makers import hdf5, heic, load, noise, written
 
@@ -76,7 +76,6 @@ def test_streaming_gives_what_memory_gives(fracpool, monkeypatch, stored, comman
     np.save("x.npy", stored)
     fracpool(f"{command} x.npy -o whole")
     monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pipeline, "_STREAM_ABOVE", 0)
     monkeypatch.setattr(pooling, "_STRIP_ELEMENTS", 100)
     monkeypatch.setattr(weldon, "_STRIP_RESULTS", 1)
     fracpool(f"{command} x.npy -o strips")
@@ -87,3 +86,16 @@ def test_streaming_gives_what_memory_gives(fracpool, monkeypatch, stored, comman
         assert_same(np.load("strips" / Path(path.name)), np.load(path))
     for path in Path("whole").glob("*.png"):
         assert path.read_bytes() == ("strips" / Path(path.name)).read_bytes()
+
+
+def test_hdf5_links_are_seen():
+    assert_same(load(hdf5(raw=X, other=X + 1, features=h5py.SoftLink("/raw"))).data, X)
+    with pytest.raises(fp.FracpoolError, match="array features: it lives in another file"):
+        load(hdf5(labels=X, features=h5py.ExternalLink("other.h5", "/x")))
+
+
+def test_unusable_coords_matter_only_when_asked_for():
+    data = hdf5(features=X, coords=["a", "b"])
+    assert load(data).coords is None
+    with pytest.raises(fp.FracpoolError, match="array coords: "):
+        load(data, coords="coords")

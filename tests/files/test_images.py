@@ -260,3 +260,47 @@ def test_220_megapixels(fracpool, format):
     image.save("large", format, compress_level=1)
     fracpool("pool large -s 2 -o out.npy")
     assert np.load("out.npy").tolist() == [[0, 0], [0, 200]]
+
+
+def test_labels_are_not_inverted():
+    bits = np.array([[0, 1, 0]], np.uint8)
+    for data in (
+        b"P1 3 1\n0 1 0",
+        tiff(bits > 0, photometric="miniswhite"),
+        tiff(bits, photometric="miniswhite"),
+    ):
+        assert_same(load(data, labels=True).data, bits)
+
+
+def test_an_animated_gif_with_one_palette_gives_indices():
+    first, second = paletted(), paletted().transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    data = pillow(
+        first,
+        "gif",
+        save_all=True,
+        append_images=[second],
+        palette=PALETTE.tobytes(),
+        optimize=False,
+    )
+    assert_same(load(data, labels=True).data, np.stack([INDICES, INDICES[:, ::-1]]))
+
+
+def test_several_stacks_behind_single_headers_are_refused():
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        for _ in range(2):
+            writer.write(noise((5, 6, 7)), truncate=True)
+    with pytest.raises(FracpoolError, match="several stacks"):
+        load(buffer.getvalue())
+
+
+def test_bands_stored_as_narrow_pages_get_a_warning(fracpool):
+    load(tiff(noise((20, 30, 5))), "x.tif")
+    assert "could be HWC" in fracpool("pool x.tif").err
+    assert fracpool("pool x.tif -r 2 --layout HWC --json").records[0]["output_shape"] == [10, 15, 5]
+
+
+def test_a_narrow_depth_gets_a_warning_in_an_image(fracpool):
+    load(imagecodecs.avif_encode(noise((16, 20, 3), "uint16", 1023), bitspersample=10), "x.avif")
+    assert "only go up to 1023" in fracpool("pool x.avif").err
+    assert "1023" not in fracpool("pool x.avif -u 0.5 -o y.npy").err

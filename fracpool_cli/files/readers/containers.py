@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -25,8 +25,19 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
         named = settings.coords if isinstance(settings.coords, str) else None
         coords_key = _existing(named, keys, "--coords") if named else _COORDS
         key = _data_key(keys, settings.key, coords_key)
-        has_coords = coords_key in keys and coords_key != key
-        return Loaded(load(key), kind, key=key, coords=load(coords_key) if has_coords else None)
+        coords = None
+        if coords_key in keys and coords_key != key:
+            # Coordinates that nobody asked for must not make the file unreadable.
+            with nullcontext() if named else suppress(FracpoolError):
+                coords = _named(load, coords_key)
+        return Loaded(_named(load, key), kind, key=key, coords=coords)
+
+
+def _named(load: Callable[[str], Array], key: str) -> Array:
+    try:
+        return load(key)
+    except FracpoolError as error:
+        raise FracpoolError(f"array {key}: {error}") from error
 
 
 def _data_key(keys: list[str], given: str | None, coords_key: str) -> str:
@@ -78,16 +89,16 @@ def _hdf5(file: BinaryIO, settings: ReadSettings) -> Iterator[_Contents]:
         raise missing_extra("HDF5", "hdf5") from None
     with h5py.File(file, "r") as root:
         names: list[str] = []
-        root.visit(names.append)
-        keys = [name for name in names if isinstance(root[name], h5py.Dataset)]
+        root.visit_links(names.append)
+        elsewhere = {n for n in names if isinstance(root.get(n, getlink=True), h5py.ExternalLink)}
+        keys = [n for n in names if n in elsewhere or isinstance(root.get(n), h5py.Dataset)]
         if not keys:
             raise FracpoolError("it is an HDF5 file with no array in it")
 
         def load(key: str) -> Array:
-            dataset = root[key]
+            if key in elsewhere or (dataset := root[key]).is_virtual or dataset.external:
+                raise FracpoolError("it lives in another file; give that file, or copy it in")
             check_dtype(dataset.dtype)
-            if dataset.is_virtual or dataset.external:
-                raise FracpoolError(f"{key} lives in other files; copy it into one with h5repack")
             check_pixels(dataset.size or 0, settings, "elements")
             data = np.asarray(dataset[()] if dataset.size else [])
             return data.astype(native(data.dtype), copy=False)

@@ -26,6 +26,7 @@ class Frames:
     warnings: list[str] = field(default_factory=list)
     _palette: Array | None = None
     _expanded: bool = False
+    _maximum: int | None = None
 
     def __post_init__(self) -> None:
         self.data = self.data.astype(native(self.data.dtype), copy=False)
@@ -49,6 +50,7 @@ class Frames:
 
     def scale_low_bits(self, bits: int) -> None:
         if bits not in (1, 2, 4):
+            self.note_maximum(2**bits - 1)
             return
         self.data = self.data.astype(np.uint8, copy=False)
         if self.settings.labels:
@@ -56,6 +58,24 @@ class Frames:
         else:
             self.data = self.data * np.uint8(255 // (2**bits - 1))
             self.conversions.append(f"{bits}-bit values scaled to 0..255")
+
+    def note_maximum(self, maximum: int) -> None:
+        """For samples that do not fill their dtype, such as 10 bits in uint16."""
+        if self.data.dtype.kind == "u" and maximum < np.iinfo(self.data.dtype).max:
+            self._maximum = maximum
+            self.conversions.append(f"values kept in their range of 0..{maximum}")
+
+    def invert(self, bits: int) -> None:
+        """Min-is-white to min-is-black, in the first channel. Class numbers are no shades."""
+        grey = self.data[..., 0]
+        if self.settings.labels:
+            self.warnings.append("it is min-is-white; with --labels, white is class 0 as stored")
+            return
+        if grey.dtype.kind == "f":
+            grey[...] = 1 - grey
+        else:
+            grey[...] = ~grey if grey.dtype.kind == "i" else 2**bits - 1 - grey
+        self.conversions.append("min-is-white inverted")
 
     def cmyk_to_rgb(self) -> None:
         """`(max - CMY) * (max - K) / max`, rounded. Any further channel is kept as alpha."""
@@ -100,6 +120,7 @@ class Frames:
             icc=self.icc if fits else None,
             palette=self._palette,
             expanded_palette=self._expanded,
+            maximum=self._maximum,
         )
 
 

@@ -28,8 +28,12 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Frames:
         icc, exif = header.info.get("icc_profile"), header.info.get("exif")
     check_pixels(shape[0] * shape[1] * shape[2], settings)
     file.seek(0)
-    samples = imagecodecs.avif_decode(file.read(), numthreads=thread_count())
+    data = file.read()
+    samples = imagecodecs.avif_decode(data, numthreads=thread_count())
     image = Frames("avif", samples.reshape(*shape, -1), settings, icc)
+    if samples.itemsize == 2:
+        twelve_bit = data[data.find(b"av1C") + 6] & 0x20
+        image.note_maximum(4095 if twelve_bit else 1023)
     image.orient(exif_orientation(exif))
     return image
 
@@ -45,6 +49,7 @@ def _heic(file: BinaryIO, settings: ReadSettings) -> Frames:
     # libheif has applied the container's rotation, of which the EXIF orientation is only a copy.
     samples = np.array(source)[:, :width].reshape(1, height, width, -1)
     image = Frames("heic", samples, settings, source.info.get("icc_profile"))
+    image.note_maximum(2 ** source.info["bit_depth"] - 1)
     if source.info.get("original_orientation") not in (None, 1):
         image.conversions.append("orientation applied")
     if len(source) > 1:

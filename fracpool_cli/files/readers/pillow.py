@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import warnings
 from importlib import import_module
 from typing import BinaryIO
@@ -43,7 +44,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
         check_pixels(source.width * source.height * count, settings)
         icc, exif, mode = source.info.get("icc_profile"), source.info.get("exif"), source.mode
         if count > 1:
-            image = _animation(source, count, kind, settings)
+            indexed = kind == "gif" and settings.labels and _indices(file, count, settings)
+            image = indexed or _animation(source, count, kind, settings)
         else:
             image = Frames(kind, _array(source)[None], settings)
             if mode == "P" or "transparency" in source.info:
@@ -90,6 +92,30 @@ def _animation(source: Image.Image, count: int, kind: str, settings: ReadSetting
     if not has_alpha and data[..., 3].min() == 255:
         data = data[..., :3].copy()
     return Frames(kind, data, settings, conversions=["animation frames composed"])
+
+
+def _indices(file: BinaryIO, count: int, settings: ReadSettings) -> Frames | None:
+    """An animated GIF as palette indices, unless its frames have palettes of their own."""
+    from PIL import GifImagePlugin as gif
+
+    usual, gif.LOADING_STRATEGY = (
+        gif.LOADING_STRATEGY,
+        gif.LoadingStrategy.RGB_AFTER_DIFFERENT_PALETTE_ONLY,
+    )
+    try:
+        file.seek(0)
+        source = gif.GifImageFile(io.BytesIO(file.read()))
+        palette, frames = _palette(source), []
+        for index in range(count):
+            source.seek(index)
+            if source.mode not in ("P", "L"):
+                return None
+            frames.append(_array(source))
+    finally:
+        gif.LOADING_STRATEGY = usual
+    image = Frames("gif", np.stack(frames), settings)
+    image.use_palette(palette)
+    return image
 
 
 def _gif_frames(data: bytes) -> int:

@@ -47,12 +47,11 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
         raise damaged(kind, f"value {image.data.max()} is above its maximum of {first.maximum}")
     image.data = image.data.astype(np.uint8 if first.maximum < 256 else np.uint16, copy=False)
     if first.variant in "14":
-        image.data = 1 - image.data
-        image.conversions.append("min-is-white inverted")
+        image.invert(1)
     if first.maximum in (1, 3, 15):
         image.scale_low_bits(int(first.maximum).bit_length())
-    elif first.maximum not in (255, 65535):
-        image.conversions.append(f"values kept in their range of 0..{first.maximum}")
+    else:
+        image.note_maximum(int(first.maximum))
     return image.loaded()
 
 

@@ -54,6 +54,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
         pages = _full_size(everything)
         image = Frames(kind, _samples(tiff, pages, settings), settings, pages[0].iccprofile)
         _note_other_pages(image, [page for page in everything if page not in pages])
+        if len(image.data) > 1 and (tiff.is_imagej or tiff.is_ome):
+            image.conversions.append("planes of every kind (Z, T, C) taken as frames, as stored")
         _to_pixels(image, pages[0])
         image.orient(int(pages[0].tags.valueof("Orientation", 1)))
     return image.loaded()
@@ -88,9 +90,15 @@ def _note_other_pages(image: Frames, others: list[Any]) -> None:
 
 
 def _samples(tiff: Any, pages: list[Any], settings: ReadSettings) -> Array:
+    if pages[0].dtype is None:
+        raise damaged("tiff", f"no dtype has {pages[0].bitspersample} bits of its sample format")
     planes, depth, height, width, samples = pages[0].shaped
     # ImageJ and tifffile can store a whole stack behind one page's header.
     stacked = len(tiff.pages) == 1 and (tiff.is_imagej or tiff.is_shaped or tiff.is_stk)
+    if not stacked and any('"truncated": true' in page.description for page in pages):
+        raise FracpoolError(
+            "it holds several stacks, each behind one header; split them into files"
+        )
     series = tiff.series[0] if stacked else None
     count = len(pages) if series is None else max(1, series.size // pages[0].size)
     if complaint := _complaints.take():
@@ -136,8 +144,8 @@ def _to_pixels(image: Frames, page: Any) -> None:
         image.use_palette((colours >> 8 if colours.max() > 255 else colours).astype(np.uint8))
         return
     if photometric == _MIN_IS_WHITE:
-        _invert(image, page.bitspersample)
-    if image.data.dtype.kind == "u":
+        image.invert(page.bitspersample)
+    if image.data.dtype.kind == "u" and isinstance(page.bitspersample, int):
         image.scale_low_bits(page.bitspersample)
     decoded = page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1
     if photometric == _CMYK and image.data.shape[3] >= 4 and image.data.dtype.kind in "uf":
@@ -151,15 +159,6 @@ def _to_pixels(image: Frames, page: Any) -> None:
         image.warnings.append(f"its colour space is {name}; the samples are pooled as stored")
     if _PREMULTIPLIED in page.extrasamples:
         image.warnings.append("its colours are premultiplied by alpha, and are pooled as stored")
-
-
-def _invert(image: Frames, bits: int) -> None:
-    grey = image.data[..., 0]
-    if grey.dtype.kind == "f":
-        grey[...] = 1 - grey
-    else:
-        grey[...] = ~grey if grey.dtype.kind == "i" else 2**bits - 1 - grey
-    image.conversions.append("min-is-white inverted")
 
 
 def _ycbcr_to_rgb(image: Frames, page: Any) -> None:

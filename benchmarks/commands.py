@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import compileall
 import sys
 from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
+import fracpool_cli
 from benchmarks import data
 from benchmarks.processes import (
     FRACPOOL,
@@ -21,6 +23,8 @@ from benchmarks.timing import heading, medians, row
 
 
 def run(rounds: int) -> None:
+    # An installed package has its bytecode, as the peers do; a checkout may not.
+    compileall.compile_dir(Path(fracpool_cli.__file__).parent, quiet=1)
     data.save_photo(Path("photo.jpg"))
     Image.fromarray(data.photo(64, 64)).save("small.png")
     photo = medians(

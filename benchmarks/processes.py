@@ -61,7 +61,6 @@ def _megabytes(pid: int | str, field: str) -> float:
 
 def check_same_images(ours: str, theirs: str) -> None:
     for name in os.listdir(theirs):
-        if not np.array_equal(
-            *(np.asarray(Image.open(Path(side, name))) for side in (ours, theirs))
-        ):
+        a, b = (np.asarray(Image.open(Path(side, name))) for side in (ours, theirs))
+        if not np.array_equal(a, b):
             raise SystemExit(f"{name} differs, so the times cannot be compared")

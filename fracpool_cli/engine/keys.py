@@ -41,6 +41,17 @@ def float_keys(
     return keys, has_nan
 
 
+def half_extremes(values: Array) -> Array:
+    """Along axis 1, three of these 16-bit floats that include both extremes, and NaN if any is.
+
+    They are the largest positive one, the largest negative one and the one nearest to zero, all of
+    which plain integer reductions find without making keys.
+    """
+    signed, unsigned = values.view(np.int16), values.view(np.uint16)
+    found = [signed.max(1), unsigned.max(1).view(np.int16), signed.min(1)]
+    return np.stack(found, 1).view(values.dtype)
+
+
 def has_negative_zero(values: Array) -> bool:
     if values.itemsize not in _INFINITY_BITS:
         return bool(np.signbit(values[values == 0]).any())

@@ -29,7 +29,7 @@ def cheapest_method(
     n = (m - 1) * windows.size / windows.count + high
     row = inner * itemsize * _PER_BYTE
     work = 4 if masks else 1
-    gather = _GATHER + row * 0.8 + (take_spread(inner, itemsize) - 1) * _GATHER
+    gather = _GATHER + row * 0.8 + (_take_spread(inner, itemsize) - 1) * _GATHER
     merges = (low - 1).bit_length() + high - low + 0.4 * (high > low)
     costs: dict[Method, float] = {
         _by_offsets: high * (_CALL + outer * m * gather)
@@ -72,8 +72,11 @@ def _by_tables(starts: Array, ends: Array, widths: tuple[int, int], stride: int)
 
     @lru_cache(maxsize=4)
     def index(outer: int, n: int, spread: int) -> Array:
-        rows = starts + (ends - starts - low) * (outer * n) + np.arange(0, outer * n, n)[:, None]
-        return spread_rows(rows.reshape(-1), spread)
+        """For one table, into each of its `outer` parts. For several, into all of them at once."""
+        if low == high:
+            return _spread_rows(starts, spread)
+        one = _spread_rows(starts + (ends - starts - low) * (outer * n), spread)
+        return np.add.outer(np.arange(0, outer * n * spread, n * spread), one).reshape(-1)
 
     def run(contest: Contest, source: Best, out: Best) -> None:
         outer, n, inner = source.values.shape
@@ -98,9 +101,9 @@ def _by_tables(starts: Array, ends: Array, widths: tuple[int, int], stride: int)
             )
             first, second = best.part(slice(length)), best.part(slice(step * inner, None))
             best = contest.merge(first, second, step * stride, into)
-        spread = take_spread(inner, contest.dtype.itemsize)
-        row = inner // spread
-        contest.take(tables.reshape(-1, row), index(outer, n, spread), out.reshape(-1, row))
+        spread = _take_spread(inner, contest.dtype.itemsize)
+        shape = (outer if low == high else 1, -1, inner // spread)
+        contest.take(tables.reshape(*shape), index(outer, n, spread), out.reshape(*shape))
 
     return run
 
@@ -117,7 +120,7 @@ def _by_windows(starts: Array, ends: Array, widths: tuple[int, int], stride: int
     return run
 
 
-def take_spread(inner: int, itemsize: int) -> int:
+def _take_spread(inner: int, itemsize: int) -> int:
     """How many indices to spend on a row of `inner` elements: one, or one for each.
 
     `take` calls memmove for rows of most sizes, which loses to taking a few single elements.
@@ -125,7 +128,7 @@ def take_spread(inner: int, itemsize: int) -> int:
     return 1 if inner > 6 or inner * itemsize in (2, 4, 8, 16, 32) else inner
 
 
-def spread_rows(rows: Array, spread: int) -> Array:
+def _spread_rows(rows: Array, spread: int) -> Array:
     """Indices of rows to indices of their `spread` parts."""
     if spread == 1:
         return rows

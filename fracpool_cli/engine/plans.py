@@ -56,7 +56,7 @@ class Plan:
 
         # The first pass only reads the input, so the more it shrinks, the more a tile can take.
         outermost = self._windows[min(pooled)]
-        shrink = min(max(1.0, outermost.size / outermost.count / 1.5), 6.0)
+        shrink = min(max(1.0, outermost.size / outermost.count / 1.5), 3.0)
         counts = tile_shape(shape, axes, int(_TILE_ELEMENTS * shrink))
         self.boxes = boxes(self.output_shape, counts)
         extents = [c * n // m for c, n, m in zip(counts, shape, self.output_shape, strict=True)]

@@ -16,7 +16,7 @@ from fracpool_cli.engine.selection import select, values_at
 from fracpool_cli.engine.threads import parallel_map, thread_count
 from fracpool_cli.engine.tiles import Box, boxes
 
-_LARGEST_BLOCK = 3 << 19
+_LARGEST_BLOCK = 3 << 20
 _SMALLEST_BLOCK = 1 << 18
 
 

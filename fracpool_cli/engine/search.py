@@ -37,13 +37,14 @@ def search(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch
 def _as_rows(part: Array, scratch: Scratch) -> Array:
     """A copy with each series in a row, in a dtype whose `argmax` is quick."""
     outer, length, inner = part.shape
+    if keys.is_half(part.dtype):
+        ranks, has_nan = keys.float_keys(part, True)
+        part = as_numbers(part) if has_nan else ranks
     if inner >= _LONG_ROW:
         # Columns a power of two apart fall into the same few cache lines; an odd width does not.
         padded = scratch.get("members", (outer, length, inner + 17 - inner % 2), part.dtype)
         padded[..., :inner] = part
         part = padded[..., :inner]
-    if keys.is_half(part.dtype):
-        part = as_numbers(part)
     dtype = np.dtype(np.int32) if part.itemsize < 4 else part.dtype
     rows = scratch.get("rows", (outer, inner, length), dtype)
     np.copyto(rows, part.transpose(0, 2, 1))

@@ -1,8 +1,8 @@
 """The k most extreme instances of each series in one block `[outer, instances, inner]`.
 
-A long series is dealt out into groups. The k-th best of the groups' extremes is a bar that at least
-k instances reach and few pass, so one comparison leaves a handful to sort. Every pass over the
-block runs along memory, whatever `inner` is.
+A long series is dealt out into groups, like cards. The k-th best of the groups' extremes is a bar
+that at least k instances reach and few pass, so only the groups that reach it are read again, and
+a handful is left to sort. The one pass over the block runs along memory, whatever `inner` is.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ from fracpool_cli.engine.scratch import Scratch
 from fracpool_cli.engine.search import Side, order_of, search
 
 _SHORTEST = 1024
-_ROW = 2048
+_ROW = 4096
 """Elements in one round of dealing: enough for NumPy's loops to reach their full speed."""
-_BOOL, _INT16 = np.dtype(bool), np.dtype(np.int16)
+_BOOL = np.dtype(bool)
 
 
 def select(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch) -> list[Array]:
@@ -29,15 +29,12 @@ def select(block: Array, sides: Sequence[Side], omit_nan: bool, scratch: Scratch
     if length < max(64 * most, _SHORTEST):
         return search(block, sides, omit_nan, scratch)
     # An odd count, so that the columns of an image do not fall into the same few groups.
-    groups = max(6 * most, min(_ROW // inner, length // 48)) | 1
-    picks, ranked, has_nan = [], block, True
-    for side in sides:
-        if keys.is_half(block.dtype) and has_nan:
-            buffers = (scratch.get(name, block.shape, _INT16) for name in ("keys", "a"))
-            ranked, has_nan = keys.float_keys(block, side.highest != omit_nan, *buffers)
-        places = _Bar(ranked, groups, side, omit_nan, scratch).candidates()
-        picks.append(_sorted(ranked, places, side, omit_nan))
-    return picks
+    row = (max(6 * most, min(_ROW // inner, length // 40)) | 1) * inner
+    rounds, rest = _dealt(block, row)
+    if keys.is_half(block.dtype):
+        few = keys.half_extremes(rounds)
+        rounds = rounds if omit_nan and keys.float_keys(few, True)[1] else few
+    return [_Bar(block, rounds, rest, side, omit_nan, scratch).winners() for side in sides]
 
 
 def values_at(block: Array, index: Array) -> Array:
@@ -49,116 +46,131 @@ def values_at(block: Array, index: Array) -> Array:
     return block.take(flat)
 
 
+def _dealt(part: Array, row: int) -> tuple[Array, Array]:
+    """Whole rounds `[outer, rounds, row]`, and the short last round `[outer, less]`."""
+    flat = part.reshape(len(part), -1)
+    whole = flat.shape[1] // row * row
+    return flat[:, :whole].reshape(len(part), -1, row), flat[:, whole:]
+
+
 class _Bar:
-    """For each series, a value that at least k instances reach."""
+    """One side's bar for each series. Instances are named by their flat place in the block."""
 
     def __init__(
-        self, block: Array, groups: int, side: Side, omit_nan: bool, scratch: Scratch
+        self, block: Array, rounds: Array, rest: Array, side: Side, omit_nan: bool, scratch: Scratch
     ) -> None:
         self._block, self._side, self._omit_nan, self._scratch = block, side, omit_nan, scratch
-        outer, _, inner = block.shape
-        self._row = groups * inner
-        rounds, rest = self._dealt(block)
+        self._row, self._groups = rounds.shape[2], rounds.shape[2] // block.shape[2]
         pick = keys.comparison(side.highest, omit_nan)
-        extremes = pick.reduce(rounds, 1)
-        pick(extremes[:, : rest.shape[1]], rest, out=extremes[:, : rest.shape[1]])
-        series = extremes.reshape(outer, groups, inner).transpose(0, 2, 1)
-        self._has_nan = block.dtype.kind == "f" and bool(np.isnan(extremes.max()))
-        at = groups - side.k if side.highest else side.k - 1
+        self._extremes = extremes = pick.reduce(self._ranked(rounds), 1)
+        if rest.size:
+            pick(extremes[:, : rest.shape[1]], self._ranked(rest), out=extremes[:, : rest.shape[1]])
+        self._has_nan = extremes.dtype.kind == "f" and bool(np.isnan(extremes.max()))
+        series = extremes.reshape(len(block), self._groups, -1).transpose(0, 2, 1)
+        at = self._groups - side.k
         if self._has_nan:
-            order = np.argpartition(
-                order_of(series.copy(), side.highest, omit_nan), groups - side.k
-            )
-            bar = np.take_along_axis(series, order[..., groups - side.k, None], 2)[..., 0]
+            order = np.argpartition(order_of(series.copy(), side.highest, omit_nan), at)
+            bar = np.take_along_axis(series, order[..., at, None], 2)[..., 0]
         else:
-            bar = np.sort(series)[..., at]
-        self._bar = np.tile(bar, groups)
-        level = np.count_nonzero(extremes == self._bar)
-        self._crowded = self._has_nan or 2 * level > groups * outer * inner
+            # NumPy's vectorized selection starts at 16 bits.
+            wide = series.astype(np.int16 if series.itemsize == 1 else series.dtype, order="C")
+            wide.partition(at := at if side.highest else side.k - 1)
+            bar = wide[..., at].astype(series.dtype)
+        self._bar = np.tile(bar, self._groups)
 
-    def candidates(self) -> Array:
-        """Flat places that include each series' winners. Equal values come in order of place."""
-        block, highest = self._block, self._side.highest
-        if not self._crowded:
-            reached = self._compare(np.greater_equal if highest else np.less_equal, block)
-            if np.count_nonzero(reached) <= block.size // 256 + 4 * self._side.k * block[:, 0].size:
-                return _places(reached)
-        above = self._compare(np.greater if highest else np.less, block)
+    def winners(self) -> Array:
+        outer, length, inner = self._block.shape
+        expected = self._side.k * outer * inner
+        places = self._passing(True, max(self._extremes.size // 16, 2 * expected))
+        if places is None or len(places) > self._block.size // 256 + 4 * expected:
+            above = self._passing(False, expected)
+            assert above is not None, "fewer than k groups of a series beat its bar"
+            places = np.concatenate([above, *self._first_ties()])
+        # Equal values stand in order of place, and the sort is stable.
+        instance = places // inner
+        bag = instance // length
+        series = bag * inner + places - instance * inner
+        ranks = order_of(self._ranked(self._block.take(places)), self._side.highest, self._omit_nan)
+        order = np.lexsort((order_of(ranks, False, False), _narrow(series, outer * inner)))
+        counts = np.bincount(series, minlength=outer * inner)
+        index: Array = (instance - bag * length).take(order.take(self._heads(counts)))
+        return index.reshape(outer, inner, -1)
+
+    def _passing(self, ties: bool, most_groups: int) -> Array | None:
+        """What beats the bar, or with `ties` reaches it. None if it lies in too many groups."""
+        groups = np.flatnonzero(self._passes(self._extremes, self._bar, ties))
+        if len(groups) > most_groups:
+            return None
+        if not len(groups):
+            return groups
+        bag, size = groups // self._row, self._block[0].size
+        column = groups - bag * self._row
+        places = np.arange(0, size, self._row)[:, None] + (bag * size + column)
+        values = self._ranked(self._block.take(places, mode="clip"))
+        passed = self._passes(values, self._bar.take(groups), ties)
+        passed[-1] &= column < size - (len(places) - 1) * self._row
+        return places.take(np.flatnonzero(passed))
+
+    def _passes(self, values: Array, bar: Array, ties: bool) -> Array:
+        better, worse = (values, bar) if self._side.highest else (bar, values)
+        passed: Array = better >= worse if ties else better > worse
         if self._has_nan:
-            # Where exactly one of a value and its bar is NaN, the policy says which is ahead.
-            ahead = np.less if self._omit_nan else np.greater
-            above |= self._compare(ahead, np.isnan(block), np.isnan(self._bar), "nan")
-        return np.concatenate([_places(above), *self._first_ties()])
+            first, second = (bar, values) if self._omit_nan else (values, bar)
+            passed |= np.isnan(first) if ties else np.isnan(first) & ~np.isnan(second)
+        return passed
 
     def _first_ties(self) -> list[Array]:
         """Each series' first k instances that equal its bar, of which there may be millions."""
         outer, length, inner = self._block.shape
-        groups, found = self._row // inner, []
-        wanted = np.full(outer * inner, self._side.k)
-        first, step = 0, groups
+        wanted, found = np.full(outer * inner, self._side.k), []
+        first, step = 0, self._groups
         while first < length and wanted.max() > 0:
             part = self._block[:, first : first + step]
-            tied = self._compare(np.equal, part)
-            if self._has_nan:
-                tied |= self._compare(np.logical_and, np.isnan(part), np.isnan(self._bar), "nan")
-            if first:
-                tied = self._compare(
-                    np.logical_and, tied, np.tile(wanted.reshape(outer, -1) > 0, groups), "nan"
-                )
-            places = _places(tied)
-            bag, place = np.divmod(places, part[0].size)
-            places, series = (
-                places + bag * (length * inner - part[0].size) + first * inner,
-                bag * inner + place % inner,
-            )
+            bag, place = np.divmod(self._ties(part, wanted > 0), part[0].size)
+            places, series = (bag * length + first) * inner + place, bag * inner + place % inner
             counts = np.bincount(series, minlength=len(wanted))
             if counts.max() > self._side.k:
-                order = np.argsort(series.astype(np.min_scalar_type(len(wanted))), kind="stable")
-                heads = (counts.cumsum() - counts)[:, None] + np.arange(self._side.k)
-                places = places[order[heads[np.arange(self._side.k) < counts[:, None]]]]
+                order = np.argsort(_narrow(series, len(wanted)), kind="stable")
+                places = places[
+                    order[self._heads(counts)[np.arange(self._side.k) < counts[:, None]]]
+                ]
             found.append(places)
             wanted -= counts
-            first, step = first + step, min(4 * step, max(1, length // (8 * groups)) * groups)
+            first, step = (
+                first + step,
+                min(8 * step, -(-length // (6 * self._groups)) * self._groups),
+            )
         return found
 
-    def _dealt(self, part: Array) -> tuple[Array, Array]:
-        """Whole rounds `[outer, rounds, row]`, and the short last round `[outer, less]`."""
-        flat = part.reshape(len(part), -1)
-        whole = flat.shape[1] // self._row * self._row
-        return flat[:, :whole].reshape(len(part), -1, self._row), flat[:, whole:]
+    def _ties(self, part: Array, wanted: Array) -> Array:
+        """Flat places in `part`, which starts with a round, of the wanted series' ties."""
+        tied = self._scratch.get("won", part.shape, _BOOL)
+        still = np.tile(wanted.reshape(len(part), -1), self._groups)
+        with np.errstate():
+            # With its usual buffer, NumPy copies the bar over and over to lengthen its loops.
+            np.setbufsize(256)
+            for values, out in zip(
+                _dealt(self._ranked(part), self._row), _dealt(tied, self._row), strict=True
+            ):
+                fit = np.s_[:, None] if values.ndim == 3 else np.s_[:, : values.shape[1]]
+                np.equal(values, self._bar[fit], out=out)
+                if self._has_nan:
+                    out |= np.isnan(values) & np.isnan(self._bar[fit])
+                if not wanted.all():
+                    out &= still[fit]
+        return np.flatnonzero(tied)
 
-    def _compare(
-        self, test: np.ufunc, part: Array, bar: Array | None = None, slot: str = "won"
-    ) -> Array:
-        """`test(part, bar)`, for a part that starts with a round."""
-        bar = self._bar if bar is None else bar
-        result = self._scratch.get(slot, part.shape, _BOOL)
-        (rounds, rest), (rounds_out, rest_out) = self._dealt(part), self._dealt(result)
-        test(rounds, bar[:, None], out=rounds_out)
-        test(rest, bar[:, : rest.shape[1]], out=rest_out)
-        return result
+    def _ranked(self, values: Array) -> Array:
+        if not keys.is_half(values.dtype):
+            return values
+        return keys.float_keys(values, self._side.highest != self._omit_nan)[0]
+
+    def _heads(self, counts: Array) -> Array:
+        """In a list sorted by series, the positions of each series' first k entries."""
+        heads: Array = (counts.cumsum() - counts)[:, None] + np.arange(self._side.k)
+        return heads
 
 
-def _places(flags: Array) -> Array:
-    """`flatnonzero`, but passing over eight false flags at a time."""
-    flat = flags.reshape(-1)
-    whole = len(flat) // 8 * 8
-    words = flat[:whole].view(np.uint64)
-    busy = (words != 0).nonzero()[0]
-    within = words.take(busy).view(bool).nonzero()[0]
-    return np.concatenate(
-        [busy.take(within >> 3) * 8 + (within & 7), whole + flat[whole:].nonzero()[0]]
-    )
-
-
-def _sorted(block: Array, places: Array, side: Side, omit_nan: bool) -> Array:
-    outer, length, inner = block.shape
-    row = places // inner
-    bag = row // length
-    series = bag * inner + places - row * inner
-    ranks = order_of(block.take(places), side.highest, omit_nan)
-    order = np.lexsort((order_of(ranks, False, False), series))
-    counts = np.bincount(series, minlength=outer * inner)
-    best = order.take((counts.cumsum() - counts)[:, None] + np.arange(side.k))
-    index: Array = (row - bag * length).take(best)
-    return index.reshape(outer, inner, side.k)
+def _narrow(series: Array, count: int) -> Array:
+    """NumPy sorts 8 and 16-bit integers by counting."""
+    return series.astype(np.min_scalar_type(count))

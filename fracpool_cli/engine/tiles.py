@@ -16,6 +16,7 @@ Axes = Sequence[Windows | None]
 # A tile that is no longer one run of memory must be copied first, which pays only above this.
 _LARGEST_RUN = 1 << 21
 _SHORTEST_RUN = 64
+_SHARED = 5
 
 
 def memory_order(x: Array) -> tuple[int, ...]:
@@ -37,9 +38,10 @@ def tile_shape(
     Axes are in memory order and the outer ones are cut first. The axis `whole` is never cut.
     """
     extents, counts = list(shape), list(output_shape(shape, axes))
+    reread = False
     for axis, windows in enumerate(axes):
-        in_one_run = math.prod(extents[:axis]) == 1
-        if math.prod(extents) <= (budget if in_one_run else max(budget, _LARGEST_RUN)):
+        worth_cutting = reread or math.prod(extents[:axis]) == 1
+        if math.prod(extents) <= (budget if worth_cutting else max(budget, _LARGEST_RUN)):
             break
         if axis == whole:
             continue
@@ -50,7 +52,9 @@ def tile_shape(
             continue
         width, step = windows.widths[1], windows.size / windows.count
         # Neighbouring tiles both read what their windows share, so keep that a small part.
-        room = max(room, int(4 * (width - step - 1)))
+        least = int(_SHARED * (width - step - 1))
+        # Windows that overlap this much take many passes, which repay a copy into the cache.
+        reread, room = reread or least > room, max(room, least)
         counts[axis] = min(max(1, int((room - width) / step) + 1), windows.count)
         extents[axis] = min(math.ceil((counts[axis] - 1) * step) + width, shape[axis])
     return tuple(counts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import closing
 
@@ -19,6 +20,9 @@ def run_recipe(recipe: Recipe, given: Given) -> int:
     settings = build(BatchSettings, given)
     run = Run(given["inputs"], recipe, settings)
     total, quiet = len(run.jobs), given["quiet"]
+    if total > 1:
+        # Lets Pillow reuse its memory; fresh pages for each photo are slow, more so on many cores.
+        os.environ.setdefault("PILLOW_BLOCKS_MAX", "8")
     report = Report(total, given["as_json"], quiet)
     again = "; run it again with --resume to go on" if run.work.folder and total > 1 else ""
     try:

@@ -24,6 +24,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
 _STRIP_ELEMENTS = 1 << 22
+_STRIP_WINDOWS = 1 << 19  # A window's bounds and indices take more memory than its elements.
 _LARGEST_WINDOW = 1 << 20
 
 
@@ -49,7 +50,9 @@ def pool_strips(
     fields = _by_axis(receptive_fields(layers), layout)
     shape, axes = [x.shape[a] for a in order], [fields[a] for a in order]
     whole = order.index(layout.index("C")) if _ranks_pixels(layout, settings) else None
-    for tile in boxes(output_shape(shape, axes), tile_shape(shape, axes, _STRIP_ELEMENTS, whole)):
+    counts = tile_shape(shape, axes, _STRIP_ELEMENTS, whole)
+    counts = tuple(min(n, _STRIP_WINDOWS) if w else n for n, w in zip(counts, axes, strict=True))
+    for tile in boxes(output_shape(shape, axes), counts):
         box = tuple(tile[order.index(axis)] for axis in range(x.ndim))
         source, parts = list(box), []
         for grid in reversed(layers):

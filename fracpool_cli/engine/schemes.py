@@ -45,8 +45,9 @@ def _paddle(spec: AxisSpec) -> Windows:
     alpha = np.float32(spec.n) / np.float32(spec.m)
     u = np.float32(spec.u) * _u_scale(spec, alpha, np.float32)
     rounded = _rounded_cuts(alpha, u)
-    if _disjoint(spec, rounded, overlap=False).widths[0] > 0:
-        return _disjoint(spec, rounded, spec.overlap)
+    windows = _disjoint(spec, rounded, overlap=False)
+    if windows.widths[0] > 0:
+        return _disjoint(spec, rounded, overlap=True) if spec.overlap else windows
     exact = _floor_cuts(spec.n, spec.m, _scaled_exact_u(spec))
     return _disjoint(spec, exact, spec.overlap)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from fracpool_cli.engine.dtypes import Array
 
 Bounds = Callable[[int, int], tuple[Array, Array]]
 
-_CHUNK = 1 << 18
+_CHUNK = 1 << 16
 
 
 class Windows:
@@ -52,10 +52,6 @@ class Windows:
         starts, ends = self.between(first, last)
         return Windows.listed(int(ends[-1] - starts[0]), starts - starts[0], ends - starts[0])
 
-    def chunks(self) -> Iterator[tuple[Array, Array]]:
-        for first in range(0, self.count, _CHUNK):
-            yield self.between(first, min(first + _CHUNK, self.count))
-
     @cached_property
     def whole(self) -> tuple[Array, Array]:
         """All starts and ends, on top of bytes so that nobody can make them writable."""
@@ -65,21 +61,30 @@ class Windows:
             np.frombuffer(ends.astype(np.int64, copy=False).tobytes(), np.int64),
         )
 
-    @cached_property
+    @property
     def widths(self) -> tuple[int, int]:
         """The narrowest and the widest window."""
-        extremes = [(int((w := e - s).min()), int(w.max())) for s, e in self.chunks()]
-        return min(low for low, _ in extremes), max(high for _, high in extremes)
+        return self._survey[:2]
 
-    @cached_property
+    @property
     def covered(self) -> int:
         """How many elements lie in some window."""
-        total = reached = 0
-        for starts, ends in self.chunks():
-            before = np.concatenate(([reached], ends[:-1]))
-            total += int((ends - np.maximum(starts, before)).sum())
+        return self._survey[2]
+
+    @cached_property
+    def _survey(self) -> tuple[int, int, int]:
+        """Stops at an empty window: such windows are only ever made to be rejected."""
+        narrowest, widest, covered, reached = self.size, 0, 0, 0
+        for first in range(0, self.count, _CHUNK):
+            starts, ends = self.between(first, min(first + _CHUNK, self.count))
+            widths = ends - starts
+            narrowest, widest = min(narrowest, int(widths.min())), max(widest, int(widths.max()))
+            if narrowest < 1:
+                break
+            gaps = int(np.maximum(starts[1:] - ends[:-1], 0).sum())
+            covered += int(ends[-1]) - max(int(starts[0]), reached) - gaps
             reached = int(ends[-1])
-        return total
+        return narrowest, widest, covered
 
     @property
     def copies(self) -> bool:

@@ -109,7 +109,7 @@ class _Bar:
         values = self._ranked(self._block.take(places, mode="clip"))
         passed = self._passes(values, self._bar.take(groups), ties)
         passed[-1] &= column < size - (len(places) - 1) * self._row
-        return places.take(np.flatnonzero(passed))
+        return np.asarray(places.take(np.flatnonzero(passed)))
 
     def _passes(self, values: Array, bar: Array, ties: bool) -> Array:
         better, worse = (values, bar) if self._side.highest else (bar, values)

@@ -170,6 +170,14 @@ def test_tiff_keeps_depth_and_sign_in_native_order(dtype, planar):
     assert_same(loaded.data, bands)
 
 
+@pytest.mark.parametrize("compression", ["group3", "group4"])
+def test_fax_tiff(compression):
+    assert_same(
+        load(pillow(INDICES > 7, "tiff", compression=compression)).data,
+        (INDICES > 7) * np.uint8(255),
+    )
+
+
 def test_min_is_white_is_inverted():
     grey = noise((6, 9), "uint16")
     assert_same(load(tiff(grey, photometric="miniswhite")).data, 65535 - grey)

@@ -119,9 +119,11 @@ def _samples(tiff: Any, pages: list[Any], settings: ReadSettings) -> Array:
             for page, out in zip(pages, data, strict=True):
                 out[...] = _interleaved(page.asarray(maxworkers=thread_count()), page)
             return data.reshape(-1, *data.shape[2:])
-    except NotImplementedError as error:
+    except (NotImplementedError, ValueError) as error:
+        if "not supported" not in str(error):
+            raise
         raise FracpoolError(
-            f"this kind of TIFF is not supported ({error}); save it as RGB"
+            f"this kind of TIFF is not supported ({error}); save it as plain TIFF"
         ) from error
     return _interleaved(data, pages[0])
 

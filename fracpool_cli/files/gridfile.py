@@ -49,10 +49,10 @@ def load_grids(path: str) -> tuple[Grid, ...]:
 def _grids(document: Any) -> tuple[Grid, ...]:
     if not isinstance(document, dict) or ("boundaries" in document) == ("layers" in document):
         raise FracpoolError(_SHAPES)
-    if document.get("format", FORMAT) != FORMAT:
+    if (given := document.get("format", FORMAT)) != FORMAT:
+        way = "upgrade fracpool" if isinstance(given, int) else "it must be a number"
         raise FracpoolError(
-            f"it has format {document['format']!r}, and this version reads format {FORMAT}; "
-            "upgrade fracpool"
+            f"it has format {given!r}, and this version reads format {FORMAT}; {way}"
         )
     if "boundaries" in document:
         return (_from_boundaries(document),)

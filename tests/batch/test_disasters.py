@@ -75,6 +75,8 @@ def test_ctrl_c(undisturbed, jobs):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # Tests that run in the background inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(done)
     os.killpg(process.pid, signal.SIGINT)
@@ -83,7 +85,6 @@ def test_ctrl_c(undisturbed, jobs):
     assert files_in("out").items() < undisturbed.items()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monkeypatch):
     read = running.read
     monkeypatch.setattr(

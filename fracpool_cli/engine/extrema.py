@@ -58,19 +58,19 @@ def _pool_tile(
     block: Array, tile: Tile, plan: Plan, rule: Rule, out: Array, scratch: Scratch
 ) -> Array | None:
     """Fill `out` with the winners, and return their scores if masks are wanted."""
-    # Looking for -0.0 first is nearly free, as it brings the tile into the cache. Where the output
-    # is small, looking there for any zero is cheaper still.
-    floats, sparse = is_float(block.dtype), out.size * 8 < block.size
-    signed_zeros = floats and not sparse and keys.has_negative_zero(block)
-    scores = _run_passes(block, tile, plan, rule, rule.masks or signed_zeros, out, scratch)
-    if floats and sparse and not as_numbers(out).all():
-        signed_zeros = keys.has_negative_zero(block)
-    if signed_zeros:
+    scores = _run_passes(block, tile, plan, rule, rule.masks, out, scratch)
+    if is_float(block.dtype) and _has_zero(out, scratch) and keys.has_negative_zero(block):
         if scores is None:
             scores = _run_passes(block, tile, plan, rule, True, out, scratch)
         assert scores is not None
         _copy_zeros(block, tile, plan.top - scores, out)
     return scores
+
+
+def _has_zero(out: Array, scratch: Scratch) -> bool:
+    # 16-bit floats have been through keys, which leave only the zero whose bits are all 0.
+    numbers = out.view(_INT16) if out.itemsize == 2 else out
+    return bool(np.equal(numbers, 0, out=scratch.get("won", out.shape, np.dtype(bool))).any())
 
 
 def _run_passes(

@@ -14,7 +14,7 @@ from fracpool_cli.engine.passes import Pass, cheapest_method
 from fracpool_cli.engine.tiles import Axes, Box, boxes, output_shape, tile_shape
 
 # Small enough for the shared cache, and large enough that threads seldom wait for the GIL.
-_TILE_ELEMENTS = 1 << 19
+_TILE_ELEMENTS = 7 << 16
 
 
 class Step(NamedTuple):

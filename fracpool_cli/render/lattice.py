@@ -18,7 +18,7 @@ Region = tuple[range, range]
 """Rows and columns."""
 
 _LARGEST_CELL = 76
-_THINNEST = 44
+THINNEST = 44
 
 
 class Ruler(NamedTuple):
@@ -49,7 +49,7 @@ class Lattice(NamedTuple):
         """Square cells, of whole pixels where they are enlarged. A thin strip is made thicker."""
         scale = min(height / len(region[0]), width / len(region[1]), _LARGEST_CELL)
         scale = int(scale) if scale >= 3 else scale
-        return cls(*(Ruler(part, max(round(len(part) * scale), _THINNEST)) for part in region))
+        return cls(*(Ruler(part, max(round(len(part) * scale), THINNEST)) for part in region))
 
     @property
     def cell(self) -> float:

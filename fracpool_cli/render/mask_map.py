@@ -10,6 +10,7 @@ from fracpool_cli.render.figure import Figure
 from fracpool_cli.render.lattice import Lattice
 from fracpool_cli.render.marks import Axis
 from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
+from fracpool_cli.render.section import Section
 from fracpool_cli.render.style import GREY, INK, PALE, PAPER, SMALL, Colour
 from fracpool_cli.render.views import PoolView
 
@@ -23,21 +24,22 @@ _RGBA = np.array([(*colour, 255) for row in (*PLACES, (INK,)) for colour in row]
 
 
 def draw_mask_map(view: PoolView) -> Array:
-    figure = Figure(view)
-    marks, mask = figure.marks, figure.mask
+    section = Section(view)
+    figure = Figure(section)
+    marks, mask = figure.marks, section.mask
     assert mask is not None
 
     def colours(rows: Array, columns: Array) -> Array:
         index = mask[np.ix_(rows, columns)]
-        y, x = np.divmod(index % (figure.size[0] * figure.size[1]), figure.size[1])
-        place = 3 * _third(figure.y, rows, y.T).T + _third(figure.x, columns, x)
+        y, x = np.divmod(index % (section.size[0] * section.size[1]), section.size[1])
+        place = 3 * _third(section.y, rows, y.T).T + _third(section.x, columns, x)
         return _RGBA.take(np.where(index < 0, len(_RGBA) - 1, place), 0)
 
     def paint_input(plane: Array, depth: int | None) -> Scene:
         lattice = marks.lattice
         scene = lattice.blank().add(Fill(lattice.bounds, PAPER if marks.legible else PALE))
         marks.shade_gaps(scene)
-        winners = figure.winners(depth)
+        winners = section.winners(marks, depth)
         painted = colours(np.array(marks.rows), np.array(marks.columns)) if winners else _RGBA
         for row, column, y, x in winners:
             red, green, blue, _ = painted[
@@ -56,7 +58,7 @@ def draw_mask_map(view: PoolView) -> Array:
 
     body = figure.compose(paint_input, paint_output, "Mask", INK)
     legend = [
-        _compass(figure.size[0] == 1, figure.whose_winners),
+        _compass(section.size[0] == 1, section.whose_winners),
         page.key("fill", PAPER, "did not win"),
     ]
     shown = mask[marks.rows.start : marks.rows.stop, marks.columns.start : marks.columns.stop]

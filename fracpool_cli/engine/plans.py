@@ -55,8 +55,11 @@ class Plan:
         self.score_dtype = np.min_scalar_type(self.top)
 
         # The first pass only reads the input, so the more it shrinks, the more a tile can take.
+        # Less so for 16-bit floats, whose keys are made at full size.
         outermost = self._windows[min(pooled)]
-        shrink = min(max(1.0, outermost.size / outermost.count / 1.5), 3.0)
+        shrink = min(
+            max(1.0, outermost.size / outermost.count / 1.5), 3.0 if itemsize == 2 else 6.0
+        )
         counts = tile_shape(shape, axes, int(_TILE_ELEMENTS * shrink))
         self.boxes = boxes(self.output_shape, counts)
         extents = [c * n // m for c, n, m in zip(counts, shape, self.output_shape, strict=True)]

@@ -100,3 +100,13 @@ def test_a_bad_grid_file(fracpool, document, message):
 @pytest.mark.parametrize("words", ["", "0", "9 -s 10", "9 -o g.jpg", "9 --compare --scheme random"])
 def test_wrong_usage(fracpool, words):
     assert fracpool(f"grid {words}", status=2).err.startswith("error: ")
+
+
+def test_a_format_1_file_keeps_opening(fracpool):
+    Path("g.json").write_text(
+        '{"format": 1, "input_size": [7], "output_size": [5], "scheme": "paddle", "seed": null, '
+        '"random_u": [0.3], "coverage": 1.0, "kernel_size": null, "overlap": false, '
+        '"layers": [[{"starts": [0, 1, 3, 4, 6], "ends": [1, 3, 4, 6, 7]}]]}'
+    )
+    fracpool("pool --load-grid g.json -o y.npy", SAMPLES / "sequence.npy")
+    assert np.load("y.npy").tolist() == [2, 4, 1, 5, 3]

@@ -19,7 +19,6 @@ from fracpool_cli.errors import FatalError, FracpoolError, UsageError
 from fracpool_cli.files.gridfile import load_grids
 from fracpool_cli.files.staging import staged
 from fracpool_cli.pipeline.jobs import Outcome, Work
-from fracpool_cli.settings.operators import draw_seed
 from fracpool_cli.settings.runs import STDIO, BatchSettings, Recipe, suffix_of
 
 if TYPE_CHECKING:
@@ -142,8 +141,6 @@ def _check_modes(inputs: Sequence[str], recipe: Recipe, settings: BatchSettings)
 
 def _seeded(recipe: Recipe, history: History | None) -> Recipe:
     """One seed for the whole run: the given one, the interrupted run's, or a new one."""
-    grid = recipe.grid
-    if grid is None or recipe.load_grid or grid.seed is not None or grid.random_u is not None:
+    if recipe.grid is None or recipe.load_grid:
         return recipe
-    seed = draw_seed() if history is None or history.seed is None else history.seed
-    return replace(recipe, grid=replace(grid, seed=seed))
+    return replace(recipe, grid=recipe.grid.seeded(history.seed if history else None))

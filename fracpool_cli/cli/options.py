@@ -11,8 +11,14 @@ from click import option
 
 from fracpool_cli.cli import values
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.operators import NAN_POLICIES, SCHEMES, GridSettings, WeldonSettings
-from fracpool_cli.settings.runs import DEFAULT_FOLDER
+from fracpool_cli.settings.operators import (
+    NAN_POLICIES,
+    SCHEMES,
+    GridSettings,
+    PoolSettings,
+    WeldonSettings,
+)
+from fracpool_cli.settings.runs import DEFAULT_FOLDER, ReadSettings, Recipe, WriteSettings
 
 Given = Mapping[str, Any]
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -183,7 +189,13 @@ def grid_settings(given: Given) -> GridSettings:
     return build(GridSettings, given)
 
 
-def weldon_settings(given: Given) -> WeldonSettings | None:
+def recipe(given: Given, pools: bool) -> Recipe:
+    parts = {"read": build(ReadSettings, given), "write": build(WriteSettings, given)}
+    pooling = {"grid": grid_settings(given), "pool": build(PoolSettings, given)} if pools else {}
+    return build(Recipe, given, **parts, **pooling, weldon=_weldon_settings(given))
+
+
+def _weldon_settings(given: Given) -> WeldonSettings | None:
     if given["k"] is None:
         refuse(
             given, ["k_low", "score", "alpha", "pad_short"], "is for Weldon pooling; add --weldon-k"

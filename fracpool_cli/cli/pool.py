@@ -7,10 +7,8 @@ from typing import Any
 import click
 
 from fracpool_cli.cli import options, values
-from fracpool_cli.cli.options import build
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.operators import REDUCTIONS, PoolSettings
-from fracpool_cli.settings.runs import ReadSettings, Recipe, WriteSettings
+from fracpool_cli.settings.operators import REDUCTIONS
 
 
 def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -47,15 +45,7 @@ def pool(**given: Any) -> int:
       fracpool pool maps.npy -s 40x30 --kernel-size 2 -u 0.3 --mask -o small.npy
       fracpool pool masks --labels -s 224 --seed 7 -o masks-224 --resume
     """
-    recipe = build(
-        Recipe,
-        given,
-        read=build(ReadSettings, given),
-        write=build(WriteSettings, given),
-        grid=options.grid_settings(given),
-        pool=build(PoolSettings, given),
-        weldon=options.weldon_settings(given),
-    )
+    recipe = options.recipe(given, pools=True)
     from fracpool_cli.cli.running import run_recipe
 
     return run_recipe(recipe, given)

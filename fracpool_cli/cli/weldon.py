@@ -7,8 +7,6 @@ from typing import Any
 import click
 
 from fracpool_cli.cli import options, values
-from fracpool_cli.cli.options import build
-from fracpool_cli.settings.runs import ReadSettings, Recipe, WriteSettings
 
 
 @click.command(short_help="The k highest and k lowest values of each channel.")
@@ -45,13 +43,7 @@ def weldon(**given: Any) -> int:
       fracpool weldon slides -k 0.01 --score --table scores.csv
       fracpool weldon features -k 5 --channels 3: --coords 1:3 --table cohort.npz
     """
-    recipe = build(
-        Recipe,
-        given,
-        read=build(ReadSettings, given),
-        write=build(WriteSettings, given),
-        weldon=options.weldon_settings(given),
-    )
+    recipe = options.recipe(given, pools=False)
     from fracpool_cli.cli.running import run_recipe
 
     return run_recipe(recipe, given)

@@ -42,7 +42,7 @@ def _as_rows(part: Array, scratch: Scratch) -> Array:
         part = as_numbers(part) if has_nan else ranks
     if inner >= _LONG_ROW:
         # Columns a power of two apart fall into the same few cache lines; an odd width does not.
-        padded = scratch.get("members", (outer, length, inner + 17 - inner % 2), part.dtype)
+        padded = scratch.get("padded", (outer, length, inner + 17 - inner % 2), part.dtype)
         padded[..., :inner] = part
         part = padded[..., :inner]
     dtype = np.dtype(np.int32) if part.itemsize < 4 else part.dtype

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
@@ -16,7 +15,7 @@ from fracpool_cli.engine.schemes import AxisSpec, cut_axis
 from fracpool_cli.engine.seeds import draw_u
 from fracpool_cli.engine.windows import Windows
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import GridSettings, draw_seed
+from fracpool_cli.settings.operators import GridSettings
 
 Value = TypeVar("Value")
 
@@ -35,8 +34,7 @@ def make_layers(
     >>> [grid.output_size for grid in make_layers((256, 384), GridSettings(layers=3, seed=0))]
     [(181, 271), (128, 192), (90, 135)]
     """
-    if settings.seed is None and settings.random_u is None:
-        settings = replace(settings, seed=draw_seed())
+    settings = settings.seeded()
     return _layers(tuple(input_size), settings, axis_names(letters or len(input_size)), double)
 
 

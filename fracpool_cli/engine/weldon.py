@@ -47,6 +47,9 @@ class Extremes:
     def mask(self) -> Array:
         return _rows(self.high.mask, self.low.mask)
 
+    def result(self, alpha: float | None) -> Array:
+        return self.values if alpha is None else self.score(alpha)
+
     def score(self, alpha: float) -> Array:
         """`(mean of top + alpha * mean of bottom) / 2`, or the mean of the only side."""
         with np.errstate(all="ignore"):

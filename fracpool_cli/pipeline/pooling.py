@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from fracpool_cli.engine.dtypes import native
@@ -16,20 +14,18 @@ from fracpool_cli.files.writers.npy import write_npy
 from fracpool_cli.pipeline.grids import Stack, for_file, make_stack
 from fracpool_cli.pipeline.jobs import MASK, MASK_MAP, OVERLAY
 from fracpool_cli.pipeline.session import Session
-from fracpool_cli.settings.operators import LABEL_ORDER, GridSettings, PoolSettings
+from fracpool_cli.settings.operators import GridSettings, PoolSettings
 
 
 def run_pool(session: Session, grid: GridSettings) -> None:
     recipe, loaded, record = session.work.recipe, session.loaded, session.record
-    write, settings = recipe.write, recipe.pool
+    write, settings = recipe.write, session.for_labels(recipe.pool)
     stack = _stack(session, grid)
     shape = resized(loaded.data.shape, session.layout, stack.layers[-1].output_size)
     record.update(stack.origin, output_shape=list(shape), grid=list(stack.facts))
     if recipe.seed_per_file:
         record["grid"].append(f"derived from seed {grid.seed} and the path")
     formats = session.formats(shape)
-    if recipe.read.labels and settings.rank_by is None:
-        settings = replace(settings, rank_by=LABEL_ORDER)
     masks = settings.reduce != "mean" and (write.mask or write.overlay)
 
     if loaded.layout is None and loaded.data.nbytes > npy.MAP_ABOVE:

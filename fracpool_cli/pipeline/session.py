@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -22,10 +22,13 @@ from fracpool_cli.files.writers.npy import NpyWriter, write_npy
 from fracpool_cli.files.writers.png import write_png
 from fracpool_cli.pipeline.jobs import Job, Record, Work, display_name
 from fracpool_cli.pipeline.layouts import Reading
+from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings, WeldonSettings
 from fracpool_cli.settings.runs import STDIO
 
 if TYPE_CHECKING:
     from fracpool_cli.render.views import Source
+
+Ranking = TypeVar("Ranking", PoolSettings, WeldonSettings)
 
 
 def note_input(record: Record, loaded: Loaded, reading: Reading) -> None:
@@ -51,6 +54,12 @@ class Session:
 
     def warn(self, message: str) -> None:
         self.record["warnings"].append(message)
+
+    def for_labels(self, settings: Ranking) -> Ranking:
+        """Colour-coded labels keep whole pixels, unless a channel to rank by was given."""
+        if self.work.recipe.read.labels and settings.rank_by is None and "C" in self.layout:
+            return replace(settings, rank_by=LABEL_ORDER)
+        return settings
 
     def open(self, path: str) -> BinaryIO:
         self.record["outputs"].append(path)

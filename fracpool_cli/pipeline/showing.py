@@ -12,14 +12,13 @@ from fracpool_cli.files.gridfile import load_grids
 from fracpool_cli.files.staging import staged
 from fracpool_cli.files.writers.png import write_png
 from fracpool_cli.pipeline.grids import Stack, make_stack
-from fracpool_cli.settings.operators import SCHEMES, GridSettings, draw_seed
+from fracpool_cli.settings.operators import SCHEMES, GridSettings
 from fracpool_cli.settings.runs import suffix_of
 
 
 def made(size: Sequence[int], settings: GridSettings, compare: bool) -> list[Stack]:
     """One stack, or with `compare` one for each scheme that takes these settings."""
-    if settings.seed is None and settings.random_u is None:
-        settings = replace(settings, seed=draw_seed())
+    settings = settings.seeded()
     variants = []
     for scheme in SCHEMES if compare else (settings.scheme,):
         with suppress(UsageError):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from fracpool_cli.files.rows import Rows
 from fracpool_cli.files.writers.npy import NpyWriter
 from fracpool_cli.pipeline.jobs import MOST_SHOWN, OVERLAY, WELDON, WELDON_MASK, slice_text
 from fracpool_cli.pipeline.session import Session
-from fracpool_cli.settings.operators import LABEL_ORDER, WeldonSettings
+from fracpool_cli.settings.operators import WeldonSettings
 
 
 def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
@@ -30,7 +29,7 @@ def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
         data = data[
             (slice(None),) * session.layout.index("C") + (slice(channels.start, channels.stop),)
         ]
-    settings = _whole_labels(session, settings)
+    settings = session.for_labels(settings)
     strips = weldon_strips(data, session.layout, settings)
     kept: list[Extremes] = []
     for strip in _saved(session, strips, len(bags), settings, work.result(session.job, "npy")):
@@ -47,18 +46,12 @@ def run_weldon(session: Session, settings: WeldonSettings) -> Rows | None:
 
 def run_head(session: Session, settings: WeldonSettings, pooled: Pooled) -> None:
     """Weldon pooling on a pooled map. Its mask is traced to the original input, if it can be."""
-    strips = weldon_strips(pooled.values, session.layout, _whole_labels(session, settings))
+    strips = weldon_strips(pooled.values, session.layout, session.for_labels(settings))
     if pooled.mask is not None:
         strips = _traced(strips, as_bags(pooled.mask, session.layout))
     count = len(as_bags(pooled.values, session.layout))
     for _ in _saved(session, strips, count, settings, session.companion(WELDON)):
         pass
-
-
-def _whole_labels(session: Session, settings: WeldonSettings) -> WeldonSettings:
-    if session.work.recipe.read.labels and settings.rank_by is None and "C" in session.layout:
-        return replace(settings, rank_by=LABEL_ORDER)
-    return settings
 
 
 def _traced(
@@ -84,10 +77,7 @@ def _saved(
     paths = [path, session.companion(WELDON_MASK)][: 1 + masks]
     writers: list[NpyWriter] = []
     for rows, strip in strips:
-        parts = [
-            strip.values if settings.alpha is None else strip.score(settings.alpha),
-            strip.mask,
-        ]
+        parts = [strip.result(settings.alpha), strip.mask]
         shape = (bags, parts[0].shape[1])
         session.record["weldon_shape"] = list(shape)
         writers = writers or [
@@ -163,7 +153,7 @@ def _rows(
     else:
         places = np.zeros((*mask.shape, 0))
     alpha = settings.alpha
-    values = [strip.values if alpha is None else strip.score(alpha) for strip in strips]
+    values = [strip.result(alpha) for strip in strips]
     _, channels, high = strips[0].high.mask.shape
     return Rows.of(np.concatenate(values), mask, places, channels, high, alpha is not None)
 

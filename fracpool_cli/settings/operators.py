@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fracpool_cli.errors import UsageError
 
@@ -17,10 +17,6 @@ LABEL_ORDER = "colour"  # ranks colour-coded labels by their channels in turn
 MAX_LAYERS = 100
 
 Sizes = tuple[int | None, ...]
-
-
-def draw_seed() -> int:
-    return int.from_bytes(os.urandom(4))
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -59,6 +55,12 @@ class GridSettings:
         self._check_sizes()
         self._check_kernel()
         self._check_randomness()
+
+    def seeded(self, earlier: int | None = None) -> GridSettings:
+        """These settings, with an earlier run's seed or a new one if nothing fixes the grid yet."""
+        if self.seed is not None or self.random_u is not None:
+            return self
+        return replace(self, seed=int.from_bytes(os.urandom(4)) if earlier is None else earlier)
 
     def _check_sizes(self) -> None:
         if self.output_size is not None and self.ratio is not None:

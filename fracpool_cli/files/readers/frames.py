@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
 from dataclasses import dataclass, field
 
@@ -12,6 +13,9 @@ from fracpool_cli.files.loaded import Loaded, damaged
 from fracpool_cli.settings.runs import ReadSettings
 
 _ORIENTATION_TAG = 274
+
+# The codecs remark on sound files, such as every interlaced PNG.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 @dataclass

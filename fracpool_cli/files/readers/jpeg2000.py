@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import struct
 from typing import BinaryIO
@@ -15,8 +14,6 @@ from fracpool_cli.files.readers.frames import Frames
 from fracpool_cli.settings.runs import ReadSettings
 
 _CMYK, _SRGB, _GREY = 12, 16, 17
-
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:

@@ -6,7 +6,6 @@ handled here, so that they work alike at every depth and with `--labels`.
 
 from __future__ import annotations
 
-import logging
 import struct
 import zlib
 from dataclasses import dataclass, field
@@ -23,9 +22,6 @@ from fracpool_cli.settings.runs import ReadSettings
 
 _LARGEST_PROFILE = 1 << 26
 _CLEAR, _RESTORE = 1, 2
-
-# libpng remarks on every interlaced file.
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 @dataclass
@@ -91,8 +87,7 @@ def _pixels(
         image.use_palette(palette.copy())
         return image
     image.scale_low_bits(bits)
-    keyed = transparency and CHANNELS[colour] in (1, 3) and not settings.labels
-    if transparency and keyed:
+    if transparency and CHANNELS[colour] in (1, 3) and not settings.labels:
         key = np.frombuffer(transparency, ">u2", CHANNELS[colour]) & (2**bits - 1)
         opaque = (samples != key).any(3, keepdims=True)
         alpha_plane = opaque * samples.dtype.type(np.iinfo(samples.dtype).max)

@@ -174,3 +174,9 @@ def test_an_npz_table_never_rounds(fracpool):
     np.save("a.npy", [2**60 + 1])
     np.save("b.npy", [0.5])
     assert "would be rounded" in fracpool("weldon a.npy b.npy -k 1 --table t.npz", status=1).err
+
+
+def test_big_endian_coordinates(fracpool):
+    np.savez("x.npz", features=[1.0, 9.0], coords=np.array([[0, 0], [512, 256]], ">i4"))
+    fracpool("weldon x.npz -k 1 --table t.csv --overlay")
+    assert table()[["x", "y"]].to_numpy().tolist() == [[512, 256], [0, 0]]

@@ -20,7 +20,7 @@ X = noise((2, 3, 20, 24), "float32")
 )
 def test_fortran_order_and_big_endian(make):
     loaded = load(make(np.asfortranarray(X.astype(">f4"))))
-    assert loaded.data.dtype.isnative
+    assert loaded.data.dtype.isnative and loaded.conversions == ("byte order made native",)
     assert_same(loaded.data, X)
 
 

@@ -30,7 +30,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
             # Coordinates that nobody asked for must not make the file unreadable.
             with nullcontext() if named else suppress(FracpoolError):
                 coords = _named(load, coords_key)
-        return Loaded(_named(load, key), kind, key=key, coords=coords)
+        stored = _named(load, key)
+    data = stored.astype(native(stored.dtype), copy=False)
+    return Loaded(data, kind, conversions=npy.byte_order(stored.dtype), key=key, coords=coords)
 
 
 def _named(load: Callable[[str], Array], key: str) -> Array:
@@ -100,7 +102,6 @@ def _hdf5(file: BinaryIO, settings: ReadSettings) -> Iterator[_Contents]:
                 raise FracpoolError("it lives in another file; give that file, or copy it in")
             check_dtype(dataset.dtype)
             check_pixels(dataset.size or 0, settings, "elements")
-            data = np.asarray(dataset[()] if dataset.size else [])
-            return data.astype(native(data.dtype), copy=False)
+            return np.asarray(dataset[()] if dataset.size else [])
 
         yield keys, load

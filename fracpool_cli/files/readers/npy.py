@@ -39,7 +39,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Loaded:
         mapped = np.memmap(file, header.dtype, "r", file.tell(), header.shape, header.order)
         data = np.asarray(mapped)
     else:
-        data = read_body(file, header)
+        data = read_body(file, header).astype(native(header.dtype), copy=False)
     left = f"{header.spare} bytes follow the array and are not read; were several saved in turn?"
     return Loaded(
         data, kind, conversions=byte_order(header.dtype), warnings=(left,) * bool(header.spare)
@@ -66,8 +66,7 @@ def read_body(file: IO[bytes], header: Header) -> Array:
         part = raw[at : at + MAP_ABOVE]
         if file.readinto(part) != len(part):  # type: ignore[attr-defined]
             raise damaged("npy", "it is shorter than its header says")
-    data = raw.view(header.dtype).reshape(header.shape, order=header.order)
-    return data.astype(native(data.dtype), copy=False)
+    return raw.view(header.dtype).reshape(header.shape, order=header.order)
 
 
 def byte_order(dtype: DType) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 import fracpool_cli as fp
 from benchmarks import data
 from benchmarks.timing import heading, medians, row, shape_text
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 
 Calls = dict[str, Callable[[], object]]
 

@@ -19,7 +19,7 @@ import torch
 import fracpool_cli as fp
 from benchmarks import data
 from benchmarks.timing import heading, medians, row, shape_text
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import usable_cores
 
 U = 0.3

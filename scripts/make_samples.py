@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 
 FOLDER = Path(__file__).resolve().parent.parent / "sample_images"
 HEIGHT, WIDTH = 256, 384

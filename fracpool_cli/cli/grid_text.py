@@ -10,11 +10,11 @@ from rich.console import Group
 from rich.text import Text
 
 from fracpool_cli.cli.terminal import console
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.layouts import axis_names, size_text
-from fracpool_cli.engine.trace import percent, receptive_fields, total_coverage
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.grids.trace import percent, receptive_fields, total_coverage
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.pipeline.grids import Stack
 
 _MOST_LISTED, _LISTED_ENDS = 26, (12, 4)

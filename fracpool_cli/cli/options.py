@@ -11,13 +11,8 @@ from click import option
 
 from fracpool_cli.cli import values
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.operators import (
-    NAN_POLICIES,
-    SCHEMES,
-    GridSettings,
-    PoolSettings,
-    WeldonSettings,
-)
+from fracpool_cli.settings.grids import SCHEMES, GridSettings
+from fracpool_cli.settings.operators import NAN_POLICIES, PoolSettings, WeldonSettings
 from fracpool_cli.settings.runs import DEFAULT_FOLDER, ReadSettings, Recipe, WriteSettings
 
 Given = Mapping[str, Any]

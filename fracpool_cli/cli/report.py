@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from fracpool_cli.batch.finding import passed_over_text
 from fracpool_cli.batch.manifest import NAME, record_line
 from fracpool_cli.cli.terminal import console, say, show, table
-from fracpool_cli.engine.layouts import size_text
-from fracpool_cli.engine.trace import percent
+from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.engine.grids.trace import percent
 from fracpool_cli.pipeline.jobs import MOST_SHOWN, Record, display_name
 from fracpool_cli.settings.runs import STDIO
 

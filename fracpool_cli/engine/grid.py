@@ -1,4 +1,7 @@
-"""The grid that pooling, masks and pictures all read."""
+"""The grid that pooling, masks and pictures all read.
+
+Users' pickles name this module's `grid_from_windows`, so neither may move.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
 
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers, from_numbers, is_float, native
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, from_numbers, is_float, native
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Axes, Box, boxes, input_box, output_shape, tile_shape
-from fracpool_cli.engine.windows import Windows
 
 _TILE_ELEMENTS = 1 << 17
 _LARGEST_BLOCK = 1 << 21

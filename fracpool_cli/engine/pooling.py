@@ -1,30 +1,27 @@
-"""Fractional pooling through a stack of grids, at once or in strips."""
+"""Fractional pooling through a stack of grids."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, check_dtype, is_float, native
-from fracpool_cli.engine.extrema import Rule, pool_extrema
+from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float, native
+from fracpool_cli.engine.arrays.indices import Cutout, follow, gather
+from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes, pooled_size, size_text
+from fracpool_cli.engine.arrays.nans import nan_of, refuse_nan
+from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_plane
+from fracpool_cli.engine.backends.extrema import Rule, pool_extrema
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.indices import Frame, follow, gather
-from fracpool_cli.engine.layouts import check_shape, pooled_axes, pooled_size, size_text
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.means import pool_means
-from fracpool_cli.engine.nans import nan_of, refuse_nan
-from fracpool_cli.engine.pixels import check_rank_by, ranking_plane
-from fracpool_cli.engine.tiles import Axes, Box, boxes, memory_order, output_shape, tile_shape
-from fracpool_cli.engine.trace import receptive_fields
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.tiles import Axes
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
-_STRIP_ELEMENTS = 1 << 22
-_STRIP_WINDOWS = 1 << 19  # A window's bounds and indices take more memory than its elements.
 _LARGEST_WINDOW = 1 << 20
 
 
@@ -37,41 +34,25 @@ def pool_array(
     x: Array, layers: Sequence[Grid], layout: str, settings: PoolSettings, masks: bool
 ) -> Pooled:
     """Pool all of `x`. The result is in the memory order of `x`."""
-    _check(x, layers, layout, settings, masks)
-    return _pool(x, layers, layout, settings, masks, Frame.around(layers[0].input_size))
+    check_pooling(x.shape, x.dtype, layers, layout, settings, masks)
+    if settings.nan_policy == "raise":
+        refuse_nan(x)
+    return pool_block(x, layers, layout, settings, masks, Cutout.around(layers[0].input_size))
 
 
-def pool_strips(
-    x: Array, layers: Sequence[Grid], layout: str, settings: PoolSettings, masks: bool
-) -> Iterator[tuple[Box, Pooled]]:
-    """The same result as `pool_array`, box by box in memory order, in bounded memory."""
-    _check(x, layers, layout, settings, masks)
-    order, pooled = memory_order(x), pooled_axes(layout)
-    fields = _by_axis(receptive_fields(layers), layout)
-    shape, axes = [x.shape[a] for a in order], [fields[a] for a in order]
-    whole = order.index(layout.index("C")) if _ranks_pixels(layout, settings) else None
-    counts = tile_shape(shape, axes, _STRIP_ELEMENTS, whole)
-    counts = tuple(min(n, _STRIP_WINDOWS) if w else n for n, w in zip(counts, axes, strict=True))
-    for tile in boxes(output_shape(shape, axes), counts):
-        box = tuple(tile[order.index(axis)] for axis in range(x.ndim))
-        source, parts = list(box), []
-        for grid in reversed(layers):
-            pairs = list(zip(pooled, axes_of(grid), strict=True))
-            parts.append(Grid(w.part(source[a].start, source[a].stop) for a, w in pairs))
-            for axis, windows in pairs:
-                source[axis] = windows.span(source[axis].start, source[axis].stop)
-        frame = Frame(layers[0].input_size, tuple(source[axis].start for axis in pooled))
-        yield box, _pool(x[tuple(source)], parts[::-1], layout, settings, masks, frame)
-
-
-def _check(
-    x: Array, layers: Sequence[Grid], layout: str, settings: PoolSettings, masks: bool
+def check_pooling(
+    shape: Sequence[int],
+    dtype: DType,
+    layers: Sequence[Grid],
+    layout: str,
+    settings: PoolSettings,
+    masks: bool,
 ) -> None:
-    check_dtype(x.dtype)
-    check_shape(x.shape, layout)
+    check_dtype(dtype)
+    check_shape(shape, layout)
     if masks and settings.reduce == "mean":
         raise FracpoolError("a mean has no winner, so it has no mask; use max or min")
-    size = pooled_size(x.shape, layout)
+    size = pooled_size(shape, layout)
     for number, grid in enumerate(layers):
         if grid.input_size != size:
             whose = f"layer {number} gives" if number else f"the input (layout {layout}) is"
@@ -81,49 +62,53 @@ def _check(
             )
         size = grid.output_size
     if settings.rank_by is not None:
-        check_rank_by(settings.rank_by, x.shape[layout.index("C")] if "C" in layout else 1)
-    if settings.nan_policy == "raise":
-        refuse_nan(x)
+        check_rank_by(settings.rank_by, shape[layout.index("C")] if "C" in layout else 1)
 
 
 def _ranks_pixels(layout: str, settings: PoolSettings) -> bool:
     return settings.rank_by is not None and "C" in layout
 
 
-def _by_axis(grid: Grid, layout: str) -> Axes:
+def by_axis(grid: Grid, layout: str) -> Axes:
     windows = dict(zip(pooled_axes(layout), axes_of(grid), strict=True))
     return [windows.get(axis) for axis in range(len(layout))]
 
 
-def _pool(
-    x: Array, layers: Sequence[Grid], layout: str, settings: PoolSettings, masks: bool, frame: Frame
+def pool_block(
+    x: Array,
+    layers: Sequence[Grid],
+    layout: str,
+    settings: PoolSettings,
+    masks: bool,
+    cutout: Cutout,
 ) -> Pooled:
+    """Pool a part of an input that `check_pooling` has passed. Masks count in `cutout`'s plane."""
     omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
     copies = all(windows.copies for grid in layers for windows in axes_of(grid))
     if copies and not masks and not (omit_nan and _ranks_pixels(layout, settings)):
         return Pooled(x.astype(native(x.dtype)), None)
     if settings.reduce == "mean":
         for grid in layers:
-            x = pool_means(x, _by_axis(grid, layout), omit_nan)
+            x = pool_means(x, by_axis(grid, layout), omit_nan)
         return Pooled(x, None)
     rule = Rule(settings.reduce == "max", omit_nan, masks)
     if settings.rank_by is None or "C" not in layout:
-        return _winners(x, layers, layout, rule, frame)
+        return _winners(x, layers, layout, rule, cutout)
     ranks = ranking_plane(x, layout.index("C"), settings.rank_by)
-    _, mask = _winners(ranks, layers, layout, rule._replace(masks=True), frame)
+    _, mask = _winners(ranks, layers, layout, rule._replace(masks=True), cutout)
     assert mask is not None
-    values = gather(x, mask, layout, frame)
+    values = gather(x, mask, layout, cutout)
     if omit_nan:
         np.copyto(values, nan_of(values.dtype), where=mask < 0)
     return Pooled(values, np.broadcast_to(mask, values.shape).copy() if masks else None)
 
 
-def _winners(x: Array, layers: Sequence[Grid], layout: str, rule: Rule, frame: Frame) -> Pooled:
+def _winners(x: Array, layers: Sequence[Grid], layout: str, rule: Rule, cutout: Cutout) -> Pooled:
     traced = None
     for grid in itertools.chain.from_iterable(map(_in_stages, layers)):
-        x, mask = pool_extrema(x, _by_axis(grid, layout), frame, rule)
+        x, mask = pool_extrema(x, by_axis(grid, layout), cutout, rule)
         traced = mask if traced is None or mask is None else follow(traced, mask, layout)
-        frame = Frame.around(grid.output_size)
+        cutout = Cutout.around(grid.output_size)
     return Pooled(x, traced)
 
 

@@ -6,8 +6,8 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.grids.windows import Windows
 
 Box = tuple[slice, ...]
 Axes = Sequence[Windows | None]

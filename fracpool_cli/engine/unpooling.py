@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, check_dtype, native
-from fracpool_cli.engine.layouts import (
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native
+from fracpool_cli.engine.arrays.layouts import (
     axis_names,
     check_shape,
     pooled_axes,
@@ -16,7 +16,7 @@ from fracpool_cli.engine.layouts import (
     resized,
     size_text,
 )
-from fracpool_cli.engine.sizes import for_each_axis
+from fracpool_cli.engine.grids.sizes import for_each_axis
 from fracpool_cli.errors import FracpoolError
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import (
+from fracpool_cli.engine.arrays.dtypes import (
     Array,
     DType,
     as_numbers,
@@ -17,12 +17,12 @@ from fracpool_cli.engine.dtypes import (
     is_float,
     native,
 )
-from fracpool_cli.engine.indices import index_dtype
-from fracpool_cli.engine.layouts import check_shape, pooled_axes
-from fracpool_cli.engine.nans import nan_of, numeric_blocks, refuse_nan
-from fracpool_cli.engine.pixels import check_rank_by, ranking_plane
-from fracpool_cli.engine.ranking import Ranked, rank_instances
-from fracpool_cli.engine.search import Side
+from fracpool_cli.engine.arrays.indices import index_dtype
+from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
+from fracpool_cli.engine.arrays.nans import nan_of, numeric_blocks, refuse_nan
+from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_plane
+from fracpool_cli.engine.backends.ranking import Ranked, rank_instances
+from fracpool_cli.engine.backends.search import Side
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import WeldonSettings
 

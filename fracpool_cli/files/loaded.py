@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.runs import ReadSettings
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import BinaryIO
 
-from fracpool_cli.engine.dtypes import BFLOAT16, check_dtype, is_bfloat16
-from fracpool_cli.engine.layouts import check_elements
+from fracpool_cli.engine.arrays.dtypes import BFLOAT16, check_dtype, is_bfloat16
+from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.loaded import Loaded, damaged
 from fracpool_cli.files.sniff import HEAD_BYTES, identify

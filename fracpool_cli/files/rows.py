@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 
 
 def headings(axes: int) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, check_dtype
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings.checks import check_layout
 from fracpool_cli.settings.operators import LUMA
 
 Value = TypeVar("Value")
@@ -66,6 +67,11 @@ def count_or_share(name: str, given: Any) -> float:
     if isinstance(given, numbers.Integral):
         return integer(name, given)
     return real(name, given) or 0
+
+
+def layout(given: str) -> str:
+    check_layout(given)
+    return given
 
 
 def channel(given: Any) -> int | str | None:

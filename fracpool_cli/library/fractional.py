@@ -8,17 +8,17 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.dtypes import Array, native
-from fracpool_cli.engine.layouts import (
+from fracpool_cli.engine.arrays.dtypes import Array, native
+from fracpool_cli.engine.arrays.layouts import (
     check_shape,
     pooled_axes,
     pooled_letters,
     pooled_size,
     resized,
 )
-from fracpool_cli.engine.nans import refuse_nan
+from fracpool_cli.engine.arrays.nans import refuse_nan
+from fracpool_cli.engine.grids.sizes import make_layers
 from fracpool_cli.engine.pooling import Pooled, pool_array
-from fracpool_cli.engine.sizes import make_layers
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Kernel, Reals, Size
@@ -209,7 +209,7 @@ def _pool(
     masks: bool,
 ) -> Array | tuple[Array, Array]:
     data = arguments.array("x", x)
-    check_shape(data.shape, layout)
+    check_shape(data.shape, arguments.layout(layout))
     if len(pooled_axes(layout)) != axes:
         raise FracpoolError(
             f"data_format {layout} pools {len(pooled_axes(layout))} axes, but "

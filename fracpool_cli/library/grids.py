@@ -8,15 +8,16 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grids.sizes import make_layers
 from fracpool_cli.engine.pooling import Pooled, pool_array
-from fracpool_cli.engine.sizes import make_layers
 from fracpool_cli.engine.unpooling import unpool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Kernel, Reals, Size
-from fracpool_cli.settings.operators import GridSettings, PoolSettings
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.operators import PoolSettings
 
 
 class _Options(TypedDict, total=False):
@@ -96,7 +97,8 @@ def pool(
     if not layers or not all(isinstance(layer, Grid) for layer in layers):
         raise FracpoolError(f"grid must be a Grid or a sequence of them, not {grid!r}")
     settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
-    return returned(pool_array(arguments.array("x", x), layers, data_format, settings, return_mask))
+    data, layout = arguments.array("x", x), arguments.layout(data_format)
+    return returned(pool_array(data, layers, layout, settings, return_mask))
 
 
 def unpool(
@@ -109,7 +111,7 @@ def unpool(
     """
     size = GridSettings(arguments.sizes("output_size", output_size)).output_size or ()
     pooled, indices = arguments.array("values", values), arguments.array("mask", mask)
-    return unpool_array(pooled, indices, size, data_format)
+    return unpool_array(pooled, indices, size, arguments.layout(data_format))
 
 
 def grid_settings(

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.weldon import Extremes, weldon_strips
 from fracpool_cli.library import arguments
 from fracpool_cli.settings.operators import WeldonSettings
@@ -176,7 +176,8 @@ def _settings(
 
 
 def _strips(x: ArrayLike, layout: str, settings: WeldonSettings) -> list[Extremes]:
-    return [strip for _, strip in weldon_strips(arguments.array("x", x), layout, settings)]
+    strips = weldon_strips(arguments.array("x", x), arguments.layout(layout), settings)
+    return [strip for _, strip in strips]
 
 
 def _joined(strips: list[Extremes], masks: bool) -> Array | tuple[Array, Array]:

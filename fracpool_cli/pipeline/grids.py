@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.layouts import axis_names, size_text
-from fracpool_cli.engine.sizes import make_layers, seed_matters
-from fracpool_cli.engine.trace import percent, total_coverage
+from fracpool_cli.engine.grids.sizes import make_layers, seed_matters
+from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.gridfile import grid_document
-from fracpool_cli.settings.operators import GridSettings
+from fracpool_cli.settings.grids import GridSettings
 
 
 class Stack(NamedTuple):

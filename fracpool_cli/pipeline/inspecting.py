@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from fracpool_cli.engine.summary import summarize
+from fracpool_cli.engine.arrays.summary import summarize
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.reading import read
 from fracpool_cli.pipeline.jobs import Record, blank_record

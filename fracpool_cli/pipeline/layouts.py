@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fracpool_cli.engine.layouts import check_shape
+from fracpool_cli.engine.arrays.layouts import check_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.loaded import Loaded
 

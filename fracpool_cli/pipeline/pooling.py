@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import native
+from fracpool_cli.engine.arrays.dtypes import native
+from fracpool_cli.engine.arrays.indices import index_dtype
+from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size, resized
+from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.indices import index_dtype
-from fracpool_cli.engine.layouts import pooled_letters, pooled_size, resized
-from fracpool_cli.engine.pooling import Pooled, pool_array, pool_strips
+from fracpool_cli.engine.pooling import Pooled, check_pooling, pool_array, pool_block
+from fracpool_cli.engine.strips import plan_strips
+from fracpool_cli.engine.tiles import memory_order
 from fracpool_cli.files.readers import npy
 from fracpool_cli.files.writers.npy import write_npy
 from fracpool_cli.pipeline.grids import Stack, for_file, make_stack
 from fracpool_cli.pipeline.jobs import MASK, MASK_MAP, OVERLAY
 from fracpool_cli.pipeline.session import Session
-from fracpool_cli.settings.operators import GridSettings, PoolSettings
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.operators import PoolSettings
+
+STRIP_ELEMENTS = 1 << 22
 
 
 def run_pool(session: Session, grid: GridSettings) -> None:
@@ -88,7 +94,15 @@ def _stream(
         writers.append(
             session.array_writer(path, shape, index_dtype(layers[0].input_size), fortran)
         )
-    for box, strip in pool_strips(data, layers, session.layout, settings, masks):
+    layout = session.layout
+    check_pooling(data.shape, dtype, layers, layout, settings, masks)
+    if settings.nan_policy == "raise":
+        refuse_nan(data)
+    plan = plan_strips(
+        data.shape, memory_order(data), layers, layout, settings.rank_by is not None, STRIP_ELEMENTS
+    )
+    for box, source, parts, cutout in plan:
+        strip = pool_block(data[source], parts, layout, settings, masks, cutout)
         for writer, part in zip(writers, strip, strict=False):
             assert part is not None
             writer[box] = part

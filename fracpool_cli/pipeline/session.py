@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType, dtype_name, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import Array, DType, dtype_name, is_bfloat16
 from fracpool_cli.files.loaded import Loaded
 from fracpool_cli.files.staging import Staging
 from fracpool_cli.files.writers.images import (

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from fracpool_cli.engine.layouts import size_text
+from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.gridfile import load_grids
 from fracpool_cli.files.staging import staged
 from fracpool_cli.files.writers.png import write_png
 from fracpool_cli.pipeline.grids import Stack, make_stack
-from fracpool_cli.settings.operators import SCHEMES, GridSettings
+from fracpool_cli.settings.grids import SCHEMES, GridSettings
 from fracpool_cli.settings.runs import suffix_of
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from fracpool_cli.engine.layouts import pooled_size
+from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.unpooling import looks_scrambled, unpool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.reading import read
@@ -13,7 +13,7 @@ from fracpool_cli.pipeline.jobs import Job, Record, Work, blank_record
 from fracpool_cli.pipeline.layouts import choose_layout
 from fracpool_cli.pipeline.running import recording
 from fracpool_cli.pipeline.session import Session, note_input
-from fracpool_cli.settings.operators import GridSettings, Sizes
+from fracpool_cli.settings.grids import GridSettings, Sizes
 from fracpool_cli.settings.runs import ReadSettings, Recipe, WriteSettings
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.indices import index_dtype
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.indices import index_dtype
+from fracpool_cli.engine.backends.ranking import Ranked
 from fracpool_cli.engine.pooling import Pooled
-from fracpool_cli.engine.ranking import Ranked
 from fracpool_cli.engine.weldon import Extremes, as_bags, at_instances, weldon_strips
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.rows import Rows

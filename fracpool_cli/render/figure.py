@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.layouts import size_text
-from fracpool_cli.engine.trace import percent, total_coverage
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.engine.grids.trace import percent, total_coverage
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render import page
 from fracpool_cli.render.lattice import THINNEST, Lattice, Region, Ruler, region_text, zoomed
 from fracpool_cli.render.marks import Axis, Marks, frame_example

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from fracpool_cli.engine.layouts import size_text
-from fracpool_cli.engine.trace import percent, total_coverage
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.engine.grids.trace import percent, total_coverage
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render import page
 from fracpool_cli.render.lattice import Lattice, region_text
 from fracpool_cli.render.marks import Axis, Marks, drawn_axes

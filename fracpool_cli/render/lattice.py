@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.scene import Bitmap, Rect, Scene
 from fracpool_cli.render.style import GREY

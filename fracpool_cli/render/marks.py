@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.trace import covered_elements, receptive_fields
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.grids.trace import covered_elements, receptive_fields
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.lattice import Lattice, Region, Ruler
 from fracpool_cli.render.scene import Fill, Hatch, Placed, Rect, Scene, Text
 from fracpool_cli.render.style import EDGE, EXAMPLES, INK, PAPER, RULERS, SMALL, Colour, text_width

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render import page
 from fracpool_cli.render.figure import Figure
 from fracpool_cli.render.lattice import Lattice

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.figure import Figure
 from fracpool_cli.render.lattice import Lattice
 from fracpool_cli.render.page import key

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.layouts import pooled_axes
 from fracpool_cli.engine.pooling import pool_array
 from fracpool_cli.engine.weldon import as_bags
 from fracpool_cli.render.lattice import Lattice

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.scene import Bitmap, Dot, Fill, Hatch, Line, Placed, Scene, Text
 from fracpool_cli.render.style import GREY, INK, PAPER, Colour, font
 

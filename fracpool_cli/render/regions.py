@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.lattice import Lattice, Region
 from fracpool_cli.render.marks import Axis
 from fracpool_cli.render.section import Section

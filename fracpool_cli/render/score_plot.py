@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from fracpool_cli.engine.dtypes import Array, as_numbers
-from fracpool_cli.engine.summary import summarize
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.summary import summarize
 from fracpool_cli.render.scene import Fill, Rect, Scene, Text
 from fracpool_cli.render.style import GREY, PALE, SMALL, number_text
 

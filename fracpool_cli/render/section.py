@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.lattice import region_text, span_text
 from fracpool_cli.render.marks import Marks, drawn_axes
 from fracpool_cli.render.planes import COLOUR_NAMES, Choice, projected

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.page import key
 from fracpool_cli.render.scene import Scene
 from fracpool_cli.render.style import BLUE, PINK, YELLOW, number_text

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.backends.ranking import Ranked
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.ranking import Ranked
 
 
 @dataclass(frozen=True)

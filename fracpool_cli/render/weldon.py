@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.weldon import as_bags
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render import page

@@ -6,13 +6,9 @@ import os
 from dataclasses import dataclass, field
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.operators import (
-    GridSettings,
-    PoolSettings,
-    WeldonSettings,
-    check_choice,
-    check_layout,
-)
+from fracpool_cli.settings.checks import check_choice, check_layout
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
 
 STDIO = "-"
 FORMATS = ("npy", "png", "tiff", "jpg", "webp")

@@ -10,7 +10,7 @@ from PIL import Image
 
 from fracpool_cli.files.writers import npy
 from fracpool_cli.pipeline.grids import for_file
-from fracpool_cli.settings.operators import GridSettings
+from fracpool_cli.settings.grids import GridSettings
 from tests.conftest import SAMPLES, files_in
 from tests.files.makers import noise
 

@@ -4,11 +4,21 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import means, passes, plans, pooling, tiles
-from fracpool_cli.engine.indices import Frame
+from fracpool_cli.engine import means, pooling, tiles
+from fracpool_cli.engine.arrays.indices import Cutout
+from fracpool_cli.engine.backends import passes, plans
+from fracpool_cli.engine.strips import plan_strips
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same
+
+
+def pool_strips(x, layers, layout, settings, masks, budget):
+    order, whole_pixels = tiles.memory_order(x), settings.rank_by is not None
+    for box, source, parts, cutout in plan_strips(
+        x.shape, order, layers, layout, whole_pixels, budget
+    ):
+        yield box, pooling.pool_block(x[source], parts, layout, settings, masks, cutout)
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +74,7 @@ def test_a_mean_of_huge_floats_does_not_overflow():
 @pytest.mark.parametrize("seed", range(60))
 def test_layers_and_strips_trace_masks_to_the_input(seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(pooling, "_STRIP_ELEMENTS", cases.pick(rng, [4, 30]))
+    budget = cases.pick(rng, [4, 30])
     monkeypatch.setattr(tiles, "_LARGEST_RUN", cases.pick(rng, [1, 10**6]))
     x, grid, layout = cases.pooling_case(rng, cases.pick(rng, cases.DTYPES))
     layers = [grid]
@@ -73,7 +83,7 @@ def test_layers_and_strips_trace_masks_to_the_input(seed, monkeypatch):
     settings = PoolSettings(nan_policy=cases.pick(rng, ["propagate", "omit"]))
     expected = reference.pool_layers(x, layers, layout, "max", settings.nan_policy)
     joined = [np.zeros_like(part) for part in expected]
-    for box, strip in pooling.pool_strips(x, layers, layout, settings, True):
+    for box, strip in pool_strips(x, layers, layout, settings, True, budget):
         joined[0][box], joined[1][box] = strip
     for result in (joined, pooling.pool_array(x, layers, layout, settings, True)):
         assert_same(result[0], expected[0])
@@ -83,7 +93,6 @@ def test_layers_and_strips_trace_masks_to_the_input(seed, monkeypatch):
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
 @pytest.mark.parametrize("rank_by", [1, "luma"])
 def test_rank_by_keeps_whole_pixels(layout, rank_by, monkeypatch):
-    monkeypatch.setattr(pooling, "_STRIP_ELEMENTS", 50)
     image = np.random.default_rng(0).integers(0, 256, (11, 14, 3), np.uint8)
     grid = fp.make_grid((11, 14), (4, 9), seed=1)
     key = image[..., 1] if rank_by == 1 else image.astype(int) @ [299, 587, 114]
@@ -94,7 +103,7 @@ def test_rank_by_keeps_whole_pixels(layout, rank_by, monkeypatch):
     values, mask = fp.pool(x, grid, rank_by=rank_by, return_mask=True, data_format=layout)
     assert_same(values, expected)
     assert_same(mask, np.dstack([winners] * 3).transpose(order))
-    for box, strip in pooling.pool_strips(x, [grid], layout, PoolSettings(rank_by=rank_by), False):
+    for box, strip in pool_strips(x, [grid], layout, PoolSettings(rank_by=rank_by), False, 50):
         assert_same(strip.values, expected[box])
 
 
@@ -109,8 +118,8 @@ def test_a_window_with_no_rank_is_nan_in_every_channel():
 def test_masks_widen_only_where_int32_would_overflow():
     x, grid = np.array([[1, 9], [3, 4]], np.uint8), fp.make_grid((2, 2), 1)
     for side, dtype in ((40_000, np.int32), (70_000, np.int64)):
-        frame = Frame((side, side), (side - 2, side - 2))
-        mask = pooling._pool(x, [grid], "HW", PoolSettings(), True, frame).mask
+        cutout = Cutout((side, side), (side - 2, side - 2))
+        mask = pooling.pool_block(x, [grid], "HW", PoolSettings(), True, cutout).mask
         assert (mask.dtype, mask.item()) == (dtype, side * (side - 1) - 1)
 
 
@@ -136,7 +145,7 @@ def test_strips_take_a_small_part_of_the_inputs_memory(shape, layout, out):
     grid = fp.make_grid(shape[-2:], out, seed=0)
     tracemalloc.start()
     count = sum(
-        s.mask.size for _, s in pooling.pool_strips(x, [grid], layout, PoolSettings(), True)
+        s.mask.size for _, s in pool_strips(x, [grid], layout, PoolSettings(), True, 1 << 22)
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

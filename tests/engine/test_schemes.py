@@ -8,10 +8,10 @@ from scipy import stats
 
 import fracpool_cli as fp
 from fracpool_cli.engine.grid import axes_of
-from fracpool_cli.engine.schemes import AxisSpec, cut_axis
-from fracpool_cli.engine.sizes import make_layers, seed_matters
-from fracpool_cli.engine.trace import receptive_fields, total_coverage
-from fracpool_cli.settings.operators import SCHEMES, GridSettings
+from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
+from fracpool_cli.engine.grids.sizes import make_layers, seed_matters
+from fracpool_cli.engine.grids.trace import receptive_fields, total_coverage
+from fracpool_cli.settings.grids import SCHEMES, GridSettings
 
 
 def windows(*args, **kwargs):

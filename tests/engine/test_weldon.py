@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import ranking, search, selection, weldon
+from fracpool_cli.engine import weldon
+from fracpool_cli.engine.backends import ranking, search, selection
 from tests import cases, reference
 from tests.cases import assert_same
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, check_dtype, native
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.loaded import Loaded, check_pixels
 from fracpool_cli.files.readers import npy

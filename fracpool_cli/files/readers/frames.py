@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, native
+from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.files.loaded import Loaded, damaged
 from fracpool_cli.settings.runs import ReadSettings
 

@@ -10,7 +10,7 @@ from typing import IO, BinaryIO, Literal, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from fracpool_cli.engine.dtypes import Array, DType, check_dtype, native
+from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, native
 from fracpool_cli.files.loaded import Loaded, damaged
 from fracpool_cli.settings.runs import ReadSettings
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageFile
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.readers.frames import Frames, exif_orientation

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.png_chunks import CHANNELS, GREY, PALETTE, SIGNATURE, chunk, chunks
 from fracpool_cli.files.readers.frames import Frames, exif_orientation

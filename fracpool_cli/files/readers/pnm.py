@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType
+from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged
 from fracpool_cli.files.readers.frames import Frames
 from fracpool_cli.settings.runs import ReadSettings

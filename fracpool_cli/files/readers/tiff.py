@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.loaded import Loaded, check_pixels, damaged

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType, dtype_name
-from fracpool_cli.engine.nans import numeric_blocks
-from fracpool_cli.engine.summary import summarize
+from fracpool_cli.engine.arrays.dtypes import Array, DType, dtype_name
+from fracpool_cli.engine.arrays.nans import numeric_blocks
+from fracpool_cli.engine.arrays.summary import summarize
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.writers.png import write_png
 

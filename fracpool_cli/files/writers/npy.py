@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal
 import numpy as np
 from numpy.lib import format as npy
 
-from fracpool_cli.engine.dtypes import Array, DType, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import Array, DType, is_bfloat16
 from fracpool_cli.engine.tiles import Box
 
 

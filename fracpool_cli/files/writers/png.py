@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.files.png_chunks import PALETTE, SIGNATURE, chunk
 

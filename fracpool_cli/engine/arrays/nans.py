@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType, as_numbers, from_numbers, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, from_numbers, is_float
 from fracpool_cli.engine.tiles import Box, boxes, memory_order, tile_shape
 from fracpool_cli.errors import FracpoolError
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 
 _U_STEPS = 10**6
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.seeds import draw_subset
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.grids.seeds import draw_subset
+from fracpool_cli.engine.grids.windows import Windows
 
 if TYPE_CHECKING:
     from fractions import Fraction

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType, is_bfloat16, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, is_bfloat16, is_float
 
 _INFINITY_BITS = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 

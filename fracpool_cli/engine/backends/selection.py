@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fracpool_cli.engine import keys
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.scratch import Scratch
-from fracpool_cli.engine.search import Side, order_of, search
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.backends import keys
+from fracpool_cli.engine.backends.scratch import Scratch
+from fracpool_cli.engine.backends.search import Side, order_of, search
 
 _SHORTEST = 1024
 _ROW = 4096

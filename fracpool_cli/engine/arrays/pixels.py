@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, as_numbers, native
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, native
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import LABEL_ORDER, LUMA
 

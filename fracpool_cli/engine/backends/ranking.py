@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, native
-from fracpool_cli.engine.scratch import borrowed_scratch
-from fracpool_cli.engine.search import Side
-from fracpool_cli.engine.selection import select, values_at
+from fracpool_cli.engine.arrays.dtypes import Array, native
+from fracpool_cli.engine.backends.scratch import borrowed_scratch
+from fracpool_cli.engine.backends.search import Side
+from fracpool_cli.engine.backends.selection import select, values_at
 from fracpool_cli.engine.threads import parallel_map, thread_count
 from fracpool_cli.engine.tiles import Box, boxes
 

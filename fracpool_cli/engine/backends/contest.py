@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType
-from fracpool_cli.engine.scratch import Scratch
+from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.backends.scratch import Scratch
 
 _BOOL = np.dtype(bool)
 

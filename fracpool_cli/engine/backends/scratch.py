@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType, native
+from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 
 _KEPT_BYTES = 32 << 20
 _CACHE_LINE = 64

@@ -1,11 +1,14 @@
-"""Layouts: one letter for each axis. N and C are kept; L, D, H and W are pooled."""
+"""Layouts: one letter for each axis. N and C are kept; L, D, H and W are pooled.
+
+A layout that comes from a file's own axes may have several N. One that a user gives may not.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import POOLED_AXES, check_layout
+from fracpool_cli.settings.checks import POOLED_AXES
 
 _NAMES = {"L": "length", "D": "depth", "H": "height", "W": "width"}
 
@@ -44,7 +47,6 @@ def size_text(size: Iterable[object]) -> str:
 
 
 def check_shape(shape: Sequence[int], layout: str) -> None:
-    check_layout(layout)
     if len(shape) != len(layout):
         raise FracpoolError(
             f"layout {layout} names {len(layout)} axes, but shape {tuple(shape)} has "

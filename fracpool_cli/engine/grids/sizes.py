@@ -9,13 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.layouts import axis_names
-from fracpool_cli.engine.schemes import AxisSpec, cut_axis
-from fracpool_cli.engine.seeds import draw_u
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
+from fracpool_cli.engine.grids.seeds import draw_u
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import GridSettings
+from fracpool_cli.settings.grids import GridSettings
 
 Value = TypeVar("Value")
 

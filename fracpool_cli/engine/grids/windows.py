@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 
 Bounds = Callable[[int, int], tuple[Array, Array]]
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.grids.windows import Windows
 
 
 def receptive_fields(layers: Sequence[Grid]) -> Grid:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.nans import numeric_blocks
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.nans import numeric_blocks
 
 
 class Summary(NamedTuple):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine import keys
-from fracpool_cli.engine.dtypes import Array, as_numbers
-from fracpool_cli.engine.scratch import Scratch
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.backends import keys
+from fracpool_cli.engine.backends.scratch import Scratch
 from fracpool_cli.engine.tiles import boxes
 
 _CHUNK = 1 << 19

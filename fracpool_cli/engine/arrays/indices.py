@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array, DType, native
-from fracpool_cli.engine.layouts import pooled_axes, pooled_size
+from fracpool_cli.engine.arrays.dtypes import Array, DType, native
+from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 
 
 def index_dtype(size: Sequence[int]) -> DType:
     return np.dtype(np.int32 if math.prod(size) <= 1 << 31 else np.int64)
 
 
-class Frame(NamedTuple):
+class Cutout(NamedTuple):
     """Where an array lies in the plane that masks count in: its size, and the array's corner."""
 
     size: tuple[int, ...]
     origin: tuple[int, ...]
 
     @classmethod
-    def around(cls, size: Sequence[int]) -> Frame:
+    def around(cls, size: Sequence[int]) -> Cutout:
         return cls(tuple(size), (0,) * len(size))
 
     @property
@@ -31,20 +31,20 @@ class Frame(NamedTuple):
         return tuple(math.prod(self.size[axis + 1 :]) for axis in range(len(self.size)))
 
 
-def gather(x: Array, mask: Array, layout: str, frame: Frame | None = None) -> Array:
+def gather(x: Array, mask: Array, layout: str, cutout: Cutout | None = None) -> Array:
     """The elements of `x` that `mask` names, in whose kept axes it may have length 1.
 
     Where the mask is -1 the result is some element of the plane.
     """
     pooled = pooled_axes(layout)
     size = pooled_size(x.shape, layout)
-    frame = frame or Frame.around(size)
+    cutout = cutout or Cutout.around(size)
     index: list[Array] = []
     for axis, length in enumerate(x.shape):
         kept = 1 if axis in pooled else length
         index.append(np.arange(kept).reshape([-1] + [1] * (x.ndim - axis - 1)))
     rest = mask.astype(np.intp)
-    for axis, stride, origin in zip(pooled, frame.strides, frame.origin, strict=True):
+    for axis, stride, origin in zip(pooled, cutout.strides, cutout.origin, strict=True):
         place = rest // stride
         rest -= place * stride
         index[axis] = np.clip(place - origin, 0, x.shape[axis] - 1)

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from fracpool_cli.engine.contest import Best, Contest
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.windows import Windows
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.backends.contest import Best, Contest
+from fracpool_cli.engine.grids.windows import Windows
 
 Pass = Callable[[Contest, Best, Best], None]
 """Pools the first `Best` into the second."""

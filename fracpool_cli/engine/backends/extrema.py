@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine import keys
-from fracpool_cli.engine.contest import Best, Contest
-from fracpool_cli.engine.dtypes import Array, as_numbers, is_float, native
-from fracpool_cli.engine.indices import Frame, index_dtype
-from fracpool_cli.engine.plans import Plan, Tile, plan_for
-from fracpool_cli.engine.scratch import Scratch, borrowed_scratch
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float, native
+from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
+from fracpool_cli.engine.backends import keys
+from fracpool_cli.engine.backends.contest import Best, Contest
+from fracpool_cli.engine.backends.plans import Plan, Tile, plan_for
+from fracpool_cli.engine.backends.scratch import Scratch, borrowed_scratch
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Axes, Box, memory_order
 
@@ -25,13 +25,13 @@ class Rule(NamedTuple):
     masks: bool
 
 
-def pool_extrema(x: Array, axes: Axes, frame: Frame, rule: Rule) -> tuple[Array, Array | None]:
-    """Pool `x` in its own memory order. The mask counts in `frame`."""
+def pool_extrema(x: Array, axes: Axes, cutout: Cutout, rule: Rule) -> tuple[Array, Array | None]:
+    """Pool `x` in its own memory order. The mask counts in `cutout`."""
     order = memory_order(x)
     x = x.transpose(order)
-    plan = plan_for(x.shape, tuple(axes), order, frame, x.itemsize, rule.masks)
+    plan = plan_for(x.shape, tuple(axes), order, cutout, x.itemsize, rule.masks)
     values = np.empty(plan.output_shape, native(x.dtype))
-    mask = np.empty(plan.output_shape, index_dtype(frame.size)) if rule.masks else None
+    mask = np.empty(plan.output_shape, index_dtype(cutout.size)) if rule.masks else None
 
     def work(box: Box) -> None:
         tile = plan.tile(box)

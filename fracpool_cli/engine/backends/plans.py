@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.dtypes import Array
-from fracpool_cli.engine.indices import Frame, index_dtype
-from fracpool_cli.engine.passes import Pass, cheapest_method
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
+from fracpool_cli.engine.backends.passes import Pass, cheapest_method
 from fracpool_cli.engine.tiles import Axes, Box, boxes, output_shape, tile_shape
 
 # Small enough for the shared cache, and large enough that threads seldom wait for the GIL.
@@ -40,16 +40,16 @@ class Plan:
         shape: tuple[int, ...],
         axes: Axes,
         order: tuple[int, ...],
-        frame: Frame,
+        cutout: Cutout,
         itemsize: int,
         masks: bool,
     ) -> None:
         pooled = [order.index(axis) for axis, windows in enumerate(axes) if windows]
         axes = [axes[axis] for axis in order]
         self._windows = {axis: windows for axis, windows in enumerate(axes) if windows}
-        self._strides = dict(zip(pooled, frame.strides, strict=True))
-        self._origins = dict(zip(pooled, frame.origin, strict=True))
-        self._index_dtype = index_dtype(frame.size)
+        self._strides = dict(zip(pooled, cutout.strides, strict=True))
+        self._origins = dict(zip(pooled, cutout.origin, strict=True))
+        self._index_dtype = index_dtype(cutout.size)
         self.output_shape = output_shape(shape, axes)
         self.top = 1 + sum((w.widths[1] - 1) * self._strides[a] for a, w in self._windows.items())
         self.score_dtype = np.min_scalar_type(self.top)

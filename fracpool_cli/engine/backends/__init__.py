@@ -1,0 +1,1 @@
+"""The inner loops: the winners of a block's windows, and its k extremes."""

@@ -1,0 +1,1 @@
+"""From sizes, schemes and seeds to the windows of each axis."""

@@ -1,0 +1,57 @@
+"""Cut a pooling job into strips that fit in memory, from shapes alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fracpool_cli.engine.arrays.indices import Cutout
+from fracpool_cli.engine.arrays.layouts import pooled_axes
+from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grids.trace import receptive_fields
+from fracpool_cli.engine.pooling import by_axis
+from fracpool_cli.engine.tiles import Box, boxes, output_shape, tile_shape
+
+_STRIP_WINDOWS = 1 << 19  # A window's bounds and indices take more memory than its elements.
+
+
+class Strip(NamedTuple):
+    """`pool_block` turns the input's `source` into the result's `box`."""
+
+    box: Box
+    source: Box
+    layers: Sequence[Grid]
+    cutout: Cutout
+
+
+def plan_strips(
+    shape: Sequence[int],
+    order: Sequence[int] | None,
+    layers: Sequence[Grid],
+    layout: str,
+    whole_pixels: bool,
+    budget: int,
+) -> Iterator[Strip]:
+    """Strips that each read about `budget` elements.
+
+    `order` lists the axes from outermost to innermost. None gives one strip of everything.
+    """
+    if order is None:
+        everything = (slice(None),) * len(shape)
+        yield Strip(everything, everything, layers, Cutout.around(layers[0].input_size))
+        return
+    pooled, fields = pooled_axes(layout), by_axis(receptive_fields(layers), layout)
+    lengths, axes = [shape[a] for a in order], [fields[a] for a in order]
+    whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None
+    counts = tile_shape(lengths, axes, budget, whole)
+    counts = tuple(min(n, _STRIP_WINDOWS) if w else n for n, w in zip(counts, axes, strict=True))
+    for tile in boxes(output_shape(lengths, axes), counts):
+        box = tuple(tile[order.index(axis)] for axis in range(len(shape)))
+        source, parts = list(box), []
+        for grid in reversed(layers):
+            pairs = list(zip(pooled, axes_of(grid), strict=True))
+            parts.append(Grid(w.part(source[a].start, source[a].stop) for a, w in pairs))
+            for axis, windows in pairs:
+                source[axis] = windows.span(source[axis].start, source[axis].stop)
+        cutout = Cutout(layers[0].input_size, tuple(source[axis].start for axis in pooled))
+        yield Strip(box, tuple(source), parts[::-1], cutout)

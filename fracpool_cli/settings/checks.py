@@ -1,0 +1,19 @@
+"""Checks that several kinds of settings share."""
+
+from fracpool_cli.errors import UsageError
+
+POOLED_AXES = "LDHW"
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"{name} {value!r} is unknown; use one of {', '.join(choices)}")
+
+
+def check_layout(layout: object) -> None:
+    if not isinstance(layout, str) or not set(layout) <= set("NC" + POOLED_AXES):
+        raise UsageError(f"layout {layout!r} may only use the letters N, C, L, D, H and W")
+    if len(set(layout)) < len(layout):
+        raise UsageError(f"layout {layout} names an axis twice; give each axis its own letter")
+    if not set(layout) & set(POOLED_AXES):
+        raise UsageError(f"layout {layout!r} has no axis to pool; it needs L, D, H or W")

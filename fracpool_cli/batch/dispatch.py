@@ -6,11 +6,12 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 
 from fracpool_cli.batch.executors import Workers
 from fracpool_cli.errors import FatalError, describe
-from fracpool_cli.pipeline.jobs import Job, Outcome, Work, failed
-from fracpool_cli.pipeline.running import run_jobs
+from fracpool_cli.tasks.execute import Conditions, Outcome, execute
+from fracpool_cli.tasks.task import Job, Task
 
 Parcel = list[Job]
 
@@ -21,10 +22,10 @@ _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone
 
 
 def dispatch(
-    work: Work, jobs: Sequence[Job], start: Callable[[], Workers]
+    task: Task, jobs: Sequence[Job], conditions: Conditions, start: Callable[[], Workers]
 ) -> Generator[list[Outcome], None, None]:
     """Outcomes as they come, and an empty list now and then while none does."""
-    flight = _Flight(work, start)
+    flight = _Flight(partial(execute, task, conditions=conditions), start)
     try:
         waiting = deque(_parcels(jobs, flight.workers.size))
         while waiting or flight.parcels:
@@ -37,7 +38,8 @@ def dispatch(
                 flight.send([job])
                 while flight.parcels:
                     outcomes, guilty = flight.collect()
-                    yield outcomes + [Outcome(failed(work.record(job), _CRASH)) for job in guilty]
+                    refused = [job._replace(refusal=_CRASH) for job in guilty]
+                    yield outcomes + execute(task, refused, conditions)
     finally:
         flight.workers.stop()
 
@@ -45,7 +47,9 @@ def dispatch(
 class _Flight:
     """The parcels that workers have and have not finished."""
 
-    def __init__(self, work: Work, start: Callable[[], Workers]) -> None:
+    def __init__(
+        self, work: Callable[[Parcel], list[Outcome]], start: Callable[[], Workers]
+    ) -> None:
         self._work, self._start = work, start
         self.workers = start()
         self.parcels: dict[Future[list[Outcome]], Parcel] = {}
@@ -61,7 +65,7 @@ class _Flight:
 
     def send(self, parcel: Parcel) -> None:
         try:
-            future = self.workers.executor.submit(run_jobs, self._work, parcel)
+            future = self.workers.executor.submit(self._work, parcel)
         except Exception as error:
             future = Future()
             future.set_exception(error)
@@ -70,7 +74,8 @@ class _Flight:
     def collect(self) -> tuple[list[Outcome], list[Job]]:
         """What has finished, and after a crash the jobs that have not."""
         outcomes, crashed = [], False
-        for future in wait(self.parcels, _TICK_SECONDS, FIRST_COMPLETED).done:
+        done = wait(self.parcels, _TICK_SECONDS, FIRST_COMPLETED).done
+        for future in [future for future in self.parcels if future in done]:
             try:
                 outcomes += future.result()
                 del self.parcels[future]

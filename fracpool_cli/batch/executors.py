@@ -28,6 +28,12 @@ class Workers(NamedTuple):
     shares_memory: bool = True
 
 
+def start(scheduler: str | None, count: int) -> Workers:
+    if scheduler:
+        return cluster(scheduler)
+    return in_process() if count == 1 else processes(count)
+
+
 def in_process() -> Workers:
     """On a second thread, so that Ctrl-C gets through while a decoder is busy."""
     executor = ThreadPoolExecutor(1)
@@ -60,6 +66,7 @@ def _start_worker() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 

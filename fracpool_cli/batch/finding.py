@@ -5,15 +5,18 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, deque
+from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from fracpool_cli.batch.manifest import NAME, records_in
+from fracpool_cli.batch.presence import journalled
 from fracpool_cli.errors import FracpoolError, UsageError, describe
-from fracpool_cli.files.sniff import format_of
-from fracpool_cli.settings.runs import READ_SUFFIXES, STDIO, BatchSettings, suffix_of
+from fracpool_cli.files.formats import READ_SUFFIXES, format_of
+from fracpool_cli.settings.batch import BatchSettings
+from fracpool_cli.settings.files import STDIO, suffix_of
 
 Identity = tuple[int, int]
 
@@ -24,6 +27,9 @@ class Found(NamedTuple):
     """Below the common parent of all inputs."""
     size: int = 0
     problem: str | None = None
+    identity: Identity | None = None
+    named: bool = False
+    """True if it was on the command line, rather than in a folder."""
 
 
 def identity(path: str) -> Identity | None:
@@ -36,33 +42,30 @@ def identity(path: str) -> Identity | None:
 
 
 class Search:
-    """The inputs in order of path, and a count of what was passed over.
-
-    `results` are the files, below `output_folder`, that earlier runs wrote.
-    """
+    """The inputs in order of path, and a count of what was passed over."""
 
     def __init__(
-        self,
-        inputs: Sequence[str],
-        settings: BatchSettings,
-        output_folder: str | None = None,
-        results: Collection[str] = (),
+        self, inputs: Sequence[str], settings: BatchSettings, output: str | None, table: str | None
     ) -> None:
-        self._output = output_folder and identity(output_folder)
+        self._output = identity(output) if output else None
         self._include, self._exclude = (
             [os.path.normpath(pattern) for pattern in given]
             for given in (settings.include, settings.exclude)
         )
-        self._results = {identity(os.path.join(output_folder or "", path)) for path in results}
         self._found: dict[str, Found] = {}
+        self._results: set[Identity | None] = set()
+        self._searched: set[Identity | None] = set()
+        self._taken: set[Identity | None] = set()
+        self._links: deque[tuple[str, str]] = deque()
         self.passed_over: Counter[str] = Counter()
-        self.identities: set[Identity] = set()
+        self.identities: set[Identity | None] = set()
         if STDIO in inputs:
             self._add_stdin(inputs)
         else:
             self._add_paths(inputs)
-        self.files = sorted(self._found.values())
-        self._found.clear()
+        self.in_place = bool(self._output) and self._output in map(identity, inputs)
+        """True if results are written among the inputs."""
+        self.files = self._without_results(table)
         if not self.files:
             raise FracpoolError(
                 f"{', '.join(inputs)}: no usable file found"
@@ -83,46 +86,96 @@ class Search:
         parent = os.path.commonpath(
             [full if is_dir else os.path.dirname(full) for _, full, is_dir in places]
         )
-        for path, full, is_dir in places:
+        for path, full, is_dir in sorted(places, key=lambda place: os.path.islink(place[1])):
             relative = full[len(parent) :].lstrip(os.sep)
             if is_dir:
                 self._include += _below(self._include, path, relative)
                 self._exclude += _below(self._exclude, path, relative)
-                self._walk(path, relative, [identity(path)])
+                self._walk(path, relative, named=True)
             elif self._is_wanted(relative):
-                self._add(path, relative)
+                self._add(path, relative, named=True)
+        # Links come last, so that a folder goes by its own name if the search reaches that.
+        while self._links:
+            self._walk(*self._links.popleft(), named=False)
 
-    def _walk(self, folder: str, below: str, ancestors: list[Identity | None]) -> None:
+    def _walk(self, folder: str, below: str, named: bool) -> None:
+        place = identity(folder)
+        # A pattern may ask for a folder by the name of a link to it.
+        asked_for = any(
+            part in below.split(os.sep) for each in self._include for part in each.split(os.sep)
+        )
+        if place in self._taken or (place in self._searched and not asked_for):
+            self.passed_over["folder reached twice"] += 1
+            return
+        if place == self._output and not named:
+            self.passed_over["output folder"] += 1
+            self._note_results(folder, named)
+            return
+        self._searched.add(place)
         try:
-            entries = os.scandir(folder)
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             self._found[below] = Found(folder, below, problem=f"cannot list it: {describe(error)}")
             return
-        folders = []
-        with entries:
-            for entry in entries:
-                relative = os.path.join(below, entry.name)
-                if entry.name.startswith("."):
-                    self.passed_over["hidden"] += 1
-                elif _is_folder(entry):
-                    folders.append((entry.path, relative))
-                elif reason := self._reason_to_pass(entry):
-                    self.passed_over[reason] += 1
-                elif self._is_wanted(relative):
-                    self._add(entry.path, relative)
-        for path, relative in folders:
-            if (place := identity(path)) in ancestors or _holds(path, folder):
-                self.passed_over["link loop"] += 1
-            elif place == self._output:
-                self.passed_over["output folder"] += 1
-            elif _matches(relative, self._exclude):
-                self.passed_over["excluded"] += 1
+        if any(entry.name == NAME for entry in entries):
+            self._note_results(folder, named)
+        count = len(self._found)
+        if asked_for:
+            self._taken.add(place)
+        for entry in entries:
+            relative = os.path.join(below, entry.name)
+            if entry.name.startswith("."):
+                self.passed_over.update(["hidden"] * (not entry.name.startswith(".fracpool-")))
+            elif _is_folder(entry):
+                self._enter(entry, relative)
+            elif reason := self._reason_to_pass(entry):
+                self.passed_over[reason] += 1
+            elif self._is_wanted(relative):
+                self._add(entry.path, relative, named=False)
+        if len(self._found) > count:
+            self._taken.add(place)
+
+    def _enter(self, entry: os.DirEntry[str], relative: str) -> None:
+        if entry.is_symlink() and _holds(entry.path, os.path.dirname(entry.path)):
+            self.passed_over["link loop"] += 1
+        elif _matches(relative, self._exclude):
+            self.passed_over["excluded"] += 1
+        elif entry.is_symlink():
+            self._links.append((entry.path, relative))
+        else:
+            self._walk(entry.path, relative, named=False)
+
+    def _note_results(self, folder: str, named: bool) -> None:
+        """A folder that was named is read whole, unless its results lie among their inputs."""
+        everything = not named or identity(folder) == self._output
+        inside, paths = os.path.join(os.path.realpath(folder), ""), journalled(folder)
+        for _, record in records_in(folder):
+            state = record.state
+            source = (
+                os.path.realpath(state.source or record.input)
+                if state and not everything
+                else inside
+            )
+            if state and source.startswith(inside):
+                paths.update(state.outputs, filter(None, [state.table]))
+        self._results.update(identity(os.path.join(folder, path)) for path in paths)
+
+    def _without_results(self, table: str | None) -> list[Found]:
+        """Files that were named stay, but for a table that this run writes anew."""
+        own_table = identity(table) if table and _is_table(table) else None
+        files = []
+        for file in sorted(self._found.values()):
+            place = file.identity
+            if place and (place == own_table or (place in self._results and not file.named)):
+                self.passed_over["earlier result"] += 1
             else:
-                self._walk(path, relative, [*ancestors, place])
+                files.append(file)
+                self.identities.add(place)
+        self._found.clear()
+        return files
 
     def _reason_to_pass(self, entry: os.DirEntry[str]) -> str | None:
-        if self._results and identity(entry.path) in self._results:
-            return "earlier result"
         known = suffix_of(entry.name) in READ_SUFFIXES
         try:
             mode = entry.stat().st_mode
@@ -132,7 +185,7 @@ class Search:
             return "other type"
         with suppress(OSError, FracpoolError):
             # Office documents and much else are ZIP archives, so only its name makes one an .npz.
-            if known or format_of(entry.path) != "npz":
+            if known or format_of(entry.path).name != "npz":
                 return None
         return "other type"
 
@@ -143,18 +196,24 @@ class Search:
             return False
         return True
 
-    def _add(self, path: str, relative: str) -> None:
-        size = 0
+    def _add(self, path: str, relative: str, named: bool) -> None:
+        size, place = 0, None
         with suppress(OSError):
             status = os.stat(path)
-            self.identities.add((status.st_dev, status.st_ino))
-            size = status.st_size
-        self._found.setdefault(relative, Found(path, relative, size))
+            size, place = status.st_size, (status.st_dev, status.st_ino)
+        if named or relative not in self._found:
+            self._found[relative] = Found(path, relative, size, None, place, named)
 
 
 def passed_over_text(counts: Counter[str]) -> str:
     reasons = ", ".join(f"{count} {reason}" for reason, count in sorted(counts.items()))
     return f"passed over {counts.total()}: {reasons}"
+
+
+def _is_table(path: str) -> bool:
+    from fracpool_cli.files.table import is_table
+
+    return is_table(path)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -166,9 +225,8 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 def _holds(link: str, folder: str) -> bool:
     """True for a link to somewhere above `folder`, from where a search would come back to it."""
-    return os.path.islink(link) and os.path.realpath(folder).startswith(
-        os.path.join(os.path.realpath(link), "")
-    )
+    here, target = (os.path.join(os.path.realpath(path), "") for path in (folder, link))
+    return here.startswith(target)
 
 
 def _matches(relative: str, patterns: Sequence[str]) -> bool:

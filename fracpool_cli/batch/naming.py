@@ -9,17 +9,17 @@ from collections.abc import Collection, Iterable, Sequence
 
 from fracpool_cli.batch.finding import Found, Identity, identity
 from fracpool_cli.errors import UsageError
-from fracpool_cli.pipeline.jobs import Job
-from fracpool_cli.settings.runs import STDIO
+from fracpool_cli.settings.files import STDIO
+from fracpool_cli.tasks.task import Job
 
 
-def name_jobs(files: Sequence[Found]) -> list[Job]:
+def name_jobs(files: Sequence[Found], partners: tuple[str, ...], must_differ: bool) -> list[Job]:
     stems = [os.path.splitext(file.relative)[0] for file in files]
     names = stems
     while True:
-        uses = Counter(map(_folded, names))
+        uses = Counter(map(folded, names))
         longer = [
-            f.relative if uses[_folded(n)] > 1 else n for f, n in zip(files, names, strict=True)
+            f.relative if uses[folded(n)] > 1 else n for f, n in zip(files, names, strict=True)
         ]
         if longer == names:
             break
@@ -28,12 +28,20 @@ def name_jobs(files: Sequence[Found]) -> list[Job]:
         "another input's name differs only by letter case, so their results would clash; rename one"
     )
     return [
-        Job(file.path, name, stem, file.size, clash if uses[_folded(name)] > 1 else file.problem)
+        Job(
+            file.path,
+            name,
+            stem,
+            file.size,
+            clash if must_differ and uses[folded(name)] > 1 else file.problem,
+            partners,
+            len(files) == 1,
+        )
         for file, name, stem in zip(files, names, stems, strict=True)
     ]
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """A name as file systems that ignore case and accent encoding compare it."""
     folded = unicodedata.normalize("NFC", name).casefold()
     return name if folded == name else folded

@@ -7,20 +7,20 @@ from typing import Any
 
 import click
 
-from fracpool_cli.cli import options, values
+from fracpool_cli.cli.options import common, files, grids, values
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.runs import check_grid_name, suffix_of
+from fracpool_cli.settings.files import suffix_of
 
 
 @click.command(short_help="Show a grid, without any input file.")
 @click.argument("size", type=values.INPUT_SIZE, required=False)
-@options.grid
+@grids.grid
 @click.option("--compare", is_flag=True, help="Show every scheme that fits the settings.")
 @click.option(
-    "-o", "--output", type=options.PATH, metavar="FILE", help="Draw the grid as .png or .svg."
+    "-o", "--output", type=common.PATH, metavar="FILE", help="Draw the grid as .png or .svg."
 )
-@options.reporting
+@common.reporting
 def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
     """Show the windows for an input of SIZE, height first. One number is one axis.
 
@@ -30,17 +30,17 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
       fracpool grid 36x36 --seed 1 --compare -o schemes.svg
       fracpool grid 480x640 -s 224 --seed 7 --save-grid grid.json
     """
-    settings, load, save = options.grid_settings(given), given["load_grid"], given["save_grid"]
-    check_grid_name(save)
+    settings, load, save = grids.grid_settings(given), given["load_grid"], given["save_grid"]
+    files.check_grid_name(save)
     if size is None and load is None:
         raise UsageError("give the input's SIZE, like 36x36, or --load-grid")
     if given["compare"]:
-        options.refuse(given, ["scheme", "save_grid"], "is for one scheme, and --compare shows all")
+        common.refuse(given, ["scheme", "save_grid"], "is for one scheme, and --compare shows all")
     if output is not None and suffix_of(output) not in (".png", ".svg"):
         raise UsageError(f"-o {output} must end in .png or .svg; for JSON, use --save-grid")
     from fracpool_cli.batch.finding import identity
     from fracpool_cli.batch.naming import check_outputs
-    from fracpool_cli.pipeline import showing
+    from fracpool_cli.tasks import grid as showing
 
     written = [path for path in (output, save) if path is not None]
     check_outputs(written, {identity(load or "")})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -70,6 +71,15 @@ def run() -> None:
         fracpool.main(prog_name="fracpool")
     # We use no linear algebra, and its threads take longer to start than a small job to run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    received: list[int] = []
+
+    def terminate(number: int, frame: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, terminate)
     status = main(sys.argv[1:])
     try:
         sys.stdout.flush()
@@ -80,6 +90,8 @@ def run() -> None:
 
         # An ordinary exit would wait for the job that is under way.
         remove_unfinished()
+        for number in received:
+            signal.raise_signal(number)
         os._exit(status)
     gc.freeze()
     sys.exit(status)

@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
-from fracpool_cli.cli import options, values
+from fracpool_cli.cli.options import common, files, grids, operators, pictures, values
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.operators import REDUCTIONS
+from fracpool_cli.settings.files import ReadSettings
+from fracpool_cli.settings.operators import REDUCTIONS, PoolSettings
+from fracpool_cli.settings.pictures import PictureSettings
 
 
 def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -17,25 +19,26 @@ def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | N
 
 
 @click.command(short_help="Fractional pooling of files or folders.")
-@options.inputs
-@options.grid
+@common.inputs
+@grids.grid
 @click.option(
     "--seed-per-file", is_flag=True, help="Derive each file's seed from the seed and its path."
 )
 @click.option(
     "--reduce", type=click.Choice(REDUCTIONS), help="What to keep of each window.  [default: max]"
 )
-@options.ranking
+@operators.ranking
 @click.option(
     "--weldon-k", "k", type=values.COUNT, help="Then apply Weldon pooling to the pooled map."
 )
 @click.option("-k", "short_k", hidden=True, expose_value=False, callback=_refuse_k)
-@options.weldon_head
-@options.reading
-@options.writing
-@options.stretch
-@options.folders
-@options.reporting
+@operators.weldon_head
+@files.reading
+@files.writing
+@pictures.drawing
+@files.stretch
+@common.folders
+@common.reporting
 def pool(**given: Any) -> int:
     """Shrink each INPUT on a pseudorandom grid. An INPUT is a file, a folder, or - for stdin.
 
@@ -45,7 +48,16 @@ def pool(**given: Any) -> int:
       fracpool pool maps.npy -s 40x30 --kernel-size 2 -u 0.3 --mask -o small.npy
       fracpool pool masks --labels -s 224 --seed 7 -o masks-224 --resume
     """
-    recipe = options.recipe(given, pools=True)
-    from fracpool_cli.cli.running import run_recipe
+    from fracpool_cli.cli.launch import launch
+    from fracpool_cli.tasks.grids import GridSource
+    from fracpool_cli.tasks.pool import PoolTask
 
-    return run_recipe(recipe, given)
+    task = PoolTask(
+        common.build(ReadSettings, given),
+        files.write_settings(given),
+        pool=common.build(PoolSettings, given),
+        weldon=operators.weldon_settings(given),
+        pictures=common.build(PictureSettings, given),
+        grid=GridSource.of(grids.grid_settings(given), given["load_grid"], given["seed_per_file"]),
+    )
+    return launch(task, given["inputs"], given)

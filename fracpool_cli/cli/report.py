@@ -6,31 +6,37 @@ import re
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fracpool_cli.batch.finding import passed_over_text
-from fracpool_cli.batch.manifest import NAME, record_line
+from fracpool_cli.batch.manifest import NAME
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
-from fracpool_cli.engine.grids.trace import percent
-from fracpool_cli.pipeline.jobs import MOST_SHOWN, Record, display_name
-from fracpool_cli.settings.runs import STDIO
+from fracpool_cli.settings.files import STDIO
+from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.task import display_name
 
 if TYPE_CHECKING:
     from fracpool_cli.files.rows import Rows
 
 _MOST_LISTED = 20
+_WORDS = {
+    "ok": "done",
+    "planned": "to do (dry run)",
+    "skipped": "skipped as unchanged",
+    "failed": "failed",
+}
 
 
 class Report:
-    def __init__(self, total: int, as_json: bool, quiet: bool) -> None:
-        self._total, self._as_json, self._quiet = total, as_json, quiet
+    def __init__(self, total: int, folder: str | None, as_json: bool, quiet: bool) -> None:
+        self._total, self._folder, self._as_json, self._quiet = total, folder, as_json, quiet
         self._started = time.monotonic()
         self._counts: Counter[str] = Counter()
         self._layouts: Counter[str] = Counter()
         self._failures: list[str] = []
         self._remarks: dict[tuple[str, str], tuple[str, str, int]] = {}
-        self._settings: Record = {}
 
     @property
     def seen(self) -> int:
@@ -40,89 +46,80 @@ class Report:
     def failed(self) -> int:
         return self._counts["failed"]
 
-    def add(self, record: Record, rows: Rows | None = None) -> None:
-        status = "planned" if record.get("dry_run") else record["status"]
+    def add(self, record: Record, rows: Rows | None) -> None:
+        status, name = "planned" if record.dry_run else record.status, display_name(record.input)
         self._counts[status] += 1
-        self._layouts.update(filter(None, [record["layout"]]))
-        self._settings = record["settings"]
+        self._layouts.update([record.facts.layout] if record.facts else [])
         if self._as_json:
-            sys.stdout.write(record_line(record))
+            sys.stdout.write(record.line())
             sys.stdout.flush()
         elif status == "planned":
-            show(f"{name_of(record)} -> {', '.join(record['outputs'])}")
-        if status == "failed":
-            if self.failed <= _MOST_LISTED:
-                self._failures.append(f"{name_of(record)}: {record['error']}")
-        elif status == "ok" and self._total == 1 and record["outputs"] and not self._quiet:
+            show(f"{name} -> {', '.join(record.outputs)}")
+        elif status == "ok" and not record.outputs:  # What it found is the command's result.
+            for line in (name, *(f"  {line}" for line in record.lines)):
+                show(line)
+        if status == "failed" and self.failed <= _MOST_LISTED:
+            self._failures.append(f"{name}: {record.error}")
+        elif status == "ok" and self._total == 1 and record.outputs and not self._quiet:
             _describe(record, rows)
-        for kind in ("warning",) if self._quiet else ("warning", "note"):
-            for message in record[f"{kind}s"]:
-                self._remark(kind, name_of(record), message)
+        for message in record.warnings:
+            self._remark("warning", name, message)
+        for message in [] if self._quiet else record.notes:
+            self._remark("note", name, message)
 
     def _remark(self, kind: str, name: str, message: str) -> None:
-        """Messages that differ only in their numbers count as one."""
-        key = kind, re.sub(r"[\d.]+", "", message)
+        """Messages that differ only in their numbers and paths count as one."""
+        key = kind, re.sub(r"(?<!\S)\S*[./]\S+ ?|[\d.]+", "", message)
         first, text, count = self._remarks.get(key, (name, message, 0))
         self._remarks[key] = first, text, count + 1
 
-    def close(self, folder: str | None = None, passed_over: Counter[str] | None = None) -> None:
+    def close(self, phrases: Sequence[str], passed_over: Counter[str]) -> None:
         plain = self._total == 1 and not passed_over and self._counts.keys() <= {"ok", "failed"}
         if not (self._quiet or plain):
-            self._summarize(folder, passed_over)
-        self.list_problems(folder)
+            self._summarize(phrases, passed_over)
+        self.list_problems()
 
     def has_shown(self, error: str) -> bool:
         return any(line.endswith(error) for line in self._failures)
 
-    def list_problems(self, folder: str | None) -> None:
+    def list_problems(self) -> None:
         for (kind, _), (name, message, count) in self._remarks.items():
             who = name if count == 1 else f"{count} files, such as {name}"
             say(f"{kind}: {who}: {message}", "yellow" if kind == "warning" else "dim")
         for line in self._failures:
             say(f"error: {line}", "red")
         if unlisted := self.failed - len(self._failures):
-            where = f"{folder}/{NAME}" if folder else "--json"
+            where = f"{self._folder}/{NAME}" if self._folder else "--json"
             say(f"error: {unlisted} more failed; {where} lists them all", "red")
 
-    def _summarize(self, folder: str | None, passed_over: Counter[str] | None) -> None:
-        words = {
-            "ok": "done",
-            "planned": "to do (dry run)",
-            "skipped": "skipped as unchanged",
-            "failed": "failed",
-        }
+    def _summarize(self, phrases: Sequence[str], passed_over: Counter[str]) -> None:
         counts = ", ".join(
-            f"{self._counts[key]} {word}" for key, word in words.items() if self._counts[key]
+            f"{n} {word}" for key, word in _WORDS.items() if (n := self._counts[key])
         )
         files = f"{self._total} file{'s' * (self._total > 1)}"
         say(f"{files}: {counts}, in {time.monotonic() - self._started:.1f} s", "bold")
-        facts = [
-            f"{key} {self._settings[key]}"
-            for key in ("scheme", "seed")
-            if self._settings.get(key) is not None
-        ]
-        facts += ["a grid for each file"] * bool(self._settings.get("seed_per_file"))
-        facts += [f"layout {layout} ({count})" for layout, count in self._layouts.most_common()]
-        for line in (", ".join(facts), passed_over and passed_over_text(passed_over)):
+        layouts = [f"layout {layout} ({count})" for layout, count in self._layouts.most_common()]
+        for line in (
+            ", ".join([*phrases, *layouts]),
+            passed_over and passed_over_text(passed_over),
+        ):
             if line:
                 say(f"  {line}")
-        if folder and self._counts["ok"]:
-            say(f"  results in {folder}")
-
-
-def name_of(record: Record) -> str:
-    return display_name(record["input"])
+        if self._folder and self._counts["ok"]:
+            say(f"  results in {self._folder}")
 
 
 def _describe(record: Record, rows: Rows | None) -> None:
-    shapes = " -> ".join(size_text(record[key]) for key in ("input_shape", "output_shape"))
-    key = f", array {record['key']}" if record["key"] else ""
-    say(f"{name_of(record)}{key}: {shapes}  {record['dtype']}, layout {record['layout']}", "bold")
-    if "grid" in record:
-        say(f"  {', '.join(record['grid'])}, coverage {percent(record['coverage'])}")
-    if rows is not None and rows.values.size <= MOST_SHOWN:
+    assert record.facts and record.output_shape
+    layout, dtype, shape, _, key, _ = record.facts
+    name = display_name(record.input) + (f", array {key}" if key else "")
+    shapes = f"{size_text(shape)} -> {size_text(record.output_shape)}"
+    say(f"{name}: {shapes}  {dtype}, layout {layout}", "bold")
+    for line in record.lines:
+        say(f"  {line}")
+    if rows is not None and rows.are_few:
         _show_ranks(rows)
-    for path in record["outputs"]:
+    for path in record.outputs:
         say(f"  wrote {'standard output' if path == STDIO else path}", "green")
 
 

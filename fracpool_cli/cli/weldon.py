@@ -6,11 +6,13 @@ from typing import Any
 
 import click
 
-from fracpool_cli.cli import options, values
+from fracpool_cli.cli.options import common, files, operators, pictures, values
+from fracpool_cli.settings.files import ReadSettings
+from fracpool_cli.settings.pictures import PictureSettings
 
 
 @click.command(short_help="The k highest and k lowest values of each channel.")
-@options.inputs
+@common.inputs
 @click.option(
     "-k",
     "--weldon-k",
@@ -19,8 +21,8 @@ from fracpool_cli.cli import options, values
     required=True,
     help="A count, or between 0 and 1 a share of the instances.",
 )
-@options.weldon_head
-@options.ranking
+@operators.weldon_head
+@operators.ranking
 @click.option("--channels", type=values.COLUMNS, help="Pool only these channels: 2, 3: or 0:8.")
 @click.option(
     "--coords",
@@ -28,12 +30,13 @@ from fracpool_cli.cli import options, values
     help="Each tile's x and y: a key in the file, or two columns like 1:3.",
 )
 @click.option(
-    "--table", type=options.PATH, metavar="FILE", help="Gather all inputs in one .csv or .npz."
+    "--table", type=common.PATH, metavar="FILE", help="Gather all inputs in one .csv or .npz."
 )
-@options.reading
-@options.writing
-@options.folders
-@options.reporting
+@files.reading
+@files.writing
+@pictures.drawing
+@common.folders
+@common.reporting
 def weldon(**given: Any) -> int:
     """Keep the k highest and k lowest values of each channel of each INPUT.
 
@@ -43,7 +46,16 @@ def weldon(**given: Any) -> int:
       fracpool weldon slides -k 0.01 --score --table scores.csv
       fracpool weldon features -k 5 --channels 3: --coords 1:3 --table cohort.npz
     """
-    recipe = options.recipe(given, pools=False)
-    from fracpool_cli.cli.running import run_recipe
+    from fracpool_cli.cli.launch import launch
+    from fracpool_cli.tasks.weldon import WeldonTask
 
-    return run_recipe(recipe, given)
+    settings = operators.weldon_settings(given)
+    assert settings is not None  # -k is required.
+    task = WeldonTask(
+        common.build(ReadSettings, given),
+        files.write_settings(given),
+        weldon=settings,
+        pictures=common.build(PictureSettings, given),
+        channels=given["channels"],
+    )
+    return launch(task, given["inputs"], given)

@@ -1,1 +1,1 @@
-"""Bytes to arrays and back: a reader for each family of formats, and atomic writers."""
+"""Files to images and back: the table of formats, their codecs, staging and tables."""

@@ -5,56 +5,66 @@ from __future__ import annotations
 import os
 import stat
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from importlib import import_module
 from typing import BinaryIO
 
-from fracpool_cli.engine.arrays.dtypes import BFLOAT16, check_dtype, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, check_dtype, is_bfloat16
 from fracpool_cli.engine.arrays.layouts import check_elements
+from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.loaded import Loaded, damaged
-from fracpool_cli.files.sniff import HEAD_BYTES, identify
-from fracpool_cli.settings.runs import STDIO, ReadSettings
-
-# Imported on use: most of them bring a heavy library with them.
-_READERS = {
-    "png": "png",
-    "jpeg": "pillow",
-    "webp": "pillow",
-    "gif": "pillow",
-    "bmp": "pillow",
-    "tiff": "tiff",
-    "pnm": "pnm",
-    "jpeg2000": "jpeg2000",
-    "avif": "heif",
-    "heic": "heif",
-    "npy": "npy",
-    "npz": "containers",
-    "hdf5": "containers",
-}
+from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.formats import FORMATS, HEAD_BYTES, identify
+from fracpool_cli.image import Image
+from fracpool_cli.settings.files import STDIO, ReadSettings
 
 
-def read(source: str, settings: ReadSettings) -> Loaded:
-    """Read a path, or standard input for "-". Errors leave naming the file to the caller."""
-    with _opened(source) as file:
-        kind = identify(file.read(HEAD_BYTES))
-        if settings.key is not None and _READERS[kind] != "containers":
-            raise FracpoolError(f"--key picks an array in .npz or HDF5, but this is {kind}")
-        file.seek(0)
-        reader = import_module(f"fracpool_cli.files.readers.{_READERS[kind]}")
-        try:
-            loaded: Loaded = reader.read(file, kind, settings)
-        except (FracpoolError, MemoryError, ImportError):
-            raise
-        except Exception as error:  # Decoders raise every type there is on damaged data.
-            raise damaged(kind, describe(error)) from error
-    check_dtype(loaded.data.dtype)
-    if loaded.data.ndim == 0:
-        raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
-    check_elements(loaded.data.shape)
-    return _as_bfloat16(loaded) if settings.bfloat16 else loaded
+@contextmanager
+def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterator[Image]:
+    """Open a path, or standard input for "-". Errors start with `prefix`, and name no file."""
+    with ExitStack() as stack:
+        with _blaming(prefix):
+            file = stack.enter_context(_opened(source))
+            row = identify(file.read(HEAD_BYTES))
+            if settings.key is not None and not row.keyed:
+                keyed = " or ".join(each.title for each in FORMATS if each.keyed)
+                raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
+            file.seek(0)
+            with _decoding(row.name):
+                stored = stack.enter_context(closing(row.codec().read(file, row.name, settings)))
+            check_dtype(stored.header.dtype)
+            if not stored.header.axes:
+                raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
+            check_elements(stored.header.shape)
+            image: Image = _as_bfloat16(stored) if settings.bfloat16 else stored
+
+        def read(box: Box) -> Array:
+            with _blaming(prefix), _decoding(row.name):
+                return image.read(box)
+
+        yield replace(image, read=read)
+
+
+@contextmanager
+def _blaming(prefix: str) -> Iterator[None]:
+    try:
+        yield
+    except FracpoolError as error:
+        raise type(error)(f"{prefix}{error}") from error
+
+
+@contextmanager
+def _decoding(kind: str) -> Iterator[None]:
+    """Decoders raise every type there is on damaged data, and warn of much that is sound."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (FracpoolError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise damaged(kind, describe(error)) from error
 
 
 @contextmanager
@@ -82,16 +92,17 @@ def _opened(source: str) -> Iterator[BinaryIO]:
         yield copy
 
 
-def _as_bfloat16(loaded: Loaded) -> Loaded:
-    dtype = loaded.data.dtype
+def _as_bfloat16(image: Image) -> Image:
+    dtype, origin = image.header.dtype, image.header.origin
     if is_bfloat16(dtype):
-        return loaded
-    if loaded.layout is not None or dtype.name != "uint16":
-        what = "an image" if loaded.layout else f"an array of {dtype.name}"
+        return image
+    if image.header.colour is not None or dtype.name != "uint16":
+        what = "an image" if image.header.colour else f"an array of {dtype.name}"
         raise FracpoolError(f"--bfloat16 is for arrays of uint16, but this is {what}")
+    conversions = (*origin.conversions, "uint16 read as bfloat16")
+    origin = origin._replace(conversions=conversions, bits_as_uint16=True)
     return replace(
-        loaded,
-        data=loaded.data.astype("=u2", copy=False).view(BFLOAT16),
-        conversions=(*loaded.conversions, "uint16 read as bfloat16"),
-        bits_as_uint16=True,
+        image,
+        header=image.header._replace(dtype=BFLOAT16, origin=origin),
+        read=lambda box: image.read(box).astype("=u2", copy=False).view(BFLOAT16),
     )

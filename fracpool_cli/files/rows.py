@@ -9,6 +9,9 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 
+MOST_SHOWN = 64
+"""A single input's rows are shown in the terminal if they have no more values than this."""
+
 
 def headings(axes: int) -> list[str]:
     """The names of an entry's fields, with a position of that many axes."""
@@ -52,6 +55,10 @@ class Rows(NamedTuple):
     @property
     def headings(self) -> list[str]:
         return headings(self.places.shape[2])
+
+    @property
+    def are_few(self) -> bool:
+        return bool(self.values.size <= MOST_SHOWN)
 
     def save(self, file: BinaryIO) -> None:
         np.savez(file, **self._asdict())

@@ -6,22 +6,48 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from fracpool_cli.errors import FatalError, FracpoolError, describe
-from fracpool_cli.settings.runs import STDIO
+from fracpool_cli.settings.files import STDIO
 
-TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
+_TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.(?:tmp|[0-9a-f]{8}\.run)")
 _unfinished: set[str] = set()
+_creating = threading.Lock()
+
+
+class Temporary:
+    """A hidden file that is locked for as long as it is in use, which keeps `sweep` off it."""
+
+    def __init__(self, folder: str, ending: str = "tmp") -> None:
+        while True:
+            self.path = os.path.join(folder, f".fracpool-{os.urandom(8).hex()}.{ending}")
+            with _creating:
+                _unfinished.add(self.path)
+                self.file: BinaryIO = open(self.path, "x+b")  # noqa: SIM115 (see `discard`)
+            # The lock outlasts `file`, which is closed before it is renamed. Windows needs none.
+            self._lock = None if sys.platform == "win32" else os.dup(self.file.fileno())
+            if self._lock is None or (lock(self._lock, True) and os.fstat(self._lock).st_nlink):
+                return
+            self.discard()
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.file.close()
+        _remove(self.path)
+        if self._lock is not None:
+            os.close(self._lock)
 
 
 class Staging:
     """One job's outputs. They get their names together, once all of them are written."""
 
     def __init__(self) -> None:
-        self._files: list[tuple[BinaryIO, str | None, str | None]] = []
+        self._renamed: dict[str, Temporary] = {}
+        self._nameless: list[tuple[BinaryIO, str | None]] = []
         self.current = "the output"
 
     def open(self, path: str) -> BinaryIO:
@@ -31,11 +57,8 @@ class Staging:
             if os.path.isdir(path):
                 raise IsADirectoryError(errno.EISDIR, "a folder has that name")
             return self._anonymous(None, path)
-        temporary = os.path.join(_made_folder(path), f".fracpool-{os.urandom(8).hex()}.tmp")
-        _unfinished.add(temporary)
-        file = open(temporary, "x+b")  # noqa: SIM115 (closed by `finish` or `discard`)
-        self._files.append((file, temporary, path))
-        return file
+        self._renamed[path] = Temporary(_made_folder(path))
+        return self._renamed[path].file
 
     def spool(self, beside: str) -> BinaryIO:
         """A work file on the disk that `beside` goes to. It never gets a name."""
@@ -46,34 +69,40 @@ class Staging:
         import tempfile
 
         file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by `discard`)
-        self._files.append((file, None, target))
+        self._nameless.append((file, target))
         return file
 
-    def finish(self) -> None:
-        for file, temporary, target in self._files:
-            self.current = target or self.current
-            file.close() if temporary else file.flush()
-        for file, temporary, target in self._files:
-            self.current = target or self.current
-            if temporary and target:
-                os.replace(temporary, target)
-            elif target:
+    def finish(self, journal: str) -> None:
+        for path, temporary in self._renamed.items():
+            self.current = path
+            temporary.file.close()
+        if journal:
+            paths = (os.path.relpath(path, os.path.dirname(journal)) for path in self._renamed)
+            with open(journal, "ab") as listing:
+                listing.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
+        for path, temporary in self._renamed.items():
+            self.current = path
+            os.replace(temporary.path, path)
+        for file, target in self._nameless:
+            if target:
+                self.current = target
                 _send(file, target)
 
     def discard(self) -> None:
-        for file, temporary, _ in self._files:
+        for file, _ in self._nameless:
             with suppress(OSError):
                 file.close()
-            if temporary:
-                _remove(temporary)
+        for temporary in self._renamed.values():
+            temporary.discard()
 
 
 @contextmanager
-def staged() -> Iterator[Staging]:
+def staged(journal: str = "") -> Iterator[Staging]:
+    """With a `journal`, the files' paths are appended to it just before they get them."""
     staging = Staging()
     try:
         yield staging
-        staging.finish()
+        staging.finish(journal)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -89,8 +118,38 @@ def write_error(path: str, error: OSError) -> FracpoolError:
     return FracpoolError(f"{message}; choose another place")
 
 
+def lock(descriptor: int, alone: bool) -> bool:
+    """Take a shared lock, or try for an exclusive one. False if somebody else holds the file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except OSError as error:  # Some network file systems have no locks at all.
+            return not isinstance(error, BlockingIOError)
+    return True
+
+
+def sweep(folders: Iterable[str]) -> None:
+    """Remove the temporary files of killed runs and workers."""
+    for folder in folders:
+        names = []
+        with suppress(OSError):
+            names = os.listdir(folder)
+        for path in (os.path.join(folder, name) for name in filter(_TEMPORARY.fullmatch, names)):
+            with suppress(OSError):
+                with open(path, "r+b") as file:
+                    if not lock(file.fileno(), alone=True):
+                        continue
+                    if sys.platform != "win32":
+                        os.unlink(path)
+                if sys.platform == "win32":
+                    os.unlink(path)  # It removes only what nobody has open.
+
+
 def remove_unfinished() -> None:
     """For a process that is about to exit while other threads are still writing."""
+    _creating.acquire(timeout=1)
     for temporary in list(_unfinished):
         _remove(temporary)
 

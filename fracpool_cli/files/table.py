@@ -3,16 +3,35 @@
 from __future__ import annotations
 
 import io
+import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
 
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.rows import Rows, headings
+from fracpool_cli.files.staging import staged
+from fracpool_cli.settings.files import suffix_of
 
 
-def write_csv(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
+def write_table(path: str, parts: Mapping[str, Rows]) -> None:
+    with staged() as staging:
+        try:
+            (_write_csv if suffix_of(path) == ".csv" else _write_npz)(staging.open(path), parts)
+        except FracpoolError as error:
+            raise FracpoolError(f"table {path}: {error}") from error
+
+
+def is_table(path: str) -> bool:
+    """True for an .npz file that `write_table` wrote."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {"names.npy", "values.npy", "mask.npy"} <= set(archive.namelist())
+    return False
+
+
+def _write_csv(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
     axes = max(2, *(rows.places.shape[2] for rows in parts.values()))
     # Spreadsheets need the byte-order mark to see UTF-8, and other readers do best without one.
     encoding = "utf-8" if all(name.isascii() for name in parts) else "utf-8-sig"
@@ -37,7 +56,7 @@ def _text_cell(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
+def _write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
     names = sorted(parts)
     shapes = {
         name: (parts[name].channels, parts[name].k_high, parts[name].mask.shape[1])

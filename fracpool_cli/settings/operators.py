@@ -52,3 +52,7 @@ class WeldonSettings:
             raise UsageError("k = 0 on both sides keeps nothing; give at least one side a k")
         if self.alpha is not None and not math.isfinite(self.alpha):
             raise UsageError(f"alpha {self.alpha} must be a finite number, like 0.6")
+
+    def kinds(self, mask: bool) -> list[str]:
+        """The outputs that hold the result."""
+        return ["weldon.npy"] + ["weldon-mask.npy"] * (mask and self.alpha is None)

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from fracpool_cli.batch import executors
-from fracpool_cli.pipeline import running
+from fracpool_cli.tasks import execute
 from tests.conftest import files_in
 from tests.files.makers import noise
 
@@ -86,10 +86,10 @@ def test_ctrl_c(undisturbed, jobs):
 
 
 def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monkeypatch):
-    read = running.read
+    read = execute.open_image
     monkeypatch.setattr(
-        running,
-        "read",
+        execute,
+        "open_image",
         lambda path, settings: os._exit(9) if path == "in/77.bmp" else read(path, settings),
     )
     error = fracpool("pool in --format png,npy --seed 1 -o out -j 2", status=1).err

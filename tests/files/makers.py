@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -10,8 +11,8 @@ import pillow_heif
 import tifffile
 from PIL import Image
 
-from fracpool_cli.files.reading import read
-from fracpool_cli.settings.runs import ReadSettings
+from fracpool_cli.files.reading import open_image
+from fracpool_cli.settings.files import ReadSettings
 
 
 def noise(shape, dtype="uint8", top=None):
@@ -25,7 +26,13 @@ def noise(shape, dtype="uint8", top=None):
 def load(data, name="input", **settings):
     with open(name, "wb") as file:
         file.write(data)
-    return read(name, ReadSettings(**settings))
+    with open_image(name, ReadSettings(**settings)) as image:
+        header, values = image.header, image.whole()
+    assert (header.shape, header.dtype) == (values.shape, values.dtype.newbyteorder("="))
+    facts = header.origin._asdict() | (header.colour._asdict() if header.colour else {})
+    return SimpleNamespace(
+        data=values, header=header, layout=header.layout, coords=image.coords, **facts
+    )
 
 
 def written(write, *args, **options):

@@ -1,0 +1,54 @@
+"""Carry out a task on the inputs, and tell the user how it goes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+
+from fracpool_cli.batch.batch import Batch
+from fracpool_cli.cli.options.common import Given, build
+from fracpool_cli.cli.progress import progress
+from fracpool_cli.cli.report import Report
+from fracpool_cli.cli.terminal import say
+from fracpool_cli.errors import FatalError
+from fracpool_cli.settings.batch import BatchSettings
+from fracpool_cli.tasks.task import Task
+
+
+def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[str] = ()) -> int:
+    """Returns the exit status."""
+    settings, folder, quiet = build(BatchSettings, given), task.write.folder, given["quiet"]
+    batch = Batch(task, inputs, settings, partners)
+    total = len(batch.jobs)
+    if total > 1:
+        # Lets Pillow reuse its memory; fresh pages for each photo are slow, more so on many cores.
+        os.environ.setdefault("PILLOW_BLOCKS_MAX", "8")
+    report = Report(total, folder, given["as_json"], quiet)
+    again = "; run it again with --resume to go on" if folder and total > 1 else ""
+    try:
+        with (
+            closing(batch.outcomes()) as outcomes,
+            progress(total, quiet or settings.dry_run or not folder) as advance,
+        ):
+            for some in outcomes:
+                for outcome in some:
+                    report.add(outcome.record, outcome.rows)
+                advance(len(some))
+    except KeyboardInterrupt:
+        report.list_problems()
+        say(f"interrupted after {report.seen} of {total} files{again}", "yellow")
+        raise
+    except FatalError as error:
+        report.list_problems()
+        if not report.has_shown(str(error)):
+            say(f"error: {error}", "red")
+        if total > 1 and report.seen:
+            say(f"stopped after {report.seen} of {total} files{again}", "red")
+        return 1
+    report.close(batch.task.phrases, batch.passed_over)
+    if (table := batch.write_table()) and not quiet:
+        say(f"  wrote {table}")
+    elif settings.dry_run and task.write.table and not quiet:
+        say(f"  would write {task.write.table}")
+    return 1 if report.failed else 0

@@ -1,0 +1,58 @@
+"""AVIF and HEIC at full depth. A 10-bit image is uint16 with values up to 1023."""
+
+from __future__ import annotations
+
+from typing import BinaryIO
+
+import numpy as np
+
+from fracpool_cli.engine.threads import thread_count
+from fracpool_cli.errors import missing_extra
+from fracpool_cli.files.codecs.samples import Samples, exif_orientation
+from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.image import Image
+from fracpool_cli.settings.files import ReadSettings
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    return (_avif if kind == "avif" else _heic)(file, settings)
+
+
+def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
+    import imagecodecs
+
+    from fracpool_cli.files.codecs.pillow import parse_header
+
+    # Pillow knows the metadata, and gives the container's rotation as EXIF, but decodes to 8 bits.
+    with parse_header(file, "avif") as header:
+        shape = (getattr(header, "n_frames", 1), header.height, header.width)
+        icc, exif = header.info.get("icc_profile"), header.info.get("exif")
+    check_pixels(shape[0] * shape[1] * shape[2], settings)
+    file.seek(0)
+    data = file.read()
+    stored = imagecodecs.avif_decode(data, numthreads=thread_count())
+    samples = Samples.decoded("avif", settings, stored.reshape(*shape, -1))
+    if stored.itemsize == 2:
+        twelve_bit = data[data.find(b"av1C") + 6] & 0x20
+        samples.note_maximum(4095 if twelve_bit else 1023)
+    samples.orient(exif_orientation(exif))
+    return samples.image(icc)
+
+
+def _heic(file: BinaryIO, settings: ReadSettings) -> Image:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise missing_extra("HEIC", "heif") from None
+    source = pillow_heif.open_heif(file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    width, height = source.size
+    check_pixels(width * height, settings)
+    # libheif has applied the container's rotation, of which the EXIF orientation is only a copy.
+    stored = np.array(source)[:, :width].reshape(1, height, width, -1)
+    samples = Samples.decoded("heic", settings, stored)
+    samples.note_maximum(2 ** source.info["bit_depth"] - 1)
+    if source.info.get("original_orientation") not in (None, 1):
+        samples.conversions.append("orientation applied")
+    if len(source) > 1:
+        samples.conversions.append(f"{len(source) - 1} images beside the primary one passed over")
+    return samples.image(source.info.get("icc_profile"))

@@ -1,0 +1,51 @@
+"""JPEG 2000 at full depth, through imagecodecs."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import BinaryIO
+
+import imagecodecs
+
+from fracpool_cli.engine.threads import thread_count
+from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.image import Image
+from fracpool_cli.settings.files import ReadSettings
+
+_CMYK, _SRGB, _GREY = 12, 16, 17
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    data = bytearray(file.read())
+    start = data.find(b"jp2c\xff\x4f\xff\x51") + 4 if data[0] == 0 else 0
+    start = data.find(b"\xff\x4f\xff\x51", start)
+    if start < 0 or data.rfind(b"\xff\xd9") < start:
+        raise damaged(kind, f"it ends after {len(data)} bytes, before its end marker")
+    right, bottom, left, top, channels, depth = struct.unpack_from(">8xIIII16xHB", data, start)
+    width, height = right - left, bottom - top
+    check_pixels(width * height * math.ceil(channels / 4), settings)
+    icc, space = _take_colour(data, start, channels)
+    stored = imagecodecs.jpeg2k_decode(data, planar=False, numthreads=thread_count())
+    samples = Samples.decoded(kind, settings, stored.reshape(1, height, width, -1))
+    if data.find(b"pclr", 0, start) >= 0:
+        samples.conversions.append("palette expanded")
+    elif depth < 0x80:
+        samples.scale_low_bits(depth + 1)
+    if space == _CMYK and channels >= 4:
+        samples.cmyk_to_rgb()
+    return samples.image(icc)
+
+
+def _take_colour(data: bytearray, end: int, channels: int) -> tuple[bytes | None, int | None]:
+    """The ICC profile or the colour space, hidden from the decoder, which would apply either."""
+    at = data.find(b"colr", 0, end)
+    if at < 4:
+        return None, None
+    body = bytes(data[at + 7 : at - 4 + int.from_bytes(data[at - 4 : at])])
+    icc, space = (None, int.from_bytes(body[:4])) if data[at + 4] == 1 else (body, None)
+    if icc or space == _CMYK:
+        data[at + 4] = 1
+        data[at + 7 : at + 11] = (_GREY if channels < 3 else _SRGB).to_bytes(4)
+    return icc, space

@@ -1,0 +1,19 @@
+"""The refusals that all codecs share."""
+
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings.files import ReadSettings
+
+
+def damaged(kind: str, detail: str) -> FracpoolError:
+    return FracpoolError(
+        f"the {kind} data is damaged or cut off ({detail}); copy or download the file again"
+    )
+
+
+def check_pixels(count: int, settings: ReadSettings, what: str = "pixels") -> None:
+    """Call this with what the header claims, before decoding."""
+    if count > settings.max_pixels:
+        raise FracpoolError(
+            f"it would unpack to {count:,} {what}, over the limit of {settings.max_pixels:,}; "
+            "raise --max-pixels if that is meant"
+        )

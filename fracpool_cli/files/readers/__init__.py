@@ -1,1 +1,0 @@
-"""One module for each family of formats. Each has `read(file, kind, settings) -> Loaded`."""

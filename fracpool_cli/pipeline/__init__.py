@@ -1,1 +1,0 @@
-"""One job: read, pool, draw, write."""

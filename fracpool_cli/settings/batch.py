@@ -1,0 +1,23 @@
+"""How to go through many inputs. None of it changes a result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fracpool_cli.errors import UsageError
+
+
+@dataclass(frozen=True)
+class BatchSettings:
+    jobs: int | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    resume: bool = False
+    dry_run: bool = False
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise UsageError(f"--jobs {self.jobs} would do nothing; give at least 1")
+        if self.jobs is not None and self.scheduler is not None:
+            raise UsageError("with --scheduler the cluster's size decides; drop --jobs")

@@ -1,0 +1,97 @@
+"""What a command reads and writes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.checks import check_layout
+from fracpool_cli.settings.recorded import AS_BOOL, UNRECORDED
+
+STDIO = "-"
+DEFAULT_FOLDER = "fracpool-out"
+_ROWS = ".table-rows"
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """How to turn a file into an image."""
+
+    layout: str | None = None
+    key: str | None = None
+    labels: bool = False
+    bfloat16: bool = False
+    max_pixels: int = 10**9
+    coords: str | slice | None = None
+    """Tile coordinates: a container's key, or two columns. None takes a key `coords` if it fits."""
+
+    def __post_init__(self) -> None:
+        if self.layout is not None:
+            check_layout(self.layout)
+        if self.max_pixels < 1:
+            raise UsageError(f"--max-pixels {self.max_pixels} allows nothing; give at least 1")
+        if self.labels and self.bfloat16:
+            raise UsageError("--labels reads class numbers and --bfloat16 floats; give only one")
+
+
+@dataclass(frozen=True)
+class WriteSettings:
+    """Which files to write: into a folder, or one result file with its companions beside it."""
+
+    folder: str | None = field(default=None, metadata=UNRECORDED)
+    file: str | None = field(default=None, metadata=UNRECORDED)
+    formats: tuple[str, ...] = ()
+    """Empty where each input's own default applies."""
+    stretch: bool = False
+    mask: bool = False
+    save_grid: str | None = field(default=None, metadata=UNRECORDED)
+    table: str | None = field(default=None, metadata=AS_BOOL)
+
+    def __post_init__(self) -> None:
+        if self.stretch and self.formats == ("npy",):
+            raise UsageError("--stretch is for image formats, and npy keeps the values; drop it")
+        if self.table is not None and suffix_of(self.table) not in (".csv", ".npz"):
+            raise UsageError(f"--table {self.table} must end in .csv or .npz")
+
+    def check_count(self, companions: int) -> None:
+        if self.file == STDIO and (companions or len(self.formats) > 1):
+            raise UsageError(
+                "-o - carries one file; for a mask, a picture, --weldon-k or more formats, "
+                "use a folder"
+            )
+
+    @property
+    def named(self) -> list[str]:
+        """The outputs whose paths were given whole."""
+        return [path for path in (self.file, self.save_grid, self.table) if path]
+
+    def folders(self, names: Iterable[str]) -> set[str]:
+        """Where the jobs of these names write."""
+        found = {os.path.dirname(path) or "." for path in self.named if path != STDIO}
+        below = {"", *map(os.path.dirname, names)} if self.folder else set()
+        for root in ("", _ROWS) if self.table else ("",):
+            found |= {os.path.join(self.folder or "", root, path) for path in below}
+        return found
+
+    def rows_file(self, name: str) -> str | None:
+        """Where a job's part of the table waits for a resumed run."""
+        return self.folder and self.table and os.path.join(self.folder, _ROWS, f"{name}.npz")
+
+    def stem(self, name: str) -> str:
+        """How the paths of a job's outputs begin."""
+        if self.folder is None:
+            return os.path.splitext(self.file or "")[0]
+        return os.path.join(self.folder, name)
+
+    def paths(self, name: str, results: list[str], companions: list[str]) -> dict[str, str]:
+        """The path of each of a job's outputs, by its kind, such as `mask.npy`."""
+        stem = self.stem(name)
+        return {kind: self.file or f"{stem}.{kind}" for kind in results} | {
+            kind: f"{stem}.{kind}" for kind in companions
+        }

@@ -1,0 +1,1 @@
+"""One task for each command: it plans a job's outputs from headers, and then writes them."""

@@ -1,0 +1,59 @@
+"""`fracpool grid`, which reads no input and so is no `Task`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.errors import FracpoolError, UsageError
+from fracpool_cli.files.codecs.png_bands import write_png
+from fracpool_cli.files.gridfile import load_grids
+from fracpool_cli.files.staging import staged, sweep
+from fracpool_cli.settings.files import suffix_of
+from fracpool_cli.settings.grids import SCHEMES, GridSettings
+from fracpool_cli.tasks.grids import Stack, make_stack
+
+
+def made(size: Sequence[int], settings: GridSettings, compare: bool) -> list[Stack]:
+    """One stack, or with `compare` one for each scheme that takes these settings."""
+    settings = settings.seeded()
+    variants = []
+    for scheme in SCHEMES if compare else (settings.scheme,):
+        with suppress(UsageError):
+            variants.append(replace(settings, scheme=scheme))
+    try:
+        return [make_stack(size, variant) for variant in variants]
+    except FracpoolError as error:  # The size is on the command line too.
+        raise UsageError(str(error)) from error
+
+
+def loaded(path: str, size: Sequence[int] | None) -> list[Stack]:
+    layers = load_grids(path)
+    if size is not None and tuple(size) != layers[0].input_size:
+        raise FracpoolError(
+            f"grid file {path} is for size {size_text(layers[0].input_size)}, not "
+            f"{size_text(size)}; leave SIZE out"
+        )
+    return [Stack(layers)]
+
+
+def save(stacks: Sequence[Stack], picture: str | None, grid_file: str | None) -> None:
+    sweep({os.path.dirname(path) or "." for path in (picture, grid_file) if path})
+    with staged() as staging:
+        if grid_file is not None:
+            staging.open(grid_file).write(stacks[0].as_json())
+        if picture is None:
+            return
+        from fracpool_cli.render.grids import draw_grids
+        from fracpool_cli.render.raster import to_pixels
+        from fracpool_cli.render.svg import to_svg
+        from fracpool_cli.render.views import GridView
+
+        scene = draw_grids([GridView(stack.layers, stack.facts) for stack in stacks])
+        if suffix_of(picture) == ".svg":
+            staging.open(picture).write(to_svg(scene).encode())
+        else:
+            write_png(staging.open(picture), to_pixels(scene))

@@ -1,0 +1,191 @@
+"""`fracpool weldon`, and the same pooling of a pooled map for `pool --weldon-k`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.indices import index_dtype
+from fracpool_cli.engine.backends.ranking import Ranked
+from fracpool_cli.engine.pooling import Pooled
+from fracpool_cli.engine.weldon import Extremes, as_bags, at_instances, weldon_strips
+from fracpool_cli.errors import FracpoolError, UsageError
+from fracpool_cli.files.rows import MOST_SHOWN, Rows
+from fracpool_cli.image import Header, Image
+from fracpool_cli.settings.operators import WeldonSettings
+from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.recorded import slice_text
+from fracpool_cli.tasks.labels import ranking_labels
+from fracpool_cli.tasks.layouts import arranged
+from fracpool_cli.tasks.outputs import ROWS, Outputs
+from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.task import Job, Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeldonTask(Task):
+    command = "weldon"
+    weldon: WeldonSettings
+    pictures: PictureSettings
+    channels: slice | None = None
+
+    def __post_init__(self) -> None:
+        if self.write.formats not in ((), ("npy",)):
+            raise UsageError("a Weldon result is no image, so its only format is npy")
+        if self.weldon.alpha is not None and self.write.mask:
+            raise UsageError("a score is a mean, so it has no mask; drop --score or --mask")
+        self.write.check_count(self.write.mask + len(self.pictures.kinds(False)))
+
+    def arrange(self, header: Header) -> Header:
+        return arranged(header, self.read.layout, bags=True)
+
+    def outputs(self, job: Job, headers: Sequence[Header]) -> dict[str, str]:
+        result, *mask = self.weldon.kinds(self.write.mask)
+        paths = self.write.paths(job.name, [result], mask + self.pictures.kinds(False))
+        return paths | ({ROWS: kept} if (kept := self.write.rows_file(job.name)) else {})
+
+    def run(
+        self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record
+    ) -> Rows | None:
+        image, layout, data = images[0], images[0].header.layout, images[0].whole()
+        bags = as_bags(data, layout)
+        channels = _columns(self.channels, bags.shape[1], "--channels")
+        coords = _coordinates(self.read.coords, image.coords, bags, channels, record.warnings)
+        if "C" in layout:
+            data = data[
+                (slice(None),) * layout.index("C") + (slice(channels.start, channels.stop),)
+            ]
+        settings = ranking_labels(self.weldon, self.read.labels, image.header)
+        kept: list[Extremes] = []
+        for strip in _saved(weldon_strips(data, layout, settings), len(bags), settings, outputs):
+            if not kept or self.write.table:
+                kept.append(strip)
+        shape = [len(bags), kept[0].result(settings.alpha).shape[1]]
+        record.output_shape = record.details["weldon_shape"] = shape
+        if self.pictures.kinds(False):
+            from fracpool_cli.tasks.pictures import draw_extremes
+
+            how = settings, self.pictures, outputs
+            draw_extremes(job.source, image, kept[0], channels, coords, *how)
+        if not (
+            self.write.table or (job.alone and len(bags) * kept[0].mask.shape[1] <= MOST_SHOWN)
+        ):
+            return None
+        rows = _rows(kept, bags, "L" not in layout, coords, settings)
+        if ROWS in outputs:
+            rows.save(outputs.open(ROWS))
+        return rows
+
+
+def run_head(
+    pooled: Pooled, layout: str, settings: WeldonSettings, outputs: Outputs, record: Record
+) -> None:
+    """Weldon pooling on a pooled map. Its mask is traced to the original input, if it can be."""
+    strips = weldon_strips(pooled.values, layout, settings)
+    if pooled.mask is not None:
+        strips = _traced(strips, as_bags(pooled.mask, layout))
+    bags = len(as_bags(pooled.values, layout))
+    for strip in _saved(strips, bags, settings, outputs):
+        record.details.setdefault("weldon_shape", [bags, strip.result(settings.alpha).shape[1]])
+
+
+def _traced(
+    strips: Iterator[tuple[slice, Extremes]], mask: Array
+) -> Iterator[tuple[slice, Extremes]]:
+    for rows, strip in strips:
+        sides = [
+            Ranked(values, np.where(index < 0, -1, at_instances(mask[rows], np.maximum(index, 0))))
+            for values, index in (strip.high, strip.low)
+        ]
+        yield rows, Extremes(*sides)
+
+
+def _saved(
+    strips: Iterator[tuple[slice, Extremes]], bags: int, settings: WeldonSettings, outputs: Outputs
+) -> Iterator[Extremes]:
+    """Write each strip on its way through."""
+    for rows, strip in strips:
+        for kind, part in zip(
+            settings.kinds(True), (strip.result(settings.alpha), strip.mask), strict=False
+        ):
+            if kind in outputs:
+                outputs.canvas(kind, (bags, part.shape[1]), part.dtype)[rows,] = part
+        yield strip
+
+
+def _columns(given: slice | None, count: int, flag: str) -> range:
+    if given is None:
+        return range(count)
+    columns = range(count)[given]
+    if not columns or any(
+        end is not None and abs(end) > count for end in (given.start, given.stop)
+    ):
+        raise FracpoolError(
+            f"{flag} {slice_text(given)} does not fit the {count} channels; "
+            f"give a range within 0:{count}"
+        )
+    return columns
+
+
+def _coordinates(
+    asked: str | slice | None,
+    stored: Array | None,
+    bags: Array,
+    channels: range,
+    warnings: list[str],
+) -> Array | None:
+    """`[N, instances, 2]`, x then y."""
+    shape = (len(bags), math.prod(bags.shape[2:]), 2)
+    if isinstance(asked, slice):
+        columns = _columns(asked, bags.shape[1], "--coords")
+        if len(columns) != 2:
+            raise FracpoolError(
+                f"--coords {slice_text(asked)} must be two columns, x and y, like 1:3"
+            )
+        if set(columns) & set(channels):
+            warnings.append(
+                f"the coordinate columns {slice_text(asked)} are pooled too; "
+                f"leave them out with --channels, as in --channels {columns.stop}:"
+            )
+        return np.moveaxis(bags[:, asked], 1, -1).reshape(shape)
+    if stored is None:
+        if asked is not None:
+            raise FracpoolError(
+                f"--coords {asked} names a key, but this file has no such other array; "
+                "for columns, give a range like 1:3"
+            )
+        return None
+    if stored.shape in (shape, shape[1:], (1, *shape[1:])):
+        return np.broadcast_to(stored, shape)
+    problem = f"{asked or 'coords'} has shape {stored.shape}, but these tiles need {shape[1:]}"
+    if asked is not None:
+        raise FracpoolError(f"--coords {problem}")
+    warnings.append(f"{problem}, so it is not used")
+    return None
+
+
+def _rows(
+    strips: list[Extremes],
+    bags: Array,
+    spatial: bool,
+    coords: Array | None,
+    settings: WeldonSettings,
+) -> Rows:
+    mask = np.concatenate([strip.mask for strip in strips])
+    index = np.maximum(mask, 0)
+    if coords is not None:
+        places = coords[np.arange(len(mask))[:, None], index][..., ::-1]
+    elif spatial and bags.ndim > 3:
+        places = np.stack(np.unravel_index(index, bags.shape[2:])[-3:], -1).astype(
+            index_dtype(bags.shape[2:])
+        )
+    else:
+        places = np.zeros((*mask.shape, 0))
+    alpha = settings.alpha
+    values = [strip.result(alpha) for strip in strips]
+    _, channels, high = strips[0].high.mask.shape
+    return Rows.of(np.concatenate(values), mask, places, channels, high, alpha is not None)

@@ -1,0 +1,230 @@
+"""A rerun never misleads."""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from fracpool_cli.batch.presence import presence
+from fracpool_cli.files.staging import Temporary
+from fracpool_cli.settings.recorded import Recorded
+from tests.batch.test_disasters import wait_until
+from tests.batch.test_folders import make
+from tests.conftest import files_in
+from tests.files.makers import noise, one_of_each
+
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, locks and signals")
+
+
+def slides(folder, names="ab"):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        np.save(f"{folder}/{name}.npy", noise((9, 2), "float32"))
+
+
+def inputs_of(ran):
+    return sorted(record["input"] for record in ran.records)
+
+
+def test_a_new_option_matters_only_away_from_its_default():
+    @dataclass
+    class Later:
+        old: int = 1
+        new: tuple = (2, 3)
+
+    assert Recorded.of(Later()).differences({"old": 1}) == set()
+    assert Recorded.of(Later(new=(4,))).differences({"old": 1}) == {"new"}
+    assert Recorded.of(Later()).differences({"old": 5, "unknown": 1}) == {"old", "unknown"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["pool", "pool --stretch", "pool --mask --weldon-k 1", "pool -s 25", "weldon -k 1 --mask"],
+)
+def test_a_dry_run_lists_exactly_what_the_run_writes(fracpool, words):
+    Path("in").mkdir()
+    for name, data in one_of_each().items():
+        Path("in", f"{name}.npz" if name == "npz" else name).write_bytes(data)
+    tifffile.imwrite("in/float.tif", noise((30, 40), "float32"))
+    status = int("-s" in words.split())
+    planned = fracpool(f"{words} in -o out --json --dry-run", status=status).records
+    assert not Path("out").exists()
+    done = fracpool(f"{words} in -o out --json", status=status).records
+    assert {r["input"]: r["outputs"] for r in planned} == {r["input"]: r["outputs"] for r in done}
+    assert {f"out/{name}" for name in files_in("out")} == {p for r in done for p in r["outputs"]}
+
+
+def test_our_stale_companions_are_removed(fracpool):
+    make("a.png")
+    fracpool("pool a.png --seed 1 --mask --weldon-k 1 --format png,npy -o d")
+    said = fracpool("pool a.png --seed 2 -o d").err
+    assert set(files_in("d")) == {"a.pooled.png"}
+    assert "removed the stale d/a.mask.npy" in said and "warning" not in said
+    assert "stale" not in fracpool("pool a.png --seed 2 -o d --resume").err
+
+
+def test_companions_that_still_hold_stay_until_they_do_not(fracpool):
+    make("a.png")
+    fracpool("pool a.png --seed 1 --mask --weldon-k 1 -o d")
+    before = set(files_in("d"))
+    assert "stale" not in fracpool("pool a.png --seed 1 --weldon-k 1 --format npy -o d").err
+    assert set(files_in("d")) == before | {"a.pooled.npy"}
+    fracpool("weldon a.png -k 2 -o d")
+    assert set(files_in("d")) == before - {"a.weldon-mask.npy"} | {"a.pooled.npy"}
+    make("a.png")
+    fracpool("pool a.png --seed 1 --weldon-k 1 -o d")
+    assert set(files_in("d")) == {"a.pooled.png", "a.weldon.npy"}
+
+
+def test_other_files_are_warned_of_and_never_removed(fracpool):
+    make("a.png", "d/a.overlay.png")
+    fracpool("pool a.png --seed 1 --mask -o d")
+    Path("d/a.mask.npy").write_text("edited")
+    said = fracpool("pool a.png --seed 2 -o d -q").err
+    assert "warning: a.png: d/a.mask.npy, d/a.overlay.png: not from this run" in said
+    assert set(files_in("d")) == {"a.pooled.png", "a.mask.npy", "a.overlay.png"}
+    fracpool("pool a.png --seed 1 --mask -o x.npy")
+    assert "x.mask.npy" in fracpool("pool a.png --seed 2 -o x.npy -q").err
+    assert Path("x.mask.npy").exists()
+
+
+def test_replacing_another_inputs_result_names_both(fracpool, monkeypatch):
+    make("u/img.png", "v/img.png")
+    fracpool("pool u/img.png -o d --seed 1 --mask")
+    said = fracpool("pool v/img.png -o d --seed 1 -q").err
+    assert "d/img.pooled.png was the result of u/img.png, and is now that of v/img.png" in said
+    assert set(files_in("d")) == {"img.pooled.png"}
+    monkeypatch.chdir("v")
+    assert not fracpool("pool img.png -o ../d -q").err
+    monkeypatch.chdir("../u")
+    assert f"{os.sep}v{os.sep}img.png" in fracpool("pool img.png -o ../d -q").err
+
+
+def test_another_inputs_result_of_another_format_is_kept(fracpool):
+    make("u/img.png")
+    slides("v", ["img"])
+    fracpool("pool u/img.png -o d")
+    assert "d/img.pooled.png: not from this run" in fracpool("pool v/img.npy -o d").err
+    assert set(files_in("d")) == {"img.pooled.png", "img.pooled.npy"}
+
+
+@needs_posix
+def test_a_run_beside_another_warns_if_their_settings_differ(fracpool):
+    make("a.png")
+    settings = fracpool("pool a.png -o d --seed 1 --json").records[0]["settings"]
+    with presence("d", settings):
+        assert not fracpool("pool a.png -o d --seed 1 -q").err
+        assert "another run is writing d" in fracpool("pool a.png -o d --seed 2 -q").err
+    assert not fracpool("pool a.png -o d --seed 3 -q").err
+
+
+@pytest.mark.parametrize("first", ["", "-o .", "--table first.npz"])
+def test_a_search_passes_over_listed_results(fracpool, first):
+    slides(".")
+    fracpool(f"weldon . -k 1 {first}")
+    ran = fracpool("weldon . -k 1 -o second --table c.csv --json")
+    assert inputs_of(ran) == ["./a.npy", "./b.npy"]
+    assert f"{2 + ('table' in first)} earlier result" in ran.err
+
+
+def test_a_folder_of_results_that_is_named_is_read(fracpool):
+    slides("in")
+    fracpool("pool in -o out")
+    assert len(fracpool("pool out -o again --json").records) == 2
+
+
+@needs_posix
+def test_each_real_folder_is_searched_once_under_its_own_name(fracpool):
+    slides("in/run1")
+    os.symlink("run1", "in/latest")
+    for words in ("in", "in/latest in/run1", "in --include *.npy"):
+        found = inputs_of(fracpool(f"weldon {words} -k 1 --json --dry-run"))
+        assert found == ["in/run1/a.npy", "in/run1/b.npy"]
+    for words in ("--include latest", "--exclude run1"):
+        found = inputs_of(fracpool(f"weldon in {words} -k 1 --json --dry-run"))
+        assert found == ["in/latest/a.npy", "in/latest/b.npy"]
+
+
+@needs_posix
+@pytest.mark.parametrize("options", ["", "--include to1 --include a.npy"])
+def test_folders_that_all_link_to_each_other(fracpool, options):
+    for number in range(8):
+        slides(f"in/{number}", "a")
+    for here, there in itertools.permutations(range(8), 2):
+        os.symlink(f"../{there}", f"in/{here}/to{there}")
+    assert len(fracpool(f"info in --json {options}").records) == 8
+
+
+def test_a_table_among_the_inputs_can_be_written_again(fracpool):
+    slides("b")
+    for inputs in ("b", "b", "b/a.npy b/b.npy b/cohort.npz"):
+        fracpool(f"weldon {inputs} -k 2 --table b/cohort.npz -o b/out")
+        assert np.load("b/cohort.npz")["names"].tolist() == ["b/a.npy", "b/b.npy"]
+    np.savez("b/slide.npz", noise((9, 2)))
+    assert "is an input" in fracpool("weldon b -k 2 --table b/slide.npz", status=2).err
+
+
+@needs_posix
+@pytest.mark.parametrize("output", ["y.npy", ".", "out"])
+@pytest.mark.parametrize("number", [signal.SIGTERM, getattr(signal, "SIGKILL", None)])
+def test_a_killed_run_leaves_nothing_for_good(fracpool, output, number):
+    np.lib.format.open_memmap("x.npy", "w+", np.uint8, (40_000, 40_000))
+    command = [sys.executable, "-m", "fracpool_cli", "pool", "x.npy", "--mask", "-o", output]
+    with subprocess.Popen(command) as process:
+        wait_until(lambda: list(Path().rglob(".fracpool-*.tmp")))
+        process.send_signal(number)
+    assert process.returncode == -number
+    assert bool(list(Path().rglob(".fracpool-*"))) == (number != signal.SIGTERM)
+    np.save("x.npy", noise((9, 9)))
+    fracpool(f"pool x.npy -o {output}")
+    assert not list(Path().rglob(".fracpool-*"))
+
+
+@needs_posix
+def test_a_living_runs_files_are_left_alone(fracpool):
+    make("a.png")
+    theirs = Temporary(".")
+    fracpool("pool a.png -o y.npy")
+    assert Path(theirs.path).exists()
+    theirs.discard()
+
+
+def test_results_among_the_inputs_are_known_before_they_are_recorded(fracpool, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    make("in/a.png")
+    with monkeypatch.context() as patch:
+        patch.setattr("fracpool_cli.batch.manifest.Manifest.append", killed)
+        fracpool("pool in -o in", status=130)
+    assert Path("in/a.pooled.png").exists() and not Path("in/manifest.jsonl").read_text()
+    assert inputs_of(fracpool("pool in -o in --json")) == ["in/a.png"]
+    assert set(files_in("in")) == {"a.png", "a.pooled.png"}
+
+
+def test_a_grid_file_for_other_axes_names_both_sizes(fracpool):
+    make("a.png")
+    Path("g.json").write_text(json.dumps({"boundaries": [[0, 3, 7]]}))
+    said = fracpool("pool a.png --load-grid g.json", status=1).err
+    assert "size 7," in said and "is 20x30" in said
+
+
+def test_importing_a_codec_changes_nothing_for_the_process():
+    program = """
+import warnings, numpy, PIL.Image, imagecodecs, tifffile
+from fracpool_cli.files.formats import FORMATS
+state = lambda: (PIL.Image.MAX_IMAGE_PIXELS, list(warnings.filters))
+before = state()
+for row in FORMATS:
+    row.codec()
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -4,11 +4,15 @@ import ml_dtypes
 import numpy as np
 
 import fracpool_cli as fp
+from fracpool_cli.engine.arrays.dtypes import packed
+from fracpool_cli.engine.arrays.missing import Missing
+from tests import reference
 
 INTEGERS = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 FLOATS = ["float16", ml_dtypes.bfloat16, "float32", "float64", "longdouble"]
 DTYPES = [np.dtype(dtype) for dtype in INTEGERS + FLOATS]
 LAYOUTS = ["L", "NCL", "NLC", "HW", "CHW", "HWC", "NCHW", "NHWC", "HCW", "DHW", "NDHWC"]
+FILE_LAYOUTS = ["NNCHW", "NDNHW"]
 
 
 def pick(rng, options):
@@ -35,7 +39,7 @@ def values(rng, shape, dtype):
 
 def stored(rng, x):
     """The same values, read-only, laid out in memory in one of many ways."""
-    way = rng.integers(6)
+    way = rng.integers(7)
     if way == 1:
         x = np.asfortranarray(x)
     elif way == 2:
@@ -47,6 +51,8 @@ def stored(rng, x):
         x = x.repeat(2, -1)[..., ::2]
     elif way == 5 and x.dtype.kind != "V":
         x = x.astype(x.dtype.newbyteorder())
+    elif way == 6:
+        x = np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1).reshape(x.shape)
     x.flags.writeable = False
     return x
 
@@ -67,8 +73,20 @@ def grid(rng, size):
     return fp.make_grid(size, out, overlap=overlap, scheme=scheme, seed=seed)
 
 
-def pooling_case(rng, dtype):
-    layout = pick(rng, LAYOUTS)
+def missing(rng, x):
+    """Nothing, a value that `x` holds, marks, or both."""
+    value = where = None
+    if rng.random() < 0.4:
+        value = reference.number(x[tuple(rng.integers(x.shape))])
+        value = value if value == value else np.nan
+    if rng.random() < 0.3:
+        shape = [pick(rng, [1, n, n, n]) for n in x.shape]
+        where = np.broadcast_to(rng.random(shape) < pick(rng, [0.1, 0.5, 0.95]), x.shape)
+    return Missing(value, where)
+
+
+def pooling_case(rng, dtype, layouts=LAYOUTS):
+    layout = pick(rng, layouts)
     longest = {1: 40, 2: 13, 3: 7}[sum(letter in "LDHW" for letter in layout)]
     shape = [int(rng.integers(1, longest if letter in "LDHW" else 4)) for letter in layout]
     size = [n for n, letter in zip(shape, layout, strict=True) if letter in "LDHW"]
@@ -84,3 +102,11 @@ def assert_same(actual, expected):
             np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0])
         )
     np.testing.assert_array_equal(actual, expected)
+
+
+def assert_same_bits(actual, expected):
+    """The same, and down to the bits of each NaN."""
+    assert_same(actual, expected)
+    if actual.itemsize <= 8:
+        bits = f"u{actual.itemsize}"
+        np.testing.assert_array_equal(actual.view(bits), packed(expected).view(bits))

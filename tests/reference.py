@@ -14,10 +14,26 @@ def number(value):
     return value if value.dtype == np.longdouble else float(value)
 
 
+def present(x, place, nodata, where):
+    """One element as a number, or None if it is missing. `nodata` is a value of its dtype."""
+    value = number(x[place])
+    if where is not None and where[place]:
+        return None
+    if nodata is not None and (value == nodata or (value != value and nodata != nodata)):
+        return None
+    return value
+
+
+def filler(dtype, nodata):
+    return nodata if nodata is not None else 0 if dtype.kind in "biu" else math.nan
+
+
 def winner(values, reduce="max", nan_policy="propagate"):
     """The position of the winner in a list of numbers, or None if it has none."""
     best = None
     for position, value in enumerate(values):
+        if value is None:
+            continue
         if value != value:
             if nan_policy == "propagate":
                 return position
@@ -26,19 +42,23 @@ def winner(values, reduce="max", nan_policy="propagate"):
     return best
 
 
-def mean(values, dtype, nan_policy):
-    if dtype.kind in "biu":
-        return round(Fraction(sum(values), len(values)))
-    if nan_policy == "omit":
-        values = [value for value in values if value == value]
-    if not values:
-        return math.nan
+def mean(values, dtype, nodata):
+    """The mean of some numbers, which is never `nodata`."""
     odd = [float(value) for value in values if not math.isfinite(value)]
-    return sum(odd) if odd else float(sum(Fraction(float(v)) for v in values) / len(values))
+    if odd:
+        return sum(odd)
+    exact = sum(Fraction(v if isinstance(v, int) else float(v)) for v in values) / len(values)
+    rounded = round(exact) if dtype.kind in "biu" else float(exact)
+    if nodata is None or number(np.array(rounded).astype(dtype)[()]) != nodata:
+        return rounded
+    step = 1 if exact >= Fraction(*nodata.as_integer_ratio()) else -1
+    if dtype.kind in "biu":
+        return rounded + step
+    return np.nextafter(dtype.type(nodata), dtype.type(step * math.inf))
 
 
-def pool(x, grid, layout, reduce="max", nan_policy="propagate"):
-    """Values and mask for one grid. The mask of a mean is all -1."""
+def pool(x, grid, layout, reduce="max", nan_policy="propagate", nodata=None, where=None):
+    """Values and mask for one grid. The mask is -1 for an empty window, and else 0 for a mean."""
     axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
     shape = list(x.shape)
     for axis, count in zip(axes, grid.output_size, strict=True):
@@ -49,25 +69,26 @@ def pool(x, grid, layout, reduce="max", nan_policy="propagate"):
         for axis, starts, ends in zip(axes, grid.starts, grid.ends, strict=True):
             ranges[axis] = range(starts[out[axis]], ends[out[axis]])
         places = list(itertools.product(*ranges))
-        window = [number(x[place]) for place in places]
-        if reduce == "mean":
-            values[out] = mean(window, x.dtype, nan_policy)
-        elif (best := winner(window, reduce, nan_policy)) is None:
-            values[out] = math.nan
+        window = [present(x, place, nodata, where) for place in places]
+        if (best := winner(window, reduce, nan_policy)) is None:
+            values[out] = filler(x.dtype, nodata)
+        elif reduce == "mean":
+            terms = [v for v in window if v is not None and (v == v or nan_policy != "omit")]
+            values[out], mask[out] = mean(terms, x.dtype, nodata), 0
         else:
             values[out] = x[places[best]]
             mask[out] = np.ravel_multi_index([places[best][a] for a in axes], grid.input_size)
     return values, mask
 
 
-def pool_layers(x, grids, layout, reduce="max", nan_policy="propagate"):
+def pool_layers(x, grids, layout, reduce="max", nan_policy="propagate", nodata=None, where=None):
     """Values after every grid in turn, with a mask that points into `x`."""
     axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
-    values, mask = pool(x, grids[0], layout, reduce, nan_policy)
+    values, mask = pool(x, grids[0], layout, reduce, nan_policy, nodata, where)
     for grid in grids[1:]:
-        values, step = pool(values, grid, layout, reduce, nan_policy)
+        values, step = pool(values, grid, layout, reduce, nan_policy, nodata, mask < 0)
         for out in np.ndindex(*step.shape):
-            if step[out] >= 0:
+            if step[out] >= 0 and reduce != "mean":
                 place = list(out)
                 for axis, at in zip(
                     axes, np.unravel_index(step[out], grid.input_size), strict=True
@@ -80,24 +101,25 @@ def pool_layers(x, grids, layout, reduce="max", nan_policy="propagate"):
 
 def ranking(values, highest, nan_policy):
     """Every instance's index, from the most extreme inwards."""
-    missing = [i for i, value in enumerate(values) if value != value]
-    present = [i for i, value in enumerate(values) if value == value]
-    present.sort(key=lambda i: (-values[i] if highest else values[i], i))
-    return present if nan_policy == "omit" else missing + present
+    nans = [i for i, value in enumerate(values) if value != value]
+    numbers = [i for i, value in enumerate(values) if value is not None and value == value]
+    numbers.sort(key=lambda i: (-values[i] if highest else values[i], i))
+    return numbers if nan_policy == "omit" else nans + numbers
 
 
-def weldon(x, k, k_low, nan_policy="propagate", rank_by=None):
-    """Values and mask for `[N, L, C]`, padded with NaN and -1 where a bag is short."""
-    rows, masks = [], []
-    for bag in x:
-        row, mask = [], []
+def weldon(x, k, k_low, nan_policy="propagate", rank_by=None, nodata=None, where=None):
+    """Values and mask for `[N, L, C]`, padded with the missing value and -1."""
+    bags, length, channels = x.shape
+    values = np.full((bags, channels * (k + k_low)), filler(x.dtype, nodata), x.dtype)
+    mask = np.full(values.shape, -1, np.int32)
+    for bag in range(bags):
+        columns = itertools.count()
         for highest, count in ((True, k), (False, k_low)):
-            for channel in range(bag.shape[1]):
-                column = bag[:, channel if rank_by is None else rank_by]
-                order = ranking([number(value) for value in column], highest, nan_policy)
-                for index in (order + [-1] * count)[:count]:
-                    row.append(bag[index, channel] if index >= 0 else math.nan)
-                    mask.append(index)
-        rows.append(row)
-        masks.append(mask)
-    return np.array(rows, x.dtype), np.array(masks, np.int32)
+            for channel in range(channels):
+                ranks = channel if rank_by is None else rank_by
+                series = [present(x, (bag, i, ranks), nodata, where) for i in range(length)]
+                for index in (ranking(series, highest, nan_policy) + [-1] * count)[:count]:
+                    out, place = (bag, next(columns)), (bag, index, channel)
+                    if index >= 0 and present(x, place, nodata, where) is not None:
+                        values[out], mask[out] = x[place], index
+    return values, mask

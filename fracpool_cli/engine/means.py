@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, from_numbers, is_float, native
+from fracpool_cli.engine.arrays.dtypes import (
+    Array,
+    as_numbers,
+    from_numbers,
+    is_float,
+    native,
+    neighbours,
+)
+from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Axes, Box, boxes, input_box, output_shape, tile_shape
@@ -17,58 +26,102 @@ _LARGEST_BLOCK = 1 << 21
 _SHRINK = 2.0**-64
 
 
-def pool_means(x: Array, axes: Axes, omit_nan: bool) -> Array:
+def pool_means(
+    x: Array, axes: Axes, omit_nan: bool, missing: Missing
+) -> tuple[Array, Array | None]:
+    """The means, and if `missing.where` is given, which windows had nothing to average."""
     values = np.empty(output_shape(x.shape, axes), native(x.dtype))
+    empty = None if missing.where is None else np.empty(values.shape, bool)
+    held, fill = held_value(missing.value, x.dtype), fill_value(missing.value, x.dtype)
+    skips = omit_nan or held is not None or missing.where is not None
 
     def work(box: Box) -> None:
         parts = [w and w.part(s.start, s.stop) for w, s in zip(axes, box, strict=True)]
-        block = x[input_box(box, axes)]
-        if is_float(x.dtype):
-            with np.errstate(all="ignore"):
-                values[box] = from_numbers(_float_means(block, parts, omit_nan), values.dtype)
-        else:
-            values[box] = _integer_means(block, parts)
+        source = input_box(box, axes)
+        block = _Block(x[source], missing.part(x.shape, source) if skips else None, omit_nan)
+        counts = _sums(block, parts, _Block.counts) if skips else _window_sizes(parts)
+        average = _float_means if is_float(x.dtype) else _integer_means
+        with np.errstate(all="ignore"):
+            means, rounded_up = average(block, parts, np.maximum(counts, 1))
+        if held is not None:
+            _nudge(means, held, rounded_up)
+        if skips:
+            np.copyto(means, fill, where=counts == 0)
+        values[box] = means
+        if empty is not None:
+            empty[box] = counts == 0
 
     parallel_map(work, boxes(values.shape, tile_shape(x.shape, axes, _TILE_ELEMENTS)))
-    return values
+    return values, empty
 
 
-def _float_means(block: Array, axes: Axes, omit_nan: bool) -> Array:
-    def widened(part: Array) -> Array:
-        numbers = as_numbers(part)
-        numbers = numbers.astype(np.promote_types(numbers.dtype, np.float64), copy=False)
-        return np.where(np.isnan(numbers), 0, numbers) if omit_nan else numbers
+class _Block(NamedTuple):
+    """Elements to average. `missing` is None if all of them count."""
 
-    if omit_nan:
-        counts = _sums(block, axes, lambda part: (~np.isnan(as_numbers(part))).astype(np.int64))
-    else:
-        counts = _window_sizes(axes)
+    x: Array
+    missing: Missing | None
+    omit_nan: bool
+
+    def part(self, box: Box) -> _Block:
+        missing = self.missing and self.missing.part(self.x.shape, box)
+        return _Block(self.x[box], missing, self.omit_nan)
+
+    def counted(self) -> Array:
+        absent = is_missing(self.x, self.missing)
+        return ~(absent | np.isnan(as_numbers(self.x)) if self.omit_nan else absent)
+
+    def counts(self) -> Array:
+        return self.counted().astype(np.int64)
+
+    def terms(self) -> Array:
+        """The numbers, with 0 for those that do not count."""
+        numbers = as_numbers(self.x)
+        if self.missing is None:
+            return numbers
+        return np.where(self.counted(), numbers, numbers.dtype.type(0))
+
+
+def _float_means(block: _Block, axes: Axes, counts: Array) -> tuple[Array, Callable[[], Array]]:
+    """The rounded means, and a way to ask which of them were rounded up."""
+
+    def widened(part: _Block) -> Array:
+        terms = part.terms()
+        return terms.astype(np.promote_types(terms.dtype, np.float64), copy=False)
+
     means: Array = _sums(block, axes, widened) / counts
-    if block.itemsize >= 8 and not (finite := np.isfinite(means)).all():
+    if block.x.itemsize >= 8 and not (finite := np.isfinite(means)).all():
         small = _sums(block, axes, lambda part: widened(part) * _SHRINK)
         means = np.where(finite, means, small / counts / _SHRINK)
-    return means
+    rounded = from_numbers(means, native(block.x.dtype))
+    return rounded, lambda: as_numbers(rounded) > means
 
 
-def _integer_means(block: Array, axes: Axes) -> Array:
-    counts = _window_sizes(axes)
-    bits = 8 * block.itemsize
-    if bits + int(counts.max()).bit_length() < 63:
-        floor, rest = np.divmod(_sums(block, axes, lambda part: part.astype(np.int64)), counts)
+def _integer_means(block: _Block, axes: Axes, counts: Array) -> tuple[Array, Callable[[], Array]]:
+    if 8 * block.x.itemsize + int(counts.max()).bit_length() < 63:
+        sums = _sums(block, axes, lambda part: part.terms().astype(np.int64))
+        floor, rest = np.divmod(sums, counts)
     else:
         floor, rest = _long_division(block, axes, counts)
-    rounded: Array = floor + (2 * rest + (floor & 1) > counts)
-    return rounded.astype(native(block.dtype))
+    up: Array = 2 * rest + (floor & 1) > counts
+    return (floor + up).astype(native(block.x.dtype)), lambda: up
 
 
-def _long_division(block: Array, axes: Axes, counts: Array) -> tuple[Array, Array]:
+def _nudge(means: Array, held: Array, rounded_up: Callable[[], Array]) -> None:
+    """Move each mean that would read as missing to the next value on the true mean's side."""
+    hit = as_numbers(means) == as_numbers(held)
+    if hit.any():
+        below, above = neighbours(held)
+        means[hit] = np.where(rounded_up()[hit], below, above)
+
+
+def _long_division(block: _Block, axes: Axes, counts: Array) -> tuple[Array, Array]:
     """Quotient and remainder of sums that need more than 64 bits, in digits of 16 bits."""
     floor = rest = np.zeros((), np.int64)
-    highest = max(0, 8 * block.itemsize - 16)
+    highest = max(0, 8 * block.x.itemsize - 16)
     for shift in range(highest, -1, -16):
 
-        def digit(part: Array, shift: int = shift) -> Array:
-            digits: Array = (part >> shift).astype(np.int64)
+        def digit(part: _Block, shift: int = shift) -> Array:
+            digits: Array = (part.terms() >> shift).astype(np.int64)
             return digits if shift == highest else digits & 0xFFFF
 
         quotient, rest = np.divmod((rest << 16) + _sums(block, axes, digit), counts)
@@ -85,13 +138,15 @@ def _window_sizes(axes: Axes) -> Array:
     return sizes
 
 
-def _sums(block: Array, axes: Axes, convert: Callable[[Array], Array]) -> Array:
+def _sums(block: _Block, axes: Axes, convert: Callable[[_Block], Array]) -> Array:
     """Each window's sum of `convert(block)`. A huge window is converted a half at a time."""
     lone = [axis for axis, w in enumerate(axes) if w and w.count == 1 and w.size > 1]
-    if block.size > _LARGEST_BLOCK and lone:
+    if block.x.size > _LARGEST_BLOCK and lone:
         total: Array = np.zeros((), np.int64)
-        for half in np.array_split(block, 2, lone[0]):
-            size = half.shape[lone[0]]
+        middle = block.x.shape[lone[0]] // 2
+        for side in (slice(middle), slice(middle, None)):
+            half = block.part((*[slice(None)] * lone[0], side))
+            size = half.x.shape[lone[0]]
             whole = Windows.listed(size, np.array([0]), np.array([size]))
             total = total + _sums(half, [*axes[: lone[0]], whole, *axes[lone[0] + 1 :]], convert)
         return total

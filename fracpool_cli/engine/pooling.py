@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,32 +11,40 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float, native
 from fracpool_cli.engine.arrays.indices import Cutout, follow, gather
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes, pooled_size, size_text
-from fracpool_cli.engine.arrays.nans import nan_of, refuse_nan
-from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_plane
-from fracpool_cli.engine.backends.extrema import Rule, pool_extrema
+from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
+from fracpool_cli.engine.arrays.nans import refuse_nan
+from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
+from fracpool_cli.engine.backends.seam import Rule
+from fracpool_cli.engine.extrema import pool_extrema
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.means import pool_means
+from fracpool_cli.engine.stages import in_stages
 from fracpool_cli.engine.tiles import Axes
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import PoolSettings
-
-_LARGEST_WINDOW = 1 << 20
+from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
 
 
 class Pooled(NamedTuple):
     values: Array
     mask: Array | None
+    empty: Array | None = None
+    """Which results are missing. Given whenever the input's `Missing.where` was."""
 
 
 def pool_array(
-    x: Array, layers: Sequence[Grid], layout: str, settings: PoolSettings, masks: bool
+    x: Array,
+    layers: Sequence[Grid],
+    layout: str,
+    settings: PoolSettings,
+    masks: bool,
+    missing: Missing | None = None,
 ) -> Pooled:
     """Pool all of `x`. The result is in the memory order of `x`."""
     check_pooling(x.shape, x.dtype, layers, layout, settings, masks)
     if settings.nan_policy == "raise":
-        refuse_nan(x)
-    return pool_block(x, layers, layout, settings, masks, Cutout.around(layers[0].input_size))
+        refuse_nan(x, missing)
+    cutout = Cutout.around(layers[0].input_size)
+    return pool_block(x, layers, layout, settings, masks, cutout, missing)
 
 
 def check_pooling(
@@ -65,10 +72,6 @@ def check_pooling(
         check_rank_by(settings.rank_by, shape[layout.index("C")] if "C" in layout else 1)
 
 
-def _ranks_pixels(layout: str, settings: PoolSettings) -> bool:
-    return settings.rank_by is not None and "C" in layout
-
-
 def by_axis(grid: Grid, layout: str) -> Axes:
     windows = dict(zip(pooled_axes(layout), axes_of(grid), strict=True))
     return [windows.get(axis) for axis in range(len(layout))]
@@ -81,52 +84,80 @@ def pool_block(
     settings: PoolSettings,
     masks: bool,
     cutout: Cutout,
+    missing: Missing | None = None,
 ) -> Pooled:
     """Pool a part of an input that `check_pooling` has passed. Masks count in `cutout`'s plane."""
+    missing = missing or Missing()
     omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
+    ranked = settings.rank_by is not None and "C" in layout
+    # Grids that copy keep even what lies under a missing mark.
     copies = all(windows.copies for grid in layers for windows in axes_of(grid))
-    if copies and not masks and not (omit_nan and _ranks_pixels(layout, settings)):
+    copies = copies and not (omit_nan and ranked)
+    if copies and not masks and missing.where is None:
         return Pooled(x.astype(native(x.dtype)), None)
     if settings.reduce == "mean":
-        for grid in layers:
-            x = pool_means(x, by_axis(grid, layout), omit_nan)
-        return Pooled(x, None)
-    rule = Rule(settings.reduce == "max", omit_nan, masks)
-    if settings.rank_by is None or "C" not in layout:
-        return _winners(x, layers, layout, rule, cutout)
-    ranks = ranking_plane(x, layout.index("C"), settings.rank_by)
-    _, mask = _winners(ranks, layers, layout, rule._replace(masks=True), cutout)
-    assert mask is not None
-    values = gather(x, mask, layout, cutout)
-    if omit_nan:
-        np.copyto(values, nan_of(values.dtype), where=mask < 0)
-    return Pooled(values, np.broadcast_to(mask, values.shape).copy() if masks else None)
+        pooled = _means(x, layers, layout, omit_nan, missing)
+    elif ranked:
+        pooled = _whole_pixels(x, layers, layout, settings, masks, cutout, missing)
+    else:
+        pooled = _winners(x, layers, layout, settings, masks, cutout, missing)
+    return pooled._replace(values=x.astype(native(x.dtype))) if copies else pooled
 
 
-def _winners(x: Array, layers: Sequence[Grid], layout: str, rule: Rule, cutout: Cutout) -> Pooled:
-    traced = None
-    for grid in itertools.chain.from_iterable(map(_in_stages, layers)):
-        x, mask = pool_extrema(x, by_axis(grid, layout), cutout, rule)
-        traced = mask if traced is None or mask is None else follow(traced, mask, layout)
+def _means(
+    x: Array, layers: Sequence[Grid], layout: str, omit_nan: bool, missing: Missing
+) -> Pooled:
+    for grid in layers:
+        x, empty = pool_means(x, by_axis(grid, layout), omit_nan, missing)
+        missing = Missing(missing.value, empty)
+    return Pooled(x, None, missing.where)
+
+
+def _winners(
+    x: Array,
+    layers: Sequence[Grid],
+    layout: str,
+    settings: PoolSettings,
+    masks: bool,
+    cutout: Cutout,
+    missing: Missing,
+) -> Pooled:
+    rule = Rule.of(x.dtype, settings.nan_policy, missing.value)
+    highest, where, traced = settings.reduce == "max", missing.where, None
+    for grid in itertools.chain.from_iterable(map(in_stages, layers)):
+        axes, indexed = by_axis(grid, layout), masks or where is not None
+        x, mask = pool_extrema(x, where, axes, cutout, rule, highest, indexed)
+        if mask is not None and where is not None:
+            where = mask < 0
+        if mask is not None and masks:
+            traced = mask if traced is None else follow(traced, mask, layout)
         cutout = Cutout.around(grid.output_size)
-    return Pooled(x, traced)
+    return Pooled(x, traced, where)
 
 
-def _in_stages(grid: Grid) -> list[Grid]:
-    """Grids with windows small enough for a tile that together pool as `grid` does.
-
-    Only the first wide axis is cut at each stage, which keeps ties in row-major order.
-    """
-    axes = axes_of(grid)
-    widths = [windows.widths[1] for windows in axes]
-    if math.prod(widths) <= _LARGEST_WINDOW:
-        return [grid]
-    axis = next(axis for axis, width in enumerate(widths) if width > 1)
-    starts, ends = axes[axis].whole
-    step = max(1, _LARGEST_WINDOW // math.prod(widths[axis + 1 :]))
-    cuts = np.unique(np.concatenate([starts, ends, np.arange(starts[0], ends[-1], step)]))
-    pieces = Windows.listed(axes[axis].size, cuts[:-1], cuts[1:])
-    joined = Windows.listed(pieces.count, cuts.searchsorted(starts), cuts.searchsorted(ends))
-    first = Grid(pieces if at == axis else windows for at, windows in enumerate(axes))
-    second = Grid(joined if at == axis else Windows.identity(w.count) for at, w in enumerate(axes))
-    return [*_in_stages(first), second]
+def _whole_pixels(
+    x: Array,
+    layers: Sequence[Grid],
+    layout: str,
+    settings: PoolSettings,
+    masks: bool,
+    cutout: Cutout,
+    missing: Missing,
+) -> Pooled:
+    axis, rank_by = layout.index("C"), settings.rank_by
+    assert rank_by is not None
+    ranks, absent = ranking_plane(x, axis, rank_by), ranking_missing(x, axis, rank_by, missing)
+    mask = _winners(ranks, layers, layout, settings, True, cutout, absent).mask
+    assert mask is not None
+    values, empty = gather(x, mask, layout, cutout), mask < 0
+    if missing.where is not None and rank_by != LABEL_ORDER:
+        # A pixel that wins may still lack one of the channels that do not rank it.
+        marks = gather(np.broadcast_to(missing.where, x.shape), mask, layout, cutout)
+        empty = empty | is_missing(values, Missing(missing.value, marks))
+    if empty.any():
+        np.copyto(values, fill_value(missing.value, x.dtype), where=empty)
+    return Pooled(
+        values,
+        np.broadcast_to(mask, values.shape).copy() if masks else None,
+        None if missing.where is None else np.broadcast_to(empty, values.shape).copy(),
+    )

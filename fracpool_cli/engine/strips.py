@@ -44,7 +44,11 @@ def plan_strips(
     lengths, axes = [shape[a] for a in order], [fields[a] for a in order]
     whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None
     counts = tile_shape(lengths, axes, budget, whole)
-    counts = tuple(min(n, _STRIP_WINDOWS) if w else n for n, w in zip(counts, axes, strict=True))
+    # Never fewer windows than a window is wide, or each strip would mostly read its neighbour's.
+    counts = tuple(
+        min(n, max(_STRIP_WINDOWS, w.widths[1])) if w else n
+        for n, w in zip(counts, axes, strict=True)
+    )
     for tile in boxes(output_shape(lengths, axes), counts):
         box = tuple(tile[order.index(axis)] for axis in range(len(shape)))
         source, parts = list(box), []

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +18,18 @@ from fracpool_cli.engine.arrays.dtypes import (
     dtype_name,
     is_float,
     native,
+    packed,
 )
 from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
-from fracpool_cli.engine.arrays.nans import nan_of, numeric_blocks, refuse_nan
-from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_plane
-from fracpool_cli.engine.backends.ranking import Ranked, rank_instances
-from fracpool_cli.engine.backends.search import Side
+from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
+from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
+from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
+from fracpool_cli.engine.backends.seam import Ranked as Ranked
+from fracpool_cli.engine.backends.seam import Rule
+from fracpool_cli.engine.ranking import rank_instances
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import WeldonSettings
+from fracpool_cli.settings.operators import LABEL_ORDER, WeldonSettings
 
 _STRIP_RESULTS = 1 << 20
 _LARGEST_K = 1 << 40
@@ -37,6 +42,8 @@ class Extremes:
 
     high: Ranked
     low: Ranked
+    unstored: tuple[int, int] = field(default=(0, 0), kw_only=True)
+    """Each side's ranks beyond the last instance. A score needs none, so only `mask` has them."""
 
     @property
     def values(self) -> Array:
@@ -45,7 +52,11 @@ class Extremes:
 
     @property
     def mask(self) -> Array:
-        return _rows(self.high.mask, self.low.mask)
+        high, low = (
+            _widened(side.mask, side.mask.shape[2] + more, -1)
+            for side, more in zip((self.high, self.low), self.unstored, strict=True)
+        )
+        return _rows(high, low)
 
     def result(self, alpha: float | None) -> Array:
         return self.values if alpha is None else self.score(alpha)
@@ -68,25 +79,86 @@ def score_dtype(dtype: DType) -> DType:
 
 
 def as_bags(x: Array, layout: str) -> Array:
-    """A view of `x` as `[N, C, *positions]`."""
+    """`x` as `[N, C, *positions]`. A view, unless several N are too far apart to be one axis."""
+    bags = _by_role(x, layout)
+    return bags.reshape(-1, *bags.shape[max(1, layout.count("N")) :])
+
+
+def _by_role(x: Array, layout: str) -> Array:
+    """A view of `x` as `[*N, C, *positions]`."""
     check_dtype(x.dtype)
     check_shape(x.shape, layout)
-    missing = "".join(letter for letter in "NC" if letter not in layout)
-    full = layout + missing
-    return x[(..., *[None] * len(missing))].transpose(
-        full.index("N"), full.index("C"), *pooled_axes(full)
-    )
+    lacking = "".join(letter for letter in "NC" if letter not in layout)
+    full = layout + lacking
+    batches = [axis for axis, letter in enumerate(full) if letter == "N"]
+    return x[(..., *[None] * len(lacking))].transpose(*batches, full.index("C"), *pooled_axes(full))
 
 
-def _counts(bags: Array, settings: WeldonSettings) -> tuple[Array, Array]:
+class _Bags(NamedTuple):
+    """`[N, C, *positions]`, and which of its elements are missing."""
+
+    x: Array
+    missing: Missing
+
+    def part(self, rows: slice) -> _Bags:
+        return _Bags(self.x[rows], self.missing.part(self.x.shape, rows))
+
+    def ranks(self, rank_by: int | str | None) -> _Bags:
+        """What the instances are ranked by."""
+        if rank_by is None:
+            return self
+        missing = ranking_missing(self.x, 1, rank_by, self.missing)
+        return _Bags(ranking_plane(self.x, 1, rank_by), missing)
+
+
+def _groups(x: Array, layout: str, missing: Missing) -> list[_Bags]:
+    """All bags in order, in as few views as it takes."""
+    given = [x] if missing.where is None else [x, np.broadcast_to(missing.where, x.shape)]
+    arrays, batches = [_by_role(each, layout) for each in given], max(1, layout.count("N"))
+    with suppress(ValueError):
+        arrays = [np.reshape(each, (-1, *each.shape[batches:]), copy=False) for each in arrays]
+        batches = 1
+    return [
+        _Bags(arrays[0][at], Missing(missing.value, arrays[1][at] if arrays[1:] else None))
+        for at in np.ndindex(arrays[0].shape[: batches - 1])
+    ]
+
+
+def weldon_strips(
+    x: Array, layout: str, settings: WeldonSettings, missing: Missing | None = None
+) -> Iterator[tuple[slice, Extremes]]:
+    """The result for each run of bags in turn, so that memory stays bounded."""
+    groups = _groups(x, layout, missing or Missing())
+    count, channels, *size = groups[0].x.shape
+    if settings.rank_by is not None:
+        check_rank_by(settings.rank_by, channels)
+    wanted = _counts(groups, settings)
+    asked = [int(each.max()) for each in wanted]
+    _check_counts(groups[0], layout, wanted, settings)
+    if settings.nan_policy == "raise":
+        refuse_nan(x, missing)
+    high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
+    step = max(1, _STRIP_RESULTS // (channels * (high + low)))
+    for number, group in enumerate(groups):
+        for first in range(0, count, step):
+            bags = group.part(slice(first, first + step))
+            rows = slice(number * count + first, number * count + first + len(bags.x))
+            sides = _sides(bags, (high, low), settings)
+            for side, counts in zip(sides, wanted, strict=True):
+                _pad(side, counts[rows] if len(counts) > 1 else counts, bags, settings, rows.start)
+                if settings.rank_by not in (None, LABEL_ORDER):
+                    _drop_missing_channels(side, bags)
+            yield rows, Extremes(sides[0], sides[1], unstored=(asked[0] - high, asked[1] - low))
+
+
+def _counts(groups: list[_Bags], settings: WeldonSettings) -> tuple[Array, Array]:
     """Each side's k for each series. A share is rounded half up, to at least 1."""
     ks = settings.k, settings.k if settings.k_low is None else settings.k_low
-    instances = np.full((1, 1), math.prod(bags.shape[2:]))
-    if settings.nan_policy == "omit" and is_float(bags.dtype) and float in map(type, ks):
-        ranks = bags if settings.rank_by is None else ranking_plane(bags, 1, settings.rank_by)
-        instances = np.zeros(ranks.shape[:2], np.int64)
-        for box, block in numeric_blocks(ranks):
-            instances[box[:2]] += np.count_nonzero(block == block, tuple(range(2, block.ndim)))
+    x, (value, where) = groups[0]
+    omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
+    instances = np.full((1, 1), math.prod(x.shape[2:]))
+    if float in map(type, ks) and (omit_nan or value is not None or where is not None):
+        instances = np.concatenate([_present(g.ranks(settings.rank_by), omit_nan) for g in groups])
 
     def count(k: float) -> Array:
         if isinstance(k, int):
@@ -100,35 +172,28 @@ def _counts(bags: Array, settings: WeldonSettings) -> tuple[Array, Array]:
     return count(ks[0]), count(ks[1])
 
 
-def weldon_strips(
-    x: Array, layout: str, settings: WeldonSettings
-) -> Iterator[tuple[slice, Extremes]]:
-    """The result for each run of bags in turn, so that memory stays bounded."""
-    bags = as_bags(x, layout)
-    if settings.rank_by is not None:
-        check_rank_by(settings.rank_by, bags.shape[1])
-    wanted = _counts(bags, settings)
-    high, low = (int(each.max()) for each in wanted)
-    _check_counts(bags, layout, wanted, settings)
-    if settings.nan_policy == "raise":
-        refuse_nan(x)
-    step = max(1, _STRIP_RESULTS // (bags.shape[1] * (high + low)))
-    for first in range(0, len(bags), step):
-        rows = slice(first, min(first + step, len(bags)))
-        sides = _sides(bags[rows], (high, low), settings)
-        for side, counts in zip(sides, wanted, strict=True):
-            _pad(side, counts[rows] if len(counts) > 1 else counts, settings, first)
-        yield rows, Extremes(*sides)
+def _present(bags: _Bags, omit_nan: bool) -> Array:
+    """How many instances each series has."""
+    x, missing = bags
+    instances = np.zeros(x.shape[:2], np.int64)
+    for box, block in numeric_blocks(x):
+        absent = is_missing(x[box], missing.part(x.shape, box))
+        if omit_nan:
+            absent |= block != block
+        instances[box[:2]] += np.count_nonzero(~absent, tuple(range(2, block.ndim)))
+    return instances
 
 
 def _check_counts(
-    bags: Array, layout: str, wanted: tuple[Array, Array], settings: WeldonSettings
+    bags: _Bags, layout: str, wanted: tuple[Array, Array], settings: WeldonSettings
 ) -> None:
-    instances, k = math.prod(bags.shape[2:]), max(int(each.max()) for each in wanted)
-    if any(np.ptp(each) for each in wanted) and not settings.pad_short and settings.alpha is None:
+    x, (value, where) = bags
+    instances, k = math.prod(x.shape[2:]), max(int(each.max()) for each in wanted)
+    uneven = any(each.size > 1 and np.ptp(each) for each in wanted)
+    if uneven and not settings.pad_short and settings.alpha is None:
         raise FracpoolError(
-            "without their NaN the bags differ in length, so a share gives rows of different "
-            f"lengths; give k as a count, ask for scores, or {_PAD}"
+            f"without their {_absent_words(bags)} the bags differ in length, so a share gives rows "
+            f"of different lengths; give k as a count, ask for scores, or {_PAD}"
         )
     if k <= instances:
         return
@@ -137,33 +202,39 @@ def _check_counts(
         raise FracpoolError(f"k is too large to pad to; use k of at most {instances}")
     if not settings.pad_short:
         raise FracpoolError(f"{problem}; use k of at most {instances}, or {_PAD}")
-    if not is_float(bags.dtype):
+    if not is_float(x.dtype) and held_value(value, x.dtype) is None and where is None:
         raise FracpoolError(
-            f"{problem}, and padding needs NaN, which {dtype_name(bags.dtype)} lacks; "
-            f"use floats, or k of at most {instances}"
+            f"{problem}, and padding needs NaN, which {dtype_name(x.dtype)} lacks; "
+            f"use floats, a missing value, or k of at most {instances}"
         )
 
 
-def _sides(bags: Array, counts: tuple[int, int], settings: WeldonSettings) -> list[Ranked]:
+def _absent_words(bags: _Bags) -> str:
+    return "NaN" if bags.missing.value is None and bags.missing.where is None else "missing values"
+
+
+def _sides(bags: _Bags, counts: tuple[int, int], settings: WeldonSettings) -> list[Ranked]:
     """Both sides, with mask -1 for each rank that has no instance."""
-    size = bags.shape[2:]
-    omit_nan = settings.nan_policy == "omit" and is_float(bags.dtype)
-    ranks = bags if settings.rank_by is None else ranking_plane(bags, 1, settings.rank_by)
-    sides = [Side(min(k, math.prod(size)), not low) for low, k in enumerate(counts) if k]
-    found = iter(rank_instances(ranks, sides, omit_nan))
-    results = []
-    for k in counts:
-        shape = (*bags.shape[:2], k)
-        result = Ranked(np.empty(shape, native(bags.dtype)), np.full(shape, -1, index_dtype(size)))
-        if k:
-            values, index = next(found)
-            filled = np.s_[..., : index.shape[2]]
-            result.values[filled] = values if ranks is bags else at_instances(bags, index)
-            result.mask[filled] = (
-                np.where(np.isnan(as_numbers(values)), -1, index) if omit_nan else index
-            )
-        results.append(result)
-    return results
+    size, ranks = bags.x.shape[2:], bags.ranks(settings.rank_by)
+    rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
+    fitted = min(counts[0], math.prod(size)), min(counts[1], math.prod(size))
+    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule)
+    sides = []
+    for k, (values, index) in zip(counts, found, strict=True):
+        if settings.rank_by is not None:
+            values = packed(at_instances(bags.x, np.maximum(index, 0)))
+            index = np.broadcast_to(index, values.shape)
+        mask = _widened(index.astype(index_dtype(size), order="C"), k, -1)
+        sides.append(Ranked(_widened(values, k, np.zeros(1, values.dtype)), mask))
+    return sides
+
+
+def _widened(ranks: Array, k: int, fill: Array | int) -> Array:
+    if ranks.shape[2] == k:
+        return ranks
+    wide = np.full((*ranks.shape[:2], k), fill, ranks.dtype)
+    wide[..., : ranks.shape[2]] = ranks
+    return wide
 
 
 def at_instances(bags: Array, index: Array) -> Array:
@@ -173,19 +244,27 @@ def at_instances(bags: Array, index: Array) -> Array:
     return np.asarray(bags[bag[..., None], channel[..., None], *places])
 
 
-def _pad(side: Ranked, counts: Array, settings: WeldonSettings, first: int) -> None:
-    """Put NaN where a rank has no instance or lies beyond its series' own k."""
-    if side.mask.min(initial=0) >= 0 and counts.min() == side.mask.shape[2]:
+def _pad(side: Ranked, counts: Array, bags: _Bags, settings: WeldonSettings, first: int) -> None:
+    """Mark each rank that has no instance, or lies beyond its series' own k."""
+    if side.mask.min(initial=0) >= 0 and counts.min() >= side.mask.shape[2]:
         return
     wanted = np.arange(side.mask.shape[2]) < counts[..., None]
     if not settings.pad_short and (short := wanted & (side.mask < 0)).any():
         bag, channel, left = np.argwhere(short)[0]
         raise FracpoolError(
-            f"bag {first + bag}, channel {channel} has {left} instances that are not NaN, which "
-            f"is fewer than k; lower k, or {_PAD}"
+            f"bag {first + bag}, channel {channel} has {left} instances that are not "
+            f"{_absent_words(bags)}, which is fewer than k; lower k, or {_PAD}"
         )
     np.copyto(side.mask, -1, where=~wanted)
-    np.copyto(side.values, nan_of(side.values.dtype), where=side.mask < 0)
+    np.copyto(side.values, fill_value(bags.missing.value, bags.x.dtype), where=side.mask < 0)
+
+
+def _drop_missing_channels(side: Ranked, bags: _Bags) -> None:
+    """An instance that one channel ranks may be missing in another, which then lacks that rank."""
+    value, where = bags.missing
+    marks = None if where is None else at_instances(where, np.maximum(side.mask, 0))
+    lacking = is_missing(side.values, Missing(value, marks))
+    side.values[lacking], side.mask[lacking] = fill_value(value, bags.x.dtype), -1
 
 
 def _rows(high: Array, low: Array) -> Array:
@@ -199,4 +278,5 @@ def _mean(side: Ranked) -> Array:
     counts = present.sum(2)
     means: Array = values.sum(2) / counts
     # Dividing first costs a rounding, so it is only for sums that overflowed.
-    return np.where(np.isfinite(means), means, (values / counts[..., None]).sum(2))
+    divided = np.clip((values / counts[..., None]).sum(2), values.min(2), values.max(2))
+    return np.where(np.isfinite(means) | (counts == 0), means, divided)

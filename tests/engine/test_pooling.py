@@ -4,65 +4,130 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import means, pooling, tiles
+from fracpool_cli.engine import pooling, tiles
 from fracpool_cli.engine.arrays.indices import Cutout
-from fracpool_cli.engine.backends import passes, plans
+from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.strips import plan_strips
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
-from tests.cases import assert_same
+from tests.cases import assert_same, assert_same_bits
+
+pytestmark = pytest.mark.usefixtures("backend")
 
 
-def pool_strips(x, layers, layout, settings, masks, budget):
+def pool_strips(x, layers, layout, settings, masks, budget, missing=None):
     order, whole_pixels = tiles.memory_order(x), settings.rank_by is not None
     for box, source, parts, cutout in plan_strips(
         x.shape, order, layers, layout, whole_pixels, budget
     ):
-        yield box, pooling.pool_block(x[source], parts, layout, settings, masks, cutout)
+        part = missing and missing.part(x.shape, source)
+        yield box, pooling.pool_block(x[source], parts, layout, settings, masks, cutout, part)
 
 
-@pytest.fixture(autouse=True)
-def fresh_plans():
-    yield
-    plans.plan_for.cache_clear()
+def random_settings(rng, reduce=None):
+    reduce = reduce or cases.pick(rng, ["max", "min"])
+    return PoolSettings(reduce, cases.pick(rng, ["propagate", "omit"]))
 
 
-@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
-@pytest.mark.parametrize("method", ["_by_offsets", "_by_tables", "_by_windows", None])
-def test_every_method_equals_the_reference(dtype, method, monkeypatch):
-    rng = np.random.default_rng([dtype.num, len(method or "")])
-    if method:
-        monkeypatch.setattr(plans, "cheapest_method", lambda *_: getattr(passes, method))
-    for _ in range(25):
-        monkeypatch.setattr(plans, "_TILE_ELEMENTS", cases.pick(rng, [8, 60, 10**6]))
-        monkeypatch.setattr(tiles, "_LARGEST_RUN", cases.pick(rng, [1, 10**6]))
-        monkeypatch.setattr(pooling, "_LARGEST_WINDOW", cases.pick(rng, [5, 10**6, 10**6]))
-        x, grid, layout = cases.pooling_case(rng, dtype)
-        reduce, policy = cases.pick(rng, ["max", "min"]), cases.pick(rng, ["propagate", "omit"])
-        options = {"reduce": reduce, "nan_policy": policy, "data_format": layout}
-        expected, expected_mask = reference.pool(x, grid, layout, reduce, policy)
-        values, mask = fp.pool(x, grid, return_mask=True, **options)
-        assert_same(mask, expected_mask)
-        assert_same(values, expected)
-        assert_same(fp.pool(x, grid, **options), expected)
+def expected_of(x, layers, layout, settings, missing):
+    values, mask = reference.pool_layers(
+        x, layers, layout, settings.reduce, settings.nan_policy, *missing
+    )
+    copies = all(
+        np.array_equal(starts, np.arange(n)) and np.array_equal(ends, starts + 1)
+        for grid in layers
+        for n, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True)
+    )
+    return x if copies else values, mask
+
+
+def check_winners(x, layers, layout, settings, missing):
+    expected, expected_mask = expected_of(x, layers, layout, settings, missing)
+    for masks in (True, False):
+        values, mask, empty = pooling.pool_array(x, layers, layout, settings, masks, missing)
+        if masks:
+            assert_same(mask, expected_mask)
+        assert_same_bits(values, expected)
         assert not np.shares_memory(values, x)
+        if missing.where is not None:
+            assert_same(empty, expected_mask < 0)
 
 
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
-def test_means_equal_the_reference(dtype, monkeypatch):
+def test_winners_equal_the_reference(dtype):
+    rng = np.random.default_rng(dtype.num)
+    for _ in range(60):
+        x, grid, layout = cases.pooling_case(rng, dtype, cases.LAYOUTS + cases.FILE_LAYOUTS)
+        layers = [grid, cases.grid(rng, grid.output_size)][: cases.pick(rng, [1, 1, 2])]
+        check_winners(x, layers, layout, random_settings(rng), cases.missing(rng, x))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+def test_every_width_around_a_vectors(dtype):
+    rng = np.random.default_rng(np.dtype(dtype).num)
+    for n in range(2, 70):
+        for shape, size in (((6, n, 1), (4, n * 5 // 7)), ((3, 3, n), (2, 2))):
+            x = cases.values(rng, shape, np.dtype(dtype))
+            grid = fp.make_grid(shape[:2], size, seed=n, overlap=n % 3 == 0)
+            check_winners(x, [grid], "HWC", random_settings(rng), cases.missing(rng, x))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_and_overlapping_windows_equal_the_reference(seed):
+    rng = np.random.default_rng(seed)
+    shape, layout = [((300,), "L"), ((150, 9), "LC"), ((24, 40), "HW")][seed % 3]
+    x = cases.stored(rng, cases.values(rng, shape, cases.pick(rng, cases.DTYPES)))
+    size = shape[: len(layout.strip("C"))]
+    grid = fp.make_grid(size, [n // 3 for n in size], kernel_size=[n // 2 for n in size], seed=1)
+    for layers in ([grid], [cases.grid(rng, size)], [fp.make_grid(size, 2, seed=1)]):
+        check_winners(x, layers, layout, random_settings(rng), cases.missing(rng, x))
+
+
+@pytest.mark.parametrize(
+    ("size", "out", "kernel"),
+    [
+        ((900, 1100), (5, 7), (700, 600)),
+        ((900, 1100), (1, 2), None),
+        ((3, 600_000), (1, 2), None),
+        ((2_000_000,), (9,), (1_500_000,)),
+        ((1_000_000,), (500_000,), (400_000,)),
+        ((1500, 1500), (1100, 1000), (9, 40)),
+    ],
+)
+def test_windows_larger_than_a_tile_keep_their_first_winner(size, out, kernel):
+    rng = np.random.default_rng(0)
+    x = np.minimum(rng.standard_normal(size, np.float32), 4).round(1)
+    grid, layout = fp.make_grid(size, out, kernel_size=kernel, seed=1), "HW"[: len(size)]
+    values, mask, _ = pooling.pool_array(x, [grid], layout, PoolSettings(), True)
+    assert_same(pooling.pool_array(x, [grid], layout, PoolSettings(), False).values, values)
+    for at in map(tuple, rng.integers(out, size=(20, len(out)))):
+        corner = [starts[i] for starts, i in zip(grid.starts, at, strict=True)]
+        window = x[*map(slice, corner, [ends[i] for ends, i in zip(grid.ends, at, strict=True)])]
+        first = np.add(corner, np.unravel_index(window.argmax(), window.shape))
+        assert (values[at], mask[at]) == (window.max(), np.ravel_multi_index(first, size))
+
+
+@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
+def test_means_equal_the_reference(dtype):
     rng = np.random.default_rng(dtype.num)
     for _ in range(25):
-        monkeypatch.setattr(means, "_TILE_ELEMENTS", cases.pick(rng, [8, 10**6]))
-        monkeypatch.setattr(means, "_LARGEST_BLOCK", cases.pick(rng, [3, 10**6]))
         x, grid, layout = cases.pooling_case(rng, dtype)
-        policy = cases.pick(rng, ["propagate", "omit"])
-        actual = fp.pool(x, grid, reduce="mean", nan_policy=policy, data_format=layout)
-        expected, _ = reference.pool(x, grid, layout, "mean", policy)
+        settings, missing = random_settings(rng, "mean"), cases.missing(rng, x)
+        actual, _, empty = pooling.pool_array(x, [grid], layout, settings, False, missing)
+        expected, mask = expected_of(x, [grid], layout, settings, missing)
         assert actual.dtype.name == dtype.name
         if dtype.kind in "biu":
             assert_same(actual, expected)
         else:
             np.testing.assert_allclose(actual.astype(float), expected.astype(float), 1e-14, 1e-15)
+        if missing.where is not None:
+            assert_same(empty, mask < 0)
+
+
+def test_a_mean_of_one_huge_window_leaves_out_what_is_missing():
+    x = np.resize(np.array([1, 9, 3, 200], np.uint8), (2000, 2000))
+    grid, missing = fp.make_grid(x.shape, 1), Missing(9, x == 200)
+    assert pooling.pool_array(x, [grid], "HW", PoolSettings("mean"), False, missing).values == 2
 
 
 def test_a_mean_of_huge_floats_does_not_overflow():
@@ -72,10 +137,9 @@ def test_a_mean_of_huge_floats_does_not_overflow():
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_layers_and_strips_trace_masks_to_the_input(seed, monkeypatch):
+def test_layers_and_strips_trace_masks_to_the_input(seed):
     rng = np.random.default_rng(seed)
     budget = cases.pick(rng, [4, 30])
-    monkeypatch.setattr(tiles, "_LARGEST_RUN", cases.pick(rng, [1, 10**6]))
     x, grid, layout = cases.pooling_case(rng, cases.pick(rng, cases.DTYPES))
     layers = [grid]
     for _ in range(rng.integers(3)):
@@ -84,7 +148,7 @@ def test_layers_and_strips_trace_masks_to_the_input(seed, monkeypatch):
     expected = reference.pool_layers(x, layers, layout, "max", settings.nan_policy)
     joined = [np.zeros_like(part) for part in expected]
     for box, strip in pool_strips(x, layers, layout, settings, True, budget):
-        joined[0][box], joined[1][box] = strip
+        joined[0][box], joined[1][box] = strip[:2]
     for result in (joined, pooling.pool_array(x, layers, layout, settings, True)):
         assert_same(result[0], expected[0])
         assert_same(result[1], expected[1])
@@ -92,7 +156,7 @@ def test_layers_and_strips_trace_masks_to_the_input(seed, monkeypatch):
 
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
 @pytest.mark.parametrize("rank_by", [1, "luma"])
-def test_rank_by_keeps_whole_pixels(layout, rank_by, monkeypatch):
+def test_rank_by_keeps_whole_pixels(layout, rank_by):
     image = np.random.default_rng(0).integers(0, 256, (11, 14, 3), np.uint8)
     grid = fp.make_grid((11, 14), (4, 9), seed=1)
     key = image[..., 1] if rank_by == 1 else image.astype(int) @ [299, 587, 114]

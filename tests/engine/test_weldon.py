@@ -2,40 +2,76 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import weldon
-from fracpool_cli.engine.backends import ranking, search, selection
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.weldon import as_bags, weldon_strips
+from fracpool_cli.settings.operators import WeldonSettings
 from tests import cases, reference
-from tests.cases import assert_same
+from tests.cases import assert_same, assert_same_bits
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+def ranked(x, layout, settings, missing=None):
+    strips = [strip for _, strip in weldon_strips(x, layout, settings, missing)]
+    return np.concatenate([s.values for s in strips]), np.concatenate([s.mask for s in strips])
 
 
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
-def test_equals_the_reference(dtype, monkeypatch):
+def test_equals_the_reference(dtype):
     rng = np.random.default_rng(dtype.num)
-    floats = dtype.kind not in "biu"
     for _ in range(30):
-        monkeypatch.setattr(ranking, "_LARGEST_BLOCK", cases.pick(rng, [16, 5000, 10**6]))
-        monkeypatch.setattr(search, "_CHUNK", cases.pick(rng, [100, 10**6]))
-        monkeypatch.setattr(selection, "_ROW", cases.pick(rng, [2, 2048]))
-        monkeypatch.setattr(search, "_LONG_ROW", cases.pick(rng, [2, 512]))
-        monkeypatch.setattr(weldon, "_STRIP_RESULTS", cases.pick(rng, [1, 10**6]))
-        length = int(rng.integers(1, cases.pick(rng, [6, 60, 5000, 5000])))
-        x = cases.values(rng, (rng.integers(1, 3), length, rng.integers(1, 4)), dtype)
-        most = min(cases.pick(rng, [4, 40]), length + 2 * floats)
+        longest, widest = cases.pick(rng, [(6, 40), (60, 40), (60, 4), (400, 10), (3000, 3)])
+        length = int(rng.integers(1, longest))
+        x = cases.values(rng, (rng.integers(1, 3), length, rng.integers(1, widest)), dtype)
+        value, where = cases.missing(rng, x)
+        pads = dtype.kind not in "biu" or value is not None
+        most = min(cases.pick(rng, [4, 40]), length + 2 * pads)
         k, k_low = rng.permutation([rng.integers(1, most + 1), rng.integers(most + 1)]).tolist()
         policy = cases.pick(rng, ["propagate", "omit"])
         rank_by = cases.pick(rng, [None, None, x.shape[2] - 1])
-        expected, expected_mask = reference.weldon(x, k, k_low, policy, rank_by)
+        expected, expected_mask = reference.weldon(x, k, k_low, policy, rank_by, value, where)
         layout = cases.pick(rng, ["NLC", "NCL", "LCN"])
-        given = cases.stored(rng, x.transpose(["NLC".index(letter) for letter in layout]).copy())
-        options = {"nan_policy": policy, "rank_by": rank_by, "pad_short": floats, "k_low": k_low}
-        values, mask = fp.weldon_pool(given, k, return_mask=True, data_format=layout, **options)
+        order = ["NLC".index(letter) for letter in layout]
+        given = cases.stored(rng, x.transpose(order).copy())
+        missing = Missing(value, None if where is None else where.transpose(order))
+        values, mask = ranked(
+            given, layout, WeldonSettings(k, k_low, rank_by, True, policy), missing
+        )
         assert_same(mask, expected_mask)
-        assert_same(values, expected)
+        assert_same_bits(values, expected)
+
+
+def test_several_batch_axes_are_bags_in_order():
+    x = np.random.default_rng(0).integers(0, 9, (2, 3, 4, 5, 6))
+    bags = x.transpose(0, 2, 1, 3, 4).reshape(8, 1, 3, 5, 6)
+    assert_same(as_bags(x, "NDNHW"), bags)
+    settings = WeldonSettings(0.1, pad_short=True)
+    actual = ranked(x, "NDNHW", settings, Missing(8, x == 0))
+    expected = ranked(bags, "NCDHW", settings, Missing(8, bags == 0))
+    assert_same(actual[0], expected[0])
+    assert_same(actual[1], expected[1])
+
+
+def test_missing_values_stay_out_of_a_bag_of_many_blocks():
+    x = np.full((2000, 2500), 65535, np.uint16)
+    x[0, 5], x[1000, 0], x[1999, 2499] = 7, 0, 7
+    values, mask = ranked(x.T, "HW", WeldonSettings(4, 1, pad_short=True), Missing(65535))
+    assert values.tolist() == [[7, 7, 0, 65535, 0]]
+    assert mask.tolist() == [[10_000, x.size - 1, 1000, -1, 1000]]
+
+
+def test_a_score_stores_no_padding():
+    settings = WeldonSettings(10**11, pad_short=True, alpha=1.0)
+    ((_, strip),) = weldon_strips(np.array([1.0, 2.0, 6.0]), "L", settings)
+    assert strip.score(1.0).tolist() == [[3]]
+    ((_, strip),) = weldon_strips(
+        np.array([1.0, 2.0]), "L", WeldonSettings(3, 1, None, True, alpha=1)
+    )
+    assert strip.mask.tolist() == [[1, 0, -1, 0]]
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_position_of_an_image_is_an_instance(seed, monkeypatch):
-    monkeypatch.setattr(ranking, "_LARGEST_BLOCK", 3000)
+def test_every_position_of_an_image_is_an_instance(seed):
     rng = np.random.default_rng(seed)
     image = cases.stored(rng, rng.integers(0, 256, (90, 70, 3), np.uint8))
     values, mask = fp.weldon_pool(image, 7, return_mask=True, data_format="HWC")
@@ -92,6 +128,8 @@ def test_scores_leave_padding_out_and_do_not_overflow():
     assert_same(scores, np.array([[3.0], [np.nan]]))
     assert fp.weldon_score(np.full((1, 4, 1), 255, np.uint8), 3).tolist() == [[255]]
     assert fp.weldon_score(np.full((1, 4, 1), 1.5e308), 2).tolist() == [[1.5e308]]
+    largest = np.finfo(float).max
+    assert fp.weldon_score(np.full((1, 3, 1), largest), 3).tolist() == [[largest]]
 
 
 def test_a_share_does_not_count_padding():

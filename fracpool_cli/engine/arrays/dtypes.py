@@ -40,6 +40,11 @@ def native(dtype: DType) -> DType:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
+def packed(array: Array) -> Array:
+    """`array` itself if it is contiguous and in native byte order, or such a copy."""
+    return array.astype(native(array.dtype), order="C", copy=False)
+
+
 def as_numbers(array: Array) -> Array:
     """The same values in a dtype that NumPy computes with quickly: 16-bit floats as float32."""
     if is_bfloat16(array.dtype):
@@ -60,3 +65,18 @@ def from_numbers(values: Array, dtype: DType) -> Array:
     rounded = (bits + np.uint32(0x7FFF) + ((bits >> 16) & 1)) >> 16
     result: Array = np.where(np.isnan(single), 0x7FC0, rounded).astype(np.uint16).view(dtype)
     return result
+
+
+def neighbours(value: Array) -> tuple[Array, Array]:
+    """The next value below and the next above `[value]`, in its dtype."""
+    if value.dtype.kind == "b":
+        return ~value, ~value
+    if value.dtype.kind in "iu":
+        return value - 1, value + 1
+    if is_bfloat16(value.dtype):
+        bits = int(value.view(np.uint16)[0])
+        steps = [bits + 1, bits - 1] if bits & 0x8000 else [bits - 1, bits + 1]
+        both = np.array(steps if bits & 0x7FFF else [0x8001, 1], np.uint16).view(value.dtype)
+        return both[:1], both[1:]
+    with np.errstate(all="ignore"):
+        return np.nextafter(value, -np.inf), np.nextafter(value, np.inf)

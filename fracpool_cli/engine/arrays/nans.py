@@ -1,12 +1,13 @@
-"""Finding NaN in an array of any size, and writing it in any float dtype."""
+"""Finding NaN in an array of any size."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, from_numbers, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.tiles import Box, boxes, memory_order, tile_shape
 from fracpool_cli.errors import FracpoolError
 
@@ -20,22 +21,25 @@ def numeric_blocks(x: Array) -> Iterator[tuple[Box, Array]]:
         yield place, as_numbers(x[place])
 
 
-def refuse_nan(x: Array) -> None:
+def refuse_nan(
+    x: Array, missing: Missing | None = None, corner: Sequence[int] | None = None
+) -> None:
+    """Raise for a NaN that is not missing. `corner` is where `x` lies in the input."""
     if not is_float(x.dtype):
         return
     found = []
     for box, block in numeric_blocks(x):
-        if np.isnan(block.max()):
-            at = np.unravel_index(np.isnan(block).argmax(), block.shape)
+        if not np.isnan(block.max()):
+            continue
+        nans = np.isnan(block) & ~is_missing(x[box], missing and missing.part(x.shape, box))
+        if nans.any():
+            at = np.unravel_index(nans.argmax(), block.shape)
             found.append(tuple(int(i) + part.start for i, part in zip(at, box, strict=True)))
             if x.flags.c_contiguous:
                 break
     if found:
+        position = tuple(map(sum, zip(min(found), corner or (0,) * x.ndim, strict=True)))
         raise FracpoolError(
-            f"the input has NaN at position {min(found)}; the NaN policy omit passes over it, "
+            f"the input has NaN at position {position}; the NaN policy omit passes over it, "
             "and propagate lets it win"
         )
-
-
-def nan_of(dtype: DType) -> Array:
-    return from_numbers(np.array([np.nan]), dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, native
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import LABEL_ORDER, LUMA
 
@@ -25,12 +26,27 @@ def check_rank_by(rank_by: int | str, channels: int) -> None:
 
 def ranking_plane(x: Array, axis: int, rank_by: int | str) -> Array:
     """`x` with its channel axis reduced to length 1."""
-    channels = np.split(x, x.shape[axis], axis)
     if isinstance(rank_by, int):
-        return channels[rank_by]
+        return np.expand_dims(np.moveaxis(x, axis, 0)[rank_by, ...], axis)
+    channels = np.split(x, x.shape[axis], axis)
     if rank_by == LABEL_ORDER:
         return _colour_numbers(channels)
     return _luma(channels[:3]) if len(channels) >= 3 else channels[0]
+
+
+def ranking_missing(x: Array, axis: int, rank_by: int | str, missing: Missing) -> Missing:
+    """Which pixels of the ranking plane are no candidates."""
+    if missing.value is None and missing.where is None:
+        return missing
+    before = (slice(None),) * axis
+    if isinstance(rank_by, int):
+        channel = rank_by % x.shape[axis]
+        return missing.part(x.shape, (*before, slice(channel, channel + 1)))
+    if rank_by == LABEL_ORDER:
+        return Missing(where=np.asarray(is_missing(x, missing).all(axis, keepdims=True)))
+    ranking = (*before, slice(3 if x.shape[axis] >= 3 else 1))
+    found = is_missing(x[ranking], missing.part(x.shape, ranking))
+    return Missing(where=np.asarray(found.any(axis, keepdims=True)))
 
 
 def _luma(channels: list[Array]) -> Array:

@@ -1,4 +1,4 @@
-"""An array's range and its count of NaN, in bounded memory."""
+"""An array's range and its counts of NaN and missing values, in bounded memory."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.arrays.nans import numeric_blocks
 
 
@@ -16,12 +17,17 @@ class Summary(NamedTuple):
     high: float | None
     nans: int
     infinities: int
+    missing: int = 0
+    """How many elements are missing. The other fields leave those out."""
 
 
-def summarize(x: Array) -> Summary:
+def summarize(x: Array, missing: Missing | None = None) -> Summary:
     extremes: list[float] = []
-    nans = infinities = 0
-    for _, block in numeric_blocks(x):
+    nans = infinities = present = 0
+    for box, block in numeric_blocks(x):
+        if missing is not None:
+            block = block[~is_missing(x[box], missing.part(x.shape, box))]
+        present += block.size
         if block.dtype.kind == "f" and not (finite := np.isfinite(block)).all():
             nans += int(np.isnan(block).sum())
             infinities += int(np.isinf(block).sum())
@@ -29,4 +35,5 @@ def summarize(x: Array) -> Summary:
         if block.size:
             number = float if block.dtype.kind == "f" else int
             extremes += [number(block.min()), number(block.max())]
-    return Summary(min(extremes, default=None), max(extremes, default=None), nans, infinities)
+    low, high = min(extremes, default=None), max(extremes, default=None)
+    return Summary(low, high, nans, infinities, x.size - present)

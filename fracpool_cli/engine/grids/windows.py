@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +24,9 @@ class Windows:
         self.size = size
         self.count = count
         self._bounds = bounds
+        # Not `cached_property`: on Python 3.11 a fork can inherit its lock while that is held.
+        self._whole: tuple[Array, Array] | None = None
+        self._facts: tuple[int, int, int] | None = None
 
     @classmethod
     def listed(cls, size: int, starts: Array, ends: Array) -> Windows:
@@ -52,26 +54,26 @@ class Windows:
         starts, ends = self.between(first, last)
         return Windows.listed(int(ends[-1] - starts[0]), starts - starts[0], ends - starts[0])
 
-    @cached_property
+    @property
     def whole(self) -> tuple[Array, Array]:
         """All starts and ends, on top of bytes so that nobody can make them writable."""
-        starts, ends = self._bounds(0, self.count)
-        return (
-            np.frombuffer(starts.astype(np.int64, copy=False).tobytes(), np.int64),
-            np.frombuffer(ends.astype(np.int64, copy=False).tobytes(), np.int64),
-        )
+        if self._whole is None:
+            starts, ends = self._bounds(0, self.count)
+            self._whole = _frozen(starts), _frozen(ends)
+        return self._whole
 
     @property
     def widths(self) -> tuple[int, int]:
         """The narrowest and the widest window."""
-        return self._survey[:2]
+        self._facts = self._facts or self._survey()
+        return self._facts[:2]
 
     @property
     def covered(self) -> int:
         """How many elements lie in some window."""
-        return self._survey[2]
+        self._facts = self._facts or self._survey()
+        return self._facts[2]
 
-    @cached_property
     def _survey(self) -> tuple[int, int, int]:
         """Stops at an empty window: such windows are only ever made to be rejected."""
         narrowest, widest, covered, reached = self.size, 0, 0, 0
@@ -89,3 +91,7 @@ class Windows:
     @property
     def copies(self) -> bool:
         return self.count == self.size and self.widths[1] == 1 and self.covered == self.size
+
+
+def _frozen(bounds: Array) -> Array:
+    return np.frombuffer(bounds.astype(np.int64, copy=False).tobytes(), np.int64)

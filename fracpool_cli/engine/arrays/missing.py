@@ -1,0 +1,73 @@
+"""Missing elements: those that equal a stated value, and those that a mask marks."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import (
+    Array,
+    DType,
+    as_numbers,
+    from_numbers,
+    is_float,
+    native,
+)
+
+
+class Missing(NamedTuple):
+    """Which elements of an array are missing."""
+
+    value: int | float | None = None
+    """Compared exactly in the array's dtype, to which a float is first rounded. NaN matches NaN."""
+    where: Array | None = None
+    """Bools that broadcast to the array. True is missing."""
+
+    def part(self, shape: tuple[int, ...], index: Any) -> Missing:
+        """The same for `x[index]`, where `x` has `shape`."""
+        if self.where is None:
+            return self
+        return Missing(self.value, np.broadcast_to(self.where, shape)[index])
+
+
+def is_missing(x: Array, missing: Missing | None) -> Array:
+    """A new bool array of the shape of `x`.
+
+    >>> is_missing(np.array([7, 255, 9], np.uint8), Missing(255)).tolist()
+    [False, True, False]
+    """
+    value, where = missing or Missing()
+    held = held_value(value, x.dtype)
+    if held is None:
+        found = np.zeros(x.shape, bool)
+    elif value != value:
+        found = np.isnan(as_numbers(x))
+    else:
+        found = as_numbers(x) == as_numbers(held)[0]
+    if where is not None:
+        found |= where
+    return np.asarray(found)
+
+
+def held_value(value: int | float | None, dtype: DType) -> Array | None:
+    """`[value]` in `dtype`, or None if no element of that dtype can equal it."""
+    if value is None:
+        return None
+    dtype = native(dtype)
+    if is_float(dtype):
+        with np.errstate(over="ignore"):
+            return from_numbers(np.array([value], np.longdouble), dtype)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not (low <= value <= high and value == int(value)):
+        return None
+    return np.array([int(value)], dtype)
+
+
+def fill_value(value: int | float | None, dtype: DType) -> Array:
+    """What stands where nothing won: `[value]`, or without one NaN, or without that 0."""
+    held = held_value(value, dtype)
+    if held is not None:
+        return held
+    return from_numbers(np.array([math.nan if is_float(dtype) else 0]), native(dtype))

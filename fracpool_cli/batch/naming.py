@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 from fracpool_cli.batch.finding import Found, Identity, identity
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.files import STDIO
+from fracpool_cli.settings.files import STDIO, split_suffix
 from fracpool_cli.tasks.task import Job
 
 
 def name_jobs(files: Sequence[Found], partners: tuple[str, ...], must_differ: bool) -> list[Job]:
-    stems = [os.path.splitext(file.relative)[0] for file in files]
+    stems = [split_suffix(file.relative)[0] for file in files]
     names = stems
     while True:
         uses = Counter(map(folded, names))

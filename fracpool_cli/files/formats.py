@@ -23,6 +23,8 @@ class Holds(NamedTuple):
     side: int = 1 << 63
     palette: Container[str] = ()
     """The dtypes of the indices that it keeps a palette for."""
+    keeps: Container[str] = ()
+    """Which of these its writer stores: nodata, validity, dpi, spacing, axes, labels, timing."""
 
 
 class Format(NamedTuple):
@@ -37,6 +39,8 @@ class Format(NamedTuple):
     holds: Holds = Holds()
     keyed: bool = False
     """True if `--key` picks one of several images in it."""
+    own_default: bool = False
+    """True if an input of this format gives a result of this format."""
 
     def codec(self) -> ModuleType:
         return import_module(f"fracpool_cli.files.codecs.{self.module}")

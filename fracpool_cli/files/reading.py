@@ -17,7 +17,9 @@ from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.faults import damaged
 from fracpool_cli.files.formats import FORMATS, HEAD_BYTES, identify
+from fracpool_cli.files.meaning import with_axes, with_nodata
 from fracpool_cli.image import Image
+from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import STDIO, ReadSettings
 
 
@@ -39,12 +41,23 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
                 raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
             check_elements(stored.header.shape)
             image: Image = _as_bfloat16(stored) if settings.bfloat16 else stored
+            image = with_nodata(image, settings.nodata)
+            image = with_axes(image, settings.axes) if settings.axes else image
 
-        def read(box: Box) -> Array:
-            with _blaming(prefix), _decoding(row.name):
-                return image.read(box)
+        def guarded(read: Reader) -> Reader:
+            def read_box(box: Box) -> Array:
+                with _blaming(prefix), _decoding(row.name):
+                    return read(box)
 
-        yield replace(image, read=read)
+            return read_box
+
+        invalid = image.invalid and guarded(image.invalid)
+        image = replace(image, read=guarded(image.read), invalid=invalid)
+        if image.order is not None and not image.mapped:
+            from fracpool_cli.files.spooling import spooling
+
+            image = spooling(image, stack)
+        yield image
 
 
 @contextmanager

@@ -12,11 +12,25 @@ from fracpool_cli.settings.recorded import AS_BOOL, UNRECORDED
 
 STDIO = "-"
 DEFAULT_FOLDER = "fracpool-out"
+NO_NODATA = "none"
+SAME = "same"
+"""As a format: each input's own."""
 _ROWS = ".table-rows"
 
 
+def split_suffix(path: str) -> tuple[str, str]:
+    """
+    >>> split_suffix("a.b.png"), split_suffix("a.NII.gz")
+    (('a.b', '.png'), ('a', '.NII.gz'))
+    """
+    stem, suffix = os.path.splitext(path)
+    inner = os.path.splitext(stem) if suffix.lower() in (".gz", ".fz") else (stem, "")
+    packed = inner[1].lower() in (".nii", ".fits", ".fit", ".fts")
+    return (inner[0], inner[1] + suffix) if packed else (stem, suffix)
+
+
 def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+    return split_suffix(path)[1].lower()
 
 
 @dataclass(frozen=True)
@@ -30,10 +44,19 @@ class ReadSettings:
     max_pixels: int = 10**9
     coords: str | slice | None = None
     """Tile coordinates: a container's key, or two columns. None takes a key `coords` if it fits."""
+    axes: str | None = None
+    nodata: float | str | None = None
+    """A finite number, or as text "nan", "inf", "-inf" or "none". None takes the file's own."""
+    no_orient: bool = False
 
     def __post_init__(self) -> None:
         if self.layout is not None:
             check_layout(self.layout)
+        if self.axes is not None:
+            if self.layout is not None:
+                raise UsageError("--axes and --layout both say what to pool; give only one")
+            if not self.axes.isalpha() or len(set(self.axes)) < len(self.axes):
+                raise UsageError(f"--axes {self.axes} must name each axis once, as ZYX does")
         if self.max_pixels < 1:
             raise UsageError(f"--max-pixels {self.max_pixels} allows nothing; give at least 1")
         if self.labels and self.bfloat16:
@@ -86,7 +109,7 @@ class WriteSettings:
     def stem(self, name: str) -> str:
         """How the paths of a job's outputs begin."""
         if self.folder is None:
-            return os.path.splitext(self.file or "")[0]
+            return split_suffix(self.file or "")[0]
         return os.path.join(self.folder, name)
 
     def paths(self, name: str, results: list[str], companions: list[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Header, axes_from
+from fracpool_cli.image.axes import relabelled
 
 _FEW = 4
 """At most this many channels look like colours."""
@@ -12,11 +13,27 @@ _FEW = 4
 def arranged(header: Header, given: str | None, bags: bool, sure: bool = False) -> Header:
     """`header` with the given layout, its own or an assumed one. With `sure`, doubt is an error."""
     shape, layout, other = header.shape, given or header.layout, None
-    if given or not header.is_named:
-        layout, other = (given, None) if given else assume(shape, bags)
-        origin = header.origin._replace(assumed=not given)
+    if given:
+        axes = relabelled(header.axes, given)
+        moved = {a.name for a in header.pooled_axes if a not in axes} & set("XYZ")
+        if moved and header.metadata and header.metadata.contents:
+            header = header.warning(
+                f"--layout {given} renames its axes, which loses its "
+                f"{', '.join(header.metadata.contents)}; --axes keeps that"
+            )
+        header = header._replace(axes=axes, metadata=None if moved else header.metadata)
+    elif not header.is_named:
+        layout, other = assume(shape, bags)
+        origin = header.origin._replace(assumed=True)
         header = header._replace(axes=axes_from(shape, layout), origin=origin)
-    elif layout == "NHW" and shape[2] <= 16 and shape[2] < min(shape[:2]):
+    elif (
+        header.colour
+        and layout == "NHW"
+        and not header.axes[0].parts
+        and not header.origin.asked_axes
+        and shape[2] <= 16
+        and shape[2] < min(shape[:2])
+    ):
         other = "HWC"  # tifffile stores an array of several bands as one narrow page for each row.
     doubt = f"shape {shape} is read as {layout}, but could be {other}; say which with --layout"
     if other and sure:

@@ -12,7 +12,7 @@ from fracpool_cli.cli.options.common import PATH, Given, build, together
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import EXTENSIONS, FILE_SUFFIXES, READ_SUFFIXES, extension_for
 from fracpool_cli.settings.checks import check_choice
-from fracpool_cli.settings.files import DEFAULT_FOLDER, STDIO, WriteSettings, suffix_of
+from fracpool_cli.settings.files import DEFAULT_FOLDER, SAME, STDIO, WriteSettings, suffix_of
 
 reading = together(
     option(
@@ -20,7 +20,14 @@ reading = together(
         type=values.LAYOUT,
         help="An array's axes, like NCHW: N and C are kept; L, D, H, W are pooled.",
     ),
-    option("--key", help="The array to take from .npz or HDF5."),
+    option("--axes", type=values.AXES, help="Pool these of a file's own axes, like ZYX."),
+    option("--key", help="The array, series or extension to take from a file of several."),
+    option(
+        "--nodata",
+        type=values.NODATA,
+        help="The value that means missing, or none.  [default: the file's own]",
+    ),
+    option("--no-orient", is_flag=True, help="Ignore EXIF rotation."),
     option("--labels", is_flag=True, help="Class masks: keep raw indices and whole pixels."),
     option("--bfloat16", is_flag=True, help="uint16 data holds bfloat16 bits."),
     option(
@@ -33,7 +40,7 @@ formats = option(
     "--format",
     "formats",
     type=values.FORMAT_LIST,
-    help=f"One or more of {', '.join(EXTENSIONS)}.",
+    help=f"One or more of {', '.join(EXTENSIONS)}, or same.",
 )
 stretch = option("--stretch", is_flag=True, help="Rescale image outputs to 8 bits.")
 writing = together(
@@ -54,7 +61,7 @@ def write_settings(given: Given) -> WriteSettings:
     output = DEFAULT_FOLDER if given["output"] is None else given["output"]
     formats, suffix = given["formats"] or (), suffix_of(output)
     for name in formats:
-        check_choice("format", name, EXTENSIONS)
+        check_choice("format", name, (*EXTENSIONS, SAME))
     check_grid_name(given.get("save_grid"))
     if not output:
         raise UsageError("-o is empty; give a file, a folder or -")

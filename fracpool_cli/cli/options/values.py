@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from fracpool_cli.files.formats import extension_for
+from fracpool_cli.settings.files import NO_NODATA
 from fracpool_cli.settings.operators import LUMA
 
 
@@ -83,6 +84,14 @@ def _formats(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(extension_for, names)))
 
 
+def _nodata(text: str) -> float | str:
+    """JSON has no NaN and no infinity, so those stay text."""
+    if text.lower() == NO_NODATA:
+        return NO_NODATA
+    number = int(text) if text.lstrip("+-").isdigit() else float(text)
+    return number if math.isfinite(number) else str(number)
+
+
 def _whole(text: str) -> int:
     number = float(text)
     if not number.is_integer():
@@ -102,4 +111,6 @@ CHANNEL = Parsed("channel", lambda text: text if text == LUMA else int(text), "a
 ZOOM = Parsed("Y,X,H,W", _zoom, "a region Y,X,H,W like 100,200,24,32")
 FORMAT_LIST = Parsed("formats", _formats, "a list like npy,png")
 LAYOUT = Parsed("layout", str.upper, "a layout like NCHW")
+AXES = Parsed("axes", str.upper, "axes like ZYX")
+NODATA = Parsed("value", _nodata, "a number like -9999, nan or none")
 LARGE_NUMBER = Parsed("n", _whole, "a whole number like 2000000000 or 2e9")

@@ -8,7 +8,8 @@ import numpy as np
 
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import missing_extra
-from fracpool_cli.files.codecs.samples import Samples, exif_orientation
+from fracpool_cli.files.codecs.orientation import exif_orientation
+from fracpool_cli.files.codecs.samples import Samples
 from fracpool_cli.files.faults import check_pixels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings

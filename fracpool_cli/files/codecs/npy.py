@@ -43,7 +43,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     if stored.nbytes <= MAP_ABOVE:
         return Image.held(header, lambda: read_body(file, stored))
     data = np.asarray(np.memmap(file, stored.dtype, "r", file.tell(), stored.shape, stored.order))
-    return Image(header, data.__getitem__, memory_order(data))
+    return Image(header, data.__getitem__, memory_order(data), mapped=True)
 
 
 def array_header(kind: str, shape: Sequence[int], dtype: DType, key: str | None = None) -> Header:

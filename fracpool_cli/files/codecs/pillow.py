@@ -13,7 +13,8 @@ from PIL import ImageFile
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.samples import Samples, exif_orientation, frames_of
+from fracpool_cli.files.codecs.orientation import exif_orientation
+from fracpool_cli.files.codecs.samples import Samples, frames_of
 from fracpool_cli.files.faults import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings

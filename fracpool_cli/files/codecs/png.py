@@ -14,9 +14,10 @@ from typing import BinaryIO
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.files.codecs.orientation import exif_orientation
 from fracpool_cli.files.codecs.png_bands import write_png
 from fracpool_cli.files.codecs.png_chunks import CHANNELS, GREY, PALETTE, SIGNATURE, chunk, chunks
-from fracpool_cli.files.codecs.samples import Samples, exif_orientation, frames_of
+from fracpool_cli.files.codecs.samples import Samples, frames_of
 from fracpool_cli.files.faults import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings

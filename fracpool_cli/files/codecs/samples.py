@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 from fracpool_cli.files.faults import damaged
-from fracpool_cli.image import Colour, Header, Image, Origin, axes_from
+from fracpool_cli.image import PRINTED, Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 
 Step = Callable[[Array], Array]
-_ORIENTATION_TAG = 274
 _FLIPS = {2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
 
 # The codecs remark on sound files, such as every interlaced PNG.
@@ -37,10 +37,13 @@ class Samples:
             shape[:3],
             decode,
         )
+        self._orients = not settings.no_orient
         self._steps: list[Step] = []
         self.pixel: Array = np.zeros((1, 1, 1, shape[3]), native(dtype))
         """One pixel taken through the steps so far, which tells their channels and dtype."""
         self.colour = Colour()
+        self.dpi: tuple[float, float] | None = None
+        """Down and across, before `orient`."""
         self.conversions: list[str] = []
         self.warnings: list[str] = []
 
@@ -108,10 +111,11 @@ class Samples:
 
     def orient(self, orientation: int) -> None:
         """Apply an EXIF or TIFF orientation, 1 to 8."""
-        if orientation not in _FLIPS:
+        if orientation not in _FLIPS or not self._orients:
             return
         order = (0, 2, 1, 3) if orientation >= 5 else (0, 1, 2, 3)
         self._size = tuple(self._size[axis] for axis in order[:3])
+        self.dpi = self.dpi and (self.dpi[order[1] - 1], self.dpi[order[2] - 1])
         self.apply(
             lambda data: _contiguous(np.flip(data.transpose(order), _FLIPS[orientation])),
             f"orientation {orientation} applied",
@@ -125,7 +129,17 @@ class Samples:
             icc = None
         shape = (*[frames] * (frames > 1), height, width, *[channels] * (channels > 1))
         axes = axes_from(shape, "N" * (frames > 1) + "HW" + "C" * (channels > 1))
+        if self.dpi and all(0 < dots < math.inf for dots in self.dpi):
+            dpi = dict(zip("YX", self.dpi, strict=True))
+            axes = tuple(
+                axis._replace(spacing=1 / dpi[axis.name], unit=PRINTED)
+                if axis.name in dpi
+                else axis
+                for axis in axes
+            )
         origin = Origin(self._kind, None, tuple(self.conversions), tuple(self.warnings))
+        if channels in (2, 4) and self._kind != "tiff":
+            self.colour = self.colour._replace(alpha=channels - 1)
         header = Header(axes, self.pixel.dtype, origin, self.colour._replace(icc=icc or None))
         return Image.held(header, lambda: self.convert(self._decode()).reshape(shape))
 
@@ -140,20 +154,6 @@ def frames_of(image: Image) -> tuple[Array, Colour]:
         lacking = max(0, int(frames.max()) + 1 - len(colour.palette))
         colour = colour._replace(palette=np.pad(colour.palette, ((0, lacking), (0, 0))))
     return frames, colour
-
-
-def exif_orientation(exif: bytes | None) -> int:
-    """1 if there is none. Viewers pass over damaged EXIF data too, so that is no error."""
-    if not exif:
-        return 1
-    from PIL.Image import Exif
-
-    tags = Exif()
-    try:
-        tags.load(exif)
-        return int(tags.get(_ORIENTATION_TAG, 1))
-    except Exception:
-        return 1
 
 
 def _cmyk_to_rgb(data: Array) -> Array:

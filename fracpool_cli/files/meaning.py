@@ -1,0 +1,39 @@
+"""Apply what the user says of an input's axes and missing values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from fracpool_cli.engine.arrays.dtypes import dtype_name, is_float
+from fracpool_cli.engine.arrays.missing import held_value
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.image import Image
+from fracpool_cli.image.axes import pooling
+from fracpool_cli.settings.files import NO_NODATA
+
+
+def with_axes(image: Image, names: str) -> Image:
+    image = image.unfolded()
+    origin = image.header.origin._replace(asked_axes=names)
+    header = image.header._replace(axes=pooling(image.header.axes, names), origin=origin)
+    return replace(image, header=header)
+
+
+def with_nodata(image: Image, given: float | str | None) -> Image:
+    """A file's own value that its dtype cannot hold marks nothing. A given one is a mistake."""
+    header = image.header
+    if given == NO_NODATA:
+        return replace(image, header=header._replace(nodata=None, masked=False), invalid=None)
+    value = header.nodata if given is None else float(given) if isinstance(given, str) else given
+    if value is None:
+        return image
+    if held_value(value, header.dtype) is not None:
+        value = float(value) if is_float(header.dtype) else int(value)
+    elif given is None or math.isnan(value):
+        value = None
+    else:
+        raise FracpoolError(
+            f"--nodata {given} cannot occur in {dtype_name(header.dtype)}; give a value that can"
+        )
+    return replace(image, header=header._replace(nodata=value))

@@ -1,0 +1,97 @@
+"""An open image."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.tiles import Box, boxes, tile_shape
+from fracpool_cli.image.axes import unfolded
+from fracpool_cli.image.header import Header
+
+STRIP_ELEMENTS = 1 << 22
+Reader = Callable[[Box], Array]
+
+
+@dataclass(frozen=True)
+class Image:
+    header: Header
+    read: Reader
+    """The values in a box, which has a slice for each axis. They must not be changed."""
+    order: tuple[int, ...] | None = None
+    """The axes from outermost to innermost in the file. None if all values are held at once."""
+    mapped: bool = False
+    """True if `read` gives views of a map of the file, which cost no memory whatever the box."""
+    invalid: Reader | None = None
+    """The file's validity mask in a box: True where a pixel is missing, with one channel."""
+    coords: Array | None = None
+    """The file's array of tile coordinates, as stored."""
+    close: Callable[[], None] = lambda: None
+
+    @classmethod
+    def held(cls, header: Header, load: Callable[[], Array]) -> Image:
+        """An image of one box, which is loaded when it is first read."""
+        loaded = cache(load)
+        return cls(header, lambda box: loaded()[box])
+
+    @property
+    def everything(self) -> Box:
+        return tuple(slice(0, size) for size in self.header.shape)
+
+    def whole(self) -> Array:
+        """All values. Those of a large file are a read-only map, of it or of a work file."""
+        return self.read(self.everything)
+
+    def missing(self, box: Box | None = None) -> Missing | None:
+        """What marks the missing values in a box, or in all of the image."""
+        where = self.invalid(box or self.everything) if self.invalid else None
+        nodata = self.header.nodata
+        return None if where is None and nodata is None else Missing(nodata, where)
+
+    def strips(self) -> Iterator[Box]:
+        """Boxes of bounded size that cover the image in the file's order, with whole pixels."""
+        if (order := self.order) is None:
+            yield self.everything
+            return
+        shape, layout = [self.header.shape[axis] for axis in order], self.header.layout
+        whole = order.index(layout.index("C")) if "C" in layout and self.header.colour else None
+        for box in boxes(shape, tile_shape(shape, [None] * len(shape), STRIP_ELEMENTS, whole)):
+            yield tuple(box[order.index(axis)] for axis in range(len(shape)))
+
+    def unfolded(self) -> Image:
+        """The same image with the file's own axes in place of a first axis of frames."""
+        sizes = tuple(part.size for part in self.header.axes[0].parts)
+        if not sizes:
+            return self
+        order = self.order and (*range(len(sizes)), *(a + len(sizes) - 1 for a in self.order if a))
+        return replace(
+            self,
+            header=self.header._replace(axes=unfolded(self.header.axes)),
+            read=_by_parts(self.read, sizes),
+            order=order,
+            mapped=False,
+            invalid=self.invalid and _by_parts(self.invalid, sizes),
+        )
+
+
+def _by_parts(read: Reader, sizes: tuple[int, ...]) -> Reader:
+    """Reads each run of neighbouring frames at once."""
+
+    def read_box(box: Box) -> Array:
+        frames = np.arange(np.prod(sizes)).reshape(sizes)[box[: len(sizes)]]
+        flat = frames.ravel()
+        cuts = [0, *(np.flatnonzero(np.diff(flat) != 1) + 1).tolist(), len(flat)]
+        runs = [
+            read((slice(int(flat[first]), int(flat[last - 1]) + 1), *box[len(sizes) :]))
+            for first, last in itertools.pairwise(cuts)
+        ]
+        joined = runs[0] if len(runs) == 1 else np.concatenate(runs)
+        return joined.reshape(*frames.shape, *joined.shape[1:])
+
+    return read_box

@@ -1,0 +1,95 @@
+"""Where an image lies in the world, and where a result's elements lie in its input."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+
+if TYPE_CHECKING:
+    from fracpool_cli.engine.grids.windows import Windows
+
+
+class Sampling(NamedTuple):
+    """Along one axis, result element `i` is centred on input position `first + step * i`.
+
+    Positions count elements from 0, and a whole number is an element's centre.
+    """
+
+    first: float = 0.0
+    step: float = 1.0
+
+    @classmethod
+    def spanning(cls, size: int, count: int) -> Sampling:
+        """`count` elements with the bounds of `size`.
+
+        >>> Sampling.spanning(10, 4)
+        Sampling(first=0.75, step=2.5)
+        """
+        return cls((size / count - 1) / 2, size / count)
+
+    @classmethod
+    def of(cls, windows: Windows) -> Sampling:
+        """Disjoint windows keep the bounds. Otherwise the outer elements sit at their windows."""
+        starts, ends = windows.whole
+        first, last = (float(starts[at] + ends[at] - 1) / 2 for at in (0, -1))
+        if windows.count == 1:
+            return cls(first, float(ends[0] - starts[0]))
+        disjoint = ends[-1] == windows.size and np.array_equal(starts[1:], ends[:-1])
+        if disjoint or first == last:
+            return cls.spanning(windows.size, windows.count)
+        return cls(first, (last - first) / (windows.count - 1))
+
+    def largest_shift(self, windows: Windows) -> float:
+        """How far any window's centre lies from its element's, in result elements."""
+        starts, ends = windows.whole
+        places = self.first + self.step * np.arange(windows.count)
+        return float(np.abs((starts + ends - 1) / 2 - places).max() / self.step)
+
+
+class World(NamedTuple):
+    """Where elements' centres lie."""
+
+    axes: str
+    """The names of the image's axes that it depends on, such as "YX"."""
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    locate: Callable[..., Sequence[Array]]
+    """From an array of positions for each of `axes` to an array for each of `names`."""
+    is_affine: bool = True
+
+
+class Metadata(ABC):
+    """What a file says of its pixels in its own format's terms, such as a CRS and a transform.
+
+    It is immutable. Only that format's writer can store it.
+    """
+
+    @property
+    @abstractmethod
+    def format(self) -> str:
+        """That format's name in the table."""
+
+    @property
+    @abstractmethod
+    def contents(self) -> tuple[str, ...]:
+        """What is lost in any other format, as nouns: "CRS", "band names"."""
+
+    @abstractmethod
+    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
+        """The same for a result, given each pooled axis's sampling by its name."""
+
+    def facts(self) -> dict[str, object]:
+        """For `info`, as JSON values by field name: `crs`, `transform`."""
+        return {}
+
+    def caveats(self) -> tuple[str, ...]:
+        """Warnings of what a result in its own format does not keep."""
+        return ()
+
+    def world(self) -> World | None:
+        return None

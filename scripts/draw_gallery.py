@@ -17,11 +17,11 @@ from PIL import Image
 
 from fracpool_cli.cli.main import main as fracpool
 from fracpool_cli.files.gridfile import load_grids
-from fracpool_cli.render import page
-from fracpool_cli.render.grids import draw_grids
+from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.raster import to_pixels
 from fracpool_cli.render.scene import Bitmap, Scene
-from fracpool_cli.render.views import GridView
+from fracpool_cli.render.views import GridStack, GridView
 
 ROOT = Path(__file__).resolve().parent.parent
 RATIOS = ("cbrt2", "sqrt2", "2", "sqrt5")
@@ -39,9 +39,9 @@ def paper_grids() -> Scene:
             run(f"fracpool grid 36x36 -r {ratio} --scheme {scheme} --seed 1 --save-grid grid.json")
             layers = load_grids("grid.json")
             views.append(
-                GridView(layers, (f"{scheme}, ratio {ratio}", f"36 to {layers[0].output_size[0]}"))
+                GridStack(layers, (f"{scheme}, ratio {ratio}", f"36 to {layers[0].output_size[0]}"))
             )
-    return draw_grids(views, title="Disjoint pooling regions on 36x36")
+    return grids_scene(GridView(tuple(views)), title="Disjoint pooling regions on 36x36")
 
 
 def paper_layers() -> Scene:

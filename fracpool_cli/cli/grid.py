@@ -11,6 +11,7 @@ from fracpool_cli.cli.options import common, files, grids, values
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import suffix_of
+from fracpool_cli.settings.pictures import FORMATS
 
 
 @click.command(short_help="Show a grid, without any input file.")
@@ -18,7 +19,7 @@ from fracpool_cli.settings.files import suffix_of
 @grids.grid
 @click.option("--compare", is_flag=True, help="Show every scheme that fits the settings.")
 @click.option(
-    "-o", "--output", type=common.PATH, metavar="FILE", help="Draw the grid as .png or .svg."
+    "-o", "--output", type=common.PATH, metavar="FILE", help="Draw it as .png, .svg or .html."
 )
 @common.reporting
 def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
@@ -36,8 +37,8 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
         raise UsageError("give the input's SIZE, like 36x36, or --load-grid")
     if given["compare"]:
         common.refuse(given, ["scheme", "save_grid"], "is for one scheme, and --compare shows all")
-    if output is not None and suffix_of(output) not in (".png", ".svg"):
-        raise UsageError(f"-o {output} must end in .png or .svg; for JSON, use --save-grid")
+    if output is not None and suffix_of(output)[1:] not in FORMATS:
+        raise UsageError(f"-o {output} must end in .png, .svg or .html; for JSON, use --save-grid")
     from fracpool_cli.batch.finding import identity
     from fracpool_cli.batch.naming import check_outputs
     from fracpool_cli.tasks import grid as showing

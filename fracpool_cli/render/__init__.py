@@ -1,1 +1,1 @@
-"""Arrays and grids to pictures."""
+"""Views to pictures: `figures` build a scene that `raster` or `svg` paints, `html` a page."""

@@ -1,114 +1,241 @@
-"""The one plane of a source that a picture shows, and painting it."""
+"""An input as the planes that pictures show, whatever its layout."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.arrays.layouts import pooled_axes
-from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.pooling import pool_array
-from fracpool_cli.engine.weldon import as_bags
-from fracpool_cli.render.lattice import Lattice
-from fracpool_cli.render.scene import Scene, Text
-from fracpool_cli.render.style import INK, PAPER, number_text, text_width
-from fracpool_cli.render.tones import Tones
-from fracpool_cli.render.views import Source
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.render.views import Layers, Source
+from fracpool_cli.settings.checks import POOLED_AXES
 from fracpool_cli.settings.operators import PoolSettings
 
-NUMBERED_CELL = 40
-COLOUR_NAMES = ("red", "green", "blue", "alpha")
+_NOUNS = {"T": "frame", "Z": "slice", "C": "channel"}
+
+Item = TypeVar("Item")
+Region = tuple[range, range]
+"""Rows and columns."""
 
 
-class Choice(NamedTuple):
-    """Which sample and channels are shown."""
+@dataclass(frozen=True)
+class Patch:
+    """Values and what marks some of them as missing, which are always cut together."""
 
-    layout: str
-    channels: slice
-    is_picture: bool
-    caption: str
+    values: Array
+    missing: Missing | None = None
 
-    @classmethod
-    def of(cls, source: Source, channel: int | None = None) -> Choice:
-        """All channels of a picture, or else `channel`, by default the first."""
-        samples, count = as_bags(source.data, source.layout).shape[:2]
-        looks_like_one = source.data.dtype == np.uint8 and count in (3, 4)
-        is_picture = (source.is_image or looks_like_one) and count <= 4
-        first = channel or 0
-        shown = [f"{'frame' if source.is_image else 'sample'} 0 of {samples}"] * (samples > 1)
-        shown += [f"channel {first} of {count}"] * (count > 1 and not is_picture)
-        caption = f"Showing {', '.join(shown)}." if shown else ""
-        return cls(
-            source.layout,
-            slice(None) if is_picture else slice(first, first + 1),
-            is_picture,
-            caption,
+    def cut(self, take: Callable[[Array], Array]) -> Patch:
+        missing = self.missing
+        if missing is not None and missing.where is not None:
+            where = take(np.broadcast_to(missing.where, self.values.shape))
+            missing = Missing(missing.value, where)
+        return Patch(take(self.values), missing)
+
+    def __getitem__(self, key: Any) -> Patch:
+        return self.cut(lambda array: array[key])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape)
+
+    def absent(self) -> Array:
+        if self.missing is None:
+            return np.broadcast_to(False, self.shape)
+        return np.broadcast_to(is_missing(self.values, self.missing), self.shape)
+
+
+class Planes:
+    """Puts a source's axes in the order of display: `[*samples, C, *depths, H, W]`.
+
+    A single pooled axis is shown as one row.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source, layout, shape = source, source.layout, source.data.shape
+        pooled = pooled_axes(layout)
+        self._order = sorted(
+            range(len(pooled)), key=lambda at: POOLED_AXES.index(layout[pooled[at]])
+        )
+        self._samples = [axis for axis, letter in enumerate(layout) if letter == "N"]
+        self._pooled = [pooled[at] for at in self._order]
+        self.flat = len(pooled) == 1
+        names = source.axis_names or ("",) * len(layout)
+        self._frames = source.frame_axes or tuple((names[a], shape[a]) for a in self._samples)
+        self._depths = [names[axis] for axis in self._pooled[:-2]]
+        self.sample_shape = tuple(size for _, size in self._frames)
+        self.channel_count = shape[layout.index("C")] if "C" in layout else 1
+        self.stored_size = pooled_size(shape, layout)
+        self.size = (1,) * self.flat + tuple(self.in_order(self.stored_size))
+        self.input = self.patch(source.data, source.missing)
+
+    def in_order(self, by_pooled_axis: Sequence[Item]) -> list[Item]:
+        return [by_pooled_axis[at] for at in self._order]
+
+    def as_stored(self, displayed: Sequence[Item]) -> list[Item]:
+        """Undoes `in_order`, and drops the row that a single axis was given."""
+        return [displayed[self._order.index(at) + self.flat] for at in range(len(self._order))]
+
+    def arranged(self, array: Array) -> Array:
+        layout = self.source.layout
+        channel = layout.index("C") if "C" in layout else array.ndim
+        array = array if "C" in layout else array[..., None]
+        array = array.transpose(*self._samples, channel, *self._pooled)
+        array = array.reshape(*self.sample_shape, *array.shape[len(self._samples) :])
+        return array[..., None, :] if self.flat else array
+
+    def patch(self, values: Array, missing: Missing | None = None) -> Patch:
+        return Patch(values, missing).cut(self.arranged)
+
+    def numbers_of(self, samples: Sequence[range]) -> Array:
+        """The samples of a box, counted through all sample axes."""
+        return np.reshape(
+            np.ravel_multi_index(np.ix_(*samples), self.sample_shape) if samples else 0, -1
         )
 
-    def volume(self, array: Array) -> Array:
-        """An array in the source's layout as `[*depths, H, W, C]`. One axis is one row."""
-        chosen = np.moveaxis(as_bags(array, self.layout)[0, self.channels], 0, -1)
-        return chosen[None] if len(pooled_axes(self.layout)) == 1 else chosen
+    def strides(self, stored_size: Sequence[int]) -> list[int]:
+        """What a step along each of `[*depths, y, x]` adds to a flat index."""
+        stored = [math.prod(stored_size[at + 1 :]) for at in range(len(stored_size))]
+        return [math.prod(stored_size)] * self.flat + self.in_order(stored)
+
+    def layers(self, layers: Layers) -> Layers:
+        return tuple(Grid(self.in_order(axes_of(grid))) for grid in layers)
+
+    def places(self, indices: Array, stored_size: Sequence[int] | None = None) -> list[Array]:
+        """The `[*depths, y, x]` of flat indices. Those of -1 mean nothing."""
+        rest, stored = np.maximum(indices, 0), []
+        for length in (stored_size or self.stored_size)[:0:-1]:
+            quotient = rest // length
+            stored.append(rest - quotient * length)
+            rest = quotient
+        places = self.in_order([rest, *reversed(stored)])
+        return [np.zeros_like(rest), *places] if self.flat else places
+
+    @property
+    def colours(self) -> int:
+        """How many of the first channels make one picture: grey or RGB, and perhaps alpha."""
+        source, count = self.source, self.channel_count
+        if source.alpha and count in (2, 4):
+            return count
+        looks_like_one = source.is_image or source.data.dtype == np.uint8
+        return 3 if looks_like_one and count in (3, 4) else 1
+
+    def is_picture(self, channel: int) -> bool:
+        """Whether a channel belongs to something that is meant to be looked at as it is."""
+        whole = self.source.is_image and self.channel_count == 1
+        return whole or (self.colours > 1 and channel < self.colours)
+
+    def channel_name(self, channel: int) -> str:
+        if channel < len(self.source.channel_names) and self.source.channel_names[channel]:
+            return self.source.channel_names[channel]
+        if self.colours == 1 or channel >= self.colours:
+            return str(channel)
+        names = ("grey", "alpha") if self.colours == 2 else ("red", "green", "blue", "alpha")
+        return names[channel]
+
+    @property
+    def sample_nouns(self) -> list[str]:
+        usual = "frame" if self.source.is_image else "sample"
+        return [_NOUNS.get(name, usual) for name, _ in self._frames]
+
+    @property
+    def place_nouns(self) -> list[str]:
+        """A word for each of `[*depths, y, x]`."""
+        if self.flat:
+            return ["", "element"]
+        usual = ["step", "slice"][2 - len(self._depths) :]
+        return [*map(_NOUNS.get, self._depths, usual), "row", "column"]
 
 
-def projected(volume: Array, reduce: str) -> Array:
+@dataclass(frozen=True)
+class Choice:
+    """The one sample and channel that a still picture is about."""
+
+    planes: Planes
+    sample: int = 0
+    channel: int = 0
+
+    @property
+    def is_picture(self) -> bool:
+        return self.planes.is_picture(self.channel)
+
+    @property
+    def channels(self) -> range:
+        """Those that are painted."""
+        if self.is_picture:
+            return range(self.planes.colours)
+        return range(self.channel, self.channel + 1)
+
+    @property
+    def sample_index(self) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(self.sample, self.planes.sample_shape)))
+
+    def volume(self, arranged: Patch) -> Patch:
+        """`[*depths, H, W, C]`, of the painted channels."""
+        chosen = arranged[*self.sample_index, slices([self.channels])[0]]
+        return chosen.cut(lambda array: np.moveaxis(array, 0, -1))
+
+    def own(self, array: Array) -> Array:
+        """`[*depths, H, W]`, of the chosen channel of an array in the source's layout."""
+        return np.asarray(self.planes.arranged(array)[*self.sample_index, self.channel])
+
+    def bag(self) -> Patch:
+        """The chosen channel's instances, in the order that masks count them."""
+        stored = self.planes.as_stored(range(len(self.planes.size)))
+        own = self.planes.input[*self.sample_index, self.channel]
+        return own.cut(lambda array: array.transpose(*[0] * self.planes.flat, *stored).reshape(-1))
+
+    @property
+    def caption(self) -> str:
+        planes = self.planes
+        samples = zip(planes.sample_nouns, self.sample_index, planes.sample_shape, strict=True)
+        shown = [f"{noun} {at} of {count}" for noun, at, count in samples if count > 1]
+        if len(self.channels) == 1 < planes.channel_count:
+            name = planes.channel_name(self.channel)
+            shown += [f"channel {self.channel} of {planes.channel_count}"]
+            shown[-1] += f" ({name})" * (name != str(self.channel))
+        elif len(self.channels) < planes.channel_count:
+            shown += [f"the first 3 of {planes.channel_count} channels"]
+        return f"Showing {', '.join(shown)}." if shown else ""
+
+
+def slices(box: Sequence[range]) -> tuple[slice, ...]:
+    return tuple(slice(span.start, span.stop) for span in box)
+
+
+def zoomed(zoom: tuple[int, int, int, int], size: Sequence[int]) -> Region:
+    y, x, height, width = zoom
+    if y >= size[0] or x >= size[1]:
+        raise FracpoolError(
+            f"--zoom starts at row {y}, column {x}, outside the input of height {size[0]} and "
+            f"width {size[1]}; give Y,X,H,W within it"
+        )
+    return range(y, min(y + height, size[0])), range(x, min(x + width, size[1]))
+
+
+def projected(volume: Patch, reduce: str) -> Patch:
     """`[*depths, H, W, C]` seen through its depth."""
-    while volume.ndim > 3:
-        if len(volume) > 1:
-            layout = "LDHWC"[-volume.ndim :]
-            cuts = [[0, len(volume)], *(np.arange(n + 1) for n in volume.shape[1:-1])]
-            volume = _pooled(volume, cuts, layout, reduce)
+    while len(volume.shape) > 3:
+        if volume.shape[0] > 1:
+            cuts = [[0, volume.shape[0]], *(np.arange(n + 1) for n in volume.shape[1:-1])]
+            volume = shrunk(volume, cuts, "LDHWC"[-len(volume.shape) :], reduce)
         volume = volume[0]
     return volume
 
 
-def picture(plane: Array, lattice: Lattice, tones: Tones, reduce: str = "max") -> Scene:
-    """Measurements keep their peaks when reduced, as sampling would lose every star."""
-
-    def colours(rows: Array, columns: Array) -> Array:
-        part = plane[
-            lattice.y.elements.start : lattice.y.elements.stop,
-            lattice.x.elements.start : lattice.x.elements.stop,
-        ]
-        if (len(rows), len(columns)) == part.shape[:2]:
-            return tones.paint(part)
-        if tones.stretched:
-            counts = zip(part.shape, (len(rows), len(columns)), strict=False)
-            cuts = [np.arange(count + 1) * n // count for n, count in counts]
-            return tones.paint(_pooled(part, cuts, "HWC", reduce))
-        return tones.paint(np.stack([plane[row].take(columns, 0) for row in rows]))
-
-    return lattice.picture(colours)
-
-
-def _pooled(array: Array, cuts: Sequence[object], layout: str, reduce: str) -> Array:
-    settings = PoolSettings(reduce)
-    return pool_array(array, [Grid.from_boundaries(cuts)], layout, settings, False).values
-
-
-def write_numbers(
-    scene: Scene, plane: Array, lattice: Lattice, tones: Tones, lit: Container[tuple[int, int]] = ()
-) -> None:
-    """Each value, if the plane has one channel and room. Cells in `lit` were painted over."""
-    if plane.shape[2] > 1 or lattice.cell < NUMBERED_CELL:
-        return
-    rows, columns = lattice.y.elements, lattice.x.elements
-    part = plane[rows.start : rows.stop, columns.start : columns.stop]
-    light = tones.paint(part)[..., :3] @ [0.3, 0.6, 0.1] > 120
-    texts = [_short(value) for value in as_numbers(part).reshape(-1).tolist()]
-    widest = text_width(max(texts, key=len), 20)
-    size = max(9, min(int(0.4 * lattice.cell), 36, int(20 * 0.62 * lattice.cell / widest)))
-    for (y, x), text in zip(np.ndindex(light.shape), texts, strict=True):
-        colour = INK if light[y, x] or (rows[y], columns[x]) in lit else PAPER
-        scene.add(Text(*lattice.centre(rows[y], columns[x]), text, size, colour, "m"))
-
-
-def _short(value: float) -> str:
-    if isinstance(value, int):
-        return number_text(value if abs(value) < 10**6 else float(value), 2)
-    if 0 < abs(value) < 0.005:
-        return f"{value:.0e}".replace("e-0", "e-")
-    return f"{value:.2f}" if abs(value) < 10 and value % 1 else number_text(value)
+def shrunk(patch: Patch, cuts: Sequence[object], layout: str, reduce: str) -> Patch:
+    """Smaller for display, with its peaks kept and no missing value in their place."""
+    settings = PoolSettings(reduce if reduce in ("min", "mean") else "max")
+    layers = [Grid.from_boundaries(cuts)]
+    pooled = pool_array(patch.values, layers, layout, settings, False, missing=patch.missing)
+    if patch.missing is None:
+        return Patch(pooled.values)
+    return Patch(pooled.values, Missing(patch.missing.value, pooled.empty))

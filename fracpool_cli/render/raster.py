@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import io
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.scene import Bitmap, Dot, Fill, Hatch, Line, Placed, Scene, Text
-from fracpool_cli.render.style import GREY, INK, PAPER, Colour, font
+from fracpool_cli.render.style import GREY, INK, PAPER, font, in_ascii
 
 _HATCH_PERIOD = 9
 
@@ -20,6 +22,17 @@ def to_pixels(scene: Scene) -> Array:
     return np.asarray(image)
 
 
+def encoded(pixels: Array, kind: str = "png") -> bytes:
+    """uint8 pixels as the bytes of a file: png, or jpeg for a mere preview."""
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind, compress_level=3, quality=80)
+    return file.getvalue()
+
+
+def data_uri(pixels: Array, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(encoded(pixels, kind)).decode()}"
+
+
 def _paint(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene, dx: int, dy: int) -> None:
     for shape in scene.shapes:
         match shape:
@@ -28,13 +41,15 @@ def _paint(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene, dx: int,
                 draw.rectangle(box, (*colour, round(255 * opacity)))
             case Hatch((left, top, right, bottom)) if right > left and bottom > top:
                 _hatch(image, (left + dx, top + dy, right + dx, bottom + dy))
-            case Dot(x, y, radius, colour, square):
-                sprite = _sprite(radius, colour, square)
-                image.paste(sprite, (x + dx - radius, y + dy - radius), sprite)
+            case Dot(x, y):
+                sprite = _sprite(shape._replace(x=0, y=0))
+                image.paste(
+                    sprite, (x + dx - sprite.width // 2, y + dy - sprite.width // 2), sprite
+                )
             case Line((x0, y0), (x1, y1), colour, width):
                 draw.line((x0 + dx, y0 + dy, x1 + dx, y1 + dy), colour, width)
             case Text(x, y, text, size, colour, align):
-                draw.text((x + dx, y + dy), text, colour, font(size), align + "m")
+                draw.text((x + dx, y + dy), in_ascii(text), colour, font(size), align + "m")
             case Bitmap(x, y, pixels):
                 image.paste(Image.fromarray(pixels), (x + dx, y + dy))
             case Placed(x, y, inner):
@@ -50,11 +65,12 @@ def _hatch(image: Image.Image, box: tuple[int, int, int, int]) -> None:
 
 
 @lru_cache(maxsize=32)
-def _sprite(radius: int, colour: Colour, square: bool) -> Image.Image:
+def _sprite(dot: Dot) -> Image.Image:
     """Drawn large and reduced, since Pillow does not smooth shapes."""
-    side = 8 * radius
-    sprite = Image.new("RGBA", (side, side), (*INK, 0))
+    side = 8 * (dot.radius + dot.halo)
+    sprite = Image.new("RGBA", (side, side), (*PAPER, 0))
     draw = ImageDraw.Draw(sprite)
-    shape = draw.rectangle if square else draw.ellipse
-    shape((0, 0, side - 1, side - 1), colour, INK, 4 if radius < 5 else 6)
+    shape = draw.rectangle if dot.square else draw.ellipse
+    for inset, colour in ((0, PAPER), (dot.halo, INK), (dot.halo + dot.rim, dot.colour)):
+        shape((4 * inset, 4 * inset, side - 1 - 4 * inset, side - 1 - 4 * inset), colour)
     return sprite.reduce(4)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.render.style import INK, TEXT, Colour
+from fracpool_cli.render.style import INK, PAPER, TEXT, Colour
 
 
 class Rect(NamedTuple):
@@ -34,13 +34,21 @@ class Hatch(NamedTuple):
 
 
 class Dot(NamedTuple):
-    """With a dark rim, so that it shows on any background."""
+    """With a dark rim in a white halo: one of the two shows on any background."""
 
     x: int
     y: int
     radius: int
     colour: Colour
     square: bool = False
+
+    @property
+    def rim(self) -> float:
+        return 1.25 if self.radius < 5 else 1.75
+
+    @property
+    def halo(self) -> int:
+        return 1 if self.radius < 6 else 2
 
 
 class Line(NamedTuple):
@@ -100,3 +108,9 @@ class Scene:
         """A frame with dark borders, which shows on any background."""
         self.outline(rect.grown(1), INK, width + 2)
         self.outline(rect, colour, width)
+
+    def highlight(self, rect: Rect, colour: Colour) -> None:
+        """A bold frame around `rect`, in black and white bands that no picture can swallow."""
+        self.outline(rect.grown(8), PAPER, 11)
+        self.outline(rect.grown(6), INK, 8)
+        self.outline(rect.grown(4), colour, 4)

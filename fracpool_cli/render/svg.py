@@ -1,25 +1,28 @@
-"""A scene of fills, hatching and text as SVG."""
+"""A scene as SVG: shapes and text stay sharp and editable, and bitmaps are embedded."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from html import escape
 
-from fracpool_cli.render.scene import Fill, Hatch, Placed, Rect, Scene, Text
-from fracpool_cli.render.style import GREY, PAPER, Colour
+from fracpool_cli.render.raster import data_uri
+from fracpool_cli.render.scene import Bitmap, Dot, Fill, Hatch, Line, Placed, Rect, Scene, Text
+from fracpool_cli.render.style import GREY, INK, PAPER, hex_colour, printable
 
 _ANCHORS = {"l": "start", "m": "middle", "r": "end"}
 
 
 def to_svg(scene: Scene) -> str:
     head = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{scene.width}" height="{scene.height}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        f'width="{scene.width}" height="{scene.height}" '
         f'viewBox="0 0 {scene.width} {scene.height}" font-family="Helvetica, Arial, sans-serif">\n'
         '<defs><pattern id="hatch" width="6.4" height="6.4" patternUnits="userSpaceOnUse" '
-        'patternTransform="rotate(45)"><rect width="6.4" height="6.4" fill="#f4f4f4"/>'
-        f'<rect width="1.4" height="6.4" fill="{_hex(GREY)}"/></pattern></defs>'
+        'patternTransform="rotate(45)"><rect width="6.4" height="6.4" fill="#f0f0f0" '
+        f'opacity="0.75"/><rect width="1.4" height="6.4" fill="{hex_colour(GREY)}"/>'
+        "</pattern></defs>"
     )
-    paper = _rect(Rect(0, 0, scene.width, scene.height), f'fill="{_hex(PAPER)}"')
+    paper = _rect(Rect(0, 0, scene.width, scene.height), f'fill="{hex_colour(PAPER)}"')
     return "\n".join([head, paper, *_elements(scene), "</svg>\n"])
 
 
@@ -27,20 +30,30 @@ def _elements(scene: Scene) -> Iterator[str]:
     for shape in scene.shapes:
         match shape:
             case Fill(rect, colour, opacity):
-                yield _rect(
-                    rect, f'fill="{_hex(colour)}"' + f' opacity="{opacity}"' * (opacity < 1)
-                )
+                paint = f'fill="{hex_colour(colour)}"' + f' opacity="{opacity}"' * (opacity < 1)
+                yield _rect(rect, paint)
             case Hatch(rect):
                 yield _rect(rect, 'fill="url(#hatch)"')
+            case Dot():
+                yield _disc(shape, shape.halo, f'fill="{hex_colour(PAPER)}"')
+                rim = f'stroke="{hex_colour(INK)}" stroke-width="{shape.rim}"'
+                yield _disc(shape, -shape.rim / 2, f'fill="{hex_colour(shape.colour)}" {rim}')
+            case Line((x0, y0), (x1, y1), colour, width):
+                stroke = f'stroke="{hex_colour(colour)}" stroke-width="{width}"'
+                yield f'<line x1="{x0}" y1="{y0}" x2="{x1}" y2="{y1}" {stroke}/>'
             case Text(x, y, text, size, colour, align):
                 yield (
                     f'<text x="{x}" y="{y + round(0.35 * size)}" font-size="{0.95 * size:g}" '
-                    f'fill="{_hex(colour)}" text-anchor="{_ANCHORS[align]}">{escape(text)}</text>'
+                    f'fill="{hex_colour(colour)}" text-anchor="{_ANCHORS[align]}">'
+                    f"{escape(printable(text))}</text>"
+                )
+            case Bitmap(x, y, pixels):
+                yield (
+                    f'<image x="{x}" y="{y}" width="{pixels.shape[1]}" height="{pixels.shape[0]}" '
+                    f'style="image-rendering:pixelated" xlink:href="{data_uri(pixels)}"/>'
                 )
             case Placed(x, y, inner):
                 yield from [f'<g transform="translate({x} {y})">', *_elements(inner), "</g>"]
-            case _:
-                raise TypeError(f"{type(shape).__name__} has no SVG form")
 
 
 def _rect(rect: Rect, paint: str) -> str:
@@ -48,5 +61,9 @@ def _rect(rect: Rect, paint: str) -> str:
     return f'<rect x="{rect.left}" y="{rect.top}" width="{width}" height="{height}" {paint}/>'
 
 
-def _hex(colour: Colour) -> str:
-    return f"#{bytes(colour).hex()}"
+def _disc(dot: Dot, wider: float, paint: str) -> str:
+    radius = dot.radius + wider
+    if dot.square:
+        sides = f'width="{2 * radius:g}" height="{2 * radius:g}"'
+        return f'<rect x="{dot.x - radius:g}" y="{dot.y - radius:g}" {sides} {paint}/>'
+    return f'<circle cx="{dot.x}" cy="{dot.y}" r="{radius:g}" {paint}/>'

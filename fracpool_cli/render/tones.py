@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.render.page import key
-from fracpool_cli.render.scene import Scene
-from fracpool_cli.render.style import BLUE, PINK, YELLOW, number_text
+from fracpool_cli.render.planes import Patch
+from fracpool_cli.render.style import BLUE, PINK, YELLOW, Colour, number_text
 
+SPECIAL: dict[str, Colour] = {"missing": (112, 72, 96), "NaN": PINK, "+inf": YELLOW, "-inf": BLUE}
 _SAMPLED = 1 << 18
-_SPECIAL = (("NaN", PINK, np.isnan), ("+inf", YELLOW, np.isposinf), ("-inf", BLUE, np.isneginf))
 _CHECKER = 8
+# Even steps along viridis (Smith and van der Walt, CC0), whose lightness rises steadily.
+_STOPS = "440154 482475 414487 355f8d 2a788e 21918c 22a884 44bf70 7ad151 bddf26 fde725"
+
+
+def _ramp(stops: str) -> Array:
+    colours = np.frombuffer(bytes.fromhex(stops), np.uint8).reshape(-1, 3)
+    places = np.linspace(0, 255, len(colours))
+    levels = [np.interp(np.arange(256), places, channel) for channel in colours.T]
+    return np.column_stack(levels).round().astype(np.uint8)
+
+
+VIRIDIS = _ramp(_STOPS)
 
 
 @dataclass
@@ -27,64 +38,81 @@ class Tones:
     palette: Array | None = None
     opaque: float = 255
     square_root: bool = False
-    seen: frozenset[str] = frozenset()
+    ramp: Array | None = None
+    """256 colours that stand in for the greys."""
+    seen: set[str] = field(default_factory=set, init=False)
+    """Which of `SPECIAL` have been painted."""
 
     @classmethod
-    def fitted(cls, plane: Array, is_image: bool, palette: Array | None = None) -> Tones:
-        """`plane` is `[H, W, C]`, with alpha last if C is 2 or 4."""
+    def fitted(
+        cls,
+        plane: Patch,
+        is_picture: bool,
+        palette: Array | None = None,
+        scale: tuple[float, float] | None = None,
+    ) -> Tones:
+        """`plane` is `[H, W, C]`, with alpha last if C is 2 or 4. `scale` fixes the ends."""
         if palette is not None:
             return cls(palette=palette)
-        step = max(1, math.isqrt(plane.shape[0] * plane.shape[1] // _SAMPLED))
-        sample = as_numbers(plane[::step, :: max(step, plane.shape[1] // _SAMPLED)])
-        colours = sample[..., : 1 if plane.shape[2] < 3 else 3]
-        # 8-bit pictures stay as they are, but for the nearly black ones that hold class numbers.
-        if is_image and plane.dtype == np.uint8 and not 0 < colours.max() < 32:
-            return cls()
-        finite = colours[np.isfinite(colours)].astype(np.float64)
-        low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
-        if finite.size > 10_000:
-            ends = np.sort(finite)[[finite.size // 1000, -finite.size // 1000]]
-            low, high = ends if ends[0] < ends[1] else (low, high)
-        opaque = max(1.0, float(np.nan_to_num(sample[..., -1]).max()))
-        # Stars on a dark sky: on a straight scale nearly everything would be black.
-        skewed = (
-            finite.size > 1000 and np.sort(finite)[finite.size * 3 // 4] < 0.9 * low + 0.1 * high
+        height, width, channels = plane.shape
+        step = max(1, math.isqrt(height * width // _SAMPLED))
+        sample = plane[:: max(step, height // _SAMPLED), :: max(step, width // _SAMPLED)]
+        numbers, shown = as_numbers(sample.values), np.s_[..., : 1 if channels < 3 else 3]
+        is_bytes = numbers.dtype == np.uint8
+        opaque = 255 if is_bytes else max(1.0, float(np.nan_to_num(numbers[..., -1]).max()))
+        if scale is not None:
+            return cls(float(scale[0]), float(scale[1]), True, None, opaque)
+        colours = (
+            numbers[shown] if sample.missing is None else numbers[shown][~sample.absent()[shown]]
         )
-        return cls(float(low), float(high), True, None, opaque, bool(skewed and low < high))
+        # 8-bit pictures stay as they are, but for the nearly black ones that hold class numbers.
+        if is_picture and is_bytes and not 0 < colours.max(initial=0) < 32:
+            return cls()
+        low, high, skewed = _spread(np.sort(colours[np.isfinite(colours)]))
+        return cls(low, high, True, None, opaque, skewed)
 
-    def paint(self, values: Array) -> Array:
+    def paint(self, patch: Patch) -> Array:
         """`[H, W, C]` to uint8 RGBA."""
+        result = np.full((*patch.shape[:2], 4), 255, np.uint8)
+        numbers = as_numbers(patch.values)
+        has_alpha = patch.shape[2] in (2, 4)
+        shown = np.s_[..., : patch.shape[2] - has_alpha]
         if self.palette is not None:
-            colours = self.palette.take(values[..., 0], 0, mode="clip")
-            return np.dstack([colours, np.full(values.shape[:2], 255, np.uint8)])[..., :4]
-        result = np.full((*values.shape[:2], 4), 255, np.uint8)
-        has_alpha = values.shape[2] in (2, 4)
-        numbers = as_numbers(values)
-        colours = numbers[..., :-1] if has_alpha else numbers
-        if self.stretched:
-            span = self.high / 2 - self.low / 2
-            with np.errstate(all="ignore"):
-                share = (
-                    (colours / 2 - np.float64(self.low / 2)) / span
-                    if span
-                    else colours - self.low + 0.5
-                )
-            result[..., :3] = (
-                np.nan_to_num(share).clip(0, 1) ** (0.5 if self.square_root else 1) * 255 + 0.5
+            result[..., : self.palette.shape[1]] = self.palette.take(
+                numbers[..., 0], 0, mode="clip"
             )
+        elif self.ramp is not None:
+            result[..., :3] = self.ramp[self.levels(numbers[..., 0])]
         else:
-            result[..., :3] = colours
+            result[..., :3] = self.levels(numbers[shown])
         if has_alpha:
             result[..., 3] = np.nan_to_num(numbers[..., -1] / self.opaque).clip(0, 1) * 255 + 0.5
-        for name, colour, test in _SPECIAL if colours.dtype.kind == "f" else ():
-            if (found := test(colours).any(2)).any():
-                result[found] = (*colour, 255)
-                self.seen |= {name}
+        special = _not_finite(numbers[shown])
+        if patch.missing is not None:
+            # One band of a colour that happens to equal the missing value does not hide the rest.
+            absent = np.asarray(patch.absent()[shown].all(2))
+            special = {name: found & ~absent for name, found in special.items()}
+            special["missing"] = absent
+        for name, found in special.items():
+            if found.any():
+                result[found] = (*SPECIAL[name], 255)
+                self.seen.add(name)
         return result
+
+    def levels(self, numbers: Array) -> Array:
+        """Each number's place on the scale, as uint8."""
+        if not self.stretched:
+            return numbers
+        span = self.high / 2 - self.low / 2
+        with np.errstate(all="ignore"):
+            offset = numbers / 2 - np.float64(self.low / 2)
+            share = np.nan_to_num(offset / span if span else offset + 0.5).clip(0, 1)
+        levels: Array = share ** (0.5 if self.square_root else 1) * 255 + 0.5
+        return levels.astype(np.uint8)
 
     @property
     def caption(self) -> str:
-        if not self.stretched:
+        if not self.stretched or self.ramp is not None:
             return ""
         low, high = (
             number_text(end, 5 if end.is_integer() else 3) for end in (self.low, self.high)
@@ -94,9 +122,26 @@ class Tones:
         scale = ", on a square-root scale" if self.square_root else ""
         return f"Shown from black at {low} to white at {high}{scale}."
 
-    def legend(self) -> list[Scene]:
-        """The special values that were painted."""
-        return [key("fill", colour, name) for name, colour, _ in _SPECIAL if name in self.seen]
+
+def _not_finite(numbers: Array) -> dict[str, Array]:
+    """For each such value, the pixels that have it in any channel."""
+    if numbers.dtype.kind != "f":
+        return {}
+    found = {"NaN": np.isnan(numbers), "+inf": numbers == np.inf, "-inf": numbers == -np.inf}
+    return {name: np.asarray(where.any(2)) for name, where in found.items()}
+
+
+def _spread(ordered: Array) -> tuple[float, float, bool]:
+    """The ends of a scale for sorted values, and whether most of them lie at its low end."""
+    count = len(ordered)
+    if not count:
+        return 0.0, 1.0, False
+    low, high = float(ordered[0]), float(ordered[-1])
+    if count > 10_000 and ordered[count // 1000] < ordered[-count // 1000]:
+        low, high = float(ordered[count // 1000]), float(ordered[-count // 1000])
+    # Stars on a dark sky: on a straight scale nearly everything would be black.
+    skewed = count > 1000 and float(ordered[count * 3 // 4]) < 0.9 * low + 0.1 * high
+    return low, high, skewed and low < high
 
 
 def over_checkers(rgba: Array) -> Array:

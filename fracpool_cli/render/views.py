@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.backends.ranking import Ranked
+from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.pictures import PictureSettings
+
+Layers = tuple[Grid, ...]
+_USUAL = PictureSettings()
+
+
+class World(NamedTuple):
+    """Where elements lie in the world."""
+
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    at: Callable[[Sequence[Array]], Sequence[Array]]
+    """From indices, an array for each pooled axis, to the coordinates of those elements."""
 
 
 @dataclass(frozen=True)
@@ -17,48 +34,109 @@ class Source:
     data: Array
     layout: str
     is_image: bool = False
-    """True if channels are known to be grey, grey and alpha, RGB or RGBA (when at most four)."""
+    """True if the file holds a picture: its channels begin with grey, or red, green and blue."""
+    alpha: bool = False
+    """True if the file says that the last channel is alpha."""
     palette: Array | None = None
     """uint8 `[entries, 3 or 4]`, if `data` holds class indices."""
+    missing: Missing | None = None
+    axis_names: tuple[str, ...] = ()
+    """The file's own name for each axis, if it has them."""
+    frame_axes: tuple[tuple[str, int], ...] = ()
+    """The names and sizes of the file's own axes, where the layout's N runs through several."""
+    channel_names: tuple[str, ...] = ()
+    world: World | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """The source pooled on one stack of grids. The arrays have the source's layout."""
+
+    layers: Layers
+    values: Array
+    mask: Array | None = None
+    """Flat indices into the source's planes, -1 where there is no winner. None for a mean."""
+    facts: tuple[str, ...] = ()
+    """How the grid was made, for the caption: ("scheme paddle", "seed 7", "u 0.625095")."""
+    missing: Missing | None = None
+    plane_layers: Callable[[int, int], Layers] | None = None
+    """The grids of a sample and a channel, where each plane has its own."""
+    earlier: tuple[Result, ...] = ()
+    """The result after each layer but the last, for a page to step through."""
+
+    def layers_of(self, sample: int, channel: int) -> Layers:
+        return self.layers if self.plane_layers is None else self.plane_layers(sample, channel)
+
+
+@dataclass(frozen=True)
+class Theirs:
+    """Somebody else's result. The arrays have the shape of ours."""
+
+    values: Array
+    mask: Array | None
+    differs: Array
+    """True where a value or a mask entry is not ours."""
+    verdict: tuple[str, ...] = ()
+    """What the comparison found, as sentences."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A Weldon result. Each side is `[N, C, k]`, most extreme first; `k` may be 0."""
+
+    extremes: Extremes
+    rank_by: int | str | None = None
+    """Which of the C channels here ranked the instances, if one did for all."""
+    alpha: float | None = None
+    """The low side's weight, if the result is a score."""
 
 
 @dataclass(frozen=True)
 class PoolView:
-    """A fractional pooling result. `values` and `mask` have the source's layout."""
-
     source: Source
-    layers: tuple[Grid, ...]
-    values: Array
-    mask: Array | None
-    """Flat indices into the source's planes, -1 where there is no winner. None for a mean."""
-    reduce: str = "max"
-    facts: tuple[str, ...] = ()
-    """How the grid was made, for the caption: ("scheme paddle", "seed 7", "u 0.625095")."""
-    whole_pixels: bool = False
-    """True if all channels share one winner."""
-    zoom: tuple[int, int, int, int] | None = None
-    """Y, X, height and width of the region to magnify, in input elements."""
+    results: tuple[Result, ...]
+    """One for each variant. A still picture shows the first."""
+    settings: PoolSettings
+    look: PictureSettings = _USUAL
+    heads: tuple[Ranking, ...] = ()
+    """Weldon pooling of each result, whose elements are then the instances."""
+    theirs: Theirs | None = None
+
+    @property
+    def reduce(self) -> str:
+        return self.settings.reduce
+
+    @property
+    def ranked_by(self) -> str | None:
+        """What chose one winner for all channels, in words."""
+        rank_by = self.settings.rank_by
+        return f"channel {rank_by}" if isinstance(rank_by, int) else rank_by
 
 
 @dataclass(frozen=True)
 class WeldonView:
-    """A Weldon result. Each side is `[N, C, k]`, most extreme first; `k` may be 0."""
+    """The ranking may hold only the first few of the source's bags."""
 
     source: Source
-    high: Ranked
-    low: Ranked
+    ranking: Ranking
     channels: range
-    """The source's channel behind each of the C channels here."""
-    rank_by: int | str | None = None
-    """Which of the C channels here ranked the instances, if one did for all."""
+    """The source's channel behind each of the ranking's."""
     coords: Array | None = None
     """`[N, instances, 2]`: each tile's x and y."""
-    zoom: tuple[int, int, int, int] | None = None
+    look: PictureSettings = _USUAL
+    theirs: Theirs | None = None
+
+
+class GridStack(NamedTuple):
+    layers: Layers
+    facts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class GridView:
-    """A stack of grids by itself."""
+    """Stacks of grids by themselves, all for one input size."""
 
-    layers: tuple[Grid, ...]
-    facts: tuple[str, ...] = ()
+    stacks: tuple[GridStack, ...]
+
+
+View = PoolView | WeldonView | GridView

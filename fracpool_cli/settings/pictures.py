@@ -2,19 +2,56 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.checks import check_choice
+
+STILL_FORMATS = ("png", "svg")
+FORMATS = (*STILL_FORMATS, "html")
+VIEW, INDEX = "view.html", "index.html"
 
 
 @dataclass(frozen=True)
 class PictureSettings:
     overlay: bool = False
     zoom: tuple[int, int, int, int] | None = None
+    """Y, X, height and width of the region to magnify, in input elements."""
+    view: bool = False
+    picture_formats: tuple[str, ...] = ()
+    """Those of overlays and mask maps. Empty for PNG alone."""
+    value_range: tuple[float, float] | None = None
+    """The values at the two ends of the colour scale."""
+
+    def __post_init__(self) -> None:
+        for name in self.picture_formats:
+            if name == "html":
+                raise UsageError("--picture-format is for still pictures; for a page, use --view")
+            check_choice("picture format", name, STILL_FORMATS)
+        if self.zoom and (len(self.zoom) != 4 or min(self.zoom) < 0 or 0 in self.zoom[2:]):
+            raise UsageError(f"zoom {self.zoom} must be a row, a column, a height and a width")
+        ends = self.value_range
+        if ends is not None and not (len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf):
+            given = ",".join(f"{end:g}" for end in ends)
+            raise UsageError(f"range {given} must be two finite numbers, the lower first")
+
+    @property
+    def shows_winners(self) -> bool:
+        return self.overlay or self.view
+
+    def stills(self, mask_map: bool) -> list[str]:
+        """The kinds of still picture that these settings ask for, with or without a mask map."""
+        figures = ["mask"] * mask_map + ["overlay"] * self.overlay
+        return [f"{name}.{form}" for name in figures for form in self.picture_formats or ("png",)]
 
     def kinds(self, mask_map: bool) -> list[str]:
-        """The outputs that these settings ask for, with or without a mask map."""
-        kinds = ["mask.png"] * mask_map + ["overlay.png"] * self.overlay
-        if self.zoom and not kinds:
-            raise UsageError("--zoom chooses a picture's region; add --overlay")
-        return kinds
+        """The still pictures, and the page."""
+        stills = self.stills(mask_map)
+        if self.picture_formats and not stills:
+            raise UsageError("--picture-format is for overlays and mask maps; add --overlay")
+        if self.zoom and not (stills or self.view):
+            raise UsageError("--zoom chooses a picture's region; add --overlay or --view")
+        if self.value_range and not (stills or self.view):
+            raise UsageError("--range fixes a picture's colour scale; add --overlay or --view")
+        return stills + [VIEW] * self.view

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.codecs.png_bands import write_png
 from fracpool_cli.files.gridfile import load_grids
 from fracpool_cli.files.staging import staged, sweep
 from fracpool_cli.settings.files import suffix_of
@@ -45,15 +44,9 @@ def save(stacks: Sequence[Stack], picture: str | None, grid_file: str | None) ->
     with staged() as staging:
         if grid_file is not None:
             staging.open(grid_file).write(stacks[0].as_json())
-        if picture is None:
-            return
-        from fracpool_cli.render.grids import draw_grids
-        from fracpool_cli.render.raster import to_pixels
-        from fracpool_cli.render.svg import to_svg
-        from fracpool_cli.render.views import GridView
+        if picture is not None:
+            from fracpool_cli.render.pictures import drawn
+            from fracpool_cli.render.views import GridStack, GridView
 
-        scene = draw_grids([GridView(stack.layers, stack.facts) for stack in stacks])
-        if suffix_of(picture) == ".svg":
-            staging.open(picture).write(to_svg(scene).encode())
-        else:
-            write_png(staging.open(picture), to_pixels(scene))
+            view = GridView(tuple(GridStack(stack.layers, stack.facts) for stack in stacks))
+            staging.open(picture).write(drawn(view, suffix_of(picture)[1:]))

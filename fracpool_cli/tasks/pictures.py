@@ -3,18 +3,60 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.pooling import Pooled
 from fracpool_cli.engine.weldon import Extremes
 from fracpool_cli.files.codecs.png_bands import write_png
-from fracpool_cli.image import Image
-from fracpool_cli.render.views import PoolView, Source, WeldonView
+from fracpool_cli.image import PRINTED, Header, Image
+from fracpool_cli.render.figures.mask_map import mask_map_scene
+from fracpool_cli.render.pictures import drawn, scene_of
+from fracpool_cli.render.raster import to_pixels
+from fracpool_cli.render.results import result_of, with_earlier
+from fracpool_cli.render.svg import to_svg
+from fracpool_cli.render.views import PoolView, Ranking, Source, WeldonView, World
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.pictures import VIEW, PictureSettings
 from fracpool_cli.tasks.grids import Stack
 from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.task import display_name
+
+
+class Variant(NamedTuple):
+    """One result of an input."""
+
+    stack: Stack
+    pooled: Pooled
+    head: Extremes | None = None
+    """The first strip of Weldon pooling on the result, whose masks count in the result."""
+    prefix: str = ""
+    """How the kinds of its still pictures begin, such as `v0.`."""
+
+
+def draw_variants(
+    path: str,
+    image: Image,
+    variants: Sequence[Variant],
+    settings: PoolSettings,
+    weldon: WeldonSettings | None,
+    pictures: PictureSettings,
+    outputs: Outputs,
+) -> None:
+    """Each variant's planned still pictures, and the one page for all."""
+    source, views = source_of(path, image), []
+    for stack, pooled, head, prefix in variants:
+        result = result_of(source, stack.layers, pooled, stack.facts)
+        heads = (Ranking(head, weldon.rank_by, weldon.alpha),) if head and weldon else ()
+        views.append(PoolView(source, (result,), settings, pictures, heads))
+        write_stills(views[-1], outputs, prefix)
+    if VIEW in outputs:
+        results = tuple(result for view in views for result in view.results)
+        rankings = tuple(head for view in views for head in view.heads)
+        page = with_earlier(replace(views[0], results=results, heads=rankings))
+        outputs.open(VIEW).write(drawn(page, "html"))
 
 
 def draw_pooling(
@@ -26,14 +68,7 @@ def draw_pooling(
     pictures: PictureSettings,
     outputs: Outputs,
 ) -> None:
-    from fracpool_cli.render.mask_map import draw_mask_map
-    from fracpool_cli.render.overlay import draw_overlay
-
-    how = settings.reduce, stack.facts, settings.rank_by is not None, pictures.zoom
-    view = PoolView(_source(path, image), stack.layers, pooled.values, pooled.mask, *how)
-    for kind, draw in (("mask.png", draw_mask_map), ("overlay.png", draw_overlay)):
-        if kind in outputs:
-            write_png(outputs.open(kind), draw(view))
+    draw_variants(path, image, [Variant(stack, pooled)], settings, None, pictures, outputs)
 
 
 def draw_extremes(
@@ -46,14 +81,64 @@ def draw_extremes(
     pictures: PictureSettings,
     outputs: Outputs,
 ) -> None:
-    from fracpool_cli.render.weldon import draw_weldon
-
-    how = channels, settings.rank_by, coords, pictures.zoom
-    view = WeldonView(_source(path, image), first.high, first.low, *how)
-    write_png(outputs.open("overlay.png"), draw_weldon(view))
+    ranking = Ranking(first, settings.rank_by, settings.alpha)
+    write_pictures(WeldonView(source_of(path, image), ranking, channels, coords, pictures), outputs)
 
 
-def _source(path: str, image: Image) -> Source:
-    name, colour = os.path.basename(display_name(path)), image.header.colour
-    palette = colour.palette if colour else None
-    return Source(name, image.whole(), image.header.layout, colour is not None, palette)
+def write_pictures(view: PoolView | WeldonView, outputs: Outputs) -> None:
+    write_stills(view, outputs)
+    if VIEW in outputs:
+        outputs.open(VIEW).write(drawn(view, "html"))
+
+
+def write_stills(view: PoolView | WeldonView, outputs: Outputs, prefix: str = "") -> None:
+    for figure in ("mask", "overlay"):
+        kinds = [prefix + kind for kind in view.look.stills(True) if kind.startswith(figure)]
+        if not any(kind in outputs for kind in kinds):
+            continue
+        if figure == "mask" and isinstance(view, PoolView):
+            scene = mask_map_scene(view)
+        else:
+            scene = scene_of(view)
+        for kind in kinds:
+            if kind.endswith(".svg"):
+                outputs.open(kind).write(to_svg(scene).encode())
+            else:
+                write_png(outputs.open(kind), to_pixels(scene))
+
+
+def source_of(path: str, image: Image) -> Source:
+    header, colour = image.header, image.header.colour
+    channels = [axis for axis in header.axes if axis.role == "channel"]
+    frames = [part for a in header.axes if a.role == "batch" for part in a.parts or [a]]
+    return Source(
+        os.path.basename(display_name(path)),
+        image.whole(),
+        header.layout,
+        is_image=colour is not None,
+        alpha=any(colour and colour.alpha == axis.size - 1 for axis in channels),
+        palette=colour.palette if colour else None,
+        missing=image.missing(),
+        axis_names=tuple(axis.name for axis in header.axes),
+        frame_axes=tuple((axis.name, axis.size) for axis in frames),
+        channel_names=channels[0].labels if channels else (),
+        world=_world(header),
+    )
+
+
+def _world(header: Header) -> World | None:
+    """The file's own coordinates, or else distances from the first element."""
+    pooled = {axis.name: at for at, axis in enumerate(header.pooled_axes)}
+    own = header.metadata.world() if header.metadata else None
+    if own is not None and set(own.axes) <= set(pooled):
+        return World(
+            own.names, own.units, lambda at: own.locate(*(at[pooled[n]] for n in own.axes))
+        )
+    spaced = [axis for axis in header.pooled_axes if axis.spacing and axis.unit != PRINTED]
+    if not spaced:
+        return None
+    return World(
+        tuple(axis.name.lower() for axis in spaced),
+        tuple(axis.unit or "" for axis in spaced),
+        lambda at: [at[pooled[axis.name]] * (axis.spacing or 1) for axis in spaced],
+    )

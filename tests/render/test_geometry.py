@@ -8,7 +8,9 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from fracpool_cli.render import mask_map, style
+from fracpool_cli.render import style
+from fracpool_cli.render.figures import mask_map
+from fracpool_cli.render.tones import VIRIDIS
 from tests import cases
 from tests.conftest import SAMPLES
 
@@ -84,7 +86,7 @@ def test_edges_and_winners_lie_where_grid_and_mask_say(fracpool, scheme, zoom):
     winners = {divmod(int(index), width) for index in np.load("y.mask.npy")[..., 1].flat}
     cells = {(y, x) for y in ys for x in xs}
     assert {
-        (y, x) for y, x in cells if panel.colour(y + 0.5, x + 0.5) == style.WINNER
+        (y, x) for y, x in cells if panel.colour(y + 0.5, x + 0.5) == style.WINNERS[0]
     } == winners & cells
 
 
@@ -92,7 +94,9 @@ def test_layers_mark_original_pixels(fracpool):
     brown_input(24, 24)
     fracpool("pool x.png --layers 3 --seed 2 --mask --overlay -o y.npy")
     panel = Panel(picture("y.overlay.png"), style.EDGE, (0, 0), (24, 24))
-    marked = [i for i in range(576) if panel.colour(i // 24 + 0.5, i % 24 + 0.5) == style.WINNER]
+    marked = [
+        i for i in range(576) if panel.colour(i // 24 + 0.5, i % 24 + 0.5) == style.WINNERS[0]
+    ]
     assert marked == sorted(np.load("y.mask.npy")[..., 1].flat)
 
 
@@ -115,7 +119,7 @@ def test_uncovered_elements_are_veiled(fracpool):
 def test_overlapping_windows_are_seen_to_overlap(fracpool):
     fracpool("pool -s 22 --kernel-size 3 --seed 1 --overlay -o y.npy", SAMPLES / "features.npy")
     pixels = picture("y.overlay.png")[:-130, :760]
-    frames = [np.argwhere((pixels == colour).all(2)) for colour in style.EXAMPLES]
+    frames = [np.argwhere((pixels == colour).all(2)) for colour in style.EXAMPLES[:3]]
     for other in frames[1:]:
         assert (
             np.maximum(frames[0].min(0), other.min(0)) + 15
@@ -154,7 +158,7 @@ def test_weldon_marks_lie_on_their_instances(fracpool, tiles):
     Image.fromarray(x).save("x.png")
     fracpool(f"weldon {'x.npz' if tiles else 'x.png'} -k 1 --overlay -o y.npy")
     pixels = picture("y.overlay.png")
-    box = blobs(pixels, (100, 100, 100))[0]
+    box = blobs(pixels, VIRIDIS[100] if tiles else (100, 100, 100))[0]
     cell = (box[1].stop - box[1].start) / 30
     for (y, column), colour in (((4, 22), style.ORANGE), ((15, 6), style.SKY)):
         assert tuple(pixels[box][int((y + 0.5) * cell), int((column + 0.5) * cell)]) == colour

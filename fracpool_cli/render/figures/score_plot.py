@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.render.planes import Patch
 from fracpool_cli.render.scene import Fill, Rect, Scene, Text
-from fracpool_cli.render.style import GREY, PALE, SMALL, number_text
+from fracpool_cli.render.style import GREY, PALE, SMALL, number_text, round_numbers
 
 _AREA = Rect(80, 10, 1040, 570)
 _PADDING = 34
@@ -16,26 +19,32 @@ _MOST_POINTS = 20_000
 _POINT = (132, 136, 146)
 
 
-def score_plot(scores: Array) -> tuple[Scene, Callable[[int], tuple[int, int]]]:
-    """The plot, and the point on it of any instance. NaN and infinities sit at its borders."""
+def score_plot(
+    bag: Patch, scale: tuple[float, float] | None
+) -> tuple[Scene, Callable[[int], tuple[int, int]]]:
+    """The plot, and the point on it of any instance. What is off the scale sits at its borders."""
+    scores = bag.values
+    if bag.missing is not None:
+        scores = np.where(bag.absent(), np.nan, as_numbers(scores))
     summary = summarize(scores)
-    low, high = float(summary.low or 0), float(summary.high or 0)
+    low, high = scale or (float(summary.low or 0), float(summary.high or 0))
     inner = _AREA.grown(-_PADDING)
 
     def x_of(index: float) -> int:
         return round(inner.left + (inner.right - inner.left) * index / max(1, len(scores) - 1))
 
     def y_of(value: float) -> int:
-        if not math.isfinite(value):
-            return _AREA.bottom - 8 if value < 0 else _AREA.top + 8
+        if not low <= value <= high:
+            return _AREA.bottom - 8 if value < low else _AREA.top + 8
         share = (value / 2 - low / 2) / (high / 2 - low / 2) if high > low else 0.5
         return round(inner.bottom - (inner.bottom - inner.top) * share)
 
     scene = Scene(_AREA.right, _AREA.bottom + 54)
-    for tick in _ticks(low, high):
-        scene.add(Fill(Rect(_AREA.left, y_of(tick), _AREA.right, y_of(tick) + 1), PALE))
-        scene.add(Text(_AREA.left - 8, y_of(tick), number_text(tick, 6), SMALL, GREY, "r"))
-    for tick in _ticks(0, len(scores) - 1):
+    for tick in round_numbers(low, high):
+        y = y_of(min(max(tick, low), high))
+        scene.add(Fill(Rect(_AREA.left, y, _AREA.right, y + 1), PALE))
+        scene.add(Text(_AREA.left - 8, y, number_text(tick, 6), SMALL, GREY, "r"))
+    for tick in round_numbers(0, len(scores) - 1):
         if tick.is_integer():
             scene.add(Text(x_of(tick), _AREA.bottom + 16, str(int(tick)), SMALL, GREY, "m"))
     scene.add(Text(_AREA.centre[0], _AREA.bottom + 42, "instance", colour=GREY, align="m"))
@@ -58,12 +67,3 @@ def _points(scores: Array, columns: int) -> list[tuple[int, float]]:
         summary = summarize(scores[first : first + width])
         points += [(first, end) for end in (summary.low, summary.high) if end is not None]
     return [(index, float(value)) for index, value in points if math.isfinite(value)]
-
-
-def _ticks(low: float, high: float) -> list[float]:
-    rough = high / 6 - low / 6
-    if rough < 1e-300:
-        return [float(low)]
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = power * next(factor for factor in (1, 2, 5, 10) if factor * power >= rough)
-    return [float(n * step) for n in range(math.ceil(low / step), math.floor(high / step) + 1)][:12]

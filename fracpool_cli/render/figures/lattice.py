@@ -9,13 +9,10 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.render.planes import Region
 from fracpool_cli.render.scene import Bitmap, Rect, Scene
 from fracpool_cli.render.style import GREY
 from fracpool_cli.render.tones import over_checkers
-
-Region = tuple[range, range]
-"""Rows and columns."""
 
 _LARGEST_CELL = 76
 THINNEST = 44
@@ -67,6 +64,9 @@ class Lattice(NamedTuple):
             self.y.at(rows.stop),
         )
 
+    def cell_rect(self, y: int, x: int) -> Rect:
+        return self.rect(range(y, y + 1), range(x, x + 1))
+
     def centre(self, y: int, x: int) -> tuple[int, int]:
         return self.x.at(x + 0.5), self.y.at(y + 0.5)
 
@@ -90,16 +90,6 @@ class Lattice(NamedTuple):
             Image.fromarray(np.ascontiguousarray(rgba)).resize(size, Image.Resampling.NEAREST)
         )
         return self.blank().add(Bitmap(0, 0, over_checkers(pixels)))
-
-
-def zoomed(zoom: tuple[int, int, int, int], size: tuple[int, int]) -> Region:
-    y, x, height, width = zoom
-    if y >= size[0] or x >= size[1]:
-        raise FracpoolError(
-            f"--zoom starts at row {y}, column {x}, outside the input of height {size[0]} and "
-            f"width {size[1]}; give Y,X,H,W within it"
-        )
-    return range(y, min(y + height, size[0])), range(x, min(x + width, size[1]))
 
 
 def span_text(noun: str, span: range) -> str:

@@ -13,9 +13,10 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import covered_elements, receptive_fields
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.render.lattice import Lattice, Region, Ruler
+from fracpool_cli.render.figures.lattice import Lattice, Ruler
+from fracpool_cli.render.planes import Region
 from fracpool_cli.render.scene import Fill, Hatch, Placed, Rect, Scene, Text
-from fracpool_cli.render.style import EDGE, EXAMPLES, INK, PAPER, RULERS, SMALL, Colour, text_width
+from fracpool_cli.render.style import EDGE, EXAMPLES, INK, RULERS, SMALL, Colour, text_width
 
 LEAST_STEP = 9
 """Windows that are fewer pixels apart than this would vanish under their own edges."""
@@ -67,8 +68,17 @@ def drawn_axes(layers: Sequence[Grid]) -> list[Axis]:
 class Marks:
     """The windows that fall on one panel of the input."""
 
-    def __init__(self, lattice: Lattice, y: Axis, x: Axis) -> None:
+    def __init__(
+        self,
+        lattice: Lattice,
+        y: Axis,
+        x: Axis,
+        colours: Sequence[Colour] = EXAMPLES,
+        example: tuple[int, int] | None = None,
+    ) -> None:
+        """`example` is the output to trace, by default a middle one, and `colours` frame it."""
         self.lattice, self.axes = lattice, (y, x)
+        self._colours, self._example = colours, example
         self.rows, self.columns = y.meeting(lattice.y.elements), x.meeting(lattice.x.elements)
         self._parts = list(zip(self.axes, lattice, (self.rows, self.columns), strict=True))
         self.legible = all(len(seen) * LEAST_STEP <= ruler.pixels for _, ruler, seen in self._parts)
@@ -126,6 +136,8 @@ class Marks:
         """Outputs to trace by colour: a middle one, and where windows overlap its neighbours."""
         if not (self.legible and self.rows and self.columns):
             return []
+        if self._example and self._example[0] in self.rows and self._example[1] in self.columns:
+            return [(*self._example, self._colours[0])]
         picks = []
         for axis, _, seen in self._parts:
             middle = seen[max(0, (len(seen) - 1) // 2 - 2) :][:5]
@@ -134,16 +146,14 @@ class Marks:
             )
             picks.append([min(max(i, seen[0]), seen[-1]) for i in (widest, widest - 1, widest + 1)])
         places = dict.fromkeys(list(zip(*picks, strict=True))[: 3 if self.overlapping else 1])
-        return [
-            (row, column, colour) for (row, column), colour in zip(places, EXAMPLES, strict=False)
-        ]
+        return [(y, x, colour) for (y, x), colour in zip(places, self._colours, strict=False)]
 
     def draw_examples(self, scene: Scene) -> None:
         for row, column, colour in reversed(self.examples()):
             rect = self.lattice.rect(self.axes[0].window(row), self.axes[1].window(column))
             if self.overlapping:
                 scene.add(Fill(rect, colour, 0.3))
-            frame_example(scene, rect, colour)
+            scene.highlight(rect, colour)
 
     def with_rulers(self, scene: Scene, room: tuple[int, int] | None = None) -> Scene:
         """The panel with a numbered bar beside each window. Overlapping bars are stacked."""
@@ -166,12 +176,6 @@ class Marks:
 
     def _label_width(self) -> int:
         return max(_LANE, text_width(str(self.rows.stop), SMALL) + 8)
-
-
-def frame_example(scene: Scene, rect: Rect, colour: Colour) -> None:
-    """With a white halo, so that it shows on a picture of its own colour too."""
-    scene.outline(rect.grown(7), PAPER, 3)
-    scene.cased_outline(rect.grown(3), colour, 5)
 
 
 def _lanes(axis: Axis, seen: range) -> int:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.render.lattice import Lattice, Region
-from fracpool_cli.render.marks import Axis
-from fracpool_cli.render.section import Section
+from fracpool_cli.render.figures.lattice import Lattice
+from fracpool_cli.render.figures.marks import Axis
+from fracpool_cli.render.figures.section import Section
+from fracpool_cli.render.planes import Patch, Region
 from fracpool_cli.render.tones import Tones
 
 _CLEAR_STEP = 20
@@ -29,7 +29,11 @@ def default_region(section: Section, tones: Tones, width: int, height: int) -> R
     across = min(max(20, 7 * max(steps), 2.5 * widest), 50 * min(steps))
     across *= 1.3 if width > 2 * height else 1
     down = across * min(0.75, height / width)
-    y, x = _busiest(section.plane, tones, (down, across))
+    if section.focus is None:
+        y, x = _busiest(section.plane, tones, (down, across))
+    else:
+        windows = section.y.window(section.focus[0]), section.x.window(section.focus[1])
+        y, x = (window[len(window) // 2] for window in windows)
     return _around(section.y, y, down), _around(section.x, x, across)
 
 
@@ -43,7 +47,7 @@ def _around(axis: Axis, centre: int, length: float) -> range:
     return span
 
 
-def _busiest(plane: Array, tones: Tones, lengths: tuple[float, float]) -> list[int]:
+def _busiest(plane: Patch, tones: Tones, lengths: tuple[float, float]) -> list[int]:
     """The centre of the candidate region whose brightness varies most, favouring the middle."""
     places = []
     for n, length in zip(plane.shape, lengths, strict=False):

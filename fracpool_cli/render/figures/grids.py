@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.render import page
-from fracpool_cli.render.lattice import Lattice, region_text
-from fracpool_cli.render.marks import Axis, Marks, drawn_axes
+from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures.lattice import Lattice, region_text
+from fracpool_cli.render.figures.marks import Axis, Marks, drawn_axes
+from fracpool_cli.render.figures.scales import with_ticks
 from fracpool_cli.render.scene import Fill, Rect, Scene
 from fracpool_cli.render.style import BLUE, EXAMPLES, GREY, PAPER, RULERS, SMALL
-from fracpool_cli.render.views import GridView
+from fracpool_cli.render.views import GridStack, GridView
 
 _WIDTH = 2000
 _LARGEST_SIDE = 800
 _TINTS = ((228, 241, 251), RULERS[0])
 
 
-def draw_grids(views: Sequence[GridView], columns: int = 4, title: str | None = None) -> Scene:
-    columns = 1 if len(views[0].layers[0].input_size) == 1 else min(columns, len(views))
-    side = min(_WIDTH // columns - 70, _LARGEST_SIDE)
-    panels, all_marks = zip(*(_panel(view, side) for view in views), strict=True)
+def grids_scene(view: GridView, columns: int = 4, title: str | None = None) -> Scene:
+    stacks = view.stacks
+    columns = 1 if len(stacks[0].layers[0].input_size) == 1 else min(columns, len(stacks))
+    side = min(_WIDTH // columns - 100, _LARGEST_SIDE)
+    panels, all_marks = zip(*(_panel(stack, side) for stack in stacks), strict=True)
     rows = [page.row(panels[first : first + columns]) for first in range(0, len(panels), columns)]
     legend = [
         page.key("frame", BLUE, "window"),
-        page.key("fill", RULERS[1], "its extent and number"),
+        page.key("fill", RULERS[1], "its extent and number; grey numbers count input elements"),
     ]
     if any(marks.has_gaps for marks in all_marks):
         legend.append(page.key("hatch", GREY, "in no window"))
@@ -35,7 +36,7 @@ def draw_grids(views: Sequence[GridView], columns: int = 4, title: str | None = 
         legend.append(
             page.key("frame", EXAMPLES[0], "three neighbouring windows; stacked bars overlap")
         )
-    layers = views[0].layers
+    layers = stacks[0].layers
     sizes = f"{size_text(layers[0].input_size)} to {size_text(layers[-1].output_size)}"
     caption = ["Each window is all the input that one final output draws on."] * (len(layers) > 1)
     return page.page(
@@ -43,18 +44,18 @@ def draw_grids(views: Sequence[GridView], columns: int = 4, title: str | None = 
     )
 
 
-def _panel(view: GridView, side: int) -> tuple[Scene, Marks]:
-    *depths, y, x = drawn_axes(view.layers)
-    flat = len(view.layers[0].input_size) == 1
+def _panel(stack: GridStack, side: int) -> tuple[Scene, Marks]:
+    *depths, y, x = drawn_axes(stack.layers)
+    flat = len(stack.layers[0].input_size) == 1
     scene, marks = _lattice(y, x, 1400 if flat else side, side)
-    remarks = [f"coverage {percent(total_coverage(view.layers))}"]
+    remarks = [f"coverage {percent(total_coverage(stack.layers))}"]
     region = marks.lattice.y.elements, marks.lattice.x.elements
     if tuple(map(len, region)) != (y.windows.size, x.windows.size):
         remarks.append(f"showing {region_text(region, flat)}")
     width = max(scene.width, 400)
-    small = (", ".join(view.facts[1:]), "; ".join(remarks))
+    small = (", ".join(stack.facts[1:]), "; ".join(remarks))
     parts = [
-        page.line(view.facts[0]),
+        page.line(stack.facts[0]),
         *(page.paragraph(text, width, SMALL, GREY) for text in small if text),
         scene,
     ]
@@ -91,7 +92,7 @@ def _lattice(y: Axis, x: Axis, width: int, height: int) -> tuple[Scene, Marks]:
     marks.draw_edges(scene, BLUE, cased=False)
     if marks.overlapping:
         marks.draw_examples(scene)
-    return marks.with_rulers(scene), marks
+    return marks.with_rulers(with_ticks(scene, lattice)), marks
 
 
 def _first(axis: Axis, most: int) -> range:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.render import page
-from fracpool_cli.render.figure import Figure
-from fracpool_cli.render.lattice import Lattice
-from fracpool_cli.render.marks import Axis
+from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures.figure import Figure
+from fracpool_cli.render.figures.lattice import Lattice
+from fracpool_cli.render.figures.marks import Axis
+from fracpool_cli.render.figures.section import Section
+from fracpool_cli.render.planes import Patch
 from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
-from fracpool_cli.render.section import Section
 from fracpool_cli.render.style import GREY, INK, PALE, PAPER, SMALL, Colour
 from fracpool_cli.render.views import PoolView
 
@@ -23,7 +24,7 @@ PLACES: tuple[tuple[Colour, ...], ...] = (
 _RGBA = np.array([(*colour, 255) for row in (*PLACES, (INK,)) for colour in row], np.uint8)
 
 
-def draw_mask_map(view: PoolView) -> Array:
+def mask_map_scene(view: PoolView) -> Scene:
     section = Section(view)
     figure = Figure(section)
     marks, mask = figure.marks, section.mask
@@ -31,11 +32,11 @@ def draw_mask_map(view: PoolView) -> Array:
 
     def colours(rows: Array, columns: Array) -> Array:
         index = mask[np.ix_(rows, columns)]
-        y, x = np.divmod(index % (section.size[0] * section.size[1]), section.size[1])
+        *_, y, x = section.planes.places(index)
         place = 3 * _third(section.y, rows, y.T).T + _third(section.x, columns, x)
         return _RGBA.take(np.where(index < 0, len(_RGBA) - 1, place), 0)
 
-    def paint_input(plane: Array, depth: int | None) -> Scene:
+    def paint_input(plane: Patch, depth: int | None) -> Scene:
         lattice = marks.lattice
         scene = lattice.blank().add(Fill(lattice.bounds, PAPER if marks.legible else PALE))
         marks.shade_gaps(scene)
@@ -48,7 +49,7 @@ def draw_mask_map(view: PoolView) -> Array:
             if lattice.cell < 8:
                 scene.add(Dot(*lattice.centre(y, x), 5, (red, green, blue), square=True))
             else:
-                scene.add(Fill(lattice.rect(range(y, y + 1), range(x, x + 1)), (red, green, blue)))
+                scene.add(Fill(lattice.cell_rect(y, x), (red, green, blue)))
         marks.draw_edges(scene, INK, cased=False)
         marks.draw_examples(scene)
         return scene
@@ -56,14 +57,14 @@ def draw_mask_map(view: PoolView) -> Array:
     def paint_output(cells: Lattice) -> Scene:
         return cells.picture(colours)
 
-    body = figure.compose(paint_input, paint_output, "Mask", INK)
+    body = figure.compose(paint_input, {"Mask": paint_output}, INK)
     legend = [
         _compass(section.size[0] == 1, section.whose_winners),
         page.key("fill", PAPER, "did not win"),
     ]
     shown = mask[marks.rows.start : marks.rows.stop, marks.columns.start : marks.columns.stop]
     if shown.min(initial=0) < 0:
-        legend.append(page.key("fill", INK, "no winner: only NaN"))
+        legend.append(page.key("fill", INK, "no winner: nothing but NaN or missing values"))
     return figure.finish("mask", body, legend, shows_values=False)
 
 

@@ -44,8 +44,8 @@ def paragraph(text: str, width: int, size: int = TEXT, colour: Colour = INK) -> 
     return column([line(text, size, colour) for text in lines], 0)
 
 
-def titled(title: str, panel: Scene) -> Scene:
-    return column([paragraph(title, max(panel.width, 300)), panel], 6)
+def titled(title: str, panel: Scene, least_width: int = 300) -> Scene:
+    return column([paragraph(title, max(panel.width, least_width)), panel], 8)
 
 
 def page(title: str, caption: Iterable[str], body: Scene, legend: Sequence[Scene]) -> Scene:

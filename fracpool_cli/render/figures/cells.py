@@ -1,0 +1,76 @@
+"""A plane's elements on a panel: their colours and their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures.lattice import Lattice
+from fracpool_cli.render.planes import Patch, slices
+from fracpool_cli.render.previews import reduced
+from fracpool_cli.render.scene import Scene, Text
+from fracpool_cli.render.style import INK, PAPER, Colour, number_text, text_width
+from fracpool_cli.render.tones import SPECIAL, Tones
+
+NUMBERED_CELL = 40
+_ALIKE, _RARE = 110, 0.01
+
+
+def picture(plane: Patch, lattice: Lattice, tones: Tones, reduce: str = "max") -> Scene:
+    part = plane[slices([lattice.y.elements, lattice.x.elements])]
+    return lattice.picture(
+        lambda ys, xs: tones.paint(reduced(part, len(ys), len(xs), tones, reduce))
+    )
+
+
+def write_numbers(
+    scene: Scene,
+    plane: Patch,
+    lattice: Lattice,
+    tones: Tones,
+    lit: Container[tuple[int, int]] = (),
+    channel: int = 0,
+    blank: Array | None = None,
+) -> None:
+    """One channel's values, if there is room. Cells in `lit` were painted over."""
+    if lattice.cell < NUMBERED_CELL:
+        return
+    rows, columns = lattice.y.elements, lattice.x.elements
+    part = plane[slices([rows, columns])]
+    light = tones.paint(part)[..., :3] @ [0.3, 0.6, 0.1] > 120
+    values = as_numbers(part.values)[..., channel].reshape(-1).tolist()
+    absent = part.absent()[..., channel].reshape(-1)
+    texts = ["-" if gone else short(value) for value, gone in zip(values, absent, strict=True)]
+    widest = text_width(max(texts, key=len), 20)
+    size = max(9, min(int(0.4 * lattice.cell), 36, int(20 * 0.62 * lattice.cell / widest)))
+    for (y, x), text in zip(np.ndindex(light.shape), texts, strict=True):
+        colour = INK if light[y, x] or (rows[y], columns[x]) in lit else PAPER
+        if blank is None or not blank[y, x]:
+            scene.add(Text(*lattice.centre(rows[y], columns[x]), text, size, colour, "m"))
+
+
+def short(value: float) -> str:
+    if isinstance(value, int):
+        return number_text(value if abs(value) < 10**6 else float(value), 2)
+    if 0 < abs(value) < 0.005:
+        return f"{value:.0e}".replace("e-0", "e-")
+    return f"{value:.2f}" if abs(value) < 10 and value % 1 else number_text(value)
+
+
+def special_keys(tones: Tones) -> list[Scene]:
+    return [
+        page.key("fill", colour, name) for name, colour in SPECIAL.items() if name in tones.seen
+    ]
+
+
+def unlike(rgba: Array, colours: Sequence[Colour]) -> list[Colour]:
+    """`colours` with those first that hardly any of these pixels resemble."""
+    pixels = rgba[..., :3].reshape(-1, 3).astype(np.int16)
+
+    def share(colour: Colour) -> float:
+        return max(_RARE, float((np.abs(pixels - colour).sum(1) < _ALIKE).mean()))
+
+    return sorted(colours, key=share)

@@ -1,0 +1,195 @@
+"""The page that the overlay and the mask map share: input beside output, whole and magnified."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.engine.grids.trace import percent, total_coverage
+from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures.cells import NUMBERED_CELL, picture, special_keys, unlike
+from fracpool_cli.render.figures.lattice import THINNEST, Lattice, Ruler, region_text
+from fracpool_cli.render.figures.marks import Axis, Marks
+from fracpool_cli.render.figures.regions import default_region
+from fracpool_cli.render.figures.scales import with_ticks
+from fracpool_cli.render.figures.section import Section
+from fracpool_cli.render.planes import Patch, Region, slices, zoomed
+from fracpool_cli.render.scene import Fill, Rect, Scene
+from fracpool_cli.render.style import (
+    EDGE,
+    EXAMPLES,
+    GAP,
+    GREY,
+    INK,
+    PAGE_WIDTH,
+    REGION,
+    WINNERS,
+    Colour,
+    shortened,
+)
+from fracpool_cli.render.tones import Tones
+
+Paint = Callable[[Lattice], Scene]
+Annotate = Callable[[Scene, Lattice], None]
+
+_PANEL_HEIGHT, _OVERVIEW_HEIGHT = 720, 480
+_RULER_ROOM = 60
+_LARGEST_OUTPUT_CELL = 240
+_WIDE_PAGE, _MOST_SLICES, _LARGEST_SLICE = 1900, 3, 28
+
+
+class Figure:
+    def __init__(self, section: Section, outputs: int = 1) -> None:
+        self._section, view, size = section, section.view, section.size
+        depth = len(section.slices[0]) if len(section.slices) == 1 else 0
+        small = max(size) <= _LARGEST_SLICE and not view.look.zoom and outputs == 1
+        self._apart = 1 < depth <= _MOST_SLICES and small
+        self._stacked = size[1] > 2.5 * size[0] and not self._apart
+        width, height = self._panel_size(outputs + (depth if self._apart else 1))
+        shown = section.plane
+        if self._apart:
+            shown = section.volume.cut(lambda array: array.reshape(-1, *array.shape[2:]))
+        self.tones = Tones.fitted(
+            shown, section.choice.is_picture, view.source.palette, view.look.value_range
+        )
+        self._whole = range(size[0]), range(size[1])
+        if view.look.zoom:
+            self._region = zoomed(view.look.zoom, size)
+        else:
+            self._region = default_region(section, self.tones, width, height)
+        self._magnified = self._region != self._whole
+        self.winner_colour, frames = self._mark_colours()
+        lattice = Lattice.fitted(self._region, width, height)
+        self.marks = Marks(lattice, section.y, section.x, frames, section.focus)
+
+    def _panel_size(self, panels: int) -> tuple[int, int]:
+        if self._stacked:
+            return PAGE_WIDTH - _RULER_ROOM, _PANEL_HEIGHT // panels
+        if panels > 2:
+            return _WIDE_PAGE // panels - GAP - _RULER_ROOM, _PANEL_HEIGHT
+        return (PAGE_WIDTH - GAP) // 2 - _RULER_ROOM, _PANEL_HEIGHT
+
+    def _mark_colours(self) -> tuple[Colour, list[Colour]]:
+        """For winners and for frames: colours that the magnified region lacks."""
+        rows, columns = (slice(None, None, len(span) // 64 + 1) for span in self._region)
+        rgba = replace(self.tones).paint(self._section.plane[slices(self._region)][rows, columns])
+        winner = unlike(rgba, WINNERS)[0]
+        return winner, unlike(rgba, [colour for colour in EXAMPLES if colour != winner])
+
+    def compose(
+        self,
+        paint_input: Callable[[Patch, int | None], Scene],
+        outputs: Mapping[str, Paint],
+        edges: Colour = EDGE,
+        annotate: Annotate = lambda scene, lattice: None,
+    ) -> Scene:
+        """`paint_input` gets a plane and its depth. `outputs` are by title, for every scale.
+
+        `annotate` has the last word on each output panel.
+        """
+        section, marks = self._section, self.marks
+        panels = []
+        for label, plane, depth in section.input_planes(self._apart):
+            scene = marks.with_rulers(with_ticks(paint_input(plane, depth), marks.lattice))
+            panels.append(page.titled(f"Input{label}{self._where(self._region)}", scene))
+        label = "".join(f", slice {at}" for at in section.depth)
+        for title, paint in outputs.items() if marks.rows and marks.columns else ():
+            title += label + self._where((marks.rows, marks.columns))
+            panels.append(page.titled(title, self._output_panel(paint, edges, annotate)))
+        if self._magnified:
+            overviews = self._overviews(panels[0].width - _RULER_ROOM, outputs, annotate)
+            panels = [page.column(pair, 16) for pair in zip(overviews, panels, strict=False)]
+        return page.column(panels) if self._stacked else page.row(panels)
+
+    def _where(self, region: Region) -> str:
+        return f", {region_text(region, self._section.planes.flat)}" if self._magnified else ""
+
+    def _overviews(
+        self, width: int, outputs: Mapping[str, Paint], annotate: Annotate
+    ) -> list[Scene]:
+        section = self._section
+        height = _OVERVIEW_HEIGHT // (1 + len(outputs) if self._stacked else 1)
+        whole = Lattice.fitted(self._whole, width, height)
+        pooled = Lattice(
+            Ruler(range(section.y.windows.count), whole.y.pixels),
+            Ruler(range(section.x.windows.count), whole.x.pixels),
+        )
+        scene = picture(section.plane, whole, self.tones, section.view.reduce)
+        frame_region(scene, whole, self._region)
+        overviews = [page.titled("Whole input", with_ticks(scene, whole))]
+        for title, paint in outputs.items():
+            scene = paint(pooled)
+            frame_region(scene, pooled, (self.marks.rows, self.marks.columns))
+            annotate(scene, pooled)
+            overviews.append(page.titled(f"{title}, whole", with_ticks(scene, pooled)))
+        return overviews
+
+    def _output_panel(self, paint: Paint, edges: Colour, annotate: Annotate) -> Scene:
+        """Numbered cells keep their size, so the output looks smaller. Others fill the panel."""
+        marks = self.marks
+        pairs = list(zip((marks.rows, marks.columns), marks.lattice, strict=True))
+        cell = marks.lattice.cell
+        if cell < NUMBERED_CELL:
+            cell = min(_LARGEST_OUTPUT_CELL, *(ruler.pixels / len(span) for span, ruler in pairs))
+        cell = int(cell) if cell >= 3 else cell
+        lattice = Lattice(
+            *(Ruler(span, max(round(len(span) * cell), THINNEST)) for span, _ in pairs)
+        )
+        scene = paint(lattice)
+        y, x = (Axis(Windows.identity(axis.windows.count)) for axis in marks.axes)
+        cells = Marks(lattice, y, x)
+        cells.draw_edges(scene, edges, cased=edges == EDGE)
+        for row, column, colour in reversed(marks.examples()):
+            scene.highlight(lattice.cell_rect(row, column), colour)
+        annotate(scene, lattice)
+        # As much room for rulers as the input has on the side where the two panels line up.
+        (left, top), beside = cells.ruler_room(), marks.ruler_room()
+        room = (max(left, beside[0]), top) if self._stacked else (left, max(top, beside[1]))
+        return cells.with_rulers(scene, room)
+
+    def finish(
+        self,
+        title: str,
+        body: Scene,
+        legend: list[Scene],
+        shows_values: bool,
+        findings: Sequence[str] = (),
+    ) -> Scene:
+        section, layers, marks = self._section, self._section.layers, self.marks
+        remarks = [section.choice.caption]
+        if shows_values or self._magnified:
+            remarks.append(self.tones.caption)
+        if not marks.legible:
+            remarks.append("Windows are too small to draw here; give a smaller --zoom.")
+        if len(layers) > 1:
+            remarks.append("Each window is all the input that one final output draws on.")
+        if section.result.plane_layers is not None:
+            remarks.append("Each plane has its own grid.")
+        if marks.has_gaps:
+            legend.append(page.key("hatch", GREY, "in no window"))
+        if self._magnified:
+            legend.append(page.key("frame", REGION, "magnified region"))
+        legend += special_keys(self.tones)
+        for row, column, colour in marks.examples():
+            legend.append(page.key("frame", colour, section.origin_of(row, column)))
+        sizes = size_text(layers[0].input_size), size_text(layers[-1].output_size)
+        heading = f"{shortened(section.view.source.name)}: {title}, {sizes[0]} to {sizes[1]}"
+        facts = ", ".join([*section.result.facts, f"coverage {percent(total_coverage(layers))}"])
+        return page.page(heading, [facts, " ".join(filter(None, remarks)), *findings], body, legend)
+
+
+def frame_region(scene: Scene, lattice: Lattice, region: Region) -> None:
+    """A region of a few pixels gets cross hairs, or nobody would find it."""
+    rect = lattice.rect(*region).grown(4)
+    if rect.right - rect.left < 40:
+        x, y = rect.centre
+        arms = [
+            Rect(max(0, rect.left - 40), y - 1, rect.left, y + 1),
+            Rect(rect.right, y - 1, min(scene.width, rect.right + 40), y + 1),
+            Rect(x - 1, max(0, rect.top - 40), x + 1, rect.top),
+            Rect(x - 1, rect.bottom, x + 1, min(scene.height, rect.bottom + 40)),
+        ]
+        scene.add(*(Fill(arm.grown(1), INK) for arm in arms), *(Fill(arm, REGION) for arm in arms))
+    scene.cased_outline(rect, REGION, 3)

@@ -1,0 +1,76 @@
+"""One output plane of a pooling result, and the input that it came from."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.render.figures.lattice import region_text, span_text
+from fracpool_cli.render.figures.marks import Marks, drawn_axes
+from fracpool_cli.render.interest import point_of_interest
+from fracpool_cli.render.planes import Patch, Planes, projected, slices
+from fracpool_cli.render.views import PoolView
+
+
+class Section:
+    """Of a volume, one output slice. `plane` is then its input seen through `slices`."""
+
+    def __init__(self, view: PoolView) -> None:
+        self.view, self.result, self.planes = view, view.results[0], Planes(view.source)
+        self.choice, spot = point_of_interest(view, self.planes)
+        self.layers = self.result.layers_of(self.choice.sample, self.choice.channel)
+        *depths, self.y, self.x = drawn_axes(self.planes.layers(self.layers))
+        self.size = self.y.windows.size, self.x.windows.size
+        self.depth = spot[:-2] if spot else tuple(axis.windows.count // 2 for axis in depths)
+        self.focus = (spot[-2], spot[-1]) if spot else None
+        """The output that the picture should show, if any is special."""
+        self.slices = [axis.window(at) for axis, at in zip(depths, self.depth, strict=True)]
+        self.volume = self.choice.volume(self.planes.input)[slices(self.slices)]
+        self.plane = projected(self.volume, view.reduce)
+        self.values = self.output(self.result.values)
+        self.mask = None if self.result.mask is None else self.own(self.result.mask)
+
+    def output(self, values: Array) -> Patch:
+        return self.choice.volume(self.planes.patch(values, self.result.missing))[self.depth]
+
+    def own(self, array: Array) -> Array:
+        """The chosen channel and slice of an array that has the result's shape."""
+        return np.asarray(self.choice.own(array)[self.depth])
+
+    def winners(self, marks: Marks, depth: int | None) -> list[tuple[int, int, int, int]]:
+        """Output row and column, then input y and x, of each winner on a panel."""
+        if self.mask is None or not marks.legible:
+            return []
+        shown = self.mask[slices([marks.rows, marks.columns])]
+        *zs, ys, xs = self.planes.places(shown)
+        found = shown >= 0 if depth is None else (shown >= 0) & (zs[0] == depth)
+        return [
+            (marks.rows[row], marks.columns[column], int(ys[row, column]), int(xs[row, column]))
+            for row, column in np.argwhere(found).tolist()
+            if marks.lattice.holds(int(ys[row, column]), int(xs[row, column]))
+        ]
+
+    def input_planes(self, apart: bool) -> list[tuple[str, Patch, int | None]]:
+        """A label, a plane and its depth for each slice, or for all of them merged."""
+        if apart:
+            return [(f", slice {z}", self.volume[at], z) for at, z in enumerate(self.slices[0])]
+        reduce = "max" if self.view.reduce == "mode" else self.view.reduce
+        merged = f"{reduce} over " if math.prod(map(len, self.slices)) > 1 else ""
+        label = "".join(f", {merged}{span_text('slice', part)}" for part in self.slices)
+        return [(label, self.plane, None)]
+
+    @property
+    def whose_winners(self) -> str:
+        if self.plane.shape[2] == 1 or self.view.ranked_by:
+            return ""
+        name = self.planes.channel_name(self.choice.channel)
+        return f" in the {name} channel (each channel has its own)"
+
+    def origin_of(self, row: int, column: int) -> str:
+        output = column if self.planes.flat else (*self.depth, row, column)
+        window = "".join(f"{span_text('slice', part)}, " for part in self.slices)
+        window += region_text((self.y.window(row), self.x.window(column)), self.planes.flat)
+        how = "comes from" if self.view.ranked_by else f"is the {self.view.reduce} of"
+        return f"output {output} {how} {window}"

@@ -1,0 +1,154 @@
+// A canvas with numbered rulers, and the stage on which one or more of them stand.
+
+import { Camera } from "./camera.js";
+import { button, group, h, icon } from "./dom.js";
+import { listen } from "./gestures.js";
+import { onTheme, themeColours } from "./shell.js";
+import { holds } from "./spans.js";
+
+const TOP = 26;
+const CLOSE_CELL = 44;
+
+export class Stage {
+  /** `focus` gives the rows and columns that zooming should keep in view. */
+  constructor(box, region, focus) {
+    Object.assign(this, { focus, panels: [], pending: false, colours: themeColours() });
+    this.camera = new Camera(box, region, () => this.redraw());
+    this.element = h("div.stage");
+    this.left = 18 + 7 * String(box[0][1]).length;
+    onTheme(() => {
+      this.colours = themeColours();
+      this.redraw();
+    });
+  }
+
+  /**
+   * `content` has `draw(view)`, `point(cell, pressed)`, `step(by)`, and `marked()` for the rows
+   * and columns to light on the rulers. It may have `ruler(axis)`, `label(axis, element)` and
+   * `drawBeside(view)`.
+   */
+  add(name, content) {
+    const panel = new Panel(name, this, content);
+    this.panels.push(panel);
+    this.element.append(panel.element);
+    return panel;
+  }
+
+  redraw() {
+    if (this.pending) return;
+    this.pending = true;
+    requestAnimationFrame(() => {
+      this.pending = false;
+      for (const panel of this.panels) panel.draw();
+    });
+  }
+
+  zoom(factor) {
+    const about = this.focus().map(([a, b], axis) => this.camera.ruler(axis).at((a + b) / 2));
+    const inView = about.every((pixel, axis) => pixel >= 0 && pixel <= this.camera.pixels[axis]);
+    this.camera.zoom(factor, inView ? about : undefined);
+  }
+
+  controls() {
+    return group(
+      button("Zoom out", () => this.zoom(1 / 2), icon("minus")),
+      button("Zoom in", () => this.zoom(2), icon("plus")),
+      button("Whole", () => this.camera.frame()),
+      button("Close up", () => this.camera.reveal(this.focus(), CLOSE_CELL)),
+    );
+  }
+}
+
+class Panel {
+  constructor(name, stage, content) {
+    Object.assign(this, { stage, content, caption: h("span.caption") });
+    const ariaLabel = `${name}. The arrow keys move from cell to cell.`;
+    this.canvas = h("canvas", { tabIndex: 0, role: "application", ariaLabel });
+    const frame = h("div.frame", {}, this.canvas);
+    this.element = h("section.panel", {}, h("h2", {}, name, this.caption), frame);
+    const pixelOf = (event) => {
+      const { top, left } = this.canvas.getBoundingClientRect();
+      return [event.clientY - top - TOP, event.clientX - left - stage.left];
+    };
+    listen(this.canvas, stage.camera, pixelOf, {
+      point: (pixel, pressed) => this.#point(pixel, pressed),
+      step: (by) => content.step(by),
+      zoom: (factor) => stage.zoom(factor),
+    });
+    new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect)).observe(frame);
+  }
+
+  get rulers() {
+    return [0, 1].map((axis) => this.content.ruler?.(axis) ?? this.stage.camera.ruler(axis));
+  }
+
+  draw() {
+    const context = this.canvas.getContext("2d");
+    const [[y, x], { left, colours }] = [this.rulers, this.stage];
+    const view = { context, y, x, colours };
+    context.resetTransform();
+    context.clearRect(0, 0, this.canvas.width, this.canvas.height);
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.translate(left, TOP);
+    Object.assign(context, { textAlign: "center", textBaseline: "middle" });
+    clipped(context, [0, 0, x.pixels, y.pixels], () => {
+      context.fillStyle = colours.well;
+      context.fillRect(0, 0, x.pixels, y.pixels);
+      this.content.draw(view);
+    });
+    clipped(context, [-left, 0, left, y.pixels], () => this.#drawRuler(view, 0));
+    clipped(context, [-8, -TOP, x.pixels + 8, TOP], () => this.#drawRuler(view, 1));
+    // Where element [0, 0] begins and how large cells are, for whoever drives the page.
+    this.canvas.dataset.cells = [TOP + y.at(0), left + x.at(0), y.scale, x.scale].join();
+  }
+
+  #drawRuler(view, axis) {
+    const { context, colours } = view;
+    const ruler = axis ? view.x : view.y;
+    if (!axis && ruler.bounds[1] === 1) return;
+    const label = (element) => String(this.content.label?.(axis, element) ?? element);
+    const room = axis ? 12 + 7 * label(ruler.bounds[1]).length : 17;
+    const every = roundStep((ruler.scale < room ? 2 * room : room) / ruler.scale);
+    const [from, to] = this.content.marked()[axis];
+    context.textAlign = axis ? "center" : "right";
+    for (let at = Math.ceil(ruler.span[0] / every) * every; at < ruler.span[1]; at += every) {
+      const lit = every === 1 && from <= at && at < to;
+      context.font = `${lit ? 700 : 400} 11px system-ui, sans-serif`;
+      context.fillStyle = lit ? colours.focus : colours.muted;
+      context.fillText(
+        label(at),
+        ...(axis ? [ruler.at(at + 0.5), -17] : [-12, ruler.at(at + 0.5)]),
+      );
+    }
+    this.content.drawBeside?.(view, axis);
+  }
+
+  #point(pixel, pressed) {
+    const { rulers } = this;
+    const cell = rulers.map((ruler, axis) => Math.floor(ruler.element(pixel[axis])));
+    const inView = rulers.map((ruler) => ruler.span);
+    if (Math.min(...pixel) >= 0 && holds(inView, cell)) this.content.point(cell, pressed);
+  }
+
+  #resize({ width, height }) {
+    this.canvas.width = Math.round(width * devicePixelRatio);
+    this.canvas.height = Math.round(height * devicePixelRatio);
+    this.stage.camera.resize([height - TOP, width - this.stage.left]);
+    this.draw();
+  }
+}
+
+function clipped(context, rect, draw) {
+  context.save();
+  context.beginPath();
+  context.rect(...rect);
+  context.clip();
+  draw();
+  context.restore();
+}
+
+/** The least of 1, 2, 5, 10, 20 and so on that reaches `least`. */
+function roundStep(least) {
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
+}

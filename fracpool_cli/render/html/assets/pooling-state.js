@@ -1,0 +1,105 @@
+// What a pooling page shows at the moment: which result, which slices, and the spot pointed at.
+
+import { Result } from "./result.js";
+import { Source } from "./source.js";
+import { boxOf, lengthOf, middleOf, nearest, ordinal, placeAt, product } from "./spans.js";
+
+const PEAKS = { max: 1, min: -1 };
+
+export class PoolingState {
+  constructor(data) {
+    this.source = new Source(data.source);
+    Object.assign(this, {
+      reduce: data.reduce,
+      rankedBy: data.rankedBy,
+      variant: 0,
+      playing: false,
+    });
+    this.variants = data.variants.map(({ facts, stages }) => ({
+      facts,
+      stages: stages.map((stage) => new Result(stage, this.source)),
+    }));
+    this.layer = this.variants[0].stages.length - 1;
+    this.shown = { grid: true, winners: true, gaps: true };
+    this.input = nearest(this.source.placeBox, this.#opening());
+    this.pointAtInput(this.input);
+    this.pointAtOutput(data.spot ?? this.output);
+    this.repaint();
+  }
+
+  get result() {
+    return this.variants[this.variant].stages[this.layer];
+  }
+
+  /** The outputs to light: the one pointed at, or all that saw the input pointed at. */
+  get outputs() {
+    return this.side === "output" ? boxOf(this.output) : this.result.readers(this.input);
+  }
+
+  /** The rows and columns of the input that the spot is about. */
+  get focus() {
+    return (this.side === "output" ? this.result.window(this.output) : boxOf(this.input)).slice(-2);
+  }
+
+  /** The output's slice follows, if the one shown did not see this element. */
+  pointAtInput(place) {
+    this.side = "input";
+    this.input = nearest(this.source.placeBox, place);
+    const readers = this.result.readers(this.input);
+    this.output = nearest(
+      this.result.box,
+      nearest(readers, this.output ?? this.input.map(() => 0)),
+    );
+  }
+
+  /** The input's slice follows, if the one shown is not in this output's window. */
+  pointAtOutput(place) {
+    this.side = "output";
+    this.output = nearest(this.result.box, place);
+    this.input = nearest(
+      this.source.placeBox,
+      nearest(this.result.window(this.output), this.input),
+    );
+  }
+
+  /** On to another window in reading order, and to the slice of its winner. */
+  advance(by) {
+    const { box } = this.result;
+    const count = product(box.map(lengthOf));
+    this.visit(placeAt(box, (ordinal(box, this.output) + by + count) % count));
+  }
+
+  visit(output) {
+    this.input = this.result.winner(nearest(this.result.box, output)) ?? this.input;
+    this.pointAtOutput(output);
+  }
+
+  /** After another result was chosen: stay on the same part of the input. */
+  settle() {
+    const { side } = this;
+    this.pointAtInput(this.input);
+    if (side === "output") this.pointAtOutput(this.output);
+  }
+
+  /** Make `planes` those of the present choices. True if they were not. */
+  repaint() {
+    const { source, result } = this;
+    const [inputDepth, outputDepth] = [this.input.slice(0, -2), this.output.slice(0, -2)];
+    const inputKey = [source.series, source.inColour, inputDepth].join(";");
+    const key = [inputKey, outputDepth, this.variant, this.layer].join(";");
+    if (key === this.key) return false;
+    const plane = (raster, depth) => raster && source.plane(raster, depth, PEAKS[this.reduce] ?? 0);
+    this.planes = {
+      input: inputKey === this.inputKey ? this.planes.input : plane(source.raster, inputDepth),
+      output: plane(result.raster, outputDepth),
+      theirs: plane(result.theirs, outputDepth),
+    };
+    Object.assign(this, { key, inputKey });
+    return true;
+  }
+
+  #opening() {
+    const { placeBox, zoom } = this.source;
+    return [...placeBox.slice(0, -2), ...(zoom ?? placeBox.slice(-2))].map(middleOf);
+  }
+}

@@ -1,0 +1,290 @@
+// The page of a fractional pooling, a comparison, or a grid alone.
+
+import { button, fill, group, h, icon, slider, toggle } from "./dom.js";
+import { GESTURES } from "./gestures.js";
+import { Stage } from "./panel.js";
+import { drawInput, drawOutput, drawWindowBars } from "./pooling-drawing.js";
+import { introduction, reading } from "./pooling-reading.js";
+import { PoolingState } from "./pooling-state.js";
+import { Ranks } from "./ranks.js";
+import { heading, help, start } from "./shell.js";
+import { legendKey } from "./source.js";
+import { boxOf, flatIndex, lengthOf, ordinal, placeAt, placeOfIndex, samePlace } from "./spans.js";
+import { unpacked } from "./tensor.js";
+import { capitalised, sizeText } from "./text.js";
+
+const PLAY_MILLISECONDS = 550;
+const PLAY_CELL = 30;
+const KEYS = [
+  ["Space", "Play or pause"],
+  ["[  ]", "Previous and next window"],
+];
+
+class PoolingPage {
+  constructor(data) {
+    Object.assign(this, { data, state: new PoolingState(data), followers: [] });
+    const { source } = this.state;
+    this.stage = new Stage(source.placeBox.slice(-2), source.zoom, () => this.state.focus);
+    this.subtitle = h("p.subtitle");
+    this.reading = h("section.reading", { ariaLive: "polite" });
+    this.legend = h("footer.legend");
+    this.main = h("main", {}, this.stage.element);
+    this.#addPanels();
+    addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  elements() {
+    const { data, state } = this;
+    const [rows, columns] = state.source.placeBox.slice(-2).map(lengthOf);
+    this.stage.element.classList.toggle("stacked", columns > 3 * rows);
+    const toolbar = h("nav.toolbar", { ariaLabel: "Controls" }, this.#controls());
+    const verdict = data.verdict?.map((line) => h("p", {}, capitalised(line)));
+    this.#describe();
+    this.update();
+    return [
+      heading(data.title, this.subtitle, help([...GESTURES, ...KEYS])),
+      h(
+        "p.introduction",
+        {},
+        introduction(state),
+        h("b", {}, " Point at any cell, or press Play."),
+      ),
+      verdict?.length > 0 && h("aside.notice", {}, h("div", {}, verdict)),
+      state.source.notice(data.notes),
+      toolbar,
+      this.main,
+      this.reading,
+      this.legend,
+    ];
+  }
+
+  update() {
+    const { state } = this;
+    if (state.repaint()) this.#describe();
+    fill(this.reading, reading(state));
+    for (const follow of this.followers) follow();
+    this.ranks?.light(state.side === "output" ? flatIndex(state.output, state.result) : -1);
+    this.stage.redraw();
+  }
+
+  /** Update, and bring the spot into view with cells of at least `scale` pixels. */
+  follow(scale = 0) {
+    this.stage.camera.reveal(this.state.focus, scale);
+    this.update();
+  }
+
+  play(on) {
+    const { state } = this;
+    clearInterval(this.timer);
+    state.playing = on;
+    this.reading.ariaLive = on ? "off" : "polite";
+    fill(this.playButton, icon(on ? "pause" : "play"), on ? "Pause" : "Play");
+    if (on) {
+      this.timer = setInterval(() => this.#advance(1), PLAY_MILLISECONDS);
+      state.visit(state.output);
+      this.follow(PLAY_CELL);
+    }
+    this.update();
+  }
+
+  #advance(by) {
+    this.state.advance(by);
+    this.follow();
+  }
+
+  #addPanels() {
+    const { state, stage } = this;
+    const sideOf = (side, pointAt) => ({
+      point: (cell, pressed) => {
+        if (state.playing && !pressed) return;
+        pointAt([...state[side].slice(0, -2), ...cell]);
+        this.play(false);
+      },
+      step: (by) => {
+        pointAt(state[side].map((at, axis, place) => at + (by[axis + 2 - place.length] ?? 0)));
+        this.play(false);
+        this.follow();
+      },
+    });
+    stage.add("Input", {
+      ...sideOf("input", (place) => state.pointAtInput(place)),
+      draw: (view) => drawInput(view, state),
+      drawBeside: (view, axis) => drawWindowBars(view, axis, state),
+      marked: () => state.focus,
+    });
+    const outputs = state.result.theirs
+      ? { output: "Ours", theirs: "Theirs" }
+      : { output: "Output" };
+    for (const [plane, name] of Object.entries(outputs)) {
+      stage.add(name, {
+        ...sideOf("output", (place) => state.pointAtOutput(place)),
+        draw: (view) => {
+          drawOutput(view, state, state.planes[plane]);
+          this.ranks?.draw(view);
+        },
+        ruler: (axis) => state.result.ruler(stage.camera.ruler(axis), axis - 2),
+        marked: () => (state.outputs.every(lengthOf) ? state.outputs : boxOf([-1, -1])).slice(-2),
+      });
+    }
+  }
+
+  /** Everything that changes with the planes shown, and not with the spot. */
+  #describe() {
+    const { source, result, variants, variant, reduce, planes } = this.state;
+    const sizes = [source, result].map(({ size }) => sizeText(size, source.flat));
+    const name = reduce ? `Fractional ${reduce} pooling, ` : "";
+    const own = result.grids.length > 1 ? ["a grid for each plane"] : [];
+    const facts = [...variants[variant].facts, ...own, `coverage ${result.coverage}`];
+    const chips = facts.map((fact) => h("span.chip", {}, fact));
+    fill(this.subtitle, h("span", {}, `${name}${sizes[0]} → ${sizes[1]}`), chips);
+    this.stage.panels.forEach(({ caption }, at) => {
+      const depth = source.where(this.state[at ? "output" : "input"].slice(0, -2));
+      caption.textContent = [sizes[at && 1], depth].filter(Boolean).join(", ");
+    });
+    this.#showRanks();
+    const whose = source.painted.length > 1 && !this.data.rankedBy;
+    const winner = whose ? `winner in ${source.nameOf(source.channel)}` : "winner";
+    fill(
+      this.legend,
+      legendKey("edge", "window"),
+      legendKey("focus", "the window and output pointed at"),
+      result.winners && legendKey("highest", winner),
+      result.winners && source.size.length > 2 && legendKey("ring", "winner on another slice"),
+      result.coverage !== "100%" && legendKey("hatched", "read by nothing"),
+      result.theirs && legendKey("wrong", "differs"),
+      this.ranks?.keys(),
+      source.raster && source.keys([planes.input, planes.output]),
+    );
+  }
+
+  #showRanks() {
+    const { state } = this;
+    const { result, source } = state;
+    if (this.ranked === result) return this.ranks?.update();
+    this.ranks?.element.remove();
+    const host = {
+      where: (instance) => source.where(placeOfIndex(instance, result)),
+      cellOf: (instance) => {
+        const place = placeOfIndex(instance, result);
+        return samePlace(place.slice(0, -2), state.output) ? place.slice(-2) : null;
+      },
+      choose: (instance, pressed) => {
+        const place = placeOfIndex(instance, result);
+        if (!pressed && !host.cellOf(instance)) return;
+        state.visit(place);
+        this.follow(pressed ? PLAY_CELL : 0);
+      },
+      redraw: () => this.stage.redraw(),
+    };
+    Object.assign(this, {
+      ranked: result,
+      ranks: result.ranks && new Ranks(result.ranks, source, host),
+    });
+    if (this.ranks) this.main.append(this.ranks.element);
+  }
+
+  #controls() {
+    const { state } = this;
+    const step = (by) => () => {
+      this.play(false);
+      this.#advance(by);
+    };
+    this.playButton = h("button.primary", { type: "button" }, icon("play"), "Play");
+    this.playButton.onclick = () => this.play(!state.playing);
+    const switchFor = (name) =>
+      toggle(capitalised(name), true, (on) => {
+        state.shown[name] = on;
+        this.update();
+      });
+    return [
+      group(
+        button("Previous window", step(-1), icon("back")),
+        this.playButton,
+        button("Next window", step(1), icon("forward")),
+      ),
+      this.stage.controls(),
+      state.result.theirs && this.#differenceButtons(),
+      [switchFor("grid"), state.result.winners && switchFor("winners"), switchFor("gaps")],
+      state.source.raster && state.source.controls(() => this.#settle()),
+      this.#sliceSliders(),
+      this.#resultSliders(),
+    ];
+  }
+
+  #settle() {
+    this.state.settle();
+    this.update();
+  }
+
+  #resultSliders() {
+    const { state } = this;
+    const choose = (name) => (value) => {
+      state[name] = value;
+      this.#settle();
+    };
+    const layers = state.variants[0].stages.length;
+    const ofLayers = (at) => `${at + 1} of ${layers}`;
+    const [name, text] = state.source.raster
+      ? ["Variant", String]
+      : ["Scheme", (at) => state.variants[at].facts[0]?.replace("scheme ", "")];
+    return [
+      slider("Layer", [0, layers], state.layer, choose("layer"), ofLayers),
+      slider(name, [0, state.variants.length], 0, choose("variant"), text),
+    ];
+  }
+
+  #sliceSliders() {
+    const { state } = this;
+    const sides = [
+      ["input", () => state.source.placeBox, (place) => state.pointAtInput(place)],
+      ["output", () => state.result.box, (place) => state.visit(place)],
+    ];
+    return state.source.placeNouns.slice(0, -2).flatMap((noun, axis) =>
+      sides.map(([side, box, pointAt]) => {
+        const move = (value) => {
+          pointAt(state[side].with(axis, value));
+          this.update();
+        };
+        const control = slider(
+          `${capitalised(side)} ${noun}`,
+          box()[axis],
+          state[side][axis],
+          move,
+        );
+        this.followers.push(() => control.show(state[side][axis], box()[axis]));
+        return control;
+      }),
+    );
+  }
+
+  /** These go through the differences of all planes that the page holds. */
+  #differenceButtons() {
+    const { state } = this;
+    const { data, box } = state.result.theirs.differs;
+    const go = (forward) => () => {
+      const now = ordinal(box, state.source.index(state.output));
+      const near = forward ? data.indexOf(1, now + 1) : data.subarray(0, now).lastIndexOf(1);
+      const wrapped = forward ? data.indexOf(1) : data.lastIndexOf(1);
+      const index = placeAt(box, near >= 0 ? near : wrapped);
+      state.source.choose(index.slice(0, state.source.series.length));
+      state.visit(index.slice(state.source.series.length));
+      this.follow(PLAY_CELL);
+    };
+    if (!data.includes(1)) return null;
+    const back = button("Previous difference", go(false), icon("back"));
+    return group(back, button("Next difference", go(true)));
+  }
+
+  #onKey(event) {
+    const by = { "[": -1, "]": 1 }[event.key];
+    if (by) {
+      this.play(false);
+      this.#advance(by);
+    } else if (event.key === " " && event.target.matches("body, canvas")) {
+      event.preventDefault();
+      this.play(!this.state.playing);
+    }
+  }
+}
+
+await start(async (data) => new PoolingPage(await unpacked(data)).elements());

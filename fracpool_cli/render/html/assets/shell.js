@@ -1,0 +1,59 @@
+// What all pages share: starting up, the heading, the theme and the help.
+
+import { button, h, icon } from "./dom.js";
+
+/** Show the elements that `build` makes of the page's data, or else say what went wrong. */
+export async function start(build) {
+  const [opening, data] = ["opening", "data"].map((id) => document.getElementById(id));
+  try {
+    opening.replaceWith(...(await build(JSON.parse(data.textContent))).filter(Boolean));
+    data.remove();
+  } catch (error) {
+    opening.textContent = `This browser could not open the page: ${error.message}`;
+    throw error;
+  }
+}
+
+export function heading(title, subtitle, ...tools) {
+  const theme = button("Switch between light and dark", switchTheme, icon("theme"));
+  const names = h("div.names", {}, h("h1", {}, title), subtitle);
+  return h("header", {}, names, h("div.tools", {}, tools, theme));
+}
+
+/** A button, and the panel of [keys, meaning] pairs that it opens. */
+export function help(pairs) {
+  const rows = pairs.map(([keys, meaning]) => [h("dt", {}, keys), h("dd", {}, meaning)]);
+  const panel = h(
+    "div.help",
+    { popover: "auto" },
+    h("h2", {}, "Getting around"),
+    h("dl", {}, rows),
+  );
+  return [h("button", { type: "button", popoverTargetElement: panel }, "Help"), panel];
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const themeListeners = [];
+let switched = false;
+
+function switchTheme() {
+  switched = !switched;
+  applyTheme();
+}
+
+function applyTheme() {
+  document.documentElement.dataset.theme = prefersDark.matches === switched ? "light" : "dark";
+  for (const listener of themeListeners) listener();
+}
+
+export const onTheme = (listener) => themeListeners.push(listener);
+
+/** The theme's colours, for drawing on a canvas. */
+export function themeColours() {
+  const style = getComputedStyle(document.documentElement);
+  const names = "ink muted card well line accent focus winner lowest wrong tint".split(" ");
+  return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+}
+
+prefersDark.addEventListener("change", applyTheme);
+applyTheme();

@@ -1,0 +1,66 @@
+"""Arrays as short text, exact to the bit. assets/tensor.js undoes each step."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.threads import parallel_map
+from fracpool_cli.render.html.document import Data
+
+_PART = 1 << 22
+
+
+def packed(
+    array: Array, origin: Sequence[int] = (), smooth: bool = False, colour_axis: int | None = None
+) -> Data:
+    """`origin` is the index of the first element in the array that this was cut from.
+
+    `smooth` says that neighbours are alike, and `colour_axis` that its first three channels are.
+    """
+    numbers = as_numbers(array)
+    if numbers.dtype == bool or numbers.itemsize > 8:
+        numbers = numbers.astype(np.uint8 if numbers.dtype == bool else np.float64)
+    numbers = numbers.astype(numbers.dtype.newbyteorder("<"), copy=False)
+    # All first bytes, then all second bytes: those of one rank have most in common.
+    planes = np.moveaxis(numbers[..., None].view(np.uint8), -1, 0).copy()
+    if colour_axis is not None:
+        channels = np.moveaxis(planes, colour_axis + 1, 0)
+        channels[0:3:2] -= channels[1]
+        channels[0:3:2] += 128
+    flat = (_unpredicted(planes) if smooth else planes).reshape(-1)
+    parts = [flat[at : at + _PART] for at in range(0, len(flat), _PART)]
+    return {
+        "dtype": numbers.dtype.name,
+        "shape": array.shape,
+        "origin": [*origin, *[0] * (array.ndim - len(origin))],
+        "smooth": smooth,
+        "colourAxis": colour_axis,
+        "packed": list(parallel_map(_deflated, parts)),
+    }
+
+
+def _unpredicted(planes: Array) -> Array:
+    """What is left after JPEG-LS's guess from the left, upper and upper left neighbours.
+
+    All planes are taken as one tall one, which costs a poor guess for one row of each.
+    """
+    rows = planes.reshape(-1, planes.shape[-1])
+    left, above, corner = rows[1:, :-1], rows[:-1, 1:], rows[:-1, :-1]
+    low, high = np.minimum(left, above), np.maximum(left, above)
+    rest = rows.copy()
+    rest[0, 1:] -= rows[0, :-1]
+    rest[1:, 1:] += np.minimum(np.maximum(corner, low), high)
+    rest[1:, 1:] -= low
+    rest[1:, 1:] -= high
+    return rest
+
+
+def _deflated(part: Array) -> str:
+    # What prediction leaves has runs but no other repeats, so searching for them is lost time.
+    deflater = zlib.compressobj(strategy=zlib.Z_RLE)
+    return base64.b64encode(deflater.compress(part.data) + deflater.flush()).decode()

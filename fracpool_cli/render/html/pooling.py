@@ -1,0 +1,114 @@
+"""The page of a fractional pooling, and of a grid by itself."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import as_numbers
+from fracpool_cli.render.figures.marks import drawn_axes
+from fracpool_cli.render.html.cards import picture_card, scores_card
+from fracpool_cli.render.html.cuts import Cut, fitted_page, whole_cut
+from fracpool_cli.render.html.document import Data, document
+from fracpool_cli.render.html.ranks import ranks_data
+from fracpool_cli.render.html.results import result_data, windows_data
+from fracpool_cli.render.html.source import axes_data, cut_notes, source_data, usual_tones
+from fracpool_cli.render.interest import point_of_interest
+from fracpool_cli.render.planes import Choice, Planes
+from fracpool_cli.render.style import printable
+from fracpool_cli.render.views import GridView, PoolView, Result, Source
+from fracpool_cli.settings.pictures import PictureSettings
+
+_LONGEST_GRID_AXIS = 100_000
+_BYTES_FOR_A_GRID = 50_000
+"""What a plane's own grid counts as, which bounds how many of them are worked out."""
+
+
+def pool_page(view: PoolView) -> bytes:
+    planes = Planes(view.source)
+    choice, spot = point_of_interest(view, planes)
+    fit, card = usual_tones(planes, view.look), _card(view, choice)
+
+    def build(cut: Cut) -> bytes:
+        data = {
+            "title": printable(view.source.name),
+            "reduce": view.reduce,
+            "rankedBy": view.ranked_by,
+            "notes": cut_notes(choice, cut) + _layer_notes(view.results[0]),
+            "verdict": view.theirs.verdict if view.theirs else (),
+            "spot": spot,
+            "source": source_data(choice, cut, view.look, fit),
+            "variants": [_variant(view, planes, cut, at) for at in range(len(view.results))],
+        }
+        return document("pooling", data, card)
+
+    centre = _centre(view.results[0], choice, spot)
+    return fitted_page(build, whole_cut(choice), choice, centre, view.look, _bytes_each(view))
+
+
+def grid_page(view: GridView) -> bytes:
+    size = view.stacks[0].layers[0].input_size
+    layout = "L" if len(size) == 1 else "LDHW"[-len(size) :]
+    choice = Choice(Planes(Source("", np.broadcast_to(False, size), layout)))
+    cut = Cut((), range(1), tuple(range(min(n, _LONGEST_GRID_AXIS)) for n in choice.planes.size))
+    variants = [
+        {
+            "facts": stack.facts,
+            "stages": [
+                windows_data(choice.planes, [stack.layers[: last + 1]], cut)[0]
+                for last in range(len(stack.layers))
+            ],
+        }
+        for stack in view.stacks
+    ]
+    data = {
+        "title": "Fractional pooling grid",
+        "notes": cut_notes(choice, cut, advise=False),
+        "source": axes_data(choice, cut, PictureSettings()),
+        "variants": variants,
+    }
+    return document("pooling", data)
+
+
+def _variant(view: PoolView, planes: Planes, cut: Cut, number: int) -> Data:
+    result = view.results[number]
+    stages = [result_data(planes, earlier, cut) for earlier in result.earlier]
+    stages.append(result_data(planes, result, cut, view.theirs))
+    if view.heads:
+        stages[-1]["ranks"] = ranks_data(view.heads[number], cut, planes)
+    return {"facts": result.facts, "stages": stages}
+
+
+def _layer_notes(result: Result) -> list[str]:
+    hidden = len(result.layers) > 1 and not result.earlier
+    return ["The input is too large to show each layer, so only the last is here."] * hidden
+
+
+def _centre(result: Result, choice: Choice, spot: tuple[int, ...] | None) -> list[int]:
+    """The input element to keep if not all fit."""
+    if spot is None:
+        return [length // 2 for length in choice.planes.size]
+    axes = drawn_axes(choice.planes.layers(result.layers_of(choice.sample, choice.channel)))
+    return [axis.window(at).start for axis, at in zip(axes, spot, strict=True)]
+
+
+def _bytes_each(view: PoolView) -> float:
+    """Roughly the browser's memory for each element of the input."""
+    data = view.source.data
+    itemsize = as_numbers(np.zeros(1, data.dtype)).itemsize
+    stages = [stage for result in view.results for stage in (*result.earlier, result)]
+    outputs = sum(stage.values.size for stage in stages) / data.size
+    each = itemsize + outputs * (itemsize + 1 + 16 * (view.theirs is not None))
+    if stages[-1].plane_layers is not None:
+        each += len(stages) * _BYTES_FOR_A_GRID / math.prod(stages[-1].layers[0].input_size)
+    return float(each)
+
+
+def _card(view: PoolView, choice: Choice) -> Data:
+    planes, result = choice.planes, view.results[0]
+    volume = choice.volume(planes.patch(result.values, result.missing))
+    card = picture_card(volume, choice, view.look, view.reduce)
+    if view.heads:
+        card |= scores_card(view.heads[0], planes, range(planes.channel_count), choice.channel)
+    return card

@@ -1,0 +1,127 @@
+"""One pooling result as a page's data: its windows, its winners and its values."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.grid import axes_of
+from fracpool_cli.engine.grids.trace import percent, total_coverage
+from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.render.figures.marks import Axis, drawn_axes
+from fracpool_cli.render.html.cuts import Cut
+from fracpool_cli.render.html.document import Data
+from fracpool_cli.render.html.packing import packed
+from fracpool_cli.render.html.source import colour_axis, raster_data, spans
+from fracpool_cli.render.planes import Planes, slices
+from fracpool_cli.render.views import Layers, Result, Theirs
+
+
+def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Data, Cut]:
+    """For one stack of grids or one for each plane. Also the outputs that `cut` reaches."""
+    shown = [planes.layers(layers) for layers in stacks]
+    fields = zip(*map(drawn_axes, shown), strict=True)
+    outputs = tuple(_reached(axes, span) for axes, span in zip(fields, cut.places, strict=True))
+    stored = stacks[0][-1].output_size
+    data = {
+        "size": [1] * planes.flat + planes.in_order(stored),
+        "strides": planes.strides(stored),
+        "box": spans(outputs),
+        "coverage": percent(total_coverage(stacks[0])),
+        "grids": [_grid(layers, outputs, planes.flat) for layers in shown],
+    }
+    return data, replace(cut, places=outputs)
+
+
+def result_data(planes: Planes, result: Result, cut: Cut, theirs: Theirs | None = None) -> Data:
+    stacks = [result.layers]
+    if result.plane_layers is not None:
+        series = itertools.product(planes.numbers_of(cut.samples).tolist(), cut.channels)
+        stacks = [result.plane_layers(sample, channel) for sample, channel in series]
+    data, outputs = windows_data(planes, stacks, cut)
+    box = slices(outputs.box)
+    values = planes.patch(result.values, result.missing)[box]
+    if result.mask is not None:
+        mask = np.ascontiguousarray(planes.arranged(result.mask)[box])
+        codes, data["widths"] = _winner_codes(planes, stacks, mask, outputs.places)
+        data["winners"] = packed(codes, outputs.origin, False, colour_axis(planes, cut))
+        # A page that holds every winner can look the values up, which saves a third of its size.
+        if not values.absent().any() and _are_winners(values.values, mask, planes, cut):
+            return data | _their_data(planes, theirs, outputs)
+    return (
+        data
+        | {"raster": raster_data(values, planes, outputs)}
+        | _their_data(planes, theirs, outputs)
+    )
+
+
+def _their_data(planes: Planes, theirs: Theirs | None, outputs: Cut) -> Data:
+    if theirs is None:
+        return {}
+    arrays = {"values": theirs.values, "mask": theirs.mask, "differs": theirs.differs}
+    held = {
+        name: packed(planes.arranged(array)[slices(outputs.box)], outputs.origin, name != "differs")
+        for name, array in arrays.items()
+        if array is not None
+    }
+    return {"theirs": held}
+
+
+def _reached(axes: Sequence[Axis], elements: range) -> range:
+    """The windows that hold any of `elements` in any plane, and at least one."""
+    met = [axis.meeting(elements) for axis in axes]
+    start = min(*(span.start for span in met), axes[0].windows.count - 1)
+    return range(start, max(*(span.stop for span in met), start + 1))
+
+
+def _grid(layers: Layers, outputs: Sequence[range], flat: bool) -> list[list[Data]]:
+    """By axis and then by layer, the windows that lead to `outputs`."""
+    by_layer = [[Windows.identity(1)] * flat + list(axes_of(grid)) for grid in layers]
+    axes = []
+    for span, stack in zip(outputs, zip(*by_layer, strict=True), strict=True):
+        first, last, chain = span.start, span.stop, []
+        for windows in reversed(stack):
+            starts, ends = windows.between(first, last)
+            chain.append({"first": first, "starts": starts.tolist(), "ends": ends.tolist()})
+            first, last = int(starts[0]), int(ends[-1])
+        axes.append(chain[::-1])
+    return axes
+
+
+def _winner_codes(
+    planes: Planes, stacks: Sequence[Layers], mask: Array, outputs: Sequence[range]
+) -> tuple[Array, list[int]]:
+    """Each winner's place in its window, counted from 1 in a box of the widths also returned.
+
+    These few small numbers pack far better than the mask itself. 0 is for no winner.
+    """
+    fields = [[axis.windows for axis in drawn_axes(planes.layers(layers))] for layers in stacks]
+    widths = [max(windows.widths[1] for windows in axis) for axis in zip(*fields, strict=True)]
+    by_plane = mask.reshape(-1, *mask.shape[-len(outputs) :])
+    codes = np.empty(by_plane.shape, np.min_scalar_type(math.prod(widths)))
+    for at, indices in enumerate(by_plane):
+        axes = zip(fields[at % len(fields)], outputs, strict=True)
+        starts = np.ix_(*(w.between(s.start, s.stop)[0].astype(mask.dtype) for w, s in axes))
+        code = np.zeros_like(indices)
+        for place, start, width in zip(planes.places(indices), starts, widths, strict=True):
+            code = code * width + place - start
+        codes[at] = np.where(indices < 0, 0, code + 1)
+    return codes.reshape(mask.shape), widths
+
+
+def _are_winners(values: Array, mask: Array, planes: Planes, cut: Cut) -> bool:
+    """Whether the values are, bit for bit, those that the mask points to within `cut`."""
+    if tuple(map(len, cut.places)) != planes.size or mask.min() < 0:
+        return False
+    held, kept = planes.input.values[slices(cut.box)], len(cut.samples) + 1
+    stored = [0] * planes.flat + planes.as_stored(range(len(planes.size)))
+    return all(
+        as_numbers(held[plane].transpose(stored).reshape(-1).take(mask[plane])).tobytes()
+        == as_numbers(values[plane]).tobytes()
+        for plane in np.ndindex(mask.shape[:kept])
+    )

@@ -1,0 +1,33 @@
+"""A view as the bytes of a file."""
+
+from __future__ import annotations
+
+from fracpool_cli.render.figures.grids import grids_scene
+from fracpool_cli.render.figures.overlay import overlay_scene
+from fracpool_cli.render.figures.weldon import weldon_scene
+from fracpool_cli.render.raster import encoded, to_pixels
+from fracpool_cli.render.scene import Scene
+from fracpool_cli.render.svg import to_svg
+from fracpool_cli.render.views import GridView, PoolView, View
+
+
+def drawn(view: View, form: str) -> bytes:
+    """`form` is png, svg or html."""
+    if form == "html":
+        return _page(view)
+    return to_svg(scene_of(view)).encode() if form == "svg" else encoded(to_pixels(scene_of(view)))
+
+
+def scene_of(view: View) -> Scene:
+    if isinstance(view, PoolView):
+        return overlay_scene(view)
+    return grids_scene(view) if isinstance(view, GridView) else weldon_scene(view)
+
+
+def _page(view: View) -> bytes:
+    from fracpool_cli.render.html.pooling import grid_page, pool_page
+    from fracpool_cli.render.html.weldon import weldon_page
+
+    if isinstance(view, PoolView):
+        return pool_page(view)
+    return grid_page(view) if isinstance(view, GridView) else weldon_page(view)

@@ -7,22 +7,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fracpool_cli.engine.grid import Grid, grid_from_windows
+from fracpool_cli.engine.grids.planes import Layer, planes_from_windows
 from fracpool_cli.errors import FracpoolError, describe
 
 FORMAT = 1
+_BY_PLANE = "layers_by_plane"
+"""In place of "layers", where starts and ends are nested to have a list for each plane."""
 _MOST_AXES = 4
 _LARGEST_FILE = 1 << 30
 _SHAPES = 'it needs "input_size" and "layers", as --save-grid writes, or "boundaries"'
 
 
-def grid_document(layers: Sequence[Grid], origin: Mapping[str, object]) -> dict[str, object]:
+def grid_document(layers: Sequence[Layer], origin: Mapping[str, object]) -> dict[str, object]:
     """`origin` says how the grids were made. Loading does not depend on it."""
+    key = "layers" if all(isinstance(layer, Grid) for layer in layers) else _BY_PLANE
     return {
         "format": FORMAT,
         "input_size": list(layers[0].input_size),
         "output_size": list(layers[-1].output_size),
         **origin,
-        "layers": [
+        key: [
             [
                 {"starts": s.tolist(), "ends": e.tolist()}
                 for s, e in zip(g.starts, g.ends, strict=True)
@@ -32,7 +36,7 @@ def grid_document(layers: Sequence[Grid], origin: Mapping[str, object]) -> dict[
     }
 
 
-def load_grids(path: str) -> tuple[Grid, ...]:
+def load_grids(path: str) -> tuple[Layer, ...]:
     try:
         with open(path, "rb") as file:
             # From bytes, json itself recognises a byte-order mark and UTF-16.
@@ -46,8 +50,9 @@ def load_grids(path: str) -> tuple[Grid, ...]:
     raise FracpoolError(f"grid file {path}: {cause}")
 
 
-def _grids(document: Any) -> tuple[Grid, ...]:
-    if not isinstance(document, dict) or ("boundaries" in document) == ("layers" in document):
+def _grids(document: Any) -> tuple[Layer, ...]:
+    keys = {"boundaries", "layers", _BY_PLANE}
+    if not isinstance(document, dict) or len(keys & document.keys()) != 1:
         raise FracpoolError(_SHAPES)
     if (given := document.get("format", FORMAT)) != FORMAT:
         way = "upgrade fracpool" if isinstance(given, int) else "it must be a number"
@@ -56,19 +61,23 @@ def _grids(document: Any) -> tuple[Grid, ...]:
         )
     if "boundaries" in document:
         return (_from_boundaries(document),)
-    size, layers = document.get("input_size", ()), document["layers"]
+    size, layers = (
+        document.get("input_size", ()),
+        document[_BY_PLANE if _BY_PLANE in document else "layers"],
+    )
     if not _is_list(size, int, _MOST_AXES) or not all(0 < n < 1 << 62 for n in size):
         raise FracpoolError('"input_size" must list one to four positive whole numbers')
     if not _is_list(layers, list):
         raise FracpoolError('"layers" must be a non-empty list that holds a list for each layer')
-    grids = []
+    grids: list[Layer] = []
     for number, axes in enumerate(layers, 1):
         if not _is_list(axes, dict) or len(axes) != len(size):
             raise FracpoolError(
                 f'layer {number} needs "starts" and "ends" for each of {len(size)} axes'
             )
         starts, ends = ([axis.get(name) for axis in axes] for name in ("starts", "ends"))
-        grids.append(grid_from_windows(size, starts, ends))
+        read = planes_from_windows if _BY_PLANE in document else grid_from_windows
+        grids.append(read(size, starts, ends))
         size = grids[-1].output_size
     return tuple(grids)
 

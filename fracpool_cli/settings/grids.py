@@ -11,6 +11,12 @@ from fracpool_cli.settings.checks import check_choice
 
 SCHEMES = ("paddle", "torch", "paddle-docs", "pseudorandom", "random")
 MAX_LAYERS = 100
+MAX_SKIP = 10**9
+
+FRAMEWORKS = {"paddle": "Paddle", "torch": "PyTorch", "tensorflow": "TensorFlow"}
+"""What `like` may be, and its name in a sentence."""
+OWN_SCHEMES = {"paddle": ("paddle",), "torch": ("torch",), "tensorflow": ("random", "pseudorandom")}
+_SEEDS = {"paddle": range(2**63), "torch": range(-(2**63), 2**64)}
 
 Sizes = tuple[int | None, ...]
 
@@ -31,22 +37,66 @@ class GridSettings:
     seed: int | None = None
     random_u: tuple[float, ...] | None = None
     layers: int = 1
+    fit: int | None = None
+    """What the longest pooled side shrinks to, at the same aspect."""
+    like: str | None = None
+    """The framework to imitate. The default scheme then stands for that framework's own."""
+    skip: int = 0
+    global_seed: int | None = None
+    u_file: str | None = None
+    """An array with a `u` for each plane, which whoever reads files hands to `make_layering`."""
 
     def __post_init__(self) -> None:
         check_choice("scheme", self.scheme, SCHEMES)
+        if self.like is not None:
+            check_choice("framework", self.like, tuple(FRAMEWORKS))
+            if self.scheme == "paddle":
+                object.__setattr__(self, "scheme", OWN_SCHEMES[self.like][0])
+            check_own_scheme(self.like, self.scheme)
+            self._check_framework(self.like)
         self._check_sizes()
         self._check_kernel()
         self._check_randomness()
+        self._check_draws()
+
+    @property
+    def fixed(self) -> bool:
+        """Whether a seed or a `u` says which grid is meant."""
+        return not (self.seed is None and self.random_u is None and self.u_file is None)
 
     def seeded(self, earlier: int | None = None) -> GridSettings:
         """These settings, with an earlier run's seed or a new one if nothing fixes the grid yet."""
-        if self.seed is not None or self.random_u is not None:
+        if self.fixed:
             return self
-        return replace(self, seed=int.from_bytes(os.urandom(4)) if earlier is None else earlier)
+        return replace(
+            self, seed=(int.from_bytes(os.urandom(4)) or 1) if earlier is None else earlier
+        )
+
+    def _check_framework(self, like: str) -> None:
+        name = FRAMEWORKS[like]
+        if like == "torch" and self.kernel_size is None:
+            raise UsageError("PyTorch needs a kernel size; give the script's own")
+        if like != "tensorflow" and self.overlap:
+            raise UsageError(f"{name} has no overlap; its windows overlap through a kernel size")
+        if like == "tensorflow" and self.kernel_size is not None:
+            raise UsageError("TensorFlow has no kernel size; its windows can only overlap by one")
+        if like == "tensorflow" and self.seed == 0:
+            raise UsageError(
+                "TensorFlow takes seed 0 as no seed, and draws a new grid for each call; give the "
+                "op another seed, or let fracpool check infer the grid"
+            )
+        if like in _SEEDS and self.seed is not None and self.seed not in _SEEDS[like]:
+            seeds = _SEEDS[like]
+            raise UsageError(f"{name} has no seed {self.seed}; give {seeds[0]} to {seeds[-1]}")
 
     def _check_sizes(self) -> None:
         if self.output_size is not None and self.ratio is not None:
             raise UsageError("an output size and a ratio both set the size; give only one")
+        if self.fit is not None and not (self.output_size is None and self.ratio is None):
+            other = "a ratio" if self.output_size is None else "an output size"
+            raise UsageError(f"fit and {other} both set the size; give only one")
+        if self.fit is not None and self.fit < 1:
+            raise UsageError(f"fit {self.fit} is too small; the longest side must be at least 1")
         for name, sizes in (("output size", self.output_size), ("kernel size", self.kernel_size)):
             if sizes == ():
                 raise UsageError(f"the {name} is empty; give one number, or one for each axis")
@@ -69,13 +119,36 @@ class GridSettings:
             raise UsageError(f"scheme {self.scheme} takes no kernel size; scheme paddle does")
 
     def _check_randomness(self) -> None:
-        if self.seed is not None and self.seed < 0:
+        if self.seed is not None and self.seed < 0 and self.like is None:
             raise UsageError(f"seed {self.seed} is negative; give 0 or more")
-        if self.random_u is None:
+        if self.random_u is None and self.u_file is None:
             return
         if self.scheme == "random":
             raise UsageError("scheme random has no u; give a seed, or use scheme pseudorandom")
         if self.seed is not None:
             raise UsageError("u fixes the grid, so a seed would have no effect; give only one")
-        if not (self.random_u and all(0 < u < 1 for u in self.random_u)):
-            raise UsageError(f"u {_listed(self.random_u)} must lie strictly between 0 and 1")
+        if self.random_u is None:
+            return
+        may_be_0 = self.like == "torch"
+        if not (self.random_u and all(0 < u < 1 or (u == 0 and may_be_0) for u in self.random_u)):
+            where = "be 0 or more, and below 1" if may_be_0 else "lie strictly between 0 and 1"
+            raise UsageError(f"u {_listed(self.random_u)} must {where}")
+
+    def _check_draws(self) -> None:
+        if not 0 <= self.skip <= MAX_SKIP:
+            raise UsageError(f"{self.skip} draws cannot be skipped; give 0 to {MAX_SKIP}")
+        if self.skip and self.like is None:
+            raise UsageError("skip passes over a framework's draws; name the framework with like")
+        if self.global_seed is not None and self.like != "tensorflow":
+            raise UsageError("only TensorFlow has a global seed; use like tensorflow, or the seed")
+        if (self.skip or self.global_seed is not None) and self.fixed and self.seed is None:
+            what = "skip" if self.skip else "a global seed"
+            raise UsageError(f"u fixes the grid, so {what} would have no effect; give only one")
+
+
+def check_own_scheme(like: str, scheme: str) -> None:
+    if scheme not in OWN_SCHEMES[like]:
+        raise UsageError(
+            f"{FRAMEWORKS[like]} has no scheme {scheme}; use {' or '.join(OWN_SCHEMES[like])}, "
+            "or give no scheme"
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,18 @@ Cuts = Callable[[int, int], Array]
 """Gives a new int64 array of the cuts numbered `first` up to `last`."""
 
 
+class AxisCut(NamedTuple):
+    """An axis of `n` elements that is to have `m` windows. If `m < n`, the kernel fits."""
+
+    n: int
+    m: int
+    kernel: int | None
+    overlap: bool
+
+
 @dataclass(frozen=True)
 class AxisSpec:
-    """One axis to cut, with `m < n` and a kernel that fits."""
+    """An `AxisCut`, and what was drawn for it."""
 
     n: int
     m: int
@@ -36,14 +45,14 @@ class AxisSpec:
 
 
 def cut_axis(scheme: str, spec: AxisSpec) -> Windows:
-    return _RULES[scheme](spec)
+    return Windows.identity(spec.n) if spec.m == spec.n else _RULES[scheme](spec)
 
 
 def _paddle(spec: AxisSpec) -> Windows:
     if spec.kernel is not None:
         return _with_kernel(spec, spec.kernel, np.float32, pin_last=False)
     alpha = np.float32(spec.n) / np.float32(spec.m)
-    u = np.float32(spec.u) * _u_scale(spec, alpha, np.float32)
+    u = np.float32(spec.u) * u_scale(spec.n, spec.m, alpha, np.float32)
     rounded = _rounded_cuts(alpha, u)
     windows = _disjoint(spec, rounded, overlap=False)
     if windows.widths[0] > 0:
@@ -127,10 +136,10 @@ def _fixed(spec: AxisSpec, kernel: int, cuts: Cuts, pin_last: bool) -> Windows:
     return Windows(spec.n, spec.m, bounds)
 
 
-def _u_scale(spec: AxisSpec, alpha: Any, real: Callable[[int], Any]) -> Any:
+def u_scale(n: int, m: int, alpha: Any, real: Callable[[int], Any]) -> Any:
     """The largest `u` that keeps the first and the last step at `q` or `q + 1`."""
-    q = spec.n // spec.m
-    return min(real(q + 2) / alpha - real(1), real(spec.n + 1 - q) / alpha - real(spec.m - 1))
+    q = n // m
+    return min(real(q + 2) / alpha - real(1), real(n + 1 - q) / alpha - real(m - 1))
 
 
 def _exact(u: float) -> Fraction:
@@ -142,7 +151,7 @@ def _exact(u: float) -> Fraction:
 def _scaled_exact_u(spec: AxisSpec) -> Fraction:
     from fractions import Fraction
 
-    scale: Fraction = _u_scale(spec, Fraction(spec.n, spec.m), Fraction)
+    scale: Fraction = u_scale(spec.n, spec.m, Fraction(spec.n, spec.m), Fraction)
     return _exact(spec.u) * scale
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -11,9 +11,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
+from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis
 from fracpool_cli.engine.grids.seeds import draw_u
-from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
 
@@ -34,6 +33,7 @@ def make_layers(
     >>> [grid.output_size for grid in make_layers((256, 384), GridSettings(layers=3, seed=0))]
     [(181, 271), (128, 192), (90, 135)]
     """
+    assert settings.like is None, "a framework's grids come from make_layering"
     settings = settings.seeded()
     return _layers(tuple(input_size), settings, axis_names(letters or len(input_size)), double)
 
@@ -42,28 +42,38 @@ def make_layers(
 def _layers(
     input_size: tuple[int, ...], settings: GridSettings, names: tuple[str, ...], double: bool
 ) -> tuple[Grid, ...]:
+    seed = settings.seed
+    layers: list[Grid] = []
+    for layer, cuts in enumerate(plan_cuts(input_size, settings, names)):
+        us = _layer_u(settings, seed or 0, layer, names)
+        axes = []
+        for axis, cut in enumerate(cuts):
+            spec = AxisSpec(*cut, us[axis] if us else 0.0, (seed or 0, layer, axis), double)
+            axes.append(cut_axis(settings.scheme, spec))
+        layers.append(Grid(axes, us, seed))
+    return tuple(layers)
+
+
+def plan_cuts(
+    input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
+) -> list[list[AxisCut]]:
+    """For each layer and axis, all that is known of its windows before anything is drawn."""
     if max(input_size) > _LONGEST_AXIS:
         raise FracpoolError(
             f"size {max(input_size)} is too large; an axis may have {_LONGEST_AXIS}"
         )
     kernels = for_each_axis(settings.kernel_size or (None,), names, "kernel sizes")
-    seed = settings.seed
-    layers: list[Grid] = []
+    layers = []
     for layer, output_size in enumerate(_layer_sizes(input_size, settings, names)):
-        us = _layer_u(settings, seed or 0, layer, names)
-        axes = []
-        for axis, (n, m) in enumerate(zip(input_size, output_size, strict=True)):
-            if m == n:
-                axes.append(Windows.identity(n))
-                continue
-            where = f"layer {layer + 1}, " if settings.layers > 1 else ""
-            _check_kernel(where + names[axis], n, m, kernels[axis])
-            u, stream = us[axis] if us else 0.0, (seed or 0, layer, axis)
-            spec = AxisSpec(n, m, kernels[axis], settings.overlap, u, stream, double)
-            axes.append(cut_axis(settings.scheme, spec))
-        layers.append(Grid(axes, us, seed))
+        axes = zip(input_size, output_size, kernels, strict=True)
+        cuts = [AxisCut(n, m, kernel, settings.overlap) for n, m, kernel in axes]
+        where = f"layer {layer + 1}, " if settings.layers > 1 else ""
+        for name, (n, m, kernel, _) in zip(names, cuts, strict=True):
+            if m < n:
+                _check_kernel(where + name, n, m, kernel)
+        layers.append(cuts)
         input_size = output_size
-    return tuple(layers)
+    return layers
 
 
 def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
@@ -99,11 +109,15 @@ def _layer_sizes(
     input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
 ) -> list[tuple[int, ...]]:
     depths = range(1, settings.layers + 1)
-    if settings.output_size is None:
+    output_size = (
+        settings.output_size if settings.fit is None else _fitted(input_size, settings.fit)
+    )
+    if output_size is None:
         ratios = for_each_axis(settings.ratio or (math.sqrt(2),), names, "ratios")
         pairs = list(zip(input_size, ratios, strict=True))
-        return [tuple(_shrunk(n, ratio, depth) for n, ratio in pairs) for depth in depths]
-    wanted = for_each_axis(settings.output_size, names, "output sizes")
+        shrunk = _SHRINKERS.get(settings.like, _shrunk)
+        return [tuple(shrunk(n, ratio, depth) for n, ratio in pairs) for depth in depths]
+    wanted = for_each_axis(output_size, names, "output sizes")
     final = tuple(m or n for n, m in zip(input_size, wanted, strict=True))
     for name, n, m in zip(names, input_size, final, strict=True):
         if m > n:
@@ -124,6 +138,35 @@ def _shrunk(n: int, ratio: float, depth: int) -> int:
     except OverflowError:
         return 1
     return max(1, math.floor(size + 1e-9))
+
+
+def _shrunk_like_torch(n: int, ratio: float, depth: int) -> int:
+    for _ in range(depth):
+        n = max(1, int(n * (ratio if ratio < 1 else 1 / ratio)))
+    return n
+
+
+def _shrunk_like_tensorflow(n: int, ratio: float, depth: int) -> int:
+    divisor = np.float32(min(1 / ratio if ratio < 1 else ratio, _LONGEST_AXIS))
+    for _ in range(depth):
+        n = min(n, max(1, int(np.float32(n) / divisor)))
+    return n
+
+
+_SHRINKERS: dict[str | None, Callable[[int, float, int], int]] = {
+    "torch": _shrunk_like_torch,
+    "tensorflow": _shrunk_like_tensorflow,
+}
+
+
+def _fitted(size: Sequence[int], fit: int) -> tuple[int, ...]:
+    """Halves round up, and nothing grows.
+
+    >>> _fitted((768, 1024), 510), _fitted((3, 5000), 100), _fitted((30, 20), 512)
+    ((383, 510), (1, 100), (30, 20))
+    """
+    longest = max(size)
+    return tuple(max(1, (2 * n * min(fit, longest) + longest) // (2 * longest)) for n in size)
 
 
 def _layer_u(

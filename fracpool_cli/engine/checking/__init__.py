@@ -1,0 +1,1 @@
+"""Compare someone's result with the right one: where it differs, why, and on what grid."""

@@ -1,0 +1,89 @@
+"""Which elements of two results differ."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings.comparing import Tolerance
+
+
+class Result(NamedTuple):
+    values: Array
+    mask: Array | None
+
+
+class Differences(NamedTuple):
+    """Their result beside ours. Every array has the shape of ours."""
+
+    theirs: Array
+    their_mask: Array | None
+    in_values: Array
+    in_mask: Array | None
+
+    @property
+    def anywhere(self) -> Array:
+        return self.in_values if self.in_mask is None else self.in_values | self.in_mask
+
+    @property
+    def first(self) -> tuple[int, ...] | None:
+        """The first value that differs, or else the first mask entry."""
+        for wrong in (self.in_values, self.in_mask):
+            if wrong is not None and wrong.any():
+                return tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        return None
+
+
+def differs(ours: Array, theirs: Array, tolerance: Tolerance) -> Array:
+    """Numbers count, not dtypes or bits: NaN equals NaN, and 0.0 equals -0.0."""
+    ours, theirs = as_numbers(ours), as_numbers(theirs)
+    wrong: Array = ours != theirs
+    if ours.dtype.kind == theirs.dtype.kind == "f" and wrong.any():
+        wrong &= (ours == ours) | (theirs == theirs)
+    if tolerance.rtol or tolerance.atol:
+        right = ours[wrong].astype(np.float64)
+        with np.errstate(all="ignore"):
+            near = abs(right - theirs[wrong]) <= tolerance.atol + tolerance.rtol * abs(right)
+        wrong[wrong] = ~(near & np.isfinite(right))
+    return wrong
+
+
+def compare(ours: Result, theirs: Result, tolerance: Tolerance) -> Differences | None:
+    """None if the shapes differ."""
+    if ours.values.shape != theirs.values.shape:
+        return None
+    in_mask = None if ours.mask is None or theirs.mask is None else ours.mask != theirs.mask
+    return Differences(*theirs, differs(ours.values, theirs.values, tolerance), in_mask)
+
+
+def their_result(values: Array, mask: Array | None) -> Result:
+    if not values.size:
+        raise FracpoolError(f"their result has shape {values.shape}, so it holds nothing to check")
+    if mask is None:
+        return Result(values, None)
+    if mask.dtype.kind not in "iu":
+        raise FracpoolError(f"their mask has dtype {mask.dtype}, but a mask holds integer indices")
+    if not is_reshaped(mask.shape, values.shape):
+        raise FracpoolError(
+            f"their mask has shape {mask.shape} and their values {values.shape}; they must be equal"
+        )
+    return Result(values, mask.reshape(values.shape))
+
+
+def is_reshaped(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """Whether `given` is `shape` made flat, or with other axes of length 1."""
+    given_long, long = ([n for n in each if n != 1] for each in (given, shape))
+    if len(given) == len(shape):
+        return given == shape
+    return given_long == long or given == (math.prod(shape),)
+
+
+def in_shape(theirs: Result, shape: tuple[int, ...]) -> Result:
+    if not is_reshaped(theirs.values.shape, shape):
+        return theirs
+    mask = None if theirs.mask is None else theirs.mask.reshape(shape)
+    return Result(theirs.values.reshape(shape), mask)

@@ -1,0 +1,212 @@
+"""Check a result of fractional pooling."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import (
+    axis_names,
+    check_shape,
+    pooled_axes,
+    pooled_size,
+    resized,
+)
+from fracpool_cli.engine.arrays.nans import refuse_nan
+from fracpool_cli.engine.checking import grid_mistakes, pool_mistakes
+from fracpool_cli.engine.checking.comparison import (
+    Comparison,
+    clusters,
+    conclude,
+    inference_lines,
+    numbers_text,
+    verdict,
+)
+from fracpool_cli.engine.checking.differences import Differences, Result, compare, in_shape
+from fracpool_cli.engine.checking.inference import Inference, infer_grid
+from fracpool_cli.engine.checking.mistakes import Mistake, explain, other_layouts, relaid
+from fracpool_cli.engine.checking.trial import Trial
+from fracpool_cli.engine.grids.layering import Layering, make_layering
+from fracpool_cli.engine.grids.planes import Layer, kept_axes, kept_shape
+from fracpool_cli.engine.grids.trace import receptive_fields
+from fracpool_cli.engine.pooler import Pooler
+from fracpool_cli.engine.pooling import check_pooling
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.settings.comparing import Expected
+from fracpool_cli.settings.grids import GridSettings
+
+Warn = Callable[[str], object]
+_PLACES = {"N": "sample", "C": "channel", "L": "position", "D": "slice", "H": "row", "W": "column"}
+
+
+def check_on_layering(
+    trial: Trial,
+    layering: Layering,
+    warn: Warn,
+    settings: GridSettings | None = None,
+    inference: Inference | None = None,
+) -> Comparison:
+    """`settings` made the layering, or `inference` found it, or it was given."""
+    trial = replace(trial, theirs=in_shape(trial.theirs, _shape(trial, layering.output_size)))
+    for departure in layering.departures:
+        warn(departure)
+    pooler = Pooler(layering, trial.layout, trial.settings, trial.theirs.mask is not None, warn)
+    ours = Result(*pooler.whole(trial.x, trial.missing)[:2])
+    found = compare(ours, trial.theirs, trial.tolerance)
+    agree = found is not None and found.first is None
+    lines = [verdict(ours, trial.theirs, found, trial.tolerance)]
+    if inference:
+        lines += inference_lines(inference, agree, axis_names(trial.layout))
+    if found and not agree:
+        lines += _first_difference(trial, layering, ours, found)
+    causes = {} if agree else _causes(trial, layering.layers, settings, ours, found)
+    return conclude(ours, found, causes, lines, layering.layers, inference)
+
+
+def check_on_settings(
+    trial: Trial, settings: GridSettings, samples: Array | None, scheme_given: bool, warn: Warn
+) -> Comparison:
+    """Without a size, it is that of their result. Without a seed or `u`, the grid is inferred."""
+    check_shape(trial.x.shape, trial.layout)
+    if settings.output_size is None and settings.ratio is None and settings.fit is None:
+        settings = replace(settings, output_size=_their_size(trial))
+    layering = make_layering(
+        trial.x.shape,
+        trial.layout,
+        trial.x.dtype,
+        settings.seeded(1) if samples is None else settings,
+        samples,
+    )
+    if settings.fixed or samples is not None:
+        return check_on_layering(trial, layering, warn, settings)
+    _check_inferable(trial, settings, layering)
+    shape = _shape(trial, layering.output_size)
+    theirs = next((each for each in _readings(trial, shape) if each.values.shape == shape), None)
+    if theirs is None:
+        return check_on_layering(trial, layering, warn)
+    scheme = settings.scheme if scheme_given else None
+    expected = Expected(scheme, settings.kernel_size, settings.overlap, settings.like)
+    inference = infer_grid(replace(trial, theirs=theirs), expected)
+    return check_on_layering(trial, Layering((inference.grid,), trial.like), warn, None, inference)
+
+
+def _check_inferable(trial: Trial, settings: GridSettings, layering: Layering) -> None:
+    masks = trial.theirs.mask is not None
+    check_pooling(
+        trial.x.shape, trial.x.dtype, layering.of_plane(), trial.layout, trial.settings, masks
+    )
+    if trial.settings.nan_policy == "raise":
+        refuse_nan(trial.x, trial.missing)
+    if settings.layers > 1:
+        raise FracpoolError(
+            f"{settings.layers} layers cannot be told apart in one result; give a seed or a u, "
+            "or no layers, to infer the one grid that they amount to"
+        )
+    if settings.skip or settings.global_seed is not None:
+        raise FracpoolError("skip and the global seed only have an effect with a seed; give that")
+    if trial.settings.rank_by is not None:
+        raise FracpoolError("a grid cannot be inferred from whole pixels; give a seed, u or grid")
+
+
+def _shape(trial: Trial, size: Sequence[int]) -> tuple[int, ...]:
+    return resized(trial.x.shape, trial.layout, size)
+
+
+def _readings(trial: Trial, shape: tuple[int, ...]) -> Iterator[Result]:
+    """Their result as it is, and as it would be if it had its channels elsewhere."""
+    values, mask = theirs = in_shape(trial.theirs, shape)
+    yield theirs
+    for other in other_layouts(trial.layout) if values.ndim == len(shape) else ():
+        back = partial(relaid, layout=other, other=trial.layout)
+        yield Result(back(values), None if mask is None else back(mask))
+
+
+def _their_size(trial: Trial) -> tuple[int, ...]:
+    x, layout, given = trial.x, trial.layout, trial.theirs.values.shape
+    check_shape(x.shape, layout)
+    for reading in (layout, *other_layouts(layout)):
+        lengths = x.shape if reading == layout else relaid(x, layout, reading).shape
+        for shape in _with_ones(given, len(layout)):
+            fits = all(m <= n for m, n in zip(shape, lengths, strict=True))
+            if fits and kept_shape(shape, reading) == kept_shape(x.shape, layout):
+                return pooled_size(shape, reading)
+    raise FracpoolError(
+        f"their result has shape {given}, which no pooling of shape {x.shape} (layout {layout}) "
+        "gives; give the input first, its layout if that is wrong, or an output size"
+    )
+
+
+def _with_ones(shape: tuple[int, ...], length: int) -> Iterator[tuple[int, ...]]:
+    """The shape with so many axes, by adding or dropping axes of length 1."""
+    while len(shape) > length and 1 in shape:
+        shape = (*shape[: shape.index(1)], *shape[shape.index(1) + 1 :])
+    for places in itertools.combinations(reversed(range(length)), len(shape)):
+        lengths = dict(zip(reversed(places), shape, strict=True))
+        yield tuple(lengths.get(axis, 1) for axis in range(length))
+
+
+def _causes(
+    trial: Trial,
+    layers: Sequence[Layer],
+    settings: GridSettings | None,
+    ours: Result,
+    found: Differences | None,
+) -> dict[str, str]:
+    if trial.settings.nan_policy == "raise":
+        trial = replace(trial, settings=replace(trial.settings, nan_policy="propagate"))
+
+    def explained(*groups: Iterator[Mistake]) -> dict[str, str]:
+        recodings = partial(pool_mistakes.recodings, trial, layers)
+        return explain(ours, trial.theirs, itertools.chain(*groups), recodings, trial.tolerance)
+
+    one, none = found is not None and len(layers) == 1, iter(())
+    causes = explained(
+        pool_mistakes.kernel_mistakes(trial, layers, ours) if found else none,
+        grid_mistakes.scheme_mistakes(trial, layers, settings) if settings else none,
+        grid_mistakes.swapped_windows(trial, layers),
+        pool_mistakes.layout_mistakes(trial, layers, ours),
+        pool_mistakes.rounding_mistakes(trial, layers, ours),
+        grid_mistakes.window_mistakes(trial, layers[0], ours) if one else none,
+        grid_mistakes.arithmetic_mistakes(trial, layers[0], settings, ours)
+        if one and settings
+        else none,
+    )
+    # Free windows explain the most and so say the least: they are the last resort.
+    if found and found.in_values.any() and causes.keys() <= {"scheme", "swapped-axes", "rounding"}:
+        layering = Layering(tuple(layers))
+        if trial.settings.rank_by is None and (one or not layering.by_plane):
+            whole = layers[0] if one else receptive_fields(layering.of_plane())
+            causes |= explained(grid_mistakes.inferred_windows(trial, whole))
+    return causes
+
+
+def _first_difference(
+    trial: Trial, layering: Layering, ours: Result, found: Differences
+) -> list[str]:
+    layout, first = trial.layout, found.first
+    assert first is not None
+    axes = zip(layout, np.nonzero(found.anywhere), found.anywhere.shape, strict=True)
+    lines = [clusters([(_PLACES[letter], at, length) for letter, at, length in axes])]
+    fields = receptive_fields(layering.of_plane(tuple(first[axis] for axis in kept_axes(layout))))
+    box: list[int | slice] = list(first)
+    spans = []
+    for axis, starts, ends in zip(pooled_axes(layout), fields.starts, fields.ends, strict=True):
+        box[axis] = slice(starts[first[axis]], ends[first[axis]])
+        spans.append(f"{_PLACES[layout[axis]]}s {starts[first[axis]]}:{ends[first[axis]]}")
+    lines.append(f"first: at {list(first)}, whose window is {', '.join(spans)}")
+    lines += ["  " + line for line in numbers_text(trial.x[tuple(box)]).splitlines()]
+    for whose, (values, mask) in (("ours  ", ours), ("theirs", trial.theirs)):
+        place = "" if mask is None else ", mask " + _index_text(int(mask[first]), fields.input_size)
+        lines.append(f"  {whose} {numbers_text(np.asarray(values[first]))}{place}")
+    return lines
+
+
+def _index_text(index: int, size: tuple[int, ...]) -> str:
+    if len(size) == 1 or not 0 <= index < np.prod(size):
+        return str(index)
+    return f"{index} = {tuple(map(int, np.unravel_index(index, size)))}"

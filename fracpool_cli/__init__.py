@@ -10,44 +10,53 @@ The names in `__all__` are the public interface. Every submodule is private.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.errors import FracpoolError as FracpoolError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-__all__ = [
-    "FracpoolError",
-    "Grid",
-    "fractional_max_pool1d",
-    "fractional_max_pool2d",
-    "fractional_max_pool3d",
-    "k_max_pool",
-    "k_min_pool",
-    "make_grid",
-    "pool",
-    "unpool",
-    "weldon_pool",
-    "weldon_score",
-]
+_MODULES = {
+    "Comparison": "engine.checking.comparison",
+    "Grid": "engine.grid",
+    "check": "library.checking",
+    "fractional_max_pool1d": "library.fractional",
+    "fractional_max_pool2d": "library.fractional",
+    "fractional_max_pool3d": "library.fractional",
+    "k_max_pool": "library.weldon",
+    "k_min_pool": "library.weldon",
+    "make_grid": "library.grids",
+    "pool": "library.grids",
+    "pool_backward": "library.gradients",
+    "unpool": "library.gradients",
+    "weldon_backward": "library.gradients",
+    "weldon_pool": "library.weldon",
+    "weldon_score": "library.weldon",
+}
 
 if TYPE_CHECKING:
-    from fracpool_cli.engine.grid import Grid
-    from fracpool_cli.library.fractional import (
-        fractional_max_pool1d,
-        fractional_max_pool2d,
-        fractional_max_pool3d,
-    )
-    from fracpool_cli.library.grids import make_grid, pool, unpool
-    from fracpool_cli.library.weldon import k_max_pool, k_min_pool, weldon_pool, weldon_score
+    from fracpool_cli.engine.checking.comparison import Comparison as Comparison
+    from fracpool_cli.engine.grid import Grid as Grid
+    from fracpool_cli.library.checking import check as check
+    from fracpool_cli.library.fractional import fractional_max_pool1d as fractional_max_pool1d
+    from fracpool_cli.library.fractional import fractional_max_pool2d as fractional_max_pool2d
+    from fracpool_cli.library.fractional import fractional_max_pool3d as fractional_max_pool3d
+    from fracpool_cli.library.gradients import pool_backward as pool_backward
+    from fracpool_cli.library.gradients import unpool as unpool
+    from fracpool_cli.library.gradients import weldon_backward as weldon_backward
+    from fracpool_cli.library.grids import make_grid as make_grid
+    from fracpool_cli.library.grids import pool as pool
+    from fracpool_cli.library.weldon import k_max_pool as k_max_pool
+    from fracpool_cli.library.weldon import k_min_pool as k_min_pool
+    from fracpool_cli.library.weldon import weldon_pool as weldon_pool
+    from fracpool_cli.library.weldon import weldon_score as weldon_score
 else:
+    __all__ = ["FracpoolError", *_MODULES]
 
     def __getattr__(name: str) -> object:
         """Import on first use, so that `fracpool --help` starts without NumPy."""
-        if name in __all__:
-            for part in ("grids", "fractional", "weldon"):
-                module = import_module(f"fracpool_cli.library.{part}")
-                if hasattr(module, name):
-                    return globals().setdefault(name, getattr(module, name))
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(f"{__name__}.{_MODULES[name]}")
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -28,12 +28,18 @@ from fracpool_cli.settings.files import ReadSettings
     required=True,
     help="The result file, or - for standard output.",
 )
+@click.option(
+    "--sum", is_flag=True, help="Add up values that share a position, as a gradient needs."
+)
 @files.formats
 @files.stretch
 @files.reading
 @common.reporting
 def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     """Put each value of POOLED back where MASK says it came from, with zeros elsewhere.
+
+    Where windows overlap, several values can share a position. The last one stays, unless --sum
+    adds them up.
 
     \b
     Example:
@@ -43,5 +49,7 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     from fracpool_cli.tasks.unpool import UnpoolTask
 
     reading, write = common.build(ReadSettings, given), files.write_settings(given)
-    task = UnpoolTask(reading, write, mask=mask_file, output_size=given["output_size"])
+    task = UnpoolTask(
+        reading, write, mask=mask_file, output_size=given["output_size"], sum=given["sum"]
+    )
     return launch(task, [pooled], given, partners=[mask_file])

@@ -4,32 +4,65 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.library.tensors import is_tensor, split_masked
 from fracpool_cli.settings.checks import check_layout
 from fracpool_cli.settings.operators import LUMA
 
 Value = TypeVar("Value")
 Size: TypeAlias = int | Sequence[int | None] | None
 Kernel: TypeAlias = int | Sequence[int] | None
+Ratio: TypeAlias = float | Sequence[float] | str | None
 Reals: TypeAlias = "float | Sequence[float] | Array | None"
 
 
-def array(name: str, given: Any) -> Array:
-    if isinstance(given, np.ma.MaskedArray):
-        raise FracpoolError(
-            f"{name} is a masked array, whose mask would be lost; "
-            "pass its .filled(np.nan) with nan_policy='omit'"
-        )
-    try:
-        values = np.asarray(given)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise FracpoolError(f"{name} cannot be made into an array: {error}") from error
-    check_dtype(values.dtype)
+class Input(NamedTuple):
+    """An array, what is missing in it, and how to hand a result back in kind."""
+
+    data: Array
+    missing: Missing | None
+    fill_value: Any = None
+
+    @property
+    def masked(self) -> bool:
+        return self.missing is not None and self.missing.where is not None
+
+    def in_kind(self, values: Array, empty: Array | None) -> Array:
+        if not self.masked:
+            return values
+        fill_value = self.fill_value if values.dtype == self.data.dtype else None
+        return np.ma.MaskedArray(values, False if empty is None else empty, fill_value=fill_value)
+
+
+def taken(name: str, given: Any, nodata: Any = None) -> Input:
+    data, where = split_masked(name, given)
+    if nodata is None and where is None:
+        return Input(data, None)
+    fill_value = given.fill_value if where is not None and hasattr(given, "fill_value") else None
+    return Input(data, Missing(optional(_exactly, "nodata", nodata), where), fill_value)
+
+
+def _exactly(name: str, given: Any) -> int | float:
+    if isinstance(given, numbers.Integral | np.bool_):
+        return int(given)
+    return float(given) if isinstance(given, np.floating) else real(name, given)
+
+
+def array(name: str, given: Any, masked_as: int | None = None) -> Array:
+    """An array in which nothing may be masked, unless `masked_as` says what that stands for."""
+    values, where = split_masked(name, given)
+    if where is None or not where.any():
+        return values
+    if masked_as is None:
+        raise FracpoolError(f"{name} has masked elements, which mean nothing there; fill them")
+    values = values.astype(np.int64 if masked_as < 0 and values.dtype.kind == "u" else values.dtype)
+    values[where] = masked_as
     return values
 
 
@@ -52,6 +85,8 @@ def optional(convert: Callable[[str, Any], Value], name: str, given: Any) -> Val
 
 def several(convert: Callable[[str, Any], Value], name: str, given: Any) -> tuple[Value, ...]:
     """One value or a sequence of them, as a tuple."""
+    if is_tensor(given):
+        given = as_numbers(array(name, given))
     if isinstance(given, np.ndarray):
         given = given[()] if given.ndim == 0 else list(given)
     if isinstance(given, Sequence) and not isinstance(given, str | bytes):

@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.arrays.dtypes import Array, native
-from fracpool_cli.engine.arrays.layouts import (
-    check_shape,
-    pooled_axes,
-    pooled_letters,
-    pooled_size,
-    resized,
-)
-from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.grids.sizes import make_layers
-from fracpool_cli.engine.pooling import Pooled, pool_array
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
+from fracpool_cli.engine.grids.layering import make_layering
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
-from fracpool_cli.library.arguments import Kernel, Reals, Size
-from fracpool_cli.library.grids import grid_settings, returned
+from fracpool_cli.library.arguments import Kernel, Ratio, Reals, Size
+from fracpool_cli.library.grids import grid_settings, pool_given, split_samples
 from fracpool_cli.settings.operators import PoolSettings
 
 
@@ -31,6 +21,12 @@ class _Options(TypedDict, total=False):
     scheme: str
     data_format: str
     nan_policy: str
+    nodata: float | None
+    ratio: Ratio
+    overlap: bool
+    like: str | None
+    skip: int
+    global_seed: int | None
 
 
 @overload
@@ -76,14 +72,19 @@ def fractional_max_pool1d(
     scheme: str = "paddle",
     data_format: str = "NCL",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
+    ratio: Ratio = None,
+    overlap: bool = False,
+    like: str | None = None,
+    skip: int = 0,
+    global_seed: int | None = None,
 ) -> Array | tuple[Array, Array]:
     """`fractional_max_pool2d` for one pooled axis.
 
     >>> fractional_max_pool1d([[[2, 4, 3, 1, 5, 2, 3]]], 5, random_u=0.3).tolist()
     [[[2, 4, 1, 5, 3]]]
     """
-    cut = {"output_size": output_size, "kernel_size": kernel_size, "scheme": scheme, "seed": seed}
-    return _pool(1, x, cut, random_u, data_format, PoolSettings("max", nan_policy), return_mask)
+    return _pool(1, **locals())
 
 
 @overload
@@ -129,9 +130,16 @@ def fractional_max_pool2d(
     scheme: str = "paddle",
     data_format: str = "NCHW",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
+    ratio: Ratio = None,
+    overlap: bool = False,
+    like: str | None = None,
+    skip: int = 0,
+    global_seed: int | None = None,
 ) -> Array | tuple[Array, Array]:
     """Pool the height and width of `x` down to `output_size`, on a pseudorandom grid.
 
+    >>> import numpy as np
     >>> x = np.arange(49).reshape(1, 1, 7, 7)
     >>> fractional_max_pool2d(x, (2, 3), random_u=0.3)[0, 0].tolist()
     [[15, 18, 20], [43, 46, 48]]
@@ -141,9 +149,11 @@ def fractional_max_pool2d(
     between 0 and 1, one for each axis, or `[N, C, axes]` for a grid in each plane; without it,
     `u` comes from `seed`. With `return_mask` the result is `(values, mask)`, where the mask holds
     each winner's `y * W + x`. `name` has no effect: it is there so that Paddle calls port.
+
+    With `like` ("paddle", "torch" or "tensorflow"), `seed` is that framework's, after `skip` of its
+    draws, and its grids, sizes, rule for NaN and mask dtype apply.
     """
-    cut = {"output_size": output_size, "kernel_size": kernel_size, "scheme": scheme, "seed": seed}
-    return _pool(2, x, cut, random_u, data_format, PoolSettings("max", nan_policy), return_mask)
+    return _pool(2, **locals())
 
 
 @overload
@@ -189,72 +199,43 @@ def fractional_max_pool3d(
     scheme: str = "paddle",
     data_format: str = "NCDHW",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
+    ratio: Ratio = None,
+    overlap: bool = False,
+    like: str | None = None,
+    skip: int = 0,
+    global_seed: int | None = None,
 ) -> Array | tuple[Array, Array]:
     """`fractional_max_pool2d` for depth, height and width.
 
+    >>> import numpy as np
     >>> fractional_max_pool3d(np.ones((2, 3, 8, 8, 8)), (None, 5, 3), seed=1).shape
     (2, 3, 8, 5, 3)
     """
-    cut = {"output_size": output_size, "kernel_size": kernel_size, "scheme": scheme, "seed": seed}
-    return _pool(3, x, cut, random_u, data_format, PoolSettings("max", nan_policy), return_mask)
+    return _pool(3, **locals())
 
 
 def _pool(
     axes: int,
     x: ArrayLike,
-    cut: dict[str, Any],
-    random_u: Any,
-    layout: str,
-    settings: PoolSettings,
-    masks: bool,
+    return_mask: bool,
+    name: str | None,
+    data_format: str,
+    nan_policy: str,
+    nodata: float | None,
+    **cut: Any,
 ) -> Array | tuple[Array, Array]:
-    data = arguments.array("x", x)
-    check_shape(data.shape, arguments.layout(layout))
+    given, layout = arguments.taken("x", x, nodata), arguments.layout(data_format)
+    check_shape(given.data.shape, layout)
     if len(pooled_axes(layout)) != axes:
         raise FracpoolError(
             f"data_format {layout} pools {len(pooled_axes(layout))} axes, but "
             f"fractional_max_pool{axes}d pools {axes}"
         )
-    if cut["output_size"] is None:
-        raise FracpoolError("output_size is None; give one number, or one for each axis")
-
-    def pool(part: Array, u: Any) -> Pooled:
-        layers = make_layers(
-            pooled_size(data.shape, layout),
-            grid_settings(random_u=u, **cut),
-            letters=pooled_letters(layout),
-            double=native(data.dtype) == np.float64,
-        )
-        return pool_array(part, layers, layout, settings, masks)
-
-    if (
-        random_u is None
-        or isinstance(random_u, str)
-        or (us := arguments.array("random_u", random_u)).ndim < 2
-    ):
-        return returned(pool(data, random_u))
-    if settings.nan_policy == "raise":
-        refuse_nan(data)
-    return returned(_by_plane(data, us, layout, pool))
-
-
-def _by_plane(x: Array, us: Array, layout: str, pool: Callable[[Array, Any], Pooled]) -> Pooled:
-    kept = [layout.index(letter) for letter in "NC" if letter in layout]
-    planes, axes = tuple(x.shape[axis] for axis in kept), x.ndim - len(kept)
-    if us.shape != (*planes, axes) and us.shape != (*[1] * (2 - len(planes)), *planes, axes):
-        raise FracpoolError(
-            f"random_u has shape {us.shape}, but a u for each plane needs shape {(*planes, axes)}"
-        )
-    # Samples come from a framework, so float32 ones count at their exact value.
-    samples = us.astype(np.float64).reshape(*planes, axes)
-    whole: list[Array] = []
-    for plane in np.ndindex(*planes):
-        box = [slice(None)] * x.ndim
-        for axis, index in zip(kept, plane, strict=True):
-            box[axis] = slice(index, index + 1)
-        parts = [part for part in pool(x[tuple(box)], samples[plane].tolist()) if part is not None]
-        shape = resized(x.shape, layout, pooled_size(parts[0].shape, layout))
-        whole = whole or [np.empty(shape, part.dtype) for part in parts]
-        for array, part in zip(whole, parts, strict=True):
-            array[tuple(box)] = part
-    return Pooled(whole[0], whole[1] if len(whole) > 1 else None)
+    if cut["output_size"] is None and cut["ratio"] is None:
+        raise FracpoolError("output_size is None; give one number, one for each axis, or a ratio")
+    cut["random_u"], samples = split_samples(cut["random_u"])
+    layering = make_layering(
+        given.data.shape, layout, given.data.dtype, grid_settings(**cut), samples
+    )
+    return pool_given(given, layering, layout, PoolSettings("max", nan_policy), return_mask)

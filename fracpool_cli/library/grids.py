@@ -1,22 +1,26 @@
-"""Make a grid, pool on it, and undo the pooling."""
+"""Make a grid, and pool on it."""
 
 from __future__ import annotations
 
+import math
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.sizes import make_layers
-from fracpool_cli.engine.pooling import Pooled, pool_array
-from fracpool_cli.engine.unpooling import unpool_array
+from fracpool_cli.engine.grids.layering import Layering, given_layering, plane_layering
+from fracpool_cli.engine.grids.planes import Layer, PlaneGrids
+from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
-from fracpool_cli.library.arguments import Kernel, Reals, Size
-from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
+from fracpool_cli.library.tensors import is_tensor
+from fracpool_cli.settings.checks import check_choice
+from fracpool_cli.settings.grids import FRAMEWORKS, GridSettings
 from fracpool_cli.settings.operators import PoolSettings
 
 
@@ -25,18 +29,24 @@ class _Options(TypedDict, total=False):
     rank_by: int | str | None
     data_format: str
     nan_policy: str
+    nodata: float | None
+    like: str | None
 
 
 def make_grid(
     input_size: int | Sequence[int],
     output_size: Size = None,
     *,
-    ratio: float | Sequence[float] | str | None = None,
+    ratio: Ratio = None,
     kernel_size: Kernel = None,
     overlap: bool = False,
     scheme: str = "paddle",
     random_u: Reals = None,
     seed: int | None = None,
+    fit: int | None = None,
+    like: str | None = None,
+    skip: int = 0,
+    global_seed: int | None = None,
 ) -> Grid:
     """Cut each axis of `input_size` into windows.
 
@@ -44,20 +54,35 @@ def make_grid(
     >>> grid.starts[0].tolist(), grid.ends[0].tolist()
     ([0, 1, 3, 4, 6], [1, 3, 4, 6, 7])
 
-    Give `output_size` or `ratio`; with neither, the ratio is the square root of 2. Without
-    `random_u` or `seed`, a seed is drawn, which the grid's `seed` tells.
+    Give `output_size`, `ratio`, or with `fit` the longest side; with none, the ratio is the square
+    root of 2. Without `random_u` or `seed`, a seed is drawn, which the grid's `seed` tells. With
+    `like` it is that framework's grid, and for PyTorch the first plane's of a float32 input.
     """
     size = arguments.several(arguments.integer, "input_size", input_size)
     if not 1 <= len(size) <= 4 or min(size) < 1:
         raise FracpoolError(f"input_size {size} must be one to four numbers, each at least 1")
-    settings = grid_settings(output_size, kernel_size, scheme, random_u, seed, ratio, overlap)
-    return make_layers(size, settings)[0]
+    settings = grid_settings(
+        output_size,
+        kernel_size,
+        scheme,
+        random_u,
+        seed,
+        ratio,
+        overlap,
+        like,
+        skip,
+        global_seed,
+        fit,
+    )
+    layering = plane_layering(size, settings)
+    warn(layering.departures)
+    return layering.of_plane()[0]
 
 
 @overload
 def pool(
     x: ArrayLike,
-    grid: Grid | Sequence[Grid],
+    grid: Layer | Sequence[Layer],
     *,
     return_mask: Literal[False] = ...,
     **options: Unpack[_Options],
@@ -65,24 +90,26 @@ def pool(
 @overload
 def pool(
     x: ArrayLike,
-    grid: Grid | Sequence[Grid],
+    grid: Layer | Sequence[Layer],
     *,
     return_mask: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[Array, Array]: ...
 @overload
 def pool(
-    x: ArrayLike, grid: Grid | Sequence[Grid], *, return_mask: bool, **options: Unpack[_Options]
+    x: ArrayLike, grid: Layer | Sequence[Layer], *, return_mask: bool, **options: Unpack[_Options]
 ) -> Any: ...
 def pool(
     x: ArrayLike,
-    grid: Grid | Sequence[Grid],
+    grid: Layer | Sequence[Layer],
     *,
     reduce: str = "max",
     return_mask: bool = False,
     rank_by: int | str | None = None,
     data_format: str = "NCHW",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
+    like: str | None = None,
 ) -> Array | tuple[Array, Array]:
     """Take the max, min or mean of each window of a grid, or of several grids in turn.
 
@@ -91,27 +118,54 @@ def pool(
     [[5, 7], [0, 2]]
 
     The mask points into `x` however many grids there are. `rank_by`, a channel's number or
-    "luma", picks one winner for all channels.
+    "luma", picks one winner for all channels. `like` applies a framework's rule for NaN, its mask
+    dtype and its way to average.
     """
-    layers = list(grid) if isinstance(grid, Sequence) else [grid]
-    if not layers or not all(isinstance(layer, Grid) for layer in layers):
-        raise FracpoolError(f"grid must be a Grid or a sequence of them, not {grid!r}")
     settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
-    data, layout = arguments.array("x", x), arguments.layout(data_format)
-    return returned(pool_array(data, layers, layout, settings, return_mask))
+    given, layout = arguments.taken("x", x, nodata), arguments.layout(data_format)
+    return pool_given(
+        given, layering_of(grid, given.data, layout, like), layout, settings, return_mask
+    )
 
 
-def unpool(
-    values: ArrayLike, mask: ArrayLike, output_size: Size, *, data_format: str = "NCHW"
-) -> Array:
-    """Put each value back at its mask position, with zeros elsewhere. A mask of -1 is passed over.
+def layering_of(grid: Any, x: Array, layout: str, like: str | None) -> Layering:
+    layers = tuple(grid) if isinstance(grid, Sequence) else (grid,)
+    if not layers or not all(isinstance(layer, Grid | PlaneGrids) for layer in layers):
+        raise FracpoolError(f"grid must be a Grid or a sequence of them, not {grid!r}")
+    if like is not None:
+        check_choice("framework", like, tuple(FRAMEWORKS))
+    return given_layering(layers, x.shape, layout, like)
 
-    >>> unpool([5, 7], [0, 2], 3, data_format="L").tolist()
-    [5, 0, 7]
-    """
-    size = GridSettings(arguments.sizes("output_size", output_size)).output_size or ()
-    pooled, indices = arguments.array("values", values), arguments.array("mask", mask)
-    return unpool_array(pooled, indices, size, arguments.layout(data_format))
+
+def pool_given(
+    given: Input, layering: Layering, layout: str, settings: PoolSettings, masks: bool
+) -> Array | tuple[Array, Array]:
+    heard = list(layering.departures)
+    pooled = Pooler(layering, layout, settings, masks, heard.append).whole(
+        given.data, given.missing
+    )
+    warn(heard)
+    values = given.in_kind(pooled.values, pooled.empty)
+    return values if pooled.mask is None else (values, pooled.mask)
+
+
+def warn(messages: Sequence[str]) -> None:
+    """Warn at the line that called the library."""
+    frame, level = sys._getframe(), 1
+    while messages and frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    for message in messages:
+        warnings.warn(message, stacklevel=level)
+
+
+def split_samples(random_u: Any) -> tuple[Any, Array | None]:
+    """`random_u` as what all planes share, or else as samples for each plane."""
+    if random_u is None or isinstance(random_u, float | str):
+        return random_u, None
+    us = arguments.array("random_u", random_u)
+    if us.ndim >= 2:
+        return None, us
+    return as_numbers(us) if is_bfloat16(us.dtype) or is_tensor(random_u) else random_u, None
 
 
 def grid_settings(
@@ -122,9 +176,13 @@ def grid_settings(
     seed: Any,
     ratio: Any = None,
     overlap: bool = False,
+    like: str | None = None,
+    skip: Any = 0,
+    global_seed: Any = None,
+    fit: Any = None,
 ) -> GridSettings:
     if isinstance(ratio, str) and ratio == "sqrt2":
-        ratio = float(np.sqrt(2))
+        ratio = math.sqrt(2)
     return GridSettings(
         None if output_size is None else arguments.sizes("output_size", output_size),
         None if ratio is None else arguments.several(arguments.real, "ratio", ratio),
@@ -135,8 +193,8 @@ def grid_settings(
         scheme,
         arguments.optional(arguments.integer, "seed", seed),
         None if random_u is None else arguments.several(arguments.real, "random_u", random_u),
+        fit=arguments.optional(arguments.integer, "fit", fit),
+        like=like,
+        skip=arguments.integer("skip", skip),
+        global_seed=arguments.optional(arguments.integer, "global_seed", global_seed),
     )
-
-
-def returned(pooled: Pooled) -> Array | tuple[Array, Array]:
-    return pooled.values if pooled.mask is None else (pooled.values, pooled.mask)

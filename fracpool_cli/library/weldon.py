@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon import Extremes, weldon_strips
+from fracpool_cli.engine.weldon import Extremes
 from fracpool_cli.library import arguments
+from fracpool_cli.library.bags import Bags, rank_bags
 from fracpool_cli.settings.operators import WeldonSettings
 
 
@@ -18,11 +18,12 @@ class _Options(TypedDict, total=False):
     pad_short: bool
     data_format: str
     nan_policy: str
+    nodata: float | None
 
 
 @overload
 def weldon_pool(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     k_low: float | None = ...,
@@ -31,7 +32,7 @@ def weldon_pool(
 ) -> Array: ...
 @overload
 def weldon_pool(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     k_low: float | None = ...,
@@ -40,7 +41,7 @@ def weldon_pool(
 ) -> tuple[Array, Array]: ...
 @overload
 def weldon_pool(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     k_low: float | None = ...,
@@ -48,7 +49,7 @@ def weldon_pool(
     **options: Unpack[_Options],
 ) -> Any: ...
 def weldon_pool(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     k_low: float | None = None,
@@ -57,6 +58,7 @@ def weldon_pool(
     pad_short: bool = False,
     data_format: str = "NLC",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
 ) -> Array | tuple[Array, Array]:
     """The `k` highest and `k_low` lowest values of each channel, as `[N, C * (k + k_low)]`.
 
@@ -67,25 +69,24 @@ def weldon_pool(
     count, or between 0 and 1 a share of the instances; `k_low` defaults to it. With `return_mask`
     the result is `(values, mask)`, where the mask holds each instance's flat index. `rank_by`
     ranks by one channel and keeps whole rows. `pad_short` fills missing ranks with NaN and -1.
+    `x` may be a list of bags of different lengths.
     """
-    strips = _strips(x, data_format, _settings(k, k_low, rank_by, pad_short, nan_policy))
-    return _joined(strips, return_mask)
+    settings = weldon_settings(k, k_low, rank_by, pad_short, nan_policy)
+    return _result(x, data_format, nodata, settings, return_mask)
 
 
 @overload
 def k_max_pool(
-    x: ArrayLike, k: float, *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
+    x: Bags, k: float, *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
 ) -> Array: ...
 @overload
 def k_max_pool(
-    x: ArrayLike, k: float, *, return_mask: Literal[True], **options: Unpack[_Options]
+    x: Bags, k: float, *, return_mask: Literal[True], **options: Unpack[_Options]
 ) -> tuple[Array, Array]: ...
 @overload
+def k_max_pool(x: Bags, k: float, *, return_mask: bool, **options: Unpack[_Options]) -> Any: ...
 def k_max_pool(
-    x: ArrayLike, k: float, *, return_mask: bool, **options: Unpack[_Options]
-) -> Any: ...
-def k_max_pool(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     return_mask: bool = False,
@@ -93,30 +94,29 @@ def k_max_pool(
     pad_short: bool = False,
     data_format: str = "NLC",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
 ) -> Array | tuple[Array, Array]:
     """The `k` highest values of each channel, descending, as `[N, C * k]`. See `weldon_pool`.
 
     >>> k_max_pool([[[1, 10], [3, 30], [2, 20]]], 2).tolist()
     [[3, 2, 30, 20]]
     """
-    strips = _strips(x, data_format, _settings(k, 0, rank_by, pad_short, nan_policy))
-    return _joined(strips, return_mask)
+    settings = weldon_settings(k, 0, rank_by, pad_short, nan_policy)
+    return _result(x, data_format, nodata, settings, return_mask)
 
 
 @overload
 def k_min_pool(
-    x: ArrayLike, k: float, *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
+    x: Bags, k: float, *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
 ) -> Array: ...
 @overload
 def k_min_pool(
-    x: ArrayLike, k: float, *, return_mask: Literal[True], **options: Unpack[_Options]
+    x: Bags, k: float, *, return_mask: Literal[True], **options: Unpack[_Options]
 ) -> tuple[Array, Array]: ...
 @overload
+def k_min_pool(x: Bags, k: float, *, return_mask: bool, **options: Unpack[_Options]) -> Any: ...
 def k_min_pool(
-    x: ArrayLike, k: float, *, return_mask: bool, **options: Unpack[_Options]
-) -> Any: ...
-def k_min_pool(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     return_mask: bool = False,
@@ -124,22 +124,19 @@ def k_min_pool(
     pad_short: bool = False,
     data_format: str = "NLC",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
 ) -> Array | tuple[Array, Array]:
     """The `k` lowest values of each channel, ascending, as `[N, C * k]`. See `weldon_pool`.
 
     >>> k_min_pool([[[1, 10], [3, 30], [2, 20]]], 2).tolist()
     [[1, 2, 10, 20]]
     """
-    strips = _strips(
-        x,
-        data_format,
-        _settings(0, arguments.count_or_share("k", k), rank_by, pad_short, nan_policy),
-    )
-    return _joined(strips, return_mask)
+    settings = weldon_settings(0, arguments.count_or_share("k", k), rank_by, pad_short, nan_policy)
+    return _result(x, data_format, nodata, settings, return_mask)
 
 
 def weldon_score(
-    x: ArrayLike,
+    x: Bags,
     k: float,
     *,
     alpha: float = 1.0,
@@ -148,6 +145,7 @@ def weldon_score(
     pad_short: bool = False,
     data_format: str = "NLC",
     nan_policy: str = "propagate",
+    nodata: float | None = None,
 ) -> Array:
     """`(mean of the highest + alpha * mean of the lowest) / 2` for each channel, as `[N, C]`.
 
@@ -158,11 +156,14 @@ def weldon_score(
     side's mean. The other arguments are `weldon_pool`'s.
     """
     alpha = arguments.real("alpha", alpha)
-    settings = _settings(k, k_low, rank_by, pad_short, nan_policy, alpha)
-    return np.concatenate([strip.score(alpha) for strip in _strips(x, data_format, settings)])
+    settings = weldon_settings(k, k_low, rank_by, pad_short, nan_policy, alpha)
+    given, strips = rank_bags(x, data_format, nodata, settings)
+    scores = np.concatenate([strip.score(alpha) for strip in strips])
+    empty = np.concatenate([_unscored(strip) for strip in strips]) if given.masked else None
+    return given.in_kind(scores, empty)
 
 
-def _settings(
+def weldon_settings(
     k: Any, k_low: Any, rank_by: Any, pad_short: bool, nan_policy: str, alpha: float | None = None
 ) -> WeldonSettings:
     return WeldonSettings(
@@ -175,11 +176,18 @@ def _settings(
     )
 
 
-def _strips(x: ArrayLike, layout: str, settings: WeldonSettings) -> list[Extremes]:
-    strips = weldon_strips(arguments.array("x", x), arguments.layout(layout), settings)
-    return [strip for _, strip in strips]
-
-
-def _joined(strips: list[Extremes], masks: bool) -> Array | tuple[Array, Array]:
+def _result(
+    x: Bags, layout: str, nodata: float | None, settings: WeldonSettings, masks: bool
+) -> Array | tuple[Array, Array]:
+    given, strips = rank_bags(x, layout, nodata, settings)
     values = np.concatenate([strip.values for strip in strips])
-    return (values, np.concatenate([strip.mask for strip in strips])) if masks else values
+    if not masks and not given.masked:
+        return values
+    mask = np.concatenate([strip.mask for strip in strips])
+    values = given.in_kind(values, mask < 0)
+    return (values, mask) if masks else values
+
+
+def _unscored(strip: Extremes) -> Array:
+    sides = [side.mask for side in (strip.high, strip.low) if side.mask.shape[2]]
+    return np.asarray(np.any([(mask < 0).all(2) for mask in sides], axis=0))

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fracpool_cli.engine.arrays.layouts import pooled_size
-from fracpool_cli.engine.unpooling import looks_scrambled, unpool_array
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.unpooling import looks_scrambled, unpool_array, unpool_missing
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.writing import choose_formats
 from fracpool_cli.image import Header, Image
@@ -26,6 +27,7 @@ class UnpoolTask(Task):
     command = "unpool"
     mask: str
     output_size: Sizes
+    sum: bool = False
 
     def __post_init__(self) -> None:
         GridSettings(self.output_size)
@@ -48,14 +50,18 @@ class UnpoolTask(Task):
         return self.write.paths(job.name, [f"unpooled.{extension}"], [])
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
-        header, mask = images[0].header, images[1].whole()
-        result = unpool_array(images[0].whole(), mask, self.output_size, header.layout)
+        header, values, mask = images[0].header, images[0].whole(), images[1].whole()
+        how = header.in_file_order(self.output_size), header.layout, self.sum
+        if header.nodata is None:
+            result = unpool_array(values, mask, *how)
+        else:
+            result, _ = unpool_missing(values, mask, *how, images[0].missing() or Missing())
         record.output_shape, size = list(result.shape), pooled_size(result.shape, header.layout)
         if looks_scrambled(mask, size[-1], header.layout):
             record.warnings.append(
                 f"the mask's positions are out of order at width {size[-1]}; unless the kernel was "
                 "very wide, -s is not the size that was pooled (sizes are height first)"
             )
-        header = header.resized(size)
+        header = header.resized(size)._replace(masked=False)
         choose_formats(header, self.write.formats, self.write.stretch)
         outputs.save("unpooled", Image.held(header, lambda: result), self.write.stretch)

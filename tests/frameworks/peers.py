@@ -6,6 +6,10 @@ A case is a dict that JSON can hold, and so is an answer.
 import numpy as np
 
 import fracpool_cli as fp
+from fracpool_cli.engine.grids.layering import make_layering
+from fracpool_cli.engine.pooler import Pooler
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.operators import PoolSettings
 
 
 def _data(rng, shape):
@@ -118,9 +122,224 @@ def top_k_ours(case, answer):
     return fp.weldon_pool(_array(case), case["k"], return_mask=True)
 
 
+def _seeded_data(rng, shape):
+    """Many ties, and now and then NaN, of which some windows then have several."""
+    x = rng.integers(-6, 7, shape).astype(float)
+    x[rng.random(shape) < rng.choice([0, 0.1])] = 99
+    return x.astype(int).tolist()
+
+
+def _with_nan(case, dtype=None):
+    x = np.array(case["x"], float)
+    return np.where(x == 99, np.nan, x).astype(dtype or case["dtype"])
+
+
+def _listed(array):
+    """NaN, and the number that Paddle and TensorFlow give for a window of it, as 99."""
+    array = np.asarray(array, float)
+    return np.where(array > -1e38, array, 99).tolist()
+
+
+def _seed(rng):
+    return int(rng.integers(1, 1 << int(rng.choice([8, 31, 62]))))
+
+
+def _like(case, like, x=None, **options):
+    """Our answer through all layers, with the mask and its dtype if there is one layer."""
+    x = _with_nan(case) if x is None else x
+    layout = "NHWC" if like == "tensorflow" else "NC" + "DHW"[5 - x.ndim :]
+    settings = GridSettings(like=like, seed=case["seed"], layers=case["layers"], **options)
+    layering = make_layering(x.shape, layout, x.dtype, settings)
+    reduce = case.get("reduce", "max")
+    masks = like != "tensorflow" and case["layers"] == 1
+    values, mask, _ = Pooler(layering, layout, PoolSettings(reduce), masks).whole(x)
+    assert values.dtype == x.dtype
+    return [_listed(values), *([mask, mask.dtype.name] if masks else [])]
+
+
+def paddle_seed_case(rng, longest):
+    case = paddle_case(rng, longest)
+    size = np.shape(case["x"])
+    case |= {"x": _seeded_data(rng, size), "seed": _seed(rng), "layers": 1}
+    case["skip"] = int(rng.choice([0, rng.integers(1000)]))
+    if min(size[2:]) >= 8 and rng.random() < 0.3:
+        case |= {"layers": 2, "out": None, "kernel": None}
+    return case
+
+
+def paddle_seed_answer(case):
+    import paddle
+
+    x = paddle.to_tensor(_with_nan(case))
+    pool = getattr(paddle.nn.functional, f"fractional_max_pool{x.ndim - 2}d")
+    paddle.seed(case["seed"])
+    if case["skip"]:
+        paddle.rand([case["skip"]])
+    if case["layers"] == 2:
+        size = x.shape[2:]
+        return [_listed(pool(pool(x, [n // 2 for n in size]), [n // 4 for n in size]))]
+    values, mask = (part.numpy() for part in pool(x, case["out"], case["kernel"], None, True))
+    return [_listed(values), mask.tolist(), mask.dtype.name]
+
+
+def paddle_seed_ours(case, answer):
+    out, kernel = (case[name] and tuple(case[name]) for name in ("out", "kernel"))
+    ratio = None if out else (2,)
+    return _like(
+        case, "paddle", output_size=out, ratio=ratio, kernel_size=kernel, skip=case["skip"]
+    )
+
+
+def torch_seed_case(rng, longest):
+    axes, layers = int(rng.integers(2, 4)), int(rng.choice([1, 1, 2]))
+    size = rng.integers(9, max(10, longest if axes == 2 else longest // 4), axes)
+    return {
+        "x": _seeded_data(rng, (*rng.integers(1, 3, 2), *size)),
+        "dtype": str(rng.choice(["float32", "float64", "float16", "bfloat16"])),
+        "ratio": rng.uniform(0.45, 0.7, axes).round(2).tolist(),
+        "kernel": rng.integers(1, 3, axes).tolist(),
+        "seed": _seed(rng) * int(rng.choice([1, -1])),
+        "skip": int(rng.choice([0, rng.integers(1000)])),
+        "layers": layers,
+    }
+
+
+def torch_seed_answer(case):
+    import torch
+
+    x = torch.from_numpy(_with_nan(case, "float64")).to(getattr(torch, case["dtype"]))
+    pool = getattr(torch.nn.functional, f"fractional_max_pool{x.ndim - 2}d")
+    torch.manual_seed(case["seed"])
+    torch.rand(case["skip"], dtype=x.dtype)
+    for _ in range(case["layers"]):
+        x, mask = pool(x, case["kernel"], output_ratio=tuple(case["ratio"]), return_indices=True)
+    return [_listed(x.double()), mask.tolist(), mask.numpy().dtype.name][: 5 - 2 * case["layers"]]
+
+
+def torch_seed_ours(case, answer):
+    import ml_dtypes
+
+    x = _with_nan(case, getattr(ml_dtypes, case["dtype"], case["dtype"]))
+    ratio, kernel = tuple(case["ratio"]), tuple(case["kernel"])
+    return _like(case, "torch", x, ratio=ratio, kernel_size=kernel, skip=case["skip"])
+
+
+def tensorflow_seed_case(rng, longest):
+    case = tensorflow_case(rng, longest)
+    shape = (1, *rng.integers(9, longest, 2), 2)
+    dtype = str(rng.choice(["float32", "float64", "int32"]))
+    return case | {
+        "x": _data(rng, shape) if dtype == "int32" else _seeded_data(rng, shape),
+        "dtype": dtype,
+        "ratio": [1, *rng.choice([1, 1.1, 1.44, 1.73, 2, 2.6], 2).tolist(), 1],
+        "seed": _seed(rng),
+        "global_seed": [None, 0, _seed(rng)][rng.integers(3)],
+        "layers": int(rng.integers(1, 3)),
+    }
+
+
+def _sevenths(case):
+    """Numbers whose sum depends on the order of adding them."""
+    x = _with_nan(case)
+    return x / 7 if case["reduce"] == "mean" and x.dtype.kind == "f" else x
+
+
+def tensorflow_seed_answer(case):
+    import tensorflow as tf
+
+    tf.random.set_seed(case["global_seed"])
+    pool = tf.nn.fractional_max_pool if case["reduce"] == "max" else tf.nn.fractional_avg_pool
+    x = _sevenths(case)
+    for _ in range(case["layers"]):
+        x = pool(x, case["ratio"], case["pseudo_random"], case["overlapping"], case["seed"])[0]
+    return [_listed(x)]
+
+
+def tensorflow_seed_ours(case, answer):
+    return _like(
+        case,
+        "tensorflow",
+        _sevenths(case),
+        ratio=tuple(case["ratio"][1:3]),
+        scheme="pseudorandom" if case["pseudo_random"] else "random",
+        overlap=case["overlapping"],
+        global_seed=case["global_seed"],
+    )
+
+
+def gradient_case(rng, longest):
+    case = torch_case(rng, longest)
+    return case | {"grad": (np.array(_data(rng, (2, 1, *case["out"]))) / 8).tolist()}
+
+
+def _gradient(case):
+    return np.array(case["grad"], case["dtype"]) / 7
+
+
+def torch_gradient_answer(case):
+    import torch
+
+    x = torch.from_numpy(_array(case)).requires_grad_()
+    u = torch.from_numpy(np.array(case["u"], case["dtype"]))
+    pool = getattr(torch.nn.functional, f"fractional_max_pool{len(case['out'])}d")
+    values = pool(x, case["kernel"], case["out"], _random_samples=u)
+    values.backward(torch.from_numpy(_gradient(case)))
+    return [x.grad.tolist()]
+
+
+def _backward(case, mask):
+    layout = "NC" + "DHW"[-len(case["out"]) :]
+    return [fp.pool_backward(_gradient(case), mask, np.shape(case["x"]), data_format=layout)]
+
+
+def torch_gradient_ours(case, answer):
+    return _backward(case, torch_ours(case, answer)[1])
+
+
+def paddle_gradient_answer(case):
+    import paddle
+
+    x = paddle.to_tensor(_array(case), stop_gradient=False)
+    pool = getattr(paddle.nn.functional, f"fractional_max_pool{len(case['out'])}d")
+    values = pool(x, case["out"], case["kernel"], case["u"][0][0][0])
+    values.backward(paddle.to_tensor(_gradient(case)))
+    return [x.grad.tolist()]
+
+
+def paddle_gradient_ours(case, answer):
+    return _backward(case, paddle_ours(case | {"u": case["u"][0][0][0]}, answer)[1])
+
+
+def weldon_gradient_case(rng, longest):
+    length, channels = int(rng.integers(1, longest)), int(rng.integers(1, 4))
+    k, k_low = rng.integers(1, length + 1, 2).tolist()
+    x = rng.permutation(2 * length * channels).reshape(2, length, channels).tolist()
+    return {"x": x, "k": k, "k_low": k_low, "grad": _data(rng, (2, channels * (k + k_low)))}
+
+
+def weldon_gradient_answer(case):
+    import torch
+
+    x = torch.from_numpy(_array(case)).requires_grad_()
+    sides = x.mT.topk(case["k"]), x.mT.topk(case["k_low"], largest=False)
+    torch.cat([side.values.flatten(1) for side in sides], 1).backward(torch.tensor(case["grad"]))
+    return [x.grad.tolist()]
+
+
+def weldon_gradient_ours(case, answer):
+    _, mask = fp.weldon_pool(_array(case), case["k"], k_low=case["k_low"], return_mask=True)
+    return [fp.weldon_backward(case["grad"], mask, np.shape(case["x"]), k=case["k"])]
+
+
 PEERS = {
     "paddle": (paddle_case, paddle_answer, paddle_ours),
     "torch": (torch_case, torch_answer, torch_ours),
     "tensorflow": (tensorflow_case, tensorflow_answer, tensorflow_ours),
     "top_k": (top_k_case, top_k_answer, top_k_ours),
+    "paddle_seed": (paddle_seed_case, paddle_seed_answer, paddle_seed_ours),
+    "torch_seed": (torch_seed_case, torch_seed_answer, torch_seed_ours),
+    "tensorflow_seed": (tensorflow_seed_case, tensorflow_seed_answer, tensorflow_seed_ours),
+    "paddle_gradient": (gradient_case, paddle_gradient_answer, paddle_gradient_ours),
+    "torch_gradient": (gradient_case, torch_gradient_answer, torch_gradient_ours),
+    "weldon_gradient": (weldon_gradient_case, weldon_gradient_answer, weldon_gradient_ours),
 }

@@ -9,7 +9,7 @@ from tests.frameworks.record import RECORDED
 
 def assert_agrees(peer, case, answer):
     for ours, theirs in zip(PEERS[peer][2](case, answer), answer, strict=False):
-        settings = {key: value for key, value in case.items() if key != "x"}
+        settings = {key: value for key, value in case.items() if key not in ("x", "grad")}
         np.testing.assert_array_equal(ours, np.array(theirs), f"{np.shape(case['x'])} {settings}")
 
 
@@ -35,6 +35,6 @@ def test_the_recording_has_all_of_tensorflows_modes():
 def test_live_answers(peer):
     make_case, answer, _ = PEERS[peer]
     rng = np.random.default_rng(2)
-    for _ in range(3000):
+    for _ in range(1000 if peer.endswith(("_seed", "_gradient")) else 3000):
         case = make_case(rng, 90)
         assert_agrees(peer, case, answer(case))

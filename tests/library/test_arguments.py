@@ -38,7 +38,6 @@ NAN = np.array([[[1.0], [np.nan], [2.0]]])
         (lambda: fp.fractional_max_pool2d(X[:0], 3), "no elements"),
         (lambda: fp.fractional_max_pool2d(X.astype(complex), 3), "complex"),
         (lambda: fp.fractional_max_pool2d(X.astype(ml_dtypes.float8_e5m2), 3), "cannot be pooled"),
-        (lambda: fp.fractional_max_pool2d(np.ma.masked_array(X), 3), "masked"),
         (lambda: fp.fractional_max_pool2d([[1], [2, 3]], 3), "cannot be made into an array"),
         (lambda: fp.fractional_max_pool3d(X, 3, data_format="NCHW"), "pools 2 axes"),
         (

@@ -1,0 +1,72 @@
+"""Arrays from whatever a caller has: lists, masked arrays, and the frameworks' tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, DType, check_dtype
+from fracpool_cli.errors import FracpoolError
+
+
+def is_tensor(given: Any) -> bool:
+    """True for PyTorch's and Paddle's, neither of which is ever imported here."""
+    return hasattr(given, "detach") and hasattr(given, "numpy")
+
+
+def from_tensor(tensor: Any) -> Array:
+    tensor = tensor.detach().cpu()
+    if "bfloat16" not in str(tensor.dtype).lower() and "BF16" not in str(tensor.dtype):
+        if "float8" in str(tensor.dtype).lower():  # Paddle would hand over its bits as integers.
+            raise TypeError(f"{tensor.dtype} cannot be pooled; convert it to a wider float")
+        return np.asarray(tensor.numpy())
+    # PyTorch will not give NumPy a bfloat16, and Paddle gives its bits as uint16.
+    wide = np.asarray(tensor.astype("float32") if hasattr(tensor, "astype") else tensor.float())
+    return np.asarray(wide.view(np.uint32) >> 16).astype(np.uint16).view(_bfloat16())
+
+
+def _bfloat16() -> DType:
+    try:
+        import ml_dtypes
+    except ImportError:
+        return BFLOAT16
+    named: DType = np.dtype(ml_dtypes.bfloat16)
+    return named
+
+
+def split_masked(name: str, given: Any) -> tuple[Array, Array | None]:
+    """The values, and which are masked if `given` is a masked array or a list with one in it."""
+    try:
+        values = _gathered(given)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise FracpoolError(f"{name} cannot be made into an array: {error}") from error
+    check_dtype(values.dtype)
+    if type(values) is np.ndarray:
+        return values, None
+    return np.asarray(np.ma.getdata(values)), np.ma.getmaskarray(values)
+
+
+def _gathered(given: Any) -> Array:
+    if type(given) is np.ndarray:
+        return given
+    if isinstance(given, np.ma.MaskedArray):
+        return given
+    if is_tensor(given):
+        return from_tensor(given)
+    if not _holds_special(given):
+        return np.asarray(given)
+    parts = [_gathered(part) for part in given]
+    masked = any(isinstance(part, np.ma.MaskedArray) for part in parts)
+    stacked: Array = np.ma.stack(parts) if masked else np.stack(parts)
+    return stacked
+
+
+def _holds_special(given: Any) -> bool:
+    """Whether a nested list has anything in it that `np.asarray` would misread."""
+    if not isinstance(given, list | tuple) or set(map(type, given)) <= {int, float, bool}:
+        return False
+    return any(
+        isinstance(part, np.ma.MaskedArray) or is_tensor(part) or _holds_special(part)
+        for part in given
+    )

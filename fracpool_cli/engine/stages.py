@@ -10,27 +10,30 @@ from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.windows import Windows
 
 _LARGEST_WINDOW = 1 << 18
-_MOST_OVERLAP = 4
+_MOST_OVERLAP = 16
+_SPARSE = 16  # With windows closer than this, pieces would be hardly fewer than elements.
 
 
 def in_stages(grid: Grid) -> list[Grid]:
     """Grids that together have the winners of `grid`. Each has small windows, or pools one axis.
 
-    The first wide axis is cut into pieces, which are pooled with the later axes and then joined.
+    The first pooled axis is cut into pieces, which are pooled with the later axes and then joined.
     Any other axis would not keep ties in row-major order.
     """
     axes = axes_of(grid)
     widths = [windows.widths[1] for windows in axes]
-    wide = [axis for axis, width in enumerate(widths) if width > 1]
-    overlap = math.prod(max(1, w.count * w.widths[1] / w.size) for w in axes[:-1])
-    if math.prod(widths) <= _LARGEST_WINDOW and (len(wide) < 2 or overlap <= _MOST_OVERLAP):
+    active = [axis for axis, windows in enumerate(axes) if not windows.copies]
+    overlap = math.prod(max(1, w.count * w.widths[1] / w.size) for w in axes)
+    if math.prod(widths) <= _LARGEST_WINDOW and (len(active) < 2 or overlap <= _MOST_OVERLAP):
         return [grid]
-    axis, windows = wide[0], axes[wide[0]]
-    if len(wide) == 1 and windows.size <= 16 * windows.count:
-        return [grid]  # Pieces would be hardly fewer than elements.
-    pieces, joined = _pieces(windows, max(1, _LARGEST_WINDOW // math.prod(widths[axis + 1 :])))
-    if pieces.widths[1] == widths[axis]:
-        pieces, joined = Windows.identity(windows.size), windows
+    axis, windows = active[0], axes[active[0]]
+    pieces, joined = Windows.identity(windows.size), windows
+    if windows.size > _SPARSE * windows.count:
+        longest = max(1, _LARGEST_WINDOW // math.prod(widths[axis + 1 :]))
+        if (cut := _pieces(windows, longest))[0].widths[1] < widths[axis]:
+            pieces, joined = cut
+    if len(active) == 1 and joined is windows:
+        return [grid]
     first = Grid(pieces if at == axis else w for at, w in enumerate(axes))
     second = Grid(joined if at == axis else Windows.identity(w.count) for at, w in enumerate(axes))
     return [*in_stages(first), second]

@@ -1,6 +1,19 @@
+import os
+
 import pytest
 
+from fracpool_cli.engine.backends import compiled
 
-@pytest.fixture(params=["numpy"])
+
+@pytest.fixture
+def built():
+    """Skip without the compiled backend, unless it was asked for, as it is in CI."""
+    if compiled.load(portable=True) is None and os.environ.get("FRACPOOL_BACKEND") != "compiled":
+        pytest.skip("the compiled backend is not built")
+
+
+@pytest.fixture(params=["numpy", "portable", "compiled"])
 def backend(request, monkeypatch):
+    if request.param != "numpy":
+        request.getfixturevalue("built")
     monkeypatch.setenv("FRACPOOL_BACKEND", request.param)

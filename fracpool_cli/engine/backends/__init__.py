@@ -5,21 +5,28 @@ from __future__ import annotations
 import os
 
 from fracpool_cli.engine.arrays.dtypes import DType
-from fracpool_cli.engine.backends import vectorized
+from fracpool_cli.engine.backends import compiled, vectorized
 from fracpool_cli.engine.backends.seam import Backend
 from fracpool_cli.errors import UsageError
 
 
 def backend_for(dtype: DType) -> Backend:
+    """The compiled backend where it is built and serves `dtype`, unless the user chose."""
     asked = os.environ.get("FRACPOOL_BACKEND")
-    if asked and asked not in ("numpy", "compiled"):
-        raise UsageError(f"FRACPOOL_BACKEND={asked} names no backend; use numpy or compiled")
-    if asked == "compiled":
+    if asked and asked not in ("numpy", "compiled", "portable"):
         raise UsageError(
-            "FRACPOOL_BACKEND=compiled, but that backend was not built; "
-            "install again with a C++ compiler at hand, or unset the variable"
+            f"FRACPOOL_BACKEND={asked} names no backend; use numpy or compiled, "
+            "or portable for compiled without AVX2"
         )
-    return vectorized
+    if asked == "numpy":
+        return vectorized
+    backend = compiled.load(portable=asked == "portable")
+    if asked and backend is None:
+        raise UsageError(
+            f"FRACPOOL_BACKEND={asked}, but that backend was not built; "
+            "install again with GCC or Clang at hand, or unset the variable"
+        )
+    return backend if backend and compiled.serves(dtype) else vectorized
 
 
 def backend_name(dtype: DType, reduce: str = "max") -> str:

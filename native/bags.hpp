@@ -1,0 +1,112 @@
+// Reading [outer, length, inner] as keys for both sides, and writing what was chosen.
+#pragma once
+
+#include <numeric>
+
+#include "order.hpp"
+
+namespace fracpool {
+
+template <class Key>
+struct Instance {
+  Key key;
+  Key index;
+
+  bool operator<(const Instance& other) const {  // Better sorts first.
+    return key != other.key ? key > other.key : index < other.index;
+  }
+};
+
+// A bag is read in rows of a few instances, so that each lane of a row stays with one series.
+template <class Order>
+class Bags {
+ public:
+  using Bits = typename Order::Bits;
+  using Key = typename Order::Key;
+  using Keys = Vector<Key>;
+  static constexpr Index kStep = kLanes<Key>;
+
+  explicit Bags(const RankJob& job)
+      : orders_{Order(job.in, true), Order(job.in, false)},
+        job_(job),
+        size_(job.length * job.inner) {}
+
+  Index size() const { return size_; }
+
+  // Instances in a row: enough to fill whole vectors, unless one instance fills many.
+  Index fold() const { return job_.inner >= 8 * kStep ? 1 : kStep / std::gcd(kStep, job_.inner); }
+
+  // Each side's keys from element `at` of a bag. Past the bag's end they are the lowest.
+  std::array<Keys, 2> keys(Index bag, Index at) {
+    const Index first = bag * size_;
+    const bool whole = __builtin_expect(at + kStep <= size_, 1);
+    const std::uint8_t* from = job_.in.data + (first + at) * kSize<Bits>;
+    const Keys bits =
+        whole ? load_as<Key, Bits>(from) : load_within<Key, Bits>(from, 0, size_ - at);
+    prefetch(from);
+    std::array<Keys, 2> keys;
+    if constexpr (Order::kPlain) {
+      orders_[0].watch(bits);
+      keys = {orders_[0].keys(bits), ~orders_[0].keys(bits)};
+    } else {
+      const Keys absent = orders_[0].absent(bits) | marks<Key>(job_.in, first + at);
+      keys = {orders_[0].keys(bits, absent), orders_[1].keys(bits, absent)};
+    }
+    if (whole) {
+      return keys;
+    }
+    const Keys beyond = lane_numbers() >= static_cast<Key>(size_ - at);
+    return {beyond ? lowest() : keys[0], beyond ? lowest() : keys[1]};
+  }
+
+  void learn(const Bags& copy) { orders_[0].learn(copy.orders_[0]); }
+  bool refuted() const { return orders_[0].refuted(); }
+  static Keys lowest() { return splat(kLowest<Key>); }
+
+  // Write one side of a series, given its best `count` instances above the lowest key.
+  void write(Index bag, Index series, int side, const Instance<Key>* best, Index count) const {
+    const Side& out = job_.sides[side];
+    const Index first = bag * size_ + series;
+    Index at = (bag * job_.inner + series) * out.k;
+    const Index end = at + out.k;
+    const auto bits_of = [&](Index index) {
+      return load<Bits>(job_.in.data + (first + index * job_.inner) * kSize<Bits>);
+    };
+    const auto put = [&](Index index, Bits bits) {
+      store(out.values + at * kSize<Bits>, bits);
+      out.index[at++] = index;
+    };
+    for (Index rank = 0; rank < count; ++rank) {
+      put(best[rank].index, bits_of(best[rank].index));
+    }
+    if constexpr (Order::lowest_is_taken()) {
+      const auto last = static_cast<Bits>(orders_[side].bits(lowest())[0]);
+      const bool missing = job_.in.has_missing && static_cast<Bits>(job_.in.missing) == last;
+      for (Index index = 0; !missing && at < end && index < job_.length; ++index) {
+        const bool present =
+            job_.in.where == nullptr || job_.in.where[first + index * job_.inner] == 0;
+        if (present && bits_of(index) == last) {
+          put(index, last);
+        }
+      }
+    }
+    while (at < end) {
+      put(-1, static_cast<Bits>(job_.in.fill));
+    }
+  }
+
+ private:
+  static Keys lane_numbers() {
+    Keys lanes{};
+    for (Index lane = 0; lane < kStep; ++lane) {
+      lanes[lane] = static_cast<Key>(lane);
+    }
+    return lanes;
+  }
+
+  std::array<Order, 2> orders_;
+  RankJob job_;
+  Index size_;
+};
+
+}  // namespace fracpool

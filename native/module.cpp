@@ -1,0 +1,199 @@
+// The Python module. It trusts no argument: whatever it is given, the kernels stay in bounds.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+#include "jobs.hpp"
+
+namespace fracpool {
+namespace {
+
+namespace nb = nanobind;
+
+// Elements come as unsigned integers of their width, since not every dtype has a buffer format.
+using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
+using Bounds = nb::ndarray<const Index, nb::c_contig, nb::device::cpu>;
+using Indices = nb::ndarray<Index, nb::c_contig, nb::device::cpu>;
+// Unsigned, the bits of infinity, omit NaN, the bits of the missing value, and those of the fill.
+using Rule = std::tuple<bool, Index, bool, std::optional<Index>, Index>;
+using Cut = std::tuple<Index, Bounds, Bounds, Index>;  // Axis, starts, ends and mask stride.
+
+constexpr Index kMostPlaces = std::numeric_limits<std::int32_t>::max() - 64;
+
+void require(bool holds, const char* what) {
+  if (!holds) {
+    throw std::invalid_argument(what);
+  }
+}
+
+template <class Array>
+Index size_of(const Array& array) {
+  return static_cast<Index>(array.size());
+}
+
+template <class Array>
+Index length_of(const Array& array, std::size_t axis) {
+  return static_cast<Index>(array.shape(axis));
+}
+
+Elements elements_of(const Input& x, const std::optional<Input>& where, const Rule& rule) {
+  const auto [is_unsigned, infinity, omit_nan, missing, fill] = rule;
+  const auto itemsize = static_cast<Index>(x.itemsize());
+  require(itemsize == 1 || itemsize == 2 || itemsize == 4 || itemsize == 8,
+          "elements must have 1, 2, 4 or 8 bytes");
+  require(x.size() > 0, "the block is empty");
+  require(!where || (where->size() == x.size() && where->itemsize() == 1),
+          "the marks must be a byte for each element");
+  return {static_cast<const std::uint8_t*>(x.data()),
+          where ? static_cast<const std::uint8_t*>(where->data()) : nullptr,
+          size_of(x),
+          itemsize,
+          is_unsigned && infinity == 0,
+          infinity,
+          omit_nan,
+          missing.has_value(),
+          missing.value_or(0),
+          fill};
+}
+
+void check_windows(const Axis& axis, Index planes) {
+  for (Index first = 0; first < planes * axis.count; first += axis.count) {
+    const Index* starts = axis.starts + first;
+    const Index* ends = axis.ends + first;
+    bool wrong = starts[0] < 0 || ends[0] <= starts[0] || ends[axis.count - 1] > axis.size;
+    for (Index i = 1; i < axis.count; ++i) {
+      wrong |= (ends[i] <= starts[i]) | (starts[i] < starts[i - 1]) | (ends[i] < ends[i - 1]);
+    }
+    require(!wrong, "windows must be non-empty, in order and in range");
+  }
+}
+
+bool copies(const Axis& axis) {
+  bool same = axis.count == axis.size && axis.plane_step == 0;
+  for (Index i = 0; same && i < axis.count; ++i) {
+    same = axis.starts[i] == i && axis.ends[i] == i + 1;
+  }
+  return same;
+}
+
+// Give the job its axes: the block's own, after one of length 1 unless the first counts planes.
+void add_axes(PoolJob& job, const Input& x, const std::vector<Cut>& cuts) {
+  const bool by_plane = !cuts.empty() && std::get<1>(cuts[0]).ndim() == 2;
+  const Index shift = by_plane ? 0 : 1;
+  job.axes.assign(shift, Axis{1, 1, nullptr, nullptr, 0, 0});
+  for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
+    job.axes.push_back({length_of(x, axis), length_of(x, axis), nullptr, nullptr, 0, 0});
+  }
+  require(!cuts.empty(), "no axis has windows");
+  for (const auto& [number, starts, ends, stride] : cuts) {
+    require(number >= 1 - shift && number < static_cast<Index>(x.ndim()), "no such axis");
+    Axis& axis = job.axes[number + shift];
+    require(axis.starts == nullptr && stride > 0, "an axis needs one cut, and a positive stride");
+    const Index planes = job.axes[0].size;
+    const Index count = size_of(starts) / planes;
+    require(count > 0 && size_of(starts) == planes * count && ends.size() == starts.size(),
+            "each plane needs as many starts and ends as the others");
+    axis = {axis.size, count, starts.data(), ends.data(), by_plane ? count : 0, stride};
+    check_windows(axis, planes);
+    job.pooled.push_back(number + shift);
+  }
+  // An axis that only copies joins the rows, as long as some axis still has windows.
+  auto with_windows = static_cast<Index>(cuts.size());
+  for (Axis& axis : job.axes) {
+    if (axis.starts != nullptr && with_windows > 1 && copies(axis)) {
+      axis.starts = nullptr;
+      --with_windows;
+    }
+  }
+}
+
+// Whether each element has a place of its own, which fits 32 bits. Returns the highest.
+Index check_places(const PoolJob& job) {
+  Index highest = 0;
+  for (auto number = job.pooled.rbegin(); number != job.pooled.rend(); ++number) {
+    const Axis& axis = job.axes[*number];
+    require(axis.mask_stride > highest, "mask strides must fall, and leave room for later axes");
+    if (axis.size - 1 > (kMostPlaces - highest) / axis.mask_stride) {
+      throw std::overflow_error("the block spans too many of a mask's indices");
+    }
+    highest += (axis.size - 1) * axis.mask_stride;
+  }
+  return highest;
+}
+
+void pool_windows(const Input& x, const std::optional<Input>& where, const Rule& rule,
+                  const std::vector<Cut>& cuts, Index corner, bool highest, const Output& values,
+                  const std::optional<Output>& mask) {
+  PoolJob job{elements_of(x, where, rule), {}, {}, highest, corner, nullptr, nullptr, 0};
+  const nb::gil_scoped_release unlocked;
+  add_axes(job, x, cuts);
+  const Index last_place = check_places(job);
+  Index count = 1;
+  for (const Axis& axis : job.axes) {
+    require(!__builtin_mul_overflow(count, axis.count, &count), "there are too many windows");
+  }
+  require(size_of(values) == count && values.itemsize() == x.itemsize(),
+          "the values must be one element for each window");
+  job.values = static_cast<std::uint8_t*>(values.data());
+  if (mask) {
+    job.mask = static_cast<std::uint8_t*>(mask->data());
+    job.mask_itemsize = static_cast<Index>(mask->itemsize());
+    require(size_of(*mask) == count && (job.mask_itemsize == 4 || job.mask_itemsize == 8),
+            "the mask must be 4 or 8 bytes for each window");
+    const Index largest = job.mask_itemsize == 4 ? std::numeric_limits<std::int32_t>::max()
+                                                 : std::numeric_limits<Index>::max();
+    require(corner >= 0 && corner <= largest - last_place, "the mask cannot hold these indices");
+  }
+  pool(job);
+}
+
+void extremes(const Input& x, const std::optional<Input>& where, const Rule& rule,
+              const std::array<std::tuple<Output, Indices>, 2>& sides) {
+  require(x.ndim() == 3, "the block must be [outer, length, inner]");
+  RankJob job{elements_of(x, where, rule), length_of(x, 0), length_of(x, 1), length_of(x, 2), {}};
+  if (job.length > kMostPlaces) {
+    throw std::overflow_error("the series are too long");
+  }
+  for (const int side : {0, 1}) {
+    const auto& [values, index] = sides[side];
+    const Index k = size_of(index) / (job.outer * job.inner);
+    require(k <= job.length && size_of(index) == job.outer * job.inner * k &&
+                values.size() == index.size() && values.itemsize() == x.itemsize(),
+            "a side must be [outer, inner, k], with k at most the length");
+    job.sides[side] = {k, static_cast<std::uint8_t*>(values.data()), index.data()};
+  }
+  const nb::gil_scoped_release unlocked;
+  rank(job);
+}
+
+bool has_avx2() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx2");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+}  // namespace fracpool
+
+// The extra step expands the name, which the build sets, before NB_MODULE pastes it.
+#define FRACPOOL_DEFINE(name, variable) NB_MODULE(name, variable)
+
+FRACPOOL_DEFINE(FRACPOOL_MODULE, module) {
+  using nanobind::arg;
+  // No conversions: a result written to a converted copy would be lost.
+  module.def("pool_windows", &fracpool::pool_windows, arg().noconvert(), arg().noconvert().none(),
+             arg(), arg(), arg(), arg(), arg().noconvert(), arg().noconvert().none());
+  module.def("extremes", &fracpool::extremes, arg().noconvert(), arg().noconvert().none(), arg(),
+             arg().noconvert());
+  module.def("has_avx2", &fracpool::has_avx2);
+}

@@ -11,16 +11,16 @@ from importlib.metadata import PackageNotFoundError, version
 
 from fracpool_cli.engine.threads import usable_cores
 
-PARTS = ("engine", "cliffs", "commands", "large", "folders")
+PARTS = ("engine", "cliffs", "commands", "large", "folders", "viewer")
 PACKAGES = ("numpy", "pillow", "paddlepaddle", "torch", "tensorflow-cpu")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}, or one table, like engine.masks")
     parser.add_argument("--rounds", type=int, default=7, help="timings for each median")
     given = parser.parse_args()
-    if unknown := set(given.parts) - set(PARTS):
+    if unknown := {part.partition(".")[0] for part in given.parts} - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
     facts = [f"{usable_cores()} cores", f"Python {platform.python_version()}"]
     for package in PACKAGES:
@@ -28,9 +28,10 @@ def main() -> None:
             facts.append(f"{package} {version(package)}")
     print(", ".join(facts))
     for part in given.parts or PARTS:
-        module = import_module(f"benchmarks.{part}")
+        name, _, table = part.partition(".")
+        measure = getattr(import_module(f"benchmarks.{name}"), table or "run")
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            module.run(given.rounds)
+            measure(given.rounds)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,12 @@ PACKAGES = ("numpy", "pillow", "paddlepaddle", "torch", "tensorflow-cpu")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}, or one table, like engine.masks")
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"{', '.join(PARTS)}, or one table, like engine.masks",
+    )
     parser.add_argument("--rounds", type=int, default=7, help="timings for each median")
     given = parser.parse_args()
     if unknown := {part.partition(".")[0] for part in given.parts} - set(PARTS):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,7 +13,8 @@ from fracpool_cli.batch import executors
 from fracpool_cli.batch.dispatch import dispatch
 from fracpool_cli.batch.finding import Search, identity
 from fracpool_cli.batch.manifest import NAME, History, Manifest
-from fracpool_cli.batch.naming import check_outputs, name_jobs, replaced_input
+from fracpool_cli.batch.naming import check_outputs, name_jobs, owners_of, replaced_input
+from fracpool_cli.batch.pairing import paired
 from fracpool_cli.batch.presence import JOURNAL, close_journal, presence
 from fracpool_cli.batch.reruns import done_before, existing_outputs, settle
 from fracpool_cli.engine.threads import usable_cores
@@ -20,6 +22,7 @@ from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.staging import sweep
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
+from fracpool_cli.settings.pictures import INDEX
 from fracpool_cli.settings.recorded import Recorded
 from fracpool_cli.tasks.execute import Conditions, Outcome, execute
 from fracpool_cli.tasks.record import Record
@@ -44,13 +47,24 @@ class Batch:
             raise UsageError("a cluster cannot use standard input or output; give files")
         search = Search(inputs, settings, write.folder, write.table)
         self.passed_over, self._in_place = search.passed_over, search.in_place
-        self.jobs = name_jobs(search.files, tuple(partners), bool(write.folder))
+        files = (
+            [file._replace(partners=tuple(partners)) for file in search.files]
+            if partners
+            else search.files
+        )
+        if task.pairing:
+            files = paired(files, task.pairing, inputs)
+            self.passed_over += Counter(labels=len(search.files) - len(files))
+        self.jobs = name_jobs(files, write)
         self._existing = existing_outputs(write, self.jobs)
         wanted = write.folder and (settings.resume or self._existing)
         self._history = History(write.folder or "", task.command) if wanted else None
         self.task = task.seeded(self._history.seed if self._history and settings.resume else None)
         self._recorded = Recorded.of(self.task)
-        self._guard({*search.identities, *map(identity, (*task.shared_inputs, *partners))} - {None})
+        others = [*task.shared_inputs, *(path for job in self.jobs for path in job.partners)]
+        self._guard({*search.identities, *map(identity, others)} - {None})
+        self._indexed = task.has_index and (len(inputs) > 1 or os.path.isdir(inputs[0]))
+        self._records: list[Record] = []
         self._rows: dict[str, Rows] = {}
 
     def _guard(self, inputs: set[tuple[int, int] | None]) -> None:
@@ -60,18 +74,24 @@ class Batch:
             what = f"-o {write.file}" if write.file else f"--save-grid {write.save_grid}"
             way = "give -o a folder" if write.file else "save the grid with `fracpool grid`"
             raise UsageError(f"{what} is one file, but there are {count} inputs; {way}")
-        manifest = write.folder and os.path.join(write.folder, NAME)
-        check_outputs([*write.named, *filter(None, [manifest])], inputs)
+        own = [NAME, *[INDEX] * self.task.has_index] if write.folder else []
+        check_outputs([*write.named, *(os.path.join(write.folder or "", n) for n in own)], inputs)
         for at, job in enumerate(self.jobs):
             there = self._existing.get(job.name, [])
             if not (at_risk := [path for path in there if identity(path) in inputs]):
                 continue
             self._existing[job.name] = [path for path in there if path not in at_risk]
-            if job.source != STDIO:  # That can be read only once.
-                at_risk = execute(self.task, [job], Conditions(dry_run=True))[0].record.outputs
-            if count == 1:
+            at_risk = at_risk if job.source == STDIO else self._planned(job)
+            if count == 1 or write.name:
                 check_outputs(at_risk, inputs)
             self.jobs[at] = job._replace(refusal=job.refusal or replaced_input(at_risk, inputs))
+        jobs = {job.name: job for job in self.jobs} if write.name else {}
+        for job in jobs.values():  # The result of `a.mask` is named like the mask of `a`.
+            for other in {jobs.get(name, job) for name in owners_of(job.name, True)} - {job}:
+                check_outputs(self._planned(job) + self._planned(other), ())
+
+    def _planned(self, job: Job) -> list[str]:
+        return execute(self.task, [job], Conditions(dry_run=True))[0].record.outputs
 
     def outcomes(self) -> Generator[list[Outcome], None, None]:
         """Each job's outcome as it comes, and an empty list now and then while none does."""
@@ -87,6 +107,8 @@ class Batch:
             for some in stack.enter_context(closing(self._outcomes())):
                 for record, rows, _ in some:
                     self._conclude(record, rivals)
+                    if self._indexed:
+                        self._records.append(record)
                     if write.table and rows is not None:
                         self._rows[record.input] = rows
                 if manifest:
@@ -97,15 +119,25 @@ class Batch:
             if writes and write.folder and self._in_place:
                 close_journal(write.folder)
 
-    def write_table(self) -> str | None:
-        """Gather the inputs that succeeded. Returns the table's path if one was written."""
-        path = self.task.write.table
-        if path is None or not self._rows or self._settings.dry_run:
-            return None
-        from fracpool_cli.files.table import write_table
+    @property
+    def gathered(self) -> list[str]:
+        """The files that are about all inputs: the table and the index."""
+        folder, table = self.task.write.folder, self.task.write.table
+        index = os.path.join(folder, INDEX) if folder and self._indexed else None
+        return [path for path in (table, index) if path]
 
-        write_table(path, self._rows)
-        return path
+    def gather(self) -> Iterator[str]:
+        """Write those files, and give the path of each."""
+        folder, table = self.task.write.folder, self.task.write.table
+        if folder and self._records:
+            from fracpool_cli.batch.index import write_index
+
+            yield write_index(folder, self._records)
+        if table and self._rows:
+            from fracpool_cli.files.table import write_table
+
+            write_table(table, self._rows)
+            yield table
 
     def _conclude(self, record: Record, rivals: list[str]) -> None:
         write = self.task.write

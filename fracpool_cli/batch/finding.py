@@ -30,6 +30,7 @@ class Found(NamedTuple):
     identity: Identity | None = None
     named: bool = False
     """True if it was on the command line, rather than in a folder."""
+    partners: tuple[str, ...] = ()
 
 
 def identity(path: str) -> Identity | None:
@@ -62,8 +63,8 @@ class Search:
         if STDIO in inputs:
             self._add_stdin(inputs)
         else:
-            self._add_paths(inputs)
-        self.in_place = bool(self._output) and self._output in map(identity, inputs)
+            self._add_paths(inputs, settings.root)
+        self.in_place = bool(self._output) and self._output in self._searched
         """True if results are written among the inputs."""
         self.files = self._without_results(table)
         if not self.files:
@@ -81,13 +82,11 @@ class Search:
             self.identities.add((status.st_dev, status.st_ino))
         self._found[STDIO] = Found(STDIO, "stdin")
 
-    def _add_paths(self, inputs: Sequence[str]) -> None:
+    def _add_paths(self, inputs: Sequence[str], root: str | None) -> None:
         places = [(path, os.path.abspath(path), os.path.isdir(path)) for path in inputs]
-        parent = os.path.commonpath(
-            [full if is_dir else os.path.dirname(full) for _, full, is_dir in places]
-        )
-        for path, full, is_dir in sorted(places, key=lambda place: os.path.islink(place[1])):
-            relative = full[len(parent) :].lstrip(os.sep)
+        parent = _common_parent([full if d else os.path.dirname(full) for _, full, d in places])
+        for path, full, is_dir in sorted(places, key=lambda p: p[2] and os.path.islink(p[1])):
+            relative = _mirrored(full, parent) if root is None else _below_root(path, root)
             if is_dir:
                 self._include += _below(self._include, path, relative)
                 self._exclude += _below(self._exclude, path, relative)
@@ -203,6 +202,30 @@ class Search:
             size, place = status.st_size, (status.st_dev, status.st_ino)
         if named or relative not in self._found:
             self._found[relative] = Found(path, relative, size, None, place, named)
+
+
+def _common_parent(folders: Sequence[str]) -> str | None:
+    """None where they lie on several drives."""
+    try:
+        return os.path.commonpath(folders)
+    except ValueError:
+        return None
+
+
+def _mirrored(full: str, parent: str | None) -> str:
+    """Without a common parent, a drive's letter is the first folder."""
+    if parent is None:
+        drive, rest = os.path.splitdrive(full)
+        return os.path.join(drive.strip("\\/:"), rest.lstrip("\\/"))
+    return full[len(parent) :].lstrip(os.sep)
+
+
+def _below_root(path: str, root: str) -> str:
+    for resolve in (os.path.abspath, os.path.realpath):
+        full, parent = resolve(path), resolve(root)
+        if os.path.join(full, "").startswith(os.path.join(parent, "")):
+            return _mirrored(full, parent) or os.path.basename(full) * os.path.isfile(full)
+    raise UsageError(f"{path} is not below --root {root}; give a root that holds all inputs")
 
 
 def passed_over_text(counts: Counter[str]) -> str:

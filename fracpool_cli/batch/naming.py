@@ -3,42 +3,73 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from fracpool_cli.batch.finding import Found, Identity, identity
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.files import STDIO, split_suffix
+from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
 from fracpool_cli.tasks.task import Job
 
+_KIND = re.compile(r"\.(?:pooled|labels|mask|overlay|view|weldon|weldon-mask)$", re.IGNORECASE)
+_VARIANT = re.compile(r"\.v\d+$", re.IGNORECASE)
+_CLASH = (
+    "another input's name differs only by letter case, so their results would clash; rename one"
+)
 
-def name_jobs(files: Sequence[Found], partners: tuple[str, ...], must_differ: bool) -> list[Job]:
+
+def name_jobs(files: Sequence[Found], write: WriteSettings) -> list[Job]:
     stems = [split_suffix(file.relative)[0] for file in files]
-    names = stems
+    names = _from_pattern(files, stems, write.name) if write.name else _told_apart(files, stems)
+    uses = Counter(map(folded, names) if write.folder else ())
+    problems = (
+        _CLASH if uses[folded(n)] > 1 else f.problem for f, n in zip(files, names, strict=True)
+    )
+    return [
+        Job(file.path, name, stem, file.size, problem, file.partners, len(files) == 1)
+        for file, name, stem, problem in zip(files, names, stems, problems, strict=True)
+    ]
+
+
+def _told_apart(files: Sequence[Found], names: list[str]) -> list[str]:
+    """Inputs that would share a name keep their extension in it."""
     while True:
         uses = Counter(map(folded, names))
         longer = [
             f.relative if uses[folded(n)] > 1 else n for f, n in zip(files, names, strict=True)
         ]
         if longer == names:
-            break
+            return names
         names = longer
-    clash = (
-        "another input's name differs only by letter case, so their results would clash; rename one"
-    )
-    return [
-        Job(
-            file.path,
-            name,
-            stem,
-            file.size,
-            clash if must_differ and uses[folded(name)] > 1 else file.problem,
-            partners,
-            len(files) == 1,
-        )
-        for file, name, stem in zip(files, names, stems, strict=True)
+
+
+def _from_pattern(files: Sequence[Found], stems: Sequence[str], pattern: str) -> list[str]:
+    names = [
+        os.path.join(below, pattern.replace("{stem}", s)) for below, s in map(os.path.split, stems)
     ]
+    taken: dict[str, str] = {}
+    for file, name in zip(files, names, strict=True):
+        if (other := taken.setdefault(folded(name), file.path)) != file.path:
+            raise UsageError(
+                f"--name {pattern} gives both {other} and {file.path} the name {name}; "
+                "rename one, or drop --name"
+            )
+    return names
+
+
+def owners_of(stem: str, bare: bool) -> Iterator[str]:
+    """The names of the jobs that may write a file of this stem. `bare` results name no kind.
+
+    >>> list(owners_of("a.v1.mask", False)), list(owners_of("a.v1", True))
+    (['a.v1', 'a'], ['a.v1', 'a'])
+    """
+    without_kind = _KIND.sub("", stem)
+    for name in dict.fromkeys([stem] * bare + [without_kind] * (without_kind != stem)):
+        yield name
+        if _VARIANT.search(name):
+            yield _VARIANT.sub("", name)
 
 
 def folded(name: str) -> str:

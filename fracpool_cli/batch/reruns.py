@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
 
 from fracpool_cli.batch.finding import identity
 from fracpool_cli.batch.manifest import History
-from fracpool_cli.batch.naming import folded
+from fracpool_cli.batch.naming import folded, owners_of
 from fracpool_cli.files.formats import EXTENSIONS
-from fracpool_cli.settings.files import STDIO, WriteSettings
+from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
+from fracpool_cli.settings.pictures import FORMATS as PICTURE_FORMATS
 from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.recorded import Recorded
 from fracpool_cli.tasks.execute import Outcome, input_stamps
@@ -20,9 +20,7 @@ from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.stamps import output_stamp
 from fracpool_cli.tasks.task import Job, Task, display_name
 
-_KINDS = "pooled|mask|overlay|view|weldon|weldon-mask"
-_ENDINGS = "|".join(map(re.escape, [*EXTENSIONS, "svg", "html"]))
-_OUTPUT = re.compile(rf"(.*)\.({_KINDS})\.(?:{_ENDINGS})", re.DOTALL | re.IGNORECASE)
+_ENDINGS = {f".{name}" for name in (*EXTENSIONS, *PICTURE_FORMATS)}
 _CHOICE_OF_FILES = {
     field.name for kind in (WriteSettings, PictureSettings) for field in fields(kind)
 }
@@ -36,11 +34,16 @@ def existing_outputs(write: WriteSettings, jobs: Sequence[Job]) -> dict[str, lis
     stems = {job.name: os.path.split(write.stem(job.name)) for job in jobs}
     names = {(folder, folded(stem)): name for name, (folder, stem) in stems.items()}
     for folder in {folder for folder, _ in names}:
+        entries = []
         with suppress(OSError):
-            for match in filter(None, map(_OUTPUT.fullmatch, os.listdir(folder or "."))):
-                name = names.get((folder, folded(match[1])))
-                if name is not None and (write.folder or match[2] != "pooled"):
-                    found.setdefault(name, []).append(os.path.join(folder, match[0]))
+            entries = os.listdir(folder or ".")
+        for entry in entries:
+            stem, suffix = split_suffix(entry)
+            if suffix.lower() not in _ENDINGS or (write.file and stem.endswith(".pooled")):
+                continue
+            for owner in owners_of(stem, bool(write.name)):
+                if (name := names.get((folder, folded(owner)))) is not None:
+                    found.setdefault(name, []).append(os.path.join(folder, entry))
     return found
 
 
@@ -97,10 +100,19 @@ def settle(
 
 def _still_holds(path: str, author: Record, record: Record, settings: Recorded) -> bool:
     """True for a file of the same pooling as `record`'s, or of another command's that is intact."""
+    if author.state and record.state and author.state.name != record.state.name:
+        return True
+    if author.settings.get("name") != record.settings.get("name") and _is_result(path, author):
+        return True  # The user asked for a result of another name, not for this one anew.
     if author.command != record.command:
         return path.replace(".weldon-mask.", ".weldon.") not in record.outputs
     same_inputs = author.state and record.state and author.state.inputs == record.state.inputs
     return bool(same_inputs) and settings.differences(author.settings) <= _CHOICE_OF_FILES
+
+
+def _is_result(path: str, author: Record) -> bool:
+    stems = (split_suffix(os.path.basename(each))[0] for each in (path, *author.outputs[:1]))
+    return len(set(stems)) == 1
 
 
 def _same_input(author: Record, record: Record) -> bool:

@@ -7,18 +7,25 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from fracpool_cli.batch.batch import Batch
+from fracpool_cli.batch.listing import listed_in
 from fracpool_cli.cli.options.common import Given, build
 from fracpool_cli.cli.progress import progress
 from fracpool_cli.cli.report import Report
 from fracpool_cli.cli.terminal import say
-from fracpool_cli.errors import FatalError
+from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.tasks.task import Task
+
+DIFFERENT = 3
 
 
 def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[str] = ()) -> int:
     """Returns the exit status."""
     settings, folder, quiet = build(BatchSettings, given), task.write.folder, given["quiet"]
+    if given.get("files_from") is not None:
+        inputs = [*inputs, *listed_in(given["files_from"])]
+    if not inputs:
+        raise UsageError("give an INPUT: a file, a folder or -; or a list with --files-from")
     batch = Batch(task, inputs, settings, partners)
     total = len(batch.jobs)
     if total > 1:
@@ -47,8 +54,7 @@ def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[s
             say(f"stopped after {report.seen} of {total} files{again}", "red")
         return 1
     report.close(batch.task.phrases, batch.passed_over)
-    if (table := batch.write_table()) and not quiet:
-        say(f"  wrote {table}")
-    elif settings.dry_run and task.write.table and not quiet:
-        say(f"  would write {task.write.table}")
-    return 1 if report.failed else 0
+    for path in batch.gathered if settings.dry_run else batch.gather():
+        if not quiet:
+            say(f"  {'would write' if settings.dry_run else 'wrote'} {path}")
+    return 1 if report.failed else DIFFERENT if report.differing else 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fracpool_cli.cli.options import common, files, grids, operators, pictures, values
+from fracpool_cli.cli.options import common, files, grids, labels, operators, pictures, values
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.operators import REDUCTIONS, PoolSettings
@@ -24,9 +24,11 @@ def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | N
 @click.option(
     "--seed-per-file", is_flag=True, help="Derive each file's seed from the seed and its path."
 )
+@click.option("--variants", type=int, metavar="N", help="Pool each input on N random grids.")
 @click.option(
     "--reduce", type=click.Choice(REDUCTIONS), help="What to keep of each window.  [default: max]"
 )
+@labels.classes
 @operators.ranking
 @click.option(
     "--weldon-k", "k", type=values.COUNT, help="Then apply Weldon pooling to the pooled map."
@@ -39,7 +41,7 @@ def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | N
 @files.stretch
 @common.folders
 @common.reporting
-def pool(**given: Any) -> int:
+def pool(**options: Any) -> int:
     """Shrink each INPUT on a pseudorandom grid. An INPUT is a file, a folder, or - for stdin.
 
     \b
@@ -49,15 +51,17 @@ def pool(**given: Any) -> int:
       fracpool pool masks --labels -s 224 --seed 7 -o masks-224 --resume
     """
     from fracpool_cli.cli.launch import launch
-    from fracpool_cli.tasks.grids import GridSource
     from fracpool_cli.tasks.pool import PoolTask
 
+    given, pair = labels.split_pair(options)
     task = PoolTask(
         common.build(ReadSettings, given),
         files.write_settings(given),
         pool=common.build(PoolSettings, given),
         weldon=operators.weldon_settings(given),
         pictures=common.build(PictureSettings, given),
-        grid=GridSource.of(grids.grid_settings(given), given["load_grid"], given["seed_per_file"]),
+        grid=grids.grid_source(given),
+        variants=given["variants"],
+        pair=pair,
     )
     return launch(task, given["inputs"], given)

@@ -35,6 +35,7 @@ class Report:
         self._started = time.monotonic()
         self._counts: Counter[str] = Counter()
         self._layouts: Counter[str] = Counter()
+        self.differing = 0
         self._failures: list[str] = []
         self._remarks: dict[tuple[str, str], tuple[str, str, int]] = {}
 
@@ -50,17 +51,28 @@ class Report:
         status, name = "planned" if record.dry_run else record.status, display_name(record.input)
         self._counts[status] += 1
         self._layouts.update([record.facts.layout] if record.facts else [])
+        is_verdict = "agree" in record.details
+        self.differing += record.details.get("agree") is False
         if self._as_json:
             sys.stdout.write(record.line())
             sys.stdout.flush()
         elif status == "planned":
             show(f"{name} -> {', '.join(record.outputs)}")
+        elif status == "ok" and is_verdict:
+            for line in [] if self._quiet else record.lines:
+                show(line)
+            _list_outputs([] if self._quiet else record.outputs)
         elif status == "ok" and not record.outputs:  # What it found is the command's result.
             for line in (name, *(f"  {line}" for line in record.lines)):
                 show(line)
         if status == "failed" and self.failed <= _MOST_LISTED:
             self._failures.append(f"{name}: {record.error}")
-        elif status == "ok" and self._total == 1 and record.outputs and not self._quiet:
+        elif (
+            status == "ok"
+            and self._total == 1
+            and record.outputs
+            and not (self._quiet or is_verdict)
+        ):
             _describe(record, rows)
         for message in record.warnings:
             self._remark("warning", name, message)
@@ -119,7 +131,11 @@ def _describe(record: Record, rows: Rows | None) -> None:
         say(f"  {line}")
     if rows is not None and rows.are_few:
         _show_ranks(rows)
-    for path in record.outputs:
+    _list_outputs(record.outputs)
+
+
+def _list_outputs(paths: Sequence[str]) -> None:
+    for path in paths:
         say(f"  wrote {'standard output' if path == STDIO else path}", "green")
 
 

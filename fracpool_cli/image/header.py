@@ -97,6 +97,12 @@ class Header(NamedTuple):
         dots = {a.name: 1 / a.spacing for a in self.axes if a.spacing and a.unit == PRINTED}
         return (dots["Y"], dots["X"]) if {"X", "Y"} <= dots.keys() else None
 
+    @property
+    def alpha(self) -> int | None:
+        """The channel that is alpha, while the channels are a kept axis."""
+        is_kept = self.colour is not None and self.axes[-1].role == "channel"
+        return self.colour.alpha if self.colour and is_kept else None
+
     def warning(self, *messages: str) -> Header:
         warnings = (*self.origin.warnings, *messages)
         return self._replace(origin=self.origin._replace(warnings=warnings))

@@ -44,9 +44,29 @@ class Image:
     def everything(self) -> Box:
         return tuple(slice(0, size) for size in self.header.shape)
 
+    @property
+    def strip_size(self) -> int:
+        """About how many elements to read at once."""
+        return STRIP_ELEMENTS
+
     def whole(self) -> Array:
         """All values. Those of a large file are a read-only map, of it or of a work file."""
         return self.read(self.everything)
+
+    def held_whole(self) -> Image:
+        """The same image, for reading many times: its file is decoded once."""
+        held = replace(self, read=self.whole().__getitem__)
+        return held.without(self.invalid(self.everything)) if self.invalid else held
+
+    def without(self, absent: Array) -> Image:
+        """With a validity mask of the pixels that are `absent` in all their channels."""
+        channels = tuple(at for at, axis in enumerate(self.header.axes) if axis.role == "channel")
+
+        def invalid(box: Box) -> Array:
+            box = tuple(slice(None) if at in channels else part for at, part in enumerate(box))
+            return np.asarray(absent[box].all(channels, keepdims=True))
+
+        return replace(self, header=self.header._replace(masked=True), invalid=invalid)
 
     def missing(self, box: Box | None = None) -> Missing | None:
         """What marks the missing values in a box, or in all of the image."""
@@ -54,14 +74,15 @@ class Image:
         nodata = self.header.nodata
         return None if where is None and nodata is None else Missing(nodata, where)
 
-    def strips(self) -> Iterator[Box]:
-        """Boxes of bounded size that cover the image in the file's order, with whole pixels."""
+    def strips(self, whole_pixels: bool = False) -> Iterator[Box]:
+        """Boxes of bounded size that cover the image in the file's order."""
         if (order := self.order) is None:
             yield self.everything
             return
         shape, layout = [self.header.shape[axis] for axis in order], self.header.layout
-        whole = order.index(layout.index("C")) if "C" in layout and self.header.colour else None
-        for box in boxes(shape, tile_shape(shape, [None] * len(shape), STRIP_ELEMENTS, whole)):
+        whole_pixels = "C" in layout and (whole_pixels or self.header.colour is not None)
+        whole = order.index(layout.index("C")) if whole_pixels else None
+        for box in boxes(shape, tile_shape(shape, [None] * len(shape), self.strip_size, whole)):
             yield tuple(box[order.index(axis)] for axis in range(len(shape)))
 
     def unfolded(self) -> Image:

@@ -83,6 +83,10 @@ class Metadata(ABC):
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         """The same for a result, given each pooled axis's sampling by its name."""
 
+    def revalued(self) -> Self:
+        """The same for values that were rescaled for viewing, to which no scale or unit applies."""
+        return self
+
     def facts(self) -> dict[str, object]:
         """For `info`, as JSON values by field name: `crs`, `transform`."""
         return {}

@@ -1,4 +1,4 @@
-"""How to go through many inputs. None of it changes a result."""
+"""How to go through many inputs."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ class BatchSettings:
     resume: bool = False
     dry_run: bool = False
     scheduler: str | None = None
+    root: str | None = None
+    """The folder from which paths are mirrored. None takes the inputs' common parent."""
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -48,6 +49,9 @@ class ReadSettings:
     nodata: float | str | None = None
     """A finite number, or as text "nan", "inf", "-inf" or "none". None takes the file's own."""
     no_orient: bool = False
+    shape: tuple[int, ...] | None = None
+    """With `dtype`, that of a raw file."""
+    dtype: str | None = None
 
     def __post_init__(self) -> None:
         if self.layout is not None:
@@ -57,6 +61,8 @@ class ReadSettings:
                 raise UsageError("--axes and --layout both say what to pool; give only one")
             if not self.axes.isalpha() or len(set(self.axes)) < len(self.axes):
                 raise UsageError(f"--axes {self.axes} must name each axis once, as ZYX does")
+        if (self.shape is None) != (self.dtype is None):
+            raise UsageError("a raw file needs both --shape and --dtype")
         if self.max_pixels < 1:
             raise UsageError(f"--max-pixels {self.max_pixels} allows nothing; give at least 1")
         if self.labels and self.bfloat16:
@@ -75,12 +81,20 @@ class WriteSettings:
     mask: bool = False
     save_grid: str | None = field(default=None, metadata=UNRECORDED)
     table: str | None = field(default=None, metadata=AS_BOOL)
+    name: str | None = None
+    """What results are called, with `{stem}` for the input's, in place of `{stem}.pooled`."""
 
     def __post_init__(self) -> None:
         if self.stretch and self.formats == ("npy",):
             raise UsageError("--stretch is for image formats, and npy keeps the values; drop it")
         if self.table is not None and suffix_of(self.table) not in (".csv", ".npz"):
             raise UsageError(f"--table {self.table} must end in .csv or .npz")
+        if self.name is not None and self.file:
+            raise UsageError("--name and -o FILE both name the result; give -o a folder")
+        if self.name is not None and not re.fullmatch(r"(?:[^{}/\\\0]|\{stem\})+", self.name):
+            raise UsageError(
+                f"--name {self.name} must be a file's name in which {{stem}} stands for the input's"
+            )
 
     def check_count(self, companions: int) -> None:
         if self.file == STDIO and (companions or len(self.formats) > 1):
@@ -112,9 +126,11 @@ class WriteSettings:
             return split_suffix(self.file or "")[0]
         return os.path.join(self.folder, name)
 
-    def paths(self, name: str, results: list[str], companions: list[str]) -> dict[str, str]:
+    def paths(
+        self, name: str, results: list[str], companions: list[str], prefix: str = ""
+    ) -> dict[str, str]:
         """The path of each of a job's outputs, by its kind, such as `mask.npy`."""
-        stem = self.stem(name)
-        return {kind: self.file or f"{stem}.{kind}" for kind in results} | {
-            kind: f"{stem}.{kind}" for kind in companions
-        }
+        stem = f"{self.stem(name)}.{prefix}"
+        endings = {kind: kind.partition(".")[2] if self.name else kind for kind in results}
+        found = {prefix + kind: self.file or stem + ending for kind, ending in endings.items()}
+        return found | {prefix + kind: stem + kind for kind in companions}

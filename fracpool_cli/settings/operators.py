@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.checks import check_choice
 
-REDUCTIONS = ("max", "min", "mean")
+REDUCTIONS = ("max", "min", "mean", "mode")
+RARE = "rare"
 NAN_POLICIES = ("propagate", "omit", "raise")
 LUMA = "luma"
 LABEL_ORDER = "colour"  # ranks colour-coded labels by their channels in turn
@@ -21,12 +22,28 @@ class PoolSettings:
     reduce: str = "max"
     nan_policy: str = "propagate"
     rank_by: int | str | None = None
+    priority: str | tuple[int, ...] | None = None
+    """Which class wins: the rarest, or the first of these. None lets the highest win."""
 
     def __post_init__(self) -> None:
+        self._check_priority()
         check_choice("reduce", self.reduce, REDUCTIONS)
         check_choice("NaN policy", self.nan_policy, NAN_POLICIES)
         if self.reduce == "mean" and self.rank_by is not None:
             raise UsageError("a mean has no winner to rank; use max or min, or do not rank")
+
+    def _check_priority(self) -> None:
+        if (priority := self.priority) is None:
+            return
+        if priority != RARE and (
+            isinstance(priority, str) or not 0 < len(set(priority)) == len(priority)
+        ):
+            raise UsageError(
+                f"priority {priority!r} must be 'rare', or classes that each come once"
+            )
+        if self.reduce != "max" or self.rank_by not in (None, LABEL_ORDER):
+            other = f"reduce {self.reduce}" if self.rank_by is None else "a channel to rank by"
+            raise UsageError(f"a priority and {other} both pick the winner; give only one")
 
 
 @dataclass(frozen=True)

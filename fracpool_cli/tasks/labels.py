@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from fracpool_cli.errors import UsageError
-from fracpool_cli.image import Header
+from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
+from fracpool_cli.engine.classes import Census, count_classes, is_coloured, vanished
+from fracpool_cli.errors import FracpoolError, UsageError
+from fracpool_cli.files.holding import choose_formats
+from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings, WriteSettings
-from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import LABEL_ORDER, RARE, PoolSettings, WeldonSettings
+from fracpool_cli.tasks.grids import Stack
+from fracpool_cli.tasks.layouts import arranged
+from fracpool_cli.tasks.record import Record
+
+_MOST_NAMED = 8
 
 Ranking = TypeVar("Ranking", PoolSettings, WeldonSettings)
 
@@ -25,6 +35,84 @@ def check_labels(read: ReadSettings, write: WriteSettings, reduce: str = "max") 
 
 def ranking_labels(settings: Ranking, labels: bool, header: Header) -> Ranking:
     """Colour-coded labels keep whole pixels, unless a channel to rank by was given."""
-    if labels and settings.rank_by is None and "C" in header.layout:
+    channels = [axis.size for axis in header.axes if axis.role == "channel"]
+    is_planes = header.origin.asked_axes and header.axes[-1].role != "channel"
+    if labels and settings.rank_by is None and channels in ([3], [4]) and not is_planes:
         return replace(settings, rank_by=LABEL_ORDER)
     return settings
+
+
+def take_census(image: Image, settings: PoolSettings, record: Record) -> Census:
+    header = image.header
+    coloured = is_coloured(header.layout, settings)
+    if coloured and header.origin.assumed and header.layout[-1] != "C":
+        record.warnings.append(
+            f"shape {header.shape} is read as colour-coded labels; for a stack of masks, give "
+            "--layout with N in place of C"
+        )
+    return _census(image, coloured)
+
+
+def vanishing(census: Census, result: Image, settings: PoolSettings) -> list[str]:
+    """A warning of the classes that the input has and its result lacks."""
+    lost = vanished(census, _census(result, is_coloured(result.header.layout, settings)))
+    if not lost:
+        return []
+    names = [f"{each[0]:.15g}" if len(each) == 1 else str(each).replace(" ", "") for each in lost]
+    listed = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+    fix = "--priority rare lets small classes win"
+    if settings.priority == RARE:
+        fix = "a larger result, or --priority with a list of classes, may keep it"
+    elif settings.reduce != "max":
+        fix += f", in place of --reduce {settings.reduce}"
+    return [f"class {listed} vanished; {fix}"]
+
+
+def partner_reading(read: ReadSettings, nodata: float | str | None) -> ReadSettings:
+    """How to read the labels of an image that is read with `read`."""
+    kept = {name: getattr(read, name) for name in ("max_pixels", "no_orient", "axes")}
+    return ReadSettings(labels=True, nodata=nodata, **kept)
+
+
+def aligned(labels: Header, image: Header, stack: Stack, path: str) -> Header:
+    """The header of an image's labels, with the axes that share the image's grid."""
+    if stack.layering.by_plane:
+        raise FracpoolError("labels need one grid for all planes; drop --like torch or -u FILE")
+    size = pooled_size(image.shape, image.layout)
+    fitting = [
+        each
+        for each in (image.layout, image.layout.replace("C", ""))
+        if len(each) == len(labels.axes)
+    ]
+    for layout in [None, *fitting] if labels.is_named else [*fitting, None]:
+        with suppress(FracpoolError):
+            header = arranged(labels, layout, bags=False)
+            if pooled_size(header.shape, header.layout) == size:
+                return header
+    own = pooled_size(labels.shape, labels.layout) or labels.shape
+    way = "they must be of one size"
+    if own == size[::-1]:
+        way += "; if they were drawn before the EXIF rotation, give --no-orient"
+    raise FracpoolError(
+        f"it is {size_text(size)}, but its labels {path} are {size_text(own)}; {way}"
+    )
+
+
+def formats(labels: Header, stack: Stack, asked: Sequence[str]) -> list[str]:
+    """Those of the image's formats that hold its labels exactly, or else their own default."""
+    result, found = labels.resized(stack.layers[-1].output_size), []
+    for name in asked:
+        with suppress(FracpoolError):
+            found += choose_formats(result, [name], False)
+    exact = [name for name in dict.fromkeys(found) if name not in ("jpg", "h")]
+    return exact or choose_formats(result, (), False)
+
+
+def _census(image: Image, coloured: bool) -> Census:
+    census = Census()
+    for box in image.strips(whole_pixels=coloured):
+        corner = [part.start for part in box]
+        count_classes(
+            image.read(box), image.header.layout, coloured, image.missing(box), corner, census
+        )
+    return census

@@ -6,43 +6,60 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from fracpool_cli.engine.arrays.indices import index_dtype
-from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.pooling import Pooled, check_pooling, pool_block
-from fracpool_cli.engine.strips import plan_strips
+from fracpool_cli.engine.backends import backend_name
+from fracpool_cli.engine.pooling import check_pooling
 from fracpool_cli.errors import UsageError
-from fracpool_cli.files.writing import choose_formats
-from fracpool_cli.image import STRIP_ELEMENTS, Header, Image
+from fracpool_cli.files.holding import choose_formats, losses
+from fracpool_cli.image import Header, Image
+from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.pairs import PairSettings
+from fracpool_cli.settings.pictures import VIEW, PictureSettings
 from fracpool_cli.settings.recorded import A_GROUP
+from fracpool_cli.tasks import labels
 from fracpool_cli.tasks.grids import GridSource, Stack
-from fracpool_cli.tasks.labels import check_labels, ranking_labels
 from fracpool_cli.tasks.outputs import Outputs
+from fracpool_cli.tasks.pooling import Pooling, Variant, pool_labels, report_shift
 from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.task import Job, Task
+from fracpool_cli.tasks.variants import check_variants, variants_of
 
-MASK, GRID = "mask.npy", "grid"
+GRID, VECTOR = "grid", "pooled.h"
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoolTask(Task):
+    """A job is an image, and in a paired run its labels as a partner."""
+
     command = "pool"
     grid: GridSource
     pool: PoolSettings
     weldon: WeldonSettings | None = field(metadata=A_GROUP)
     """Weldon pooling to apply to the pooled map."""
     pictures: PictureSettings
+    variants: int | None = None
+    pair: PairSettings | None = field(default=None, metadata=A_GROUP)
 
     def __post_init__(self) -> None:
-        check_labels(self.read, self.write, self.pool.reduce)
+        labels.check_labels(self.read, self.write, self.pool.reduce)
+        if self.pool.priority is not None and not self.read.labels:
+            raise UsageError("--priority ranks classes; add --labels or --labels-from")
         ranked = self.weldon is not None and self.weldon.alpha is None
         if self.write.mask and self.pool.reduce == "mean" and not ranked:
             raise UsageError("a mean has no winner, so it has no mask; drop --mask or use max")
-        self.write.check_count(len(self._companions()))
+        check_variants(self.variants, self.grid, self.write)
+        self.write.check_count(len(self._companions()) + bool(self.pair))
 
     def seeded(self, earlier: int | None) -> Self:
         return replace(self, grid=self.grid.seeded(earlier))
+
+    @property
+    def pairing(self) -> PairSettings | None:
+        return self.pair
+
+    @property
+    def has_index(self) -> bool:
+        return self.pictures.view
 
     @property
     def shared_inputs(self) -> tuple[str, ...]:
@@ -54,79 +71,113 @@ class PoolTask(Task):
 
     @property
     def phrases(self) -> tuple[str, ...]:
-        return self.grid.phrases
+        return (*self.grid.phrases, *[f"{self.variants} variants"] * bool(self.variants))
+
+    def partner_reading(self, partner: int) -> tuple[str, ReadSettings]:
+        return "labels", labels.partner_reading(
+            self.read, self.pair.label_nodata if self.pair else None
+        )
 
     def outputs(self, job: Job, headers: Sequence[Header]) -> dict[str, str]:
         header, write = headers[0], self.write
-        layers = self.grid.stack(header, job.mirror).layers
-        check_pooling(header.shape, header.dtype, layers, header.layout, self.pool, False)
-        result = header.resized(layers[-1].output_size)
+        stack = self.grid.stack(header, job.mirror)
+        check_pooling(header.shape, header.dtype, stack.layers, header.layout, self.pool, False)
+        result = header.resized(stack.layers[-1].output_size)
         results = [f"pooled.{e}" for e in choose_formats(result, write.formats, write.stretch)]
-        paths = write.paths(job.name, results, self._companions())
+        companions = [kind for kind in self._companions() if kind != VIEW]
+        if self.pair:
+            classes = labels.aligned(headers[1], header, stack, job.partners[0])
+            companions[:0] = [f"labels.{e}" for e in labels.formats(classes, stack, write.formats)]
+        paths: dict[str, str] = {}
+        for prefix in variants_of(self.grid, self.variants):
+            paths |= write.paths(job.name, results, companions, prefix)
+        paths |= write.paths(job.name, [], [VIEW] * self.pictures.view)
         return paths | ({GRID: write.save_grid} if write.save_grid else {})
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
-        image, header = images[0], images[0].header
-        stack = self.grid.stack(header, job.mirror)
-        result = header.resized(stack.layers[-1].output_size)
-        settings = ranking_labels(self.pool, self.read.labels, header)
-        record.output_shape = list(result.shape)
-        self.grid.report(stack, record)
-        masks = settings.reduce != "mean" and (self.write.mask or self.pictures.overlay)
-        pooled = _pool(image, stack, settings, masks, outputs)
-        outputs.save("pooled", Image.held(result, lambda: pooled.values), self.write.stretch)
-        if self.pictures.kinds(MASK in outputs):
-            from fracpool_cli.tasks.pictures import draw_pooling
+        grids, header = variants_of(self.grid, self.variants), images[0].header
+        stacks = {prefix: grid.stack(header, job.mirror) for prefix, grid in grids.items()}
+        first = next(iter(stacks.values()))
+        self.grid.report(first, record)
+        if len(stacks) > 1:
+            images = [image.held_whole() for image in images]
+        pooling = self._pooling(images[0], first, record)
+        variants = [
+            self._variant(job, pooling, stack, prefix, outputs, record)
+            for prefix, stack in stacks.items()
+        ]
+        if self.pair:
+            labels_of = job.partners[0], images[1], header, self.pair
+            pool_labels(*labels_of, stacks, outputs, record)
+        if self.pictures.kinds(self._saves_mask):
+            from fracpool_cli.tasks.pictures import draw_variants
 
-            draw_pooling(job.source, image, stack, pooled, settings, self.pictures, outputs)
-        if self.weldon is not None:
-            from fracpool_cli.tasks.weldon import run_head
-
-            head = ranking_labels(self.weldon, self.read.labels, header)
-            run_head(pooled, header.layout, head, outputs, record)
+            how = pooling.settings, self.weldon, self.pictures
+            draw_variants(job.source, images[0], variants, *how, outputs)
         if GRID in outputs:
-            outputs.open(GRID).write(stack.as_json())
-        record.warnings += self._colour_warnings(header)
+            outputs.open(GRID).write(first.as_json())
+        if self.variants:
+            record.details["variants"] = [
+                {**stack.origin, "outputs": outputs.paths_of(prefix)}
+                for prefix, stack in stacks.items()
+            ]
+        record.details["backend"] = backend_name(header.dtype, pooling.settings.reduce)
+        report_shift(header, [stack.layers for stack in stacks.values()], record)
+        record.notes += pooling.notes
+
+    @property
+    def _saves_mask(self) -> bool:
+        return self.write.mask and self.pool.reduce != "mean"
 
     def _companions(self) -> list[str]:
-        masks = self.write.mask and self.pool.reduce != "mean"
-        kinds = [MASK] * masks + self.pictures.kinds(masks)
+        kinds = ["mask.npy"] * self._saves_mask + self.pictures.kinds(self._saves_mask)
         return kinds + (self.weldon.kinds(self.write.mask) if self.weldon else [])
 
-    def _colour_warnings(self, header: Header) -> list[str]:
-        found, colour, write = [], header.colour, self.write
-        shown = write.formats != ("npy",) and not (write.stretch or self.read.labels)
-        if colour and colour.maximum and shown:
-            found.append(
+    def _pooling(self, image: Image, stack: Stack, record: Record) -> Pooling:
+        shown = self.write.mask or self.pictures.shows_winners or "h" in self.write.formats
+        # The frameworks know no alpha, and with a grid for each channel there are no pixels.
+        plain = self.read.nodata == NO_NODATA or stack.like or stack.layering.by_plane
+        masks = shown and self.pool.reduce != "mean"
+        return Pooling.of(image, self.pool, self.read.labels, masks, not plain, record)
+
+    def _variant(
+        self,
+        job: Job,
+        pooling: Pooling,
+        stack: Stack,
+        prefix: str,
+        outputs: Outputs,
+        record: Record,
+    ) -> Variant:
+        result, pooled = pooling.on(stack.layering, outputs, prefix, "pooled")
+        header, record.output_shape = result.header, list(result.header.shape)
+        if prefix + VECTOR in outputs:
+            from fracpool_cli.files.codecs.c_header import write_vector
+
+            vector = header.layout, stack.all_planes, pooled.values, pooled.mask, stack.facts
+            write_vector(outputs.open(prefix + VECTOR), job.name, pooling.image.whole(), *vector)
+        outputs.save(f"{prefix}pooled", result, self.write.stretch)
+        self._report_losses(header, outputs.formats(f"{prefix}pooled"), record)
+        if self.weldon is None:
+            return Variant(stack, pooled, None, prefix)
+        from fracpool_cli.tasks.weldon import run_head
+
+        head = labels.ranking_labels(self.weldon, self.read.labels, header)
+        missing = pooling.unseen(result)
+        first = run_head(pooled, header.layout, missing, head, outputs, prefix, record)
+        return Variant(stack, pooled, first, prefix)
+
+    def _report_losses(self, header: Header, formats: list[str], record: Record) -> None:
+        warnings, notes = losses(header, formats, self.read.nodata)
+        colour, shown = header.colour, formats != ["npy"] and not self.write.stretch
+        if colour and colour.maximum and shown and not self.read.labels:
+            warnings.append(
                 f"its values only go up to {colour.maximum}, so the result will look dark; "
                 "--stretch is for viewing"
             )
         if colour and colour.expanded:
-            found.append(
+            warnings.append(
                 "its palette was expanded to colours, which pooling can mix into new ones; "
                 "for a class mask, use --labels"
             )
-        return found
-
-
-def _pool(
-    image: Image, stack: Stack, settings: PoolSettings, masks: bool, outputs: Outputs
-) -> Pooled:
-    """Pool strip by strip. A result of several strips is a map of the file that they went to."""
-    header, layers, layout = image.header, stack.layers, image.header.layout
-    if settings.nan_policy == "raise":
-        refuse_nan(image.whole())
-    shape = header.resized(layers[-1].output_size).shape
-    fortran = len(shape) > 1 and image.order == tuple(reversed(range(len(shape))))
-    values = outputs.canvas("pooled.npy", shape, header.dtype, fortran)
-    mask = outputs.canvas(MASK, shape, index_dtype(layers[0].input_size), fortran)
-    whole_pixels = settings.rank_by is not None
-    for strip in plan_strips(
-        header.shape, image.order, layers, layout, whole_pixels, STRIP_ELEMENTS
-    ):
-        block = image.read(strip.source)
-        pooled = pool_block(block, strip.layers, layout, settings, masks, strip.cutout)
-        values[strip.box] = pooled.values
-        if pooled.mask is not None:
-            mask[strip.box] = pooled.mask
-    return Pooled(values.array(), mask.array() if masks else None)
+        record.remark(warnings, notes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -54,6 +54,11 @@ class Record:
         shape, conversions = list(header.shape), list(origin.conversions)
         self.facts = Facts(header.layout, dtype, shape, origin.format, origin.key, conversions)
         self.warnings += origin.warnings
+
+    def remark(self, warnings: Iterable[str], notes: Iterable[str] = ()) -> None:
+        """Add the messages that it does not have yet."""
+        self.warnings += [each for each in dict.fromkeys(warnings) if each not in self.warnings]
+        self.notes += [each for each in dict.fromkeys(notes) if each not in self.notes]
 
     def fail(self, cause: str) -> Record:
         self.status, self.error, self.outputs = "failed", cause, []

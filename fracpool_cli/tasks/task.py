@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings
+from fracpool_cli.settings.pairs import PairSettings
 from fracpool_cli.tasks.layouts import arranged
 from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.record import Record
@@ -61,6 +62,16 @@ class Task(ABC):
     def seeded(self, earlier: int | None) -> Self:
         """The task with one seed for the whole run: its own, an earlier run's, or a new one."""
         return self
+
+    @property
+    def pairing(self) -> PairSettings | None:
+        """How to find each input's partner, if that is by its name."""
+        return None
+
+    @property
+    def has_index(self) -> bool:
+        """True if a folder's results are listed in a page."""
+        return False
 
     @property
     def shared_inputs(self) -> tuple[str, ...]:

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fracpool_cli.engine.alpha import hidden
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.indices import index_dtype
-from fracpool_cli.engine.backends.ranking import Ranked
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.engine.pooling import Pooled
-from fracpool_cli.engine.weldon import Extremes, as_bags, at_instances, weldon_strips
+from fracpool_cli.engine.weldon import Extremes, Ranked, as_bags, at_instances, weldon_strips
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
 from fracpool_cli.image import Header, Image
+from fracpool_cli.settings.files import NO_NODATA
 from fracpool_cli.settings.operators import WeldonSettings
 from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.recorded import slice_text
@@ -40,6 +44,10 @@ class WeldonTask(Task):
             raise UsageError("a score is a mean, so it has no mask; drop --score or --mask")
         self.write.check_count(self.write.mask + len(self.pictures.kinds(False)))
 
+    @property
+    def has_index(self) -> bool:
+        return self.pictures.view
+
     def arrange(self, header: Header) -> Header:
         return arranged(header, self.read.layout, bags=True)
 
@@ -55,25 +63,29 @@ class WeldonTask(Task):
         bags = as_bags(data, layout)
         channels = _columns(self.channels, bags.shape[1], "--channels")
         coords = _coordinates(self.read.coords, image.coords, bags, channels, record.warnings)
+        missing, alpha = image.missing(), image.header.alpha
+        if alpha is not None and self.read.nodata != NO_NODATA:
+            missing = hidden(data, layout.index("C"), alpha, missing)
         if "C" in layout:
-            data = data[
-                (slice(None),) * layout.index("C") + (slice(channels.start, channels.stop),)
-            ]
+            chosen = (slice(None),) * layout.index("C") + (slice(channels.start, channels.stop),)
+            data, missing = data[chosen], missing and missing.part(data.shape, chosen)
         settings = ranking_labels(self.weldon, self.read.labels, image.header)
         kept: list[Extremes] = []
-        for strip in _saved(weldon_strips(data, layout, settings), len(bags), settings, outputs):
+        strips = weldon_strips(data, layout, settings, missing)
+        for strip in _saved(strips, len(bags), settings, outputs):
             if not kept or self.write.table:
                 kept.append(strip)
         shape = [len(bags), kept[0].result(settings.alpha).shape[1]]
         record.output_shape = record.details["weldon_shape"] = shape
+        record.details["backend"] = backend_name(data.dtype)
         if self.pictures.kinds(False):
             from fracpool_cli.tasks.pictures import draw_extremes
 
             how = settings, self.pictures, outputs
             draw_extremes(job.source, image, kept[0], channels, coords, *how)
-        if not (
-            self.write.table or (job.alone and len(bags) * kept[0].mask.shape[1] <= MOST_SHOWN)
-        ):
+        ranks = kept[0].high.mask.shape[2] + kept[0].low.mask.shape[2] + sum(kept[0].unstored)
+        is_shown = job.alone and len(bags) * len(channels) * ranks <= MOST_SHOWN
+        if not (self.write.table or is_shown):
             return None
         rows = _rows(kept, bags, "L" not in layout, coords, settings)
         if ROWS in outputs:
@@ -82,15 +94,32 @@ class WeldonTask(Task):
 
 
 def run_head(
-    pooled: Pooled, layout: str, settings: WeldonSettings, outputs: Outputs, record: Record
-) -> None:
-    """Weldon pooling on a pooled map. Its mask is traced to the original input, if it can be."""
-    strips = weldon_strips(pooled.values, layout, settings)
+    pooled: Pooled,
+    layout: str,
+    missing: Missing | None,
+    settings: WeldonSettings,
+    outputs: Outputs,
+    prefix: str,
+    record: Record,
+) -> Extremes:
+    """Weldon pooling on a pooled map. Its mask is traced to the original input, if it can be.
+
+    Returns the first strip, untraced.
+    """
+    rest = weldon_strips(pooled.values, layout, settings, missing)
+    first = next(rest)
+    strips: Iterator[tuple[slice, Extremes]] = itertools.chain([first], rest)
     if pooled.mask is not None:
         strips = _traced(strips, as_bags(pooled.mask, layout))
-    bags = len(as_bags(pooled.values, layout))
-    for strip in _saved(strips, bags, settings, outputs):
-        record.details.setdefault("weldon_shape", [bags, strip.result(settings.alpha).shape[1]])
+    bags = _bag_count(pooled.values.shape, layout)
+    record.details["weldon_shape"] = [bags, first[1].result(settings.alpha).shape[1]]
+    for _ in _saved(strips, bags, settings, outputs, prefix):
+        pass
+    return first[1]
+
+
+def _bag_count(shape: Sequence[int], layout: str) -> int:
+    return math.prod(size for size, letter in zip(shape, layout, strict=True) if letter == "N")
 
 
 def _traced(
@@ -101,19 +130,21 @@ def _traced(
             Ranked(values, np.where(index < 0, -1, at_instances(mask[rows], np.maximum(index, 0))))
             for values, index in (strip.high, strip.low)
         ]
-        yield rows, Extremes(*sides)
+        yield rows, replace(strip, high=sides[0], low=sides[1])
 
 
 def _saved(
-    strips: Iterator[tuple[slice, Extremes]], bags: int, settings: WeldonSettings, outputs: Outputs
+    strips: Iterator[tuple[slice, Extremes]],
+    bags: int,
+    settings: WeldonSettings,
+    outputs: Outputs,
+    prefix: str = "",
 ) -> Iterator[Extremes]:
     """Write each strip on its way through."""
     for rows, strip in strips:
-        for kind, part in zip(
-            settings.kinds(True), (strip.result(settings.alpha), strip.mask), strict=False
-        ):
-            if kind in outputs:
-                outputs.canvas(kind, (bags, part.shape[1]), part.dtype)[rows,] = part
+        for kind in (kind for kind in settings.kinds(True) if prefix + kind in outputs):
+            part = strip.mask if "mask" in kind else strip.result(settings.alpha)
+            outputs.canvas(prefix + kind, (bags, part.shape[1]), part.dtype)[rows,] = part
         yield strip
 
 
@@ -188,4 +219,5 @@ def _rows(
     alpha = settings.alpha
     values = [strip.result(alpha) for strip in strips]
     _, channels, high = strips[0].high.mask.shape
+    high += strips[0].unstored[0]
     return Rows.of(np.concatenate(values), mask, places, channels, high, alpha is not None)

@@ -33,8 +33,14 @@ def build(settings: type[Settings], given: Given, **others: Any) -> Settings:
     return settings(**{name: given[name] for name in names if given.get(name) is not None} | others)
 
 
-inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, type=PATH)
 filtering = together(
+    option(
+        "--files-from",
+        type=PATH,
+        metavar="FILE",
+        help="Also take the inputs that this file or - lists, by line or NUL.",
+    ),
     option(
         "--include", multiple=True, metavar="GLOB", help="Take only such files. May be repeated."
     ),
@@ -48,6 +54,12 @@ filtering = together(
 folders = together(
     option("-j", "--jobs", type=int, metavar="N", help="Use this many cores.  [default: all]"),
     filtering,
+    option(
+        "--root",
+        type=PATH,
+        metavar="DIR",
+        help="Mirror paths below this.  [default: the inputs' common parent]",
+    ),
     option(
         "--resume", is_flag=True, help="Skip files whose input, settings and outputs are unchanged."
     ),

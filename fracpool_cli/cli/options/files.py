@@ -29,6 +29,8 @@ reading = together(
     ),
     option("--no-orient", is_flag=True, help="Ignore EXIF rotation."),
     option("--labels", is_flag=True, help="Class masks: keep raw indices and whole pixels."),
+    option("--shape", type=values.SHAPE, help="Read a raw file as this shape, row-major."),
+    option("--dtype", help="A raw file's dtype, like float32, bfloat16 or >u2."),
     option("--bfloat16", is_flag=True, help="uint16 data holds bfloat16 bits."),
     option(
         "--max-pixels",
@@ -52,6 +54,7 @@ writing = together(
         help=f"A folder, one file, or - for standard output.  [default: {DEFAULT_FOLDER}]",
     ),
     formats,
+    option("--name", metavar="PATTERN", help="Name results so, like '{stem}'."),
     option("--mask", is_flag=True, help="Also write where each value came from."),
 )
 
@@ -63,6 +66,8 @@ def write_settings(given: Given) -> WriteSettings:
     for name in formats:
         check_choice("format", name, (*EXTENSIONS, SAME))
     check_grid_name(given.get("save_grid"))
+    if suffix_of(given.get("name") or "") in FILE_SUFFIXES:
+        raise UsageError(f"--name {given['name']} takes no extension; --format chooses that")
     if not output:
         raise UsageError("-o is empty; give a file, a folder or -")
     if output == STDIO:

@@ -11,7 +11,7 @@ import click
 
 from fracpool_cli.files.formats import extension_for
 from fracpool_cli.settings.files import NO_NODATA
-from fracpool_cli.settings.operators import LUMA
+from fracpool_cli.settings.operators import LUMA, RARE
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]  # Generic only in newer Click.
@@ -44,6 +44,16 @@ def _input_size(text: str) -> tuple[int, ...]:
     if len(size) > 3 or min(size) < 1:
         raise ValueError
     return size
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    if min(shape := _integers(text)) < 1:
+        raise ValueError
+    return shape
+
+
+def _priority(text: str) -> str | tuple[int, ...]:
+    return RARE if text.lower() == RARE else tuple(map(int, _parts(text, ",")))
 
 
 def _ratio(text: str) -> float:
@@ -102,8 +112,9 @@ def _whole(text: str) -> int:
 SIZES = Parsed("size", _sizes, "a size like 224, 480x640 or none,640 (height first)")
 INPUT_SIZE = Parsed("size", _input_size, "one to three positive sizes like 36 or 480x640")
 KERNEL = Parsed("size", _integers, "a kernel size like 2 or 2x3 (height first)")
+SHAPE = Parsed("shape", _shape, "a shape like 2x3x32x32")
+PRIORITY = Parsed("rare|classes", _priority, "rare, or classes like 3,1,2")
 RATIO = Parsed("ratio", _ratios, "a ratio like 1.5, sqrt2 or 2x1.5 (height first)")
-US = Parsed("u", lambda text: tuple(map(float, _parts(text, ","))), "a number like 0.3, or 0.3,0.7")
 COUNT = Parsed("k", _count_or_share, "a count like 5 or a share like 0.1")
 COLUMNS = Parsed("range", _columns, "a channel like 2 or a range like 3: or 0:8")
 COORDS = Parsed("key|range", _coords, "a key or a range like 1:3")

@@ -1,0 +1,39 @@
+"""Where the labels of images are, and how they are pooled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.operators import PoolSettings
+
+
+@dataclass(frozen=True)
+class PairSettings:
+    labels_from: str
+    label_name: str | None = None
+    """OLD=NEW, from an image's stem to that of its labels."""
+    label_reduce: str = "max"
+    label_priority: str | tuple[int, ...] | None = None
+    label_nodata: float | str | None = None
+
+    def __post_init__(self) -> None:
+        if self.label_name is not None and self.label_name.count("=") != 1:
+            raise UsageError(
+                f"--label-name {self.label_name} must be OLD=NEW, "
+                "like _img=_mask, or =_mask to append"
+            )
+        self.settings  # noqa: B018 (they check themselves)
+
+    @property
+    def settings(self) -> PoolSettings:
+        return PoolSettings(self.label_reduce, priority=self.label_priority)
+
+    def stem_for(self, stem: str) -> str:
+        """The last OLD becomes NEW.
+
+        >>> PairSettings("x", "img=gt").stem_for("img_img"), PairSettings("x", "=_m").stem_for("a")
+        ('img_gt', 'a_m')
+        """
+        old, _, new = (self.label_name or "=").partition("=")
+        return new.join(stem.rsplit(old, 1)) if old else stem + new

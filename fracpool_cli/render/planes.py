@@ -13,6 +13,8 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.engine.pooling import pool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.views import Layers, Source
@@ -106,7 +108,13 @@ class Planes:
         stored = [math.prod(stored_size[at + 1 :]) for at in range(len(stored_size))]
         return [math.prod(stored_size)] * self.flat + self.in_order(stored)
 
-    def layers(self, layers: Layers) -> Layers:
+    def layers_of(self, layering: Layering, sample: int, channel: int) -> Layers:
+        """One plane's grids, with their axes as stored."""
+        shape = kept_shape(self.source.data.shape, self.source.layout)
+        index = np.unravel_index(sample * self.channel_count + channel, shape) if shape else ()
+        return layering.of_plane(tuple(map(int, index)))
+
+    def upright(self, layers: Layers) -> Layers:
         return tuple(Grid(self.in_order(axes_of(grid))) for grid in layers)
 
     def places(self, indices: Array, stored_size: Sequence[int] | None = None) -> list[Array]:
@@ -177,6 +185,9 @@ class Choice:
     @property
     def sample_index(self) -> tuple[int, ...]:
         return tuple(map(int, np.unravel_index(self.sample, self.planes.sample_shape)))
+
+    def layers(self, layering: Layering) -> Layers:
+        return self.planes.layers_of(layering, self.sample, self.channel)
 
     def volume(self, arranged: Patch) -> Patch:
         """`[*depths, H, W, C]`, of the painted channels."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.weldon import Extremes
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
@@ -52,20 +53,13 @@ class Source:
 class Result:
     """The source pooled on one stack of grids. The arrays have the source's layout."""
 
-    layers: Layers
+    layering: Layering
     values: Array
     mask: Array | None = None
     """Flat indices into the source's planes, -1 where there is no winner. None for a mean."""
     facts: tuple[str, ...] = ()
     """How the grid was made, for the caption: ("scheme paddle", "seed 7", "u 0.625095")."""
     missing: Missing | None = None
-    plane_layers: Callable[[int, int], Layers] | None = None
-    """The grids of a sample and a channel, where each plane has its own."""
-    earlier: tuple[Result, ...] = ()
-    """The result after each layer but the last, for a page to step through."""
-
-    def layers_of(self, sample: int, channel: int) -> Layers:
-        return self.layers if self.plane_layers is None else self.plane_layers(sample, channel)
 
 
 @dataclass(frozen=True)

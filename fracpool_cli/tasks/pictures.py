@@ -15,7 +15,7 @@ from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.render.figures.mask_map import mask_map_scene
 from fracpool_cli.render.pictures import drawn, scene_of
 from fracpool_cli.render.raster import to_pixels
-from fracpool_cli.render.results import result_of, with_earlier
+from fracpool_cli.render.results import result_of
 from fracpool_cli.render.svg import to_svg
 from fracpool_cli.render.views import PoolView, Ranking, Source, WeldonView, World
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
@@ -48,14 +48,14 @@ def draw_variants(
     """Each variant's planned still pictures, and the one page for all."""
     source, views = source_of(path, image), []
     for stack, pooled, head, prefix in variants:
-        result = result_of(source, stack.layers, pooled, stack.facts)
+        result = result_of(source, stack.layering, pooled, stack.facts)
         heads = (Ranking(head, weldon.rank_by, weldon.alpha),) if head and weldon else ()
         views.append(PoolView(source, (result,), settings, pictures, heads))
         write_stills(views[-1], outputs, prefix)
     if VIEW in outputs:
         results = tuple(result for view in views for result in view.results)
         rankings = tuple(head for view in views for head in view.heads)
-        page = with_earlier(replace(views[0], results=results, heads=rankings))
+        page = replace(views[0], results=results, heads=rankings)
         outputs.open(VIEW).write(drawn(page, "html"))
 
 

@@ -16,6 +16,7 @@ from fracpool_cli.render.html.results import result_data, windows_data
 from fracpool_cli.render.html.source import axes_data, cut_notes, source_data, usual_tones
 from fracpool_cli.render.interest import point_of_interest
 from fracpool_cli.render.planes import Choice, Planes
+from fracpool_cli.render.results import earlier_results
 from fracpool_cli.render.style import printable
 from fracpool_cli.render.views import GridView, PoolView, Result, Source
 from fracpool_cli.settings.pictures import PictureSettings
@@ -29,22 +30,24 @@ def pool_page(view: PoolView) -> bytes:
     planes = Planes(view.source)
     choice, spot = point_of_interest(view, planes)
     fit, card = usual_tones(planes, view.look), _card(view, choice)
+    variants = [[*earlier_results(view, result), result] for result in view.results]
 
     def build(cut: Cut) -> bytes:
         data = {
             "title": printable(view.source.name),
             "reduce": view.reduce,
             "rankedBy": view.ranked_by,
-            "notes": cut_notes(choice, cut) + _layer_notes(view.results[0]),
+            "notes": cut_notes(choice, cut) + _layer_notes(view, variants[0]),
             "verdict": view.theirs.verdict if view.theirs else (),
             "spot": spot,
             "source": source_data(choice, cut, view.look, fit),
-            "variants": [_variant(view, planes, cut, at) for at in range(len(view.results))],
+            "variants": [_variant(view, planes, cut, *pair) for pair in enumerate(variants)],
         }
         return document("pooling", data, card)
 
     centre = _centre(view.results[0], choice, spot)
-    return fitted_page(build, whole_cut(choice), choice, centre, view.look, _bytes_each(view))
+    bytes_each = _bytes_each(view, [stage for stages in variants for stage in stages])
+    return fitted_page(build, whole_cut(choice), choice, centre, view.look, bytes_each)
 
 
 def grid_page(view: GridView) -> bytes:
@@ -71,17 +74,17 @@ def grid_page(view: GridView) -> bytes:
     return document("pooling", data)
 
 
-def _variant(view: PoolView, planes: Planes, cut: Cut, number: int) -> Data:
-    result = view.results[number]
-    stages = [result_data(planes, earlier, cut) for earlier in result.earlier]
-    stages.append(result_data(planes, result, cut, view.theirs))
+def _variant(view: PoolView, planes: Planes, cut: Cut, number: int, results: list[Result]) -> Data:
+    """`results` are those after each layer."""
+    stages = [result_data(planes, earlier, cut) for earlier in results[:-1]]
+    stages.append(result_data(planes, results[-1], cut, view.theirs))
     if view.heads:
         stages[-1]["ranks"] = ranks_data(view.heads[number], cut, planes)
-    return {"facts": result.facts, "stages": stages}
+    return {"facts": results[-1].facts, "stages": stages}
 
 
-def _layer_notes(result: Result) -> list[str]:
-    hidden = len(result.layers) > 1 and not result.earlier
+def _layer_notes(view: PoolView, results: list[Result]) -> list[str]:
+    hidden = len(results[-1].layering.layers) > len(results) and view.theirs is None
     return ["The input is too large to show each layer, so only the last is here."] * hidden
 
 
@@ -89,19 +92,20 @@ def _centre(result: Result, choice: Choice, spot: tuple[int, ...] | None) -> lis
     """The input element to keep if not all fit."""
     if spot is None:
         return [length // 2 for length in choice.planes.size]
-    axes = drawn_axes(choice.planes.layers(result.layers_of(choice.sample, choice.channel)))
+    axes = drawn_axes(choice.planes.upright(choice.layers(result.layering)))
     return [axis.window(at).start for axis, at in zip(axes, spot, strict=True)]
 
 
-def _bytes_each(view: PoolView) -> float:
+def _bytes_each(view: PoolView, stages: list[Result]) -> float:
     """Roughly the browser's memory for each element of the input."""
     data = view.source.data
     itemsize = as_numbers(np.zeros(1, data.dtype)).itemsize
-    stages = [stage for result in view.results for stage in (*result.earlier, result)]
     outputs = sum(stage.values.size for stage in stages) / data.size
     each = itemsize + outputs * (itemsize + 1 + 16 * (view.theirs is not None))
-    if stages[-1].plane_layers is not None:
-        each += len(stages) * _BYTES_FOR_A_GRID / math.prod(stages[-1].layers[0].input_size)
+    if stages[-1].layering.by_plane:
+        each += (
+            len(stages) * _BYTES_FOR_A_GRID / math.prod(stages[-1].layering.layers[0].input_size)
+        )
     return float(each)
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
@@ -24,7 +25,7 @@ from fracpool_cli.render.views import Layers, Result, Theirs
 
 def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Data, Cut]:
     """For one stack of grids or one for each plane. Also the outputs that `cut` reaches."""
-    shown = [planes.layers(layers) for layers in stacks]
+    shown = [planes.upright(layers) for layers in stacks]
     fields = zip(*map(drawn_axes, shown), strict=True)
     outputs = tuple(_reached(axes, span) for axes, span in zip(fields, cut.places, strict=True))
     stored = stacks[0][-1].output_size
@@ -39,15 +40,15 @@ def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Da
 
 
 def result_data(planes: Planes, result: Result, cut: Cut, theirs: Theirs | None = None) -> Data:
-    stacks = [result.layers]
-    if result.plane_layers is not None:
+    stacks = [result.layering.of_plane()]
+    if result.layering.by_plane:
         series = itertools.product(planes.numbers_of(cut.samples).tolist(), cut.channels)
-        stacks = [result.plane_layers(sample, channel) for sample, channel in series]
+        stacks = [planes.layers_of(result.layering, *plane) for plane in series]
     data, outputs = windows_data(planes, stacks, cut)
     box = slices(outputs.box)
     values = planes.patch(result.values, result.missing)[box]
     if result.mask is not None:
-        mask = np.ascontiguousarray(planes.arranged(result.mask)[box])
+        mask = np.ascontiguousarray(planes.arranged(result.mask)[box], index_dtype(planes.size))
         codes, data["widths"] = _winner_codes(planes, stacks, mask, outputs.places)
         data["winners"] = packed(codes, outputs.origin, False, colour_axis(planes, cut))
         # A page that holds every winner can look the values up, which saves a third of its size.
@@ -100,7 +101,7 @@ def _winner_codes(
 
     These few small numbers pack far better than the mask itself. 0 is for no winner.
     """
-    fields = [[axis.windows for axis in drawn_axes(planes.layers(layers))] for layers in stacks]
+    fields = [[axis.windows for axis in drawn_axes(planes.upright(layers))] for layers in stacks]
     widths = [max(windows.widths[1] for windows in axis) for axis in zip(*fields, strict=True)]
     by_plane = mask.reshape(-1, *mask.shape[-len(outputs) :])
     codes = np.empty(by_plane.shape, np.min_scalar_type(math.prod(widths)))

@@ -43,9 +43,9 @@ export function blobs(context, rects, colour, corner = 1, filled = true) {
   for (const rect of rects) {
     context.beginPath();
     context.roundRect(...rect, (corner * side) / 2);
-    const rim = side < 9 ? 1.5 : 2.5;
+    const rim = side < 5 ? 1.5 : 2.5;
     strokeBands(context, [
-      [LIGHT, 2 * rim + (filled ? 0 : 2)],
+      [LIGHT, rim + (filled ? 2 : 4)],
       [DARK, rim + (filled ? 0 : 2)],
     ]);
     context.fillStyle = colour;
@@ -59,11 +59,13 @@ export const around = ([x, y], side) => [x - side / 2, y - side / 2, side, side]
 export const centreOf = ({ y, x }, [row, column]) => [x.at(column + 0.5), y.at(row + 0.5)];
 
 /** Lines of [x0, y0, x1, y1]. */
-export function lines(context, segments, colour, width, casing = "#14141a80") {
+export function lines(context, segments, colour, width, casing = "#0b1a2cb0") {
+  // A line of an odd width is sharp only along the middle of a pixel.
+  const shift = (Math.round(width * devicePixelRatio) % 2) / (2 * devicePixelRatio);
   context.beginPath();
   for (const [x0, y0, x1, y1] of segments) {
-    context.moveTo(x0, y0);
-    context.lineTo(x1, y1);
+    context.moveTo(x0 + shift, y0 + shift);
+    context.lineTo(x1 + shift, y1 + shift);
   }
   strokeBands(context, [
     [casing, width + 1.5],

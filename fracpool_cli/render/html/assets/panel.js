@@ -3,6 +3,7 @@
 import { Camera } from "./camera.js";
 import { button, group, h, icon } from "./dom.js";
 import { listen } from "./gestures.js";
+import { rectOf } from "./marks.js";
 import { onTheme, themeColours } from "./shell.js";
 import { holds } from "./spans.js";
 
@@ -93,11 +94,15 @@ class Panel {
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
     clipped(context, [0, 0, x.pixels, y.pixels], () => {
       context.fillStyle = colours.well;
-      context.fillRect(0, 0, x.pixels, y.pixels);
+      context.fillRect(...rectOf(view, [y.span, x.span]));
       this.content.draw(view);
     });
+    // The rulers keep close to a picture that does not fill the panel.
+    const [down, across] = [y, x].map((ruler) => Math.max(0, ruler.edge(ruler.span[0]) - 3));
+    context.translate(across, 0);
     clipped(context, [-left, 0, left, y.pixels], () => this.#drawRuler(view, 0));
-    clipped(context, [-8, -TOP, x.pixels + 8, TOP], () => this.#drawRuler(view, 1));
+    context.translate(-across, down);
+    clipped(context, [-8, -TOP, x.pixels + 18, TOP], () => this.#drawRuler(view, 1));
     // Where element [0, 0] begins and how large cells are, for whoever drives the page.
     this.canvas.dataset.cells = [TOP + y.at(0), left + x.at(0), y.scale, x.scale].join();
   }
@@ -112,13 +117,12 @@ class Panel {
     const [from, to] = this.content.marked()[axis];
     context.textAlign = axis ? "center" : "right";
     for (let at = Math.ceil(ruler.span[0] / every) * every; at < ruler.span[1]; at += every) {
+      const pixel = ruler.at(at + 0.5);
+      if (pixel < 4 || pixel > ruler.pixels - (axis ? room / 2 - 6 : 4)) continue;
       const lit = every === 1 && from <= at && at < to;
       context.font = `${lit ? 700 : 400} 11px system-ui, sans-serif`;
       context.fillStyle = lit ? colours.focus : colours.muted;
-      context.fillText(
-        label(at),
-        ...(axis ? [ruler.at(at + 0.5), -17] : [-12, ruler.at(at + 0.5)]),
-      );
+      context.fillText(label(at), ...(axis ? [pixel, -17] : [-12, pixel]));
     }
     this.content.drawBeside?.(view, axis);
   }

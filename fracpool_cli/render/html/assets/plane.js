@@ -1,12 +1,21 @@
 // One plane of values, painted in tiles that are kept for as long as the plane is shown.
 
-import { inkOn } from "./tones.js";
+import { inkOn, isFloat, specialName } from "./tones.js";
 import { lengthOf } from "./spans.js";
 import { shortText } from "./text.js";
 
 const TILE = 256;
 const MOST_TILES = 300;
 export const NUMBERED_CELL = 26;
+
+function specialsIn(values, absent) {
+  const found = new Set(absent?.includes(1) ? ["missing"] : []);
+  if (!isFloat(values)) return found;
+  for (let at = 0; at < values.length; at++) {
+    if (!Number.isFinite(values[at]) && !absent?.[at]) found.add(specialName(values[at]));
+  }
+  return found;
+}
 
 export class Plane {
   /**
@@ -22,6 +31,11 @@ export class Plane {
 
   offset(y, x) {
     return (y - this.box[0][0]) * this.width + x - this.box[1][0];
+  }
+
+  /** The names of the special values that it has. */
+  get specials() {
+    return (this.found ??= specialsIn(this.values, this.absent));
   }
 
   draw({ context, y, x }) {

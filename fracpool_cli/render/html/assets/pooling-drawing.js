@@ -7,7 +7,7 @@ import { boxOf, holds, lengthOf, numbersIn, placesIn, samePlace } from "./spans.
 /** Windows fewer pixels apart than this would vanish under their own marks. */
 const LEAST_STEP = 10;
 const MOST_LIT = 9;
-const EDGE = "#bfe6ff";
+const EDGE = "#6cc4ff";
 
 const cellSize = ({ y, x }) => Math.min(y.scale, x.scale);
 const inView = ({ y, x }) => [y.span, x.span];
@@ -21,7 +21,7 @@ const outputsInView = (view, result) =>
 
 export function drawInput(view, state) {
   const { source, result, shown, planes } = state;
-  const legible = stepSize(view, result) >= LEAST_STEP;
+  const legible = showsWindows(view, result);
   const outputs = outputsInView(view, result);
   const windowsOf = (span, axis) =>
     numbersIn(span).map((at) => result.axes.at(axis - 2).window(at));
@@ -47,6 +47,8 @@ export function drawInput(view, state) {
   planes.input.drawNumbers(view, inks);
 }
 
+export const showsWindows = (view, result) => stepSize(view, result) >= LEAST_STEP;
+
 /** `plane` is ours or theirs. */
 export function drawOutput(view, state, plane) {
   const legible = cellSize(view) >= LEAST_STEP;
@@ -64,7 +66,7 @@ export function drawOutput(view, state, plane) {
 
 /** A bar beside the input for each window. Those that overlap take turns on two lanes. */
 export function drawWindowBars(view, axis, { result, outputs }) {
-  if (stepSize(view, result) < LEAST_STEP) return;
+  if (!showsWindows(view, result)) return;
   const [{ context, colours }, ruler] = [view, rulerOf(view, axis)];
   const numbers = numbersIn(outputsInView(view, result)[axis]);
   const spans = numbers.map((output) => result.axes.at(axis - 2).window(output));
@@ -96,7 +98,8 @@ function drawBlank(view, [rows, columns], outputs, ruled) {
 }
 
 function drawEdges(view, windows, onBlank) {
-  const width = cellSize(view) >= NUMBERED_CELL ? 2 : 1;
+  const apart = (lengthOf(view.x.span) * view.x.scale) / windows[1].length;
+  const width = apart > 26 ? 2 : 1;
   const segments = edgeLines(view, windows);
   if (onBlank) lines(view.context, segments, view.colours.accent, width, "transparent");
   else lines(view.context, segments, EDGE, width);
@@ -147,11 +150,12 @@ function drawWinners(view, { result, input }, outputs) {
   const visible = winners.filter((place) => holds(inView(view), place.slice(-2)));
   const isHere = (place) => samePlace(place.slice(0, -2), input);
   const cell = cellSize(view);
-  const small = Math.min(Math.max(cell / 2.6, 3.5, stepSize(view, result) / 9), 10);
+  const small = Math.min(Math.max(cell / 2.6, 4, stepSize(view, result) / 6), 10);
   const dot = (place) => around(centreOf(view, place.slice(-2)), small);
   const pill = (place) => {
     const [x, y] = centreOf(view, place.slice(-2));
-    return [x - 0.41 * view.x.scale, y - 0.27 * cell, 0.82 * view.x.scale, 0.54 * cell];
+    const [width, height] = [0.8 * view.x.scale - 2, Math.min(0.54 * cell, 40)];
+    return [x - width / 2, y - height / 2, width, height];
   };
   const shape = cell < NUMBERED_CELL ? dot : pill;
   const [here, elsewhere] = [visible.filter(isHere), visible.filter((place) => !isHere(place))];
@@ -160,7 +164,7 @@ function drawWinners(view, { result, input }, outputs) {
   return here.map((place) => place.slice(-2));
 }
 
-export function drawPointer(view, cell) {
+function drawPointer(view, cell) {
   const rect = rectOf(view, boxOf(cell), 8);
   outline(view.context, cellSize(view) > 16 ? inset(rect, 2) : rect, "#fff", 1.5);
 }

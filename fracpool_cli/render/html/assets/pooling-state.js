@@ -2,7 +2,16 @@
 
 import { Result } from "./result.js";
 import { Source } from "./source.js";
-import { boxOf, lengthOf, middleOf, nearest, ordinal, placeAt, product } from "./spans.js";
+import {
+  boxOf,
+  lengthOf,
+  middleOf,
+  nearest,
+  ordinal,
+  placeAt,
+  placesIn,
+  product,
+} from "./spans.js";
 
 const PEAKS = { max: 1, min: -1 };
 
@@ -23,7 +32,7 @@ export class PoolingState {
     this.shown = { grid: true, winners: true, gaps: true };
     this.input = nearest(this.source.placeBox, this.#opening());
     this.pointAtInput(this.input);
-    this.pointAtOutput(data.spot ?? this.output);
+    this.visit(data.spot ?? this.#example());
     this.repaint();
   }
 
@@ -96,6 +105,14 @@ export class PoolingState {
     };
     Object.assign(this, { key, inputKey });
     return true;
+  }
+
+  /** Of the outputs next to the present one, that with the largest window. */
+  #example() {
+    const near = placesIn(this.output.map((at) => [at - 1, at + 2]));
+    const outputs = [this.output, ...near.map((place) => nearest(this.result.box, place))];
+    const size = (output) => product(this.result.window(output).map(lengthOf));
+    return outputs.reduce((best, output) => (size(output) > size(best) ? output : best));
   }
 
   #opening() {

@@ -3,7 +3,7 @@
 import { button, fill, group, h, icon, slider, toggle } from "./dom.js";
 import { GESTURES } from "./gestures.js";
 import { Stage } from "./panel.js";
-import { drawInput, drawOutput, drawWindowBars } from "./pooling-drawing.js";
+import { drawInput, drawOutput, drawWindowBars, showsWindows } from "./pooling-drawing.js";
 import { introduction, reading } from "./pooling-reading.js";
 import { PoolingState } from "./pooling-state.js";
 import { Ranks } from "./ranks.js";
@@ -26,7 +26,9 @@ class PoolingPage {
     const { source } = this.state;
     this.stage = new Stage(source.placeBox.slice(-2), source.zoom, () => this.state.focus);
     this.subtitle = h("p.subtitle");
-    this.reading = h("section.reading", { ariaLive: "polite" });
+    this.reading = h(source.raster ? "section.reading" : "section.reading.brief", {
+      ariaLive: "polite",
+    });
     this.legend = h("footer.legend");
     this.main = h("main", {}, this.stage.element);
     this.#addPanels();
@@ -106,12 +108,17 @@ class PoolingPage {
         this.follow();
       },
     });
-    stage.add("Input", {
+    const hint = h("span.hint", {}, "Zoom in to see the windows");
+    const input = stage.add("Input", {
       ...sideOf("input", (place) => state.pointAtInput(place)),
-      draw: (view) => drawInput(view, state),
+      draw: (view) => {
+        drawInput(view, state);
+        hint.hidden = showsWindows(view, state.result);
+      },
       drawBeside: (view, axis) => drawWindowBars(view, axis, state),
       marked: () => state.focus,
     });
+    input.caption.after(hint);
     const outputs = state.result.theirs
       ? { output: "Ours", theirs: "Theirs" }
       : { output: "Output" };
@@ -133,8 +140,7 @@ class PoolingPage {
     const { source, result, variants, variant, reduce, planes } = this.state;
     const sizes = [source, result].map(({ size }) => sizeText(size, source.flat));
     const name = reduce ? `Fractional ${reduce} pooling, ` : "";
-    const own = result.grids.length > 1 ? ["a grid for each plane"] : [];
-    const facts = [...variants[variant].facts, ...own, `coverage ${result.coverage}`];
+    const facts = [...variants[variant].facts, `coverage ${result.coverage}`];
     const chips = facts.map((fact) => h("span.chip", {}, fact));
     fill(this.subtitle, h("span", {}, `${name}${sizes[0]} → ${sizes[1]}`), chips);
     this.stage.panels.forEach(({ caption }, at) => {

@@ -111,19 +111,13 @@ export class Source {
 
   /** The colour scale, and the colours of special values if `planes` show any. */
   keys(planes) {
-    const tests = {
-      NaN: Number.isNaN,
-      "+inf": (n) => n === Infinity,
-      "-inf": (n) => n === -Infinity,
-    };
-    const shows = (name) => (plane) => {
-      if (name === "missing") return plane.absent?.includes(1);
-      const floats = plane.values instanceof Float32Array || plane.values instanceof Float64Array;
-      return floats && plane.values.some((value, at) => tests[name](value) && !plane.absent?.[at]);
-    };
-    const present = Object.keys(this.special).filter((name) => planes.some(shows(name)));
+    const present = new Set(planes.flatMap((plane) => [...plane.specials]));
     const swatch = (name) => h("i.swatch", { style: { background: `rgb(${this.special[name]})` } });
-    return [present.map((name) => h("span.key", {}, swatch(name), name)), tonesKey(this.tones)];
+    return [
+      [...present].map((name) => h("span.key", {}, swatch(name), name)),
+      tonesKey(this.tones),
+      this.painted.length > 1 && h("span.key", {}, `numbers: ${this.nameOf(this.channel)}`),
+    ];
   }
 
   /** The page's notes, beside the whole input if the page holds only the region framed on it. */

@@ -7,6 +7,8 @@ import { shortText } from "./text.js";
 const pixel = (red, green, blue, alpha = 255) => (alpha << 24) | (blue << 16) | (green << 8) | red;
 const channelsOf = (colour) => [0, 8, 16].map((shift) => (colour >> shift) & 255);
 
+export const isFloat = (values) => values instanceof Float32Array || values instanceof Float64Array;
+export const specialName = (value) => (value > 0 ? "+inf" : value < 0 ? "-inf" : "NaN");
 export const cssColour = (colour) => `rgb(${channelsOf(colour)})`;
 
 /** Black or white, whichever can be read on this colour. */
@@ -39,9 +41,9 @@ export function colourer(planes, absent, tones, special) {
   const [first, second, third] = planes;
   const alpha = planes.length % 2 ? null : planes.at(-1);
   const shown = third ? 3 : 1;
-  const unusual = (value) => pixel(...special[value > 0 ? "+inf" : value < 0 ? "-inf" : "NaN"]);
+  const unusual = (value) => pixel(...special[specialName(value)]);
   const missing = pixel(...special.missing);
-  const floats = first instanceof Float32Array || first instanceof Float64Array;
+  const floats = isFloat(first);
   const opaque = third
     ? (at) => pixel(level(first[at]), level(second[at]), level(third[at]))
     : (at) => table[clamp(level(first[at]), 0, table.length - 1)];

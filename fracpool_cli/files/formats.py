@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import io
+import os
 import re
-from collections.abc import Container
+import zlib
+from collections.abc import Container, Iterable
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from fracpool_cli.errors import FracpoolError
 
@@ -41,6 +45,8 @@ class Format(NamedTuple):
     """True if `--key` picks one of several images in it."""
     own_default: bool = False
     """True if an input of this format gives a result of this format."""
+    gzipped: bool = False
+    """True if the signature is that of what a gzip stream holds."""
 
     def codec(self) -> ModuleType:
         return import_module(f"fracpool_cli.files.codecs.{self.module}")
@@ -49,6 +55,12 @@ class Format(NamedTuple):
 _BYTE, _WORDS = ("uint8",), ("uint8", "uint16")
 _NUMBERS = [f"{kind}{bits}" for kind in ("uint", "int", "float") for bits in (8, 16, 32, 64)]
 _BRAND = rb"\0\0..ftyp(?:.{4}){0,16}?"
+_GZIP, _HDF5 = b"\x1f\x8b", b"\x89HDF\r\n\x1a\n"
+_NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
+_FITS = rb"SIMPLE *="
+_SCIENTIFIC = [name for name in _NUMBERS if name != "float16"]
+_VOLUME = Holds(_SCIENTIFIC, keeps=("spacing", "axes"))
+_SKY = Holds(_SCIENTIFIC, keeps=("nodata", "spacing", "axes"))
 
 # fmt: off
 FORMATS = (
@@ -68,9 +80,15 @@ FORMATS = (
            "jp2 j2k j2c jpx"),
     Format("avif", "AVIF", "heif", _BRAND + rb"avi[fs]", "avif"),
     Format("heic", "HEIC", "heif", _BRAND + rb"(?:hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
-    Format("npz", ".npz", "containers", rb"PK\x03\x04|PK\x05\x06", "npz", keyed=True),
-    Format("hdf5", "HDF5", "containers", rb"(?:.{512}|.{1024}|.{2048})??\x89HDF\r\n\x1a\n",
-           "h5 hdf5", keyed=True),
+    Format("npz", ".npz", "npz", rb"PK\x03\x04|PK\x05\x06", "npz", keyed=True),
+    Format("hdf5", "HDF5", "hdf5", _HDF5, "h5 hdf5", keyed=True),
+    Format("nifti", "NIfTI", "nifti", _NIFTI, "nii", "nii nifti", _VOLUME, own_default=True),
+    Format("nifti.gz", "NIfTI", "nifti", _NIFTI, "nii.gz", "nii.gz", _VOLUME,
+           own_default=True, gzipped=True),
+    Format("fits", "FITS", "fits", _FITS, "fits fit fts fits.fz fit.fz fts.fz", "fits fit fts", _SKY,
+           keyed=True, own_default=True),
+    Format("fits.gz", "FITS", "fits", _FITS, "fits.gz fit.gz fts.gz", "fits.gz fit.gz fts.gz", _SKY,
+           keyed=True, own_default=True, gzipped=True),
 )
 # fmt: on
 WRITTEN = {name: row for row in FORMATS for name in row.written_as.split()}
@@ -78,19 +96,35 @@ READ_SUFFIXES = frozenset(f".{name}" for row in FORMATS for name in row.extensio
 FILE_SUFFIXES = READ_SUFFIXES.union(
     [".svg", ".pdf", ".eps", ".jxl", ".exr", ".hdr", ".ico", ".tga", ".psd", ".dng", ".svs"],
     [".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".zip", ".gz", ".tar"],
-    [".mat", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".nii", ".dcm", ".fits", ".mp4"],
+    [".mat", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".dcm", ".nc", ".mp4"],
 )
 """An `-o` that ends in one of these means a file, not a folder."""
 EXTENSIONS = tuple(row.written_as.split()[0] for row in FORMATS if row.written_as)
 """One for each format that is written."""
 
+ZARR = "a Zarr store, which is not supported; save its array as .npy, HDF5 or TIFF"
+ZARR_FILES = (".zarray", ".zgroup", "zarr.json")
+# fmt: off
 _OTHERS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch that with `git lfs pull`",
     rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded; save the array with numpy.save",
-    rb"\x1f\x8b": "compressed with gzip; unpack it first",
+    _GZIP: "compressed with gzip; unpack it first",
+    rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "compressed with bzip2, xz or zstd; unpack it first",
     rb"%PDF": "a PDF; export its page as PNG or TIFF",
     rb"\xff\x0a|\0\0\0\x0cJXL ": "JPEG XL, which is not supported; convert it to PNG or TIFF",
+    rb".{128}DICM": "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
+    rb"CDF[\1\2\5]": "netCDF-3, which is not supported; convert it to netCDF-4 with `nccopy -k nc4`",
+    rb"\x0e\x03\x13\x01": "HDF4, which is not supported; convert it to HDF5 with h4toh5",
+    rb"MATLAB 5": "a MATLAB file older than 7.3; save it again with `save -v7.3`, which is HDF5",
+    rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}(?:ni1|\0{3})\0|.{4}ni2\0":
+        "the header of a NIfTI or Analyze pair; join the pair into one .nii file with nib-convert",
+    rb"NRRD000": "NRRD, which is not supported; convert it to NIfTI or TIFF",
+    rb".{208}MAP ": "MRC, which is not supported; convert it to TIFF",
+    rb"v/1\x01|#\?(?:RADIANCE|RGBE)": "OpenEXR or Radiance, which is not supported; convert it to TIFF",
+    rb"8BPS": "a Photoshop document; export it as PNG or TIFF",
+    rb'\s*\{.*"(?:zarr_format|zarr_consolidated_format|chunk_grid|chunks)"': f"part of {ZARR}",
 }
+# fmt: on
 
 
 def extension_for(name: str) -> str:
@@ -98,23 +132,52 @@ def extension_for(name: str) -> str:
     return WRITTEN[name].written_as.split()[0] if name in WRITTEN else name
 
 
-def identify(head: bytes) -> Format:
-    """The format that starts with `head`."""
-    if not head:
+def titles(rows: Iterable[Format]) -> str:
+    return ", ".join(dict.fromkeys(row.title for row in rows))
+
+
+def identify(file: BinaryIO) -> Format:
+    """The format of a file that can seek, by its content."""
+    if not (head := file.read(HEAD_BYTES)):
         raise FracpoolError("the file is empty; copy or download it again")
+    gzipped = head.startswith(_GZIP)
+    content = _unzipped(head) if gzipped else head
     for row in FORMATS:
-        if re.match(row.signature, head, re.DOTALL):
+        if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
             return row
+    if _has_user_block(file):
+        return next(row for row in FORMATS if row.name == "hdf5")
     for signature, what in _OTHERS.items():
-        if re.match(signature, head):
+        if re.match(signature, head, re.DOTALL):
             raise FracpoolError(f"the file is {what}")
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
     raise FracpoolError(
         f"the file holds {'text' if is_text else 'unknown or cut-off data'}, not an image or an "
-        f"array; readable are {', '.join(row.title for row in FORMATS)}"
+        f"array; readable are {titles(FORMATS)}"
     )
 
 
 def format_of(path: str) -> Format:
     with open(path, "rb") as file:
-        return identify(file.read(HEAD_BYTES))
+        return identify(file)
+
+
+def folder_problem(path: str) -> str | None:
+    """Why a folder is one input that cannot be read, rather than a place to search for inputs."""
+    is_zarr = any(os.path.isfile(os.path.join(path, name)) for name in ZARR_FILES)
+    return f"it is {ZARR}" if is_zarr else None
+
+
+def _unzipped(head: bytes) -> bytes:
+    with suppress(zlib.error):
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, HEAD_BYTES)
+    return b""
+
+
+def _has_user_block(file: BinaryIO) -> bool:
+    """HDF5 may follow 512 bytes of anything, or twice that, and so on."""
+    for power in range(9, file.seek(0, io.SEEK_END).bit_length()):
+        file.seek(1 << power)
+        if file.read(len(_HDF5)) == _HDF5:
+            return True
+    return False

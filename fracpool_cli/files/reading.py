@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 import sys
@@ -16,11 +17,14 @@ from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.faults import damaged
-from fracpool_cli.files.formats import FORMATS, HEAD_BYTES, identify
+from fracpool_cli.files.formats import FORMATS, folder_problem, identify, titles
 from fracpool_cli.files.meaning import with_axes, with_nodata
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import STDIO, ReadSettings
+
+_PIPE_HEAD = (1 << 24) + 8
+"""What a pipe gives before it is refused: room for a large HDF5 user block, yet never endless."""
 
 
 @contextmanager
@@ -29,9 +33,9 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
     with ExitStack() as stack:
         with _blaming(prefix):
             file = stack.enter_context(_opened(source))
-            row = identify(file.read(HEAD_BYTES))
+            row = identify(file)
             if settings.key is not None and not row.keyed:
-                keyed = " or ".join(each.title for each in FORMATS if each.keyed)
+                keyed = titles(each for each in FORMATS if each.keyed)
                 raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
             file.seek(0)
             with _decoding(row.name):
@@ -87,7 +91,8 @@ def _opened(source: str) -> Iterator[BinaryIO]:
         try:
             file = sys.stdin.buffer if source == STDIO else stack.enter_context(open(source, "rb"))
         except OSError as error:
-            raise FracpoolError(f"cannot open it: {describe(error)}") from error
+            problem = folder_problem(source) or f"cannot open it: {describe(error)}"
+            raise FracpoolError(problem) from error
         if source != STDIO and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             yield file
             return
@@ -96,8 +101,8 @@ def _opened(source: str) -> Iterator[BinaryIO]:
         import shutil
         import tempfile
 
-        head = file.read(HEAD_BYTES)
-        identify(head)
+        head = file.read(_PIPE_HEAD)
+        identify(io.BytesIO(head))
         copy = stack.enter_context(tempfile.TemporaryFile())
         copy.write(head)
         shutil.copyfileobj(file, copy)

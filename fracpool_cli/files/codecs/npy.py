@@ -66,12 +66,12 @@ def read_header(file: IO[bytes], size: int) -> Stored:
     return Stored(shape, dtype, "F" if fortran else "C", size - needed)
 
 
-def read_body(file: IO[bytes], header: Stored) -> Array:
+def read_body(file: IO[bytes], header: Stored, kind: str = "npy") -> Array:
     raw = np.empty(header.nbytes, np.uint8)
     for at in range(0, len(raw), MAP_ABOVE):
         part = raw[at : at + MAP_ABOVE]
         if file.readinto(part) != len(part):  # type: ignore[attr-defined]
-            raise damaged("npy", "it is shorter than its header says")
+            raise damaged(kind, "it is shorter than its header says")
     values = raw.view(header.dtype).reshape(header.shape, order=header.order)
     return values.astype(native(header.dtype), copy=False)
 

@@ -1,0 +1,117 @@
+"""Boxes of an array that is stored in chunks, in linear time whatever the chunks' shape."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import tempfile
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.tiles import Box
+from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.image.pixels import Reader
+
+BLOCK_BYTES = 1 << 22
+CACHE_BYTES = 80 << 20
+Corner = tuple[int, ...]
+
+
+class Blocks:
+    """Chunks are unpacked in blocks, of which the latest stay in memory.
+
+    Strips may cut across more blocks than fit there, as when each chunk is a column. Such blocks go
+    to a work file, so that none is unpacked more than three times.
+    """
+
+    def __init__(
+        self, unpack: Reader, shape: Sequence[int], dtype: DType, chunk: Sequence[int]
+    ) -> None:
+        self._unpack, self._shape, self._dtype = unpack, tuple(shape), dtype
+        self._block = _block_shape(shape, chunk, BLOCK_BYTES // dtype.itemsize)
+        self._room = CACHE_BYTES // (math.prod(self._block) * dtype.itemsize)
+        self._held: OrderedDict[Corner, Array] = OrderedDict()
+        self._spilled: dict[Corner, Array] = {}
+        self._times: Counter[Corner] = Counter()
+        self._work: tuple[BinaryIO, Array] | None = None
+        self._lock = threading.Lock()
+
+    def read(self, box: Box) -> Array:
+        spans = [range(n)[part] for n, part in zip(self._shape, box, strict=True)]
+        result = np.empty([len(span) for span in spans], self._dtype)
+        pieces = list(itertools.product(*map(_pieces, spans, self._block, self._shape)))
+        unfinished = [not all(axis[3] for axis in piece) for piece in pieces]
+        crowded = sum(unfinished) > self._room
+        with self._lock:
+            for piece, needed_again in zip(pieces, unfinished, strict=True):
+                corner, inside, place, _ = zip(*piece, strict=True)
+                result[place] = self._fetch(corner, crowded and needed_again)[inside]
+        return result
+
+    def close(self) -> None:
+        if self._work:
+            self._work[0].close()
+
+    def _fetch(self, corner: Corner, spill: bool) -> Array:
+        if corner in self._spilled:
+            return self._spilled[corner]
+        if corner in self._held:
+            self._held.move_to_end(corner)
+            return self._held[corner]
+        box = tuple(slice(at, at + n) for at, n in zip(corner, self._block, strict=True))
+        values = np.ascontiguousarray(self._unpack(box), self._dtype)
+        self._times[corner] += 1
+        if spill or self._times[corner] > 2:
+            self._spilled[corner] = self._spill(values)
+        else:
+            self._held[corner] = values
+            if len(self._held) > self._room:
+                self._held.popitem(last=False)
+        return values
+
+    def _spill(self, values: Array) -> Array:
+        """Written rather than copied into the map, which on a full disk kills the process."""
+        try:
+            if self._work is None:
+                file = tempfile.TemporaryFile()  # noqa: SIM115 (see `close`)
+                file.truncate(math.prod(self._shape) * self._dtype.itemsize)
+                self._work = file, np.asarray(np.memmap(file, self._dtype, "r"))
+                file.seek(0)
+            target, mapped = self._work
+            start = target.tell() // values.itemsize
+            target.write(values.reshape(-1).view(np.uint8).data)
+            target.flush()
+        except OSError as error:
+            raise FracpoolError(
+                f"cannot unpack it into {tempfile.gettempdir()}: {describe(error)}; "
+                "set TMPDIR to a folder with more room"
+            ) from error
+        return mapped[start : start + values.size].reshape(values.shape)
+
+
+def _block_shape(shape: Sequence[int], chunk: Sequence[int], budget: int) -> tuple[int, ...]:
+    """Whole chunks of about `budget` elements together, joined along the inner axes first.
+
+    >>> _block_shape((100, 100), (10, 10), 2500), _block_shape((100, 100), (100, 1), 2500)
+    ((20, 100), (100, 25))
+    """
+    block = [min(pair) for pair in zip(shape, chunk, strict=True)]
+    for axis in reversed(range(len(block))):
+        block[axis] = min(shape[axis], block[axis] * max(1, budget // math.prod(block)))
+    return tuple(block)
+
+
+def _pieces(span: range, step: int, size: int) -> list[tuple[int, slice, slice, bool]]:
+    """For each block that a span meets along one axis: where the block starts, their overlap in
+    the block and in the span, and whether the span reaches the block's end."""
+    found = []
+    for start in range(span.start // step * step, span.stop, step):
+        low, high = max(start, span.start), min(start + step, span.stop)
+        inside, place = slice(low - start, high - start), slice(low - span.start, high - span.start)
+        found.append((start, inside, place, high == min(start + step, size)))
+    return found

@@ -1,0 +1,146 @@
+"""What a FITS file says of an image. `cards` is astropy's header."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+from warnings import catch_warnings
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.files.codecs import fits_wcs
+from fracpool_cli.files.codecs.scaling import Scaling
+from fracpool_cli.image import Metadata, Sampling, World
+
+NAMES = "XYZUVABEF"
+"""For NAXIS1, NAXIS2 and so on."""
+_BITPIX = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}
+_HALF_RANGE = {"int8": -128, "uint16": 1 << 15, "uint32": 1 << 31, "uint64": 1 << 63}
+_STORAGE = re.compile(
+    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|NEXTEND|[PG]COUNT|GROUPS|BSCALE|BZERO|Z?BLANK"
+    r"|CHECKSUM|DATASUM|DATAM(?:IN|AX)"
+)
+_OF_THE_DETECTOR = ("DATASEC", "TRIMSEC", "BIASSEC", "BAYERPAT")
+
+
+@dataclass(frozen=True)
+class Fits(Metadata):
+    cards: Any
+    """All but those that say how the numbers are stored, or that depend on them."""
+    primary: Any
+    """The same of the primary header, if the image is an extension. Otherwise None."""
+    dimensions: int
+    scaling: Scaling | None
+    tiled: bool
+    tables: tuple[str, ...]
+
+    @property
+    def format(self) -> str:
+        return "fits"
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        return ("WCS",) * fits_wcs.has_wcs(self.cards) + ("header cards",) * bool(self.cards)
+
+    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
+        along = [samplings.get(name, Sampling()) for name in NAMES[: self.dimensions]]
+        stale = _OF_THE_DETECTOR * any(each != Sampling() for each in along)
+        with quietly():
+            cards, primary = (
+                each and fits_wcs.resampled(fits_wcs.without(each, stale), along)
+                for each in (self.cards, self.primary)
+            )
+        # Unpooling fills in zeros, for which there may be no stored number.
+        lost = self.scaling and min(each.step for each in along) < 1 and not self.scaling.holds(0)
+        return replace(self, cards=cards, primary=primary, scaling=None if lost else self.scaling)
+
+    def facts(self) -> dict[str, object]:
+        system = self.cards.get("RADESYS") or self.cards.get("RADECSYS")
+        crs = ", ".join(filter(None, self._types())) + f" ({system})" * bool(system)
+        facts = {"crs": crs, "value_unit": str(self.cards.get("BUNIT") or "")}
+        return {name: text for name, text in facts.items() if text}
+
+    def caveats(self) -> tuple[str, ...]:
+        found = []
+        if keys := list(dict.fromkeys(key.split(".")[0] for key in fits_wcs.unscalable(self.cards))):
+            found.append(
+                f"its WCS has distortion terms or tables that cannot be rescaled "
+                f"({', '.join(keys[:4])}), so they are dropped; to keep their precision, "
+                "reproject the image first"
+            )
+        if "BAYERPAT" in self.cards:
+            found.append("it is a Bayer mosaic, whose colours pooling mixes; debayer it first")
+        if self.tables:
+            found.append(f"its tables ({', '.join(self.tables[:4])}) stay in the input only")
+        return tuple(found)
+
+    def world(self) -> World | None:
+        if not fits_wcs.has_wcs(self.cards):
+            return None
+        from astropy.wcs import WCS
+
+        count = self.dimensions
+        try:
+            with quietly():
+                wcs = WCS(fits_wcs.resampled(self.cards, []), fix=False)
+                wcs.wcs.unitfix("shd")
+                wcs.wcs.cdfix()
+                wcs.wcs.set()
+        except (ValueError, KeyError, MemoryError):  # wcslib's errors for cards that conflict.
+            return None
+
+        def locate(*at: Array) -> list[Array]:
+            return list(wcs.all_pix2world(*at, *[0] * (wcs.naxis - count), 0)[:count])
+
+        count = min(count, wcs.naxis)
+        types = zip(self._types(), NAMES[:count], strict=False)
+        names = tuple((kind.split("-")[0] or name).lower() for kind, name in types)
+        units = tuple(str(unit) for unit in wcs.wcs.cunit)[:count]
+        is_affine = not any("-" in kind for kind in wcs.wcs.ctype)
+        return World(NAMES[:count], names, units, locate, is_affine)
+
+    def _types(self) -> list[str]:
+        return [str(self.cards.get(f"CTYPE{axis + 1}") or "") for axis in range(self.dimensions)]
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """astropy remarks on much that is common, some of it on standard output."""
+    from astropy import log
+
+    usual, log.disabled = log.disabled, True
+    try:
+        with catch_warnings(action="ignore"):
+            yield
+    finally:
+        log.disabled = usual
+
+
+def descriptive(cards: Any) -> Any:
+    """The cards that a result can carry, with the usual faults of syntax repaired."""
+    kept = [card for card in cards.copy().cards if not _STORAGE.fullmatch(card.keyword)]
+    for card in kept:
+        card.verify("silentfix+ignore")
+    return type(cards)(kept)
+
+
+def scaling_of(cards: Any) -> Scaling:
+    stored = np.dtype(_BITPIX[cards["BITPIX"]])
+    slope, intercept = fits_wcs.number(cards, "BSCALE", 1) or 1, fits_wcs.number(cards, "BZERO", 0)
+    for dtype in (stored, *map(np.dtype, _HALF_RANGE)):
+        if (whole := unscaled(dtype)) == Scaling(stored, dtype, slope, intercept):
+            return whole
+    # astropy's choice is float32 up to 16 bits, even where that merges neighbouring numbers.
+    largest = abs(slope) * (1 << 15) + abs(intercept)
+    narrow = stored.itemsize <= 2 and 1e-30 < largest < min(abs(slope) * (1 << 21), 1e30)
+    return Scaling(stored, np.dtype(np.float32 if narrow else np.float64), slope, intercept)
+
+
+def unscaled(dtype: DType) -> Scaling:
+    """FITS has only unsigned bytes and signed words. The others are shifted by half their range."""
+    stored = dtype if dtype.kind == "f" else np.dtype(_BITPIX[8 * dtype.itemsize])
+    return Scaling(stored, dtype, 1, _HALF_RANGE.get(dtype.name, 0))

@@ -1,0 +1,220 @@
+"""NIfTI 1 and 2, plain or with gzip. nibabel reads and writes the header."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native
+from fracpool_cli.errors import FracpoolError, missing_extra
+from fracpool_cli.files.codecs.flat import Flat, flat_image, packing, runs, unpacked
+from fracpool_cli.files.codecs.scaling import Scaling
+from fracpool_cli.image import PRINTED, Axis, Header, Image, Metadata, Origin, Sampling, World
+from fracpool_cli.settings.files import ReadSettings
+
+try:
+    import nibabel
+except ImportError:
+    raise missing_extra("NIfTI", "nifti") from None
+
+_NAMES = "XYZTUVW"
+_SPACE_UNITS = {1: "m", 2: "mm", 3: "µm"}
+_TIME_UNITS = {8: "s", 16: "ms", 24: "µs", 32: "Hz", 40: "ppm", 48: "rad/s"}
+_UNIT_CODES = {unit: code for code, unit in (_SPACE_UNITS | _TIME_UNITS).items()}
+_OTHER_UNITS = {
+    **dict.fromkeys(["um", "μm", "micron", "microns"], ("µm", 1)),
+    **{"nm": ("µm", 1e-3), "cm": ("mm", 10), PRINTED: ("mm", 25.4)},
+    **{"sec": ("s", 1), "min": ("s", 60), "h": ("s", 3600)},
+}
+_COLOURS = {3: "RGB", 4: "RGBA"}
+_CIFTI = range(3000, 3100)
+_COMMENT = 6
+_LONGEST_IN_VERSION_1 = 32767
+
+# nibabel reports each harmless field that it repairs.
+_REPAIRS = logging.getLogger(__name__)
+_REPAIRS.addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Nifti(Metadata):
+    fields: Any
+    """nibabel's header."""
+    scaling: Scaling | None
+
+    @property
+    def format(self) -> str:
+        return "nifti"
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        fields = self.fields
+        parts = {
+            "affine": fields["sform_code"] or fields["qform_code"],
+            "intent": fields["intent_code"],
+            "header extensions": fields.extensions,
+        }
+        return tuple(name for name, present in parts.items() if present)
+
+    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
+        first, step = np.array([samplings.get(name, Sampling()) for name in _NAMES]).T
+        old, new = self.fields, self.fields.copy()
+        to_input = nibabel.affines.from_matvec(np.diag(step[:3]), first[:3])
+        if old["sform_code"]:
+            new.set_sform(old.get_sform() @ to_input, int(old["sform_code"]))
+        if old["qform_code"]:
+            corner = (old.get_qform() @ to_input)[:3, 3]
+            new["qoffset_x"], new["qoffset_y"], new["qoffset_z"] = corner
+        new["toffset"] += first[3] * old["pixdim"][4]
+        new["pixdim"][1:] *= step
+        if (across := old.get_dim_info()[2]) is None or step[across] != 1:
+            for name in ("slice_code", "slice_start", "slice_end", "slice_duration"):
+                new[name] = 0
+        # Unpooling fills in zeros, for which there may be no stored number.
+        lost = self.scaling and step.min() < 1 and not self.scaling.holds(0)
+        return replace(self, fields=new, scaling=None if lost else self.scaling)
+
+    def facts(self) -> dict[str, object]:
+        return {"affine": self.fields.get_best_affine().tolist()}
+
+    def caveats(self) -> tuple[str, ...]:
+        found = []
+        if self.fields["slice_code"]:
+            found.append("its slice timing holds only while slices are not pooled, or is dropped")
+        if set(self.fields.extensions.get_codes()) - {_COMMENT}:
+            found.append("its header extensions are copied unchanged, and may describe the input")
+        return tuple(found)
+
+    def world(self) -> World:
+        count, affine = min(3, int(self.fields["dim"][0])), self.fields.get_best_affine()
+
+        def locate(*at: Array) -> list[Array]:
+            return [row[3] + sum(map(np.multiply, row, at)) for row in affine[:3]]
+
+        return World(_NAMES[:count], ("x", "y", "z"), (_units(self.fields)[0] or "",) * 3, locate)
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    stream = unpacked(file, kind != "nifti")
+    fields, warnings = _fields(stream)
+    if int(fields["intent_code"]) in _CIFTI:
+        raise FracpoolError(
+            "it is CIFTI, whose values lie on no grid; take out a volume with "
+            "`wb_command -cifti-separate`"
+        )
+    axes, stored = _axes(fields), fields.get_data_dtype()
+    order = tuple(reversed(range(len(axes))))
+    slope, intercept = (None, None) if stored.names else fields.get_slope_inter()
+    if stored.names:
+        order += (len(axes),)
+        axes += (Axis(len(stored.names), "C", "channel"),)
+        stored = np.dtype(np.uint8)
+    check_dtype(stored)
+    scaling = None
+    if slope and (slope, intercept) != (1, 0):
+        scaling = Scaling(native(stored), np.dtype(np.float64), slope, intercept)
+    conversions = scaling.conversions if scaling else ()
+    origin = Origin(kind, None, conversions, warnings, compressed=stream is not file)
+    dtype = scaling.dtype if scaling else native(stored)
+    header = Header(axes, dtype, origin, metadata=Nifti(fields, scaling))
+    flat = Flat(fields.get_data_offset(), stored, order, scaling.to_values if scaling else None)
+    return flat_image(stream, header, flat, settings)
+
+
+def _fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
+    """The header, without those of its optional parts that are broken, and warnings of these."""
+    version = nibabel.Nifti2Header if stream.read(7).endswith(b"n+2") else nibabel.Nifti1Header
+    stream.seek(0)
+    warnings = []
+    try:
+        fields = version.from_fileobj(stream, check=False)
+    except nibabel.spatialimages.HeaderDataError:
+        stream.seek(0)
+        fields = version(stream.read(version.sizeof_hdr), check=False)
+        warnings.append("its header extensions are damaged, and are passed over")
+    fields["vox_offset"] = max(fields.get_data_offset(), version.single_vox_offset)
+    fields.check_fix(_REPAIRS)
+    try:
+        fields.get_qform(coded=True)
+    except ValueError:
+        fields["qform_code"] = 0
+        warnings.append("its qform is no rotation, and is passed over")
+    return fields, tuple(warnings)
+
+
+def _units(fields: Any) -> tuple[str | None, ...]:
+    code = int(fields["xyzt_units"])
+    return (*[_SPACE_UNITS.get(code & 0o7)] * 3, _TIME_UNITS.get(code & 0o70), None, None, None)
+
+
+def _axes(fields: Any) -> tuple[Axis, ...]:
+    steps = [step if 0 < step < math.inf else None for step in fields["pixdim"][1:5].tolist()]
+    described = zip(fields.get_data_shape(), _NAMES, [*steps, *[None] * 3], strict=False)
+    return tuple(
+        Axis(int(size), name, "pooled" if name in "XYZ" else "batch", step, step and unit or None)
+        for (size, name, step), unit in zip(described, _units(fields), strict=False)
+    )
+
+
+def obstacle(header: Header) -> str | None:
+    count = len(_dimensions(header)[0])
+    return f"{count} axes" if count > len(_NAMES) else None
+
+
+def write(file: BinaryIO, kind: str, image: Image) -> None:
+    header, own = image.header, image.header.metadata
+    axes, (places, colour) = header.own_axes, _dimensions(header)
+    dimensions = [Axis(1) if at is None else axes[at] for at in places]
+    fields = own.fields.copy() if isinstance(own, Nifti) else _new_fields(dimensions)
+    scaling = own.scaling if isinstance(own, Nifti) else None
+    if max(axis.size for axis in dimensions) > _LONGEST_IN_VERSION_1:
+        fields = nibabel.Nifti2Header.from_header(fields, check=False)
+        fields["sizeof_hdr"] = fields.sizeof_hdr
+    stored = scaling.stored if scaling else header.dtype
+    fields.set_data_dtype(_COLOURS[axes[colour[0]].size] if colour else stored)
+    fields.set_data_shape([axis.size for axis in dimensions])
+    fields.set_slope_inter(*((scaling.slope, scaling.intercept) if scaling else (1, 0)))
+    fields["vox_offset"] = 0  # nibabel then puts the data right after the extensions.
+    order = [*(at for at in reversed(places) if at is not None), *colour]
+    values = image.whole().reshape([axis.size for axis in axes]).transpose(order)
+    stored = stored.newbyteorder(fields.endianness)
+    with packing(file, kind != "nifti") as stream:
+        fields.write_to(stream)
+        for run in runs(values):
+            stream.write((scaling.to_stored(run) if scaling else run).astype(stored).data)
+
+
+def _dimensions(header: Header) -> tuple[list[int | None], list[int]]:
+    """Which of the image's own axes each dimension holds, and which makes up an RGB voxel."""
+    axes, own = header.own_axes, header.metadata
+    rest = list(range(len(axes)))
+    if isinstance(own, Nifti):
+        colour = [rest.pop()] if own.fields.get_data_dtype().names else []
+        return [*rest], colour
+    if header.colour is None and own is None:
+        return [*rest], []  # nibabel then gives back the same array.
+    is_rgb = header.dtype == np.uint8 and axes[-1].role == "channel" and axes[-1].size in _COLOURS
+    colour = [rest.pop()] if is_rgb else []
+    names = {axes[at].name: at for at in rest}
+    places = [names.get("X"), names.get("Y"), names.get("Z", names.get("N")), names.get("T")]
+    places += [at for at in reversed(rest) if at not in places]
+    while places[-1] is None:
+        places.pop()
+    return places, colour
+
+
+def _new_fields(dimensions: list[Axis]) -> Any:
+    """A header with voxel sizes, and no claim to a place in the world."""
+    fields, units = nibabel.Nifti1Header(), {}
+    for number, axis in enumerate(dimensions[:4], 1):
+        if axis.spacing:
+            unit, factor = _OTHER_UNITS.get(axis.unit or "", (axis.unit or "", 1))
+            fields["pixdim"][number] = axis.spacing * factor
+            units.setdefault(number == 4, _UNIT_CODES.get(unit, 0))
+    fields["xyzt_units"] = sum(units.values())
+    return fields

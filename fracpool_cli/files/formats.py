@@ -136,7 +136,12 @@ def titles(rows: Iterable[Format]) -> str:
     return ", ".join(dict.fromkeys(row.title for row in rows))
 
 
-def identify(file: BinaryIO) -> Format:
+def identify(head: bytes) -> Format:
+    """The format that starts with `head`."""
+    return format_in(io.BytesIO(head))
+
+
+def format_in(file: BinaryIO) -> Format:
     """The format of a file that can seek, by its content."""
     if not (head := file.read(HEAD_BYTES)):
         raise FracpoolError("the file is empty; copy or download it again")
@@ -159,7 +164,7 @@ def identify(file: BinaryIO) -> Format:
 
 def format_of(path: str) -> Format:
     with open(path, "rb") as file:
-        return identify(file)
+        return format_in(file)
 
 
 def folder_problem(path: str) -> str | None:

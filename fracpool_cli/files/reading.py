@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import stat
 import sys
@@ -17,7 +16,7 @@ from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.faults import damaged
-from fracpool_cli.files.formats import FORMATS, folder_problem, identify, titles
+from fracpool_cli.files.formats import FORMATS, folder_problem, format_in, identify, titles
 from fracpool_cli.files.meaning import with_axes, with_nodata
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
@@ -33,7 +32,7 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
     with ExitStack() as stack:
         with _blaming(prefix):
             file = stack.enter_context(_opened(source))
-            row = identify(file)
+            row = format_in(file)
             if settings.key is not None and not row.keyed:
                 keyed = titles(each for each in FORMATS if each.keyed)
                 raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
@@ -102,7 +101,7 @@ def _opened(source: str) -> Iterator[BinaryIO]:
         import tempfile
 
         head = file.read(_PIPE_HEAD)
-        identify(io.BytesIO(head))
+        identify(head)
         copy = stack.enter_context(tempfile.TemporaryFile())
         copy.write(head)
         shutil.copyfileobj(file, copy)

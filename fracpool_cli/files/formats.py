@@ -85,8 +85,8 @@ FORMATS = (
     Format("nifti", "NIfTI", "nifti", _NIFTI, "nii", "nii nifti", _VOLUME, own_default=True),
     Format("nifti.gz", "NIfTI", "nifti", _NIFTI, "nii.gz", "nii.gz", _VOLUME,
            own_default=True, gzipped=True),
-    Format("fits", "FITS", "fits", _FITS, "fits fit fts fits.fz fit.fz fts.fz", "fits fit fts", _SKY,
-           keyed=True, own_default=True),
+    Format("fits", "FITS", "fits", _FITS, "fits fit fts fits.fz fit.fz fts.fz", "fits fit fts",
+           _SKY, keyed=True, own_default=True),
     Format("fits.gz", "FITS", "fits", _FITS, "fits.gz fit.gz fts.gz", "fits.gz fit.gz fts.gz", _SKY,
            keyed=True, own_default=True, gzipped=True),
 )
@@ -109,18 +109,19 @@ _OTHERS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch that with `git lfs pull`",
     rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded; save the array with numpy.save",
     _GZIP: "compressed with gzip; unpack it first",
-    rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "compressed with bzip2, xz or zstd; unpack it first",
+    rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "packed with bzip2, xz or zstd; unpack it first",
     rb"%PDF": "a PDF; export its page as PNG or TIFF",
     rb"\xff\x0a|\0\0\0\x0cJXL ": "JPEG XL, which is not supported; convert it to PNG or TIFF",
     rb".{128}DICM": "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
-    rb"CDF[\1\2\5]": "netCDF-3, which is not supported; convert it to netCDF-4 with `nccopy -k nc4`",
+    rb"CDF[\1\2\5]": "netCDF-3, which is not supported; `nccopy -k nc4` converts it to netCDF-4",
     rb"\x0e\x03\x13\x01": "HDF4, which is not supported; convert it to HDF5 with h4toh5",
     rb"MATLAB 5": "a MATLAB file older than 7.3; save it again with `save -v7.3`, which is HDF5",
     rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}(?:ni1|\0{3})\0|.{4}ni2\0":
         "the header of a NIfTI or Analyze pair; join the pair into one .nii file with nib-convert",
     rb"NRRD000": "NRRD, which is not supported; convert it to NIfTI or TIFF",
     rb".{208}MAP ": "MRC, which is not supported; convert it to TIFF",
-    rb"v/1\x01|#\?(?:RADIANCE|RGBE)": "OpenEXR or Radiance, which is not supported; convert it to TIFF",
+    rb"v/1\x01|#\?(?:RADIANCE|RGBE)":
+        "OpenEXR or Radiance, which is not supported; convert it to TIFF",
     rb"8BPS": "a Photoshop document; export it as PNG or TIFF",
     rb'\s*\{.*"(?:zarr_format|zarr_consolidated_format|chunk_grid|chunks)"': f"part of {ZARR}",
 }

@@ -44,9 +44,9 @@ class _Lent(io.BufferedReader):
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
-    stream = unpacked(_Lent(file), kind != "fits")
-    stream.seek(0)
-    hdus = fits.open(stream, do_not_scale_image_data=True, memmap=False)
+    lent = _Lent(file)
+    lent.seek(0)
+    hdus = fits.open(lent, do_not_scale_image_data=True, memmap=False)
     keys = _keys(hdus)
     number = _chosen(hdus, keys, settings.key)
     hdu, others = hdus[number], tuple(key for at, key in keys.items() if at != number)
@@ -59,8 +59,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     header = Header(axes, scaling.dtype, origin, nodata=nodata, metadata=metadata)
     if others and settings.key is None:
         header = header.warning(
-            f"only its first image, {keys[number]}, is read; "
-            f"--key picks another: {listed(others)}"
+            f"only its first image, {keys[number]}, is read; --key picks another: {listed(others)}"
         )
     if tiled:
         check_pixels(math.prod(hdu.shape), settings, "elements")
@@ -68,7 +67,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     offset, order = hdu.fileinfo()["datLoc"], tuple(range(len(axes)))
     convert = None if scaling.is_plain else scaling.to_values
     flat = Flat(offset, scaling.stored.newbyteorder(">"), order, convert)
-    return flat_image(stream, header, flat, settings)
+    return flat_image(unpacked(_Lent(file), kind != "fits"), header, flat, settings)
 
 
 def _keys(hdus: Any) -> dict[int, str]:
@@ -118,7 +117,7 @@ def _missing(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scal
 def _metadata(hdus: Any, number: int, scaling: Scaling) -> Fits:
     hdu = hdus[number]
     cards, primary = descriptive(hdu.header), descriptive(hdus[0].header) if number else None
-    if number and cards.get("INHERIT") is True:
+    if primary and cards.get("INHERIT") is True:
         cards.extend([card for card in primary.copy().cards if card.keyword not in cards])
     tables = tuple(
         str(each.name or at)

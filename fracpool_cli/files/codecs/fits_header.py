@@ -66,7 +66,9 @@ class Fits(Metadata):
 
     def caveats(self) -> tuple[str, ...]:
         found = []
-        if keys := list(dict.fromkeys(key.split(".")[0] for key in fits_wcs.unscalable(self.cards))):
+        if keys := list(
+            dict.fromkeys(key.split(".")[0] for key in fits_wcs.unscalable(self.cards))
+        ):
             found.append(
                 f"its WCS has distortion terms or tables that cannot be rescaled "
                 f"({', '.join(keys[:4])}), so they are dropped; to keep their precision, "

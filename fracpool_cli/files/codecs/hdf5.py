@@ -104,7 +104,8 @@ def _header(dataset: Any, key: str) -> Header:
         header = header.warning(
             f"its {' and '.join(name for name in _SCALING if name in attributes)} are neither "
             "applied nor kept; apply them to the result"
-            + ", and as the factor is negative, swap max and min" * ((factor or 1) < 0)
+            + ", and as the factor is negative, swap max and min"
+            * ((factor or 1) < 0)
         )
     lost = [name for name in _MEANING if name in attributes]
     if lost := lost + ["dimension scales"] * ("DIMENSION_LIST" in attributes):

@@ -28,8 +28,8 @@ _TIME_UNITS = {8: "s", 16: "ms", 24: "µs", 32: "Hz", 40: "ppm", 48: "rad/s"}
 _UNIT_CODES = {unit: code for code, unit in (_SPACE_UNITS | _TIME_UNITS).items()}
 _OTHER_UNITS = {
     **dict.fromkeys(["um", "μm", "micron", "microns"], ("µm", 1)),
-    **{"nm": ("µm", 1e-3), "cm": ("mm", 10), PRINTED: ("mm", 25.4)},
-    **{"sec": ("s", 1), "min": ("s", 60), "h": ("s", 3600)},
+    "nm": ("µm", 1e-3), "cm": ("mm", 10), PRINTED: ("mm", 25.4),
+    "sec": ("s", 1), "min": ("s", 60), "h": ("s", 3600),
 }
 _COLOURS = {3: "RGB", 4: "RGBA"}
 _CIFTI = range(3000, 3100)
@@ -117,7 +117,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     check_dtype(stored)
     scaling = None
     if slope and (slope, intercept) != (1, 0):
-        scaling = Scaling(native(stored), np.dtype(np.float64), slope, intercept)
+        scaling = Scaling(native(stored), np.dtype(np.float64), slope, intercept or 0)
     conversions = scaling.conversions if scaling else ()
     origin = Origin(kind, None, conversions, warnings, compressed=stream is not file)
     dtype = scaling.dtype if scaling else native(stored)
@@ -156,7 +156,7 @@ def _axes(fields: Any) -> tuple[Axis, ...]:
     steps = [step if 0 < step < math.inf else None for step in fields["pixdim"][1:5].tolist()]
     described = zip(fields.get_data_shape(), _NAMES, [*steps, *[None] * 3], strict=False)
     return tuple(
-        Axis(int(size), name, "pooled" if name in "XYZ" else "batch", step, step and unit or None)
+        Axis(int(size), name, "pooled" if name in "XYZ" else "batch", step, (step and unit) or None)
         for (size, name, step), unit in zip(described, _units(fields), strict=False)
     )
 
@@ -210,7 +210,8 @@ def _dimensions(header: Header) -> tuple[list[int | None], list[int]]:
 
 def _new_fields(dimensions: list[Axis]) -> Any:
     """A header with voxel sizes, and no claim to a place in the world."""
-    fields, units = nibabel.Nifti1Header(), {}
+    fields = nibabel.Nifti1Header()
+    units: dict[bool, int] = {}
     for number, axis in enumerate(dimensions[:4], 1):
         if axis.spacing:
             unit, factor = _OTHER_UNITS.get(axis.unit or "", (axis.unit or "", 1))

@@ -33,7 +33,9 @@ class Scaling(NamedTuple):
     def conversions(self) -> tuple[str, ...]:
         if self.dtype.kind != "f" or self.is_plain:
             return ()
-        return (f"{self.stored.name} scaled by {self.slope:.7g} and offset by {self.intercept:.7g}",)
+        return (
+            f"{self.stored.name} scaled by {self.slope:.7g} and offset by {self.intercept:.7g}",
+        )
 
     def to_values(self, stored: Array) -> Array:
         if self.is_plain:

@@ -9,7 +9,7 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine import weldon
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.tasks import pool
+from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import hdf5, heic, load, noise, written
 
@@ -77,7 +77,7 @@ def test_streaming_gives_what_memory_gives(fracpool, monkeypatch, stored, comman
     np.save("x.npy", stored)
     fracpool(f"{command} x.npy -o whole")
     monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pool, "STRIP_ELEMENTS", 100)
+    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
     monkeypatch.setattr(weldon, "_STRIP_RESULTS", 1)
     fracpool(f"{command} x.npy -o strips")
     assert sorted(p.name for p in Path("strips").iterdir()) == sorted(

@@ -8,7 +8,7 @@ from astropy.wcs import WCS, DistortionLookupTable
 
 import fracpool_cli as fp
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.tasks import pool
+from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise, pillow, written
 
@@ -21,9 +21,19 @@ DELTAS = {"CDELT1": -0.01, "CDELT2": 0.02}
 CD = CENTRED | {"CD1_1": -0.01, "CD1_2": 0.003, "CD2_1": 0.002, "CD2_2": 0.02}
 SIP = {f"{name}_ORDER": 3 for name in "AB"} | {"A_2_0": 1e-3, "A_1_2": 2e-5, "B_1_1": -2e-3}
 PLATE = {
-    "PLTRAH": 5, "PLTRAM": 42, "PLTRAS": 1.5, "PLTDECSN": "-", "PLTDECD": 4,
-    "PLTDECM": 58, "PLTDECS": 12.0, "CNPIX1": 12000, "CNPIX2": 2000, "PLTSCALE": 67.2,
-    "XPIXELSZ": 15.0, "YPIXELSZ": 15.0, "EQUINOX": 2000.0,
+    "PLTRAH": 5,
+    "PLTRAM": 42,
+    "PLTRAS": 1.5,
+    "PLTDECSN": "-",
+    "PLTDECD": 4,
+    "PLTDECM": 58,
+    "PLTDECS": 12.0,
+    "CNPIX1": 12000,
+    "CNPIX2": 2000,
+    "PLTSCALE": 67.2,
+    "XPIXELSZ": 15.0,
+    "YPIXELSZ": 15.0,
+    "EQUINOX": 2000.0,
     **{f"PPO{n}": 177500.0 * (n % 3 == 0) for n in range(1, 7)},
     **{f"AMD{a}{n}": {1: 67.1, 2: 0.1, 4: 1e-4}.get(n, 0.0) for a in "XY" for n in range(1, 21)},
 }
@@ -48,7 +58,7 @@ def hdu(stored, kind=fits.PrimaryHDU, **cards):
 
 
 def pooled(values):
-    return fp.fractional_max_pool2d(values[None, None], (12, 11), random_u=0.3)[0, 0]
+    return fp.fractional_max_pool2d(values[None, None], (12, 13), random_u=0.3)[0, 0]
 
 
 def assert_same_place(before, after, old_shape, new_shape, key=" "):
@@ -61,10 +71,10 @@ def assert_same_place(before, after, old_shape, new_shape, key=" "):
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_every_pixel_keeps_its_place_on_the_sky(fracpool, system):
     hdu(SKY, **SYSTEMS[system]).writeto("x.fits")
-    assert "warning" not in fracpool("pool x.fits -s 12,11 -u 0.3").err
+    assert "warning" not in fracpool("pool x.fits -s 12,13 -u 0.3").err
     values, after = fits.getdata("fracpool-out/x.pooled.fits", header=True)
     assert np.array_equal(values, pooled(SKY))
-    assert_same_place(fits.getheader("x.fits"), after, SKY.shape, (12, 11))
+    assert_same_place(fits.getheader("x.fits"), after, SKY.shape, (12, 13))
 
 
 @pytest.mark.parametrize(("axes", "shape"), [("", (1, 9, 4, 4)), ("--axes ZYX", (1, 4, 4, 4))])
@@ -86,8 +96,8 @@ def test_lookup_distortions_are_dropped_with_a_warning(fracpool):
     hdus = wcs.to_fits()
     hdus[0].data = SKY
     hdus.writeto("x.fits")
-    assert "cannot be rescaled" in fracpool("pool x.fits -s 12,11 -o y.fits").err
-    assert_same_place(fits.Header(CD), fits.getheader("y.fits"), SKY.shape, (12, 11))
+    assert "cannot be rescaled" in fracpool("pool x.fits -s 12,13 -o y.fits").err
+    assert_same_place(fits.Header(CD), fits.getheader("y.fits"), SKY.shape, (12, 13))
 
 
 @pytest.mark.parametrize("kind", [fits.PrimaryHDU, fits.CompImageHDU])
@@ -98,7 +108,7 @@ def test_dtypes_are_kept(fracpool, dtype, kind):
     values = noise(SKY.shape, dtype)
     options = {"compression_type": "GZIP_1", "quantize_level": 0} if kind != fits.PrimaryHDU else {}
     kind(values, **options).writeto("x.fits")
-    fracpool("pool x.fits -s 12,11 -u 0.3 --format fits,npy -o .")
+    fracpool("pool x.fits -s 12,13 -u 0.3 --format fits,npy -o .")
     assert_same(np.load("x.pooled.npy"), pooled(values))
     with fits.open("x.pooled.fits") as hdus:
         assert type(hdus[-1]) is kind and hdus[-1].data.dtype.name == dtype
@@ -178,7 +188,7 @@ def test_cards_with_faults_of_syntax_do_not_stop_a_run(fracpool):
         at = data.index(key.ljust(8).encode() + b"=")
         data = data[:at] + card.ljust(80) + data[at + 80 :]
     Path("x.fits").write_bytes(data)
-    fracpool("pool x.fits -s 12,11 -u 0.3 -o y.fits")
+    fracpool("pool x.fits -s 12,13 -u 0.3 -o y.fits")
     assert np.array_equal(fits.getdata("y.fits"), pooled(SKY))
 
 
@@ -187,7 +197,7 @@ def test_strips_give_what_memory_gives(fracpool, monkeypatch, cards):
     hdu(noise((3, 30, 44), "int16") // 4096, **cards).writeto("x.fits")
     fracpool("pool x.fits -u 0.3 -o whole.fits")
     monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pool, "STRIP_ELEMENTS", 100)
+    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
     fracpool("pool x.fits -u 0.3 -o strips.fits --max-pixels 1000")
     assert Path("strips.fits").read_bytes() == Path("whole.fits").read_bytes()
 

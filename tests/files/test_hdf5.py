@@ -9,7 +9,7 @@ import pytest
 
 from fracpool_cli import FracpoolError
 from fracpool_cli.files.codecs import blocks, npy
-from fracpool_cli.tasks import pool
+from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise
 
@@ -68,7 +68,7 @@ def test_strips_give_what_memory_gives(fracpool, monkeypatch, chunks):
     load(stored(data=X.astype(">u2"), chunks=chunks, compression=chunks and "gzip"), "x.h5")
     fracpool("pool x.h5 -u 0.3 --mask -o whole.npy")
     monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pool, "STRIP_ELEMENTS", 300)
+    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 300)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 200)
     monkeypatch.setattr(blocks, "CACHE_BYTES", 1500)
     fracpool("pool x.h5 -u 0.3 --mask -o strips.npy --max-pixels 1000")

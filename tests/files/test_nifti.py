@@ -10,7 +10,7 @@ from nibabel.eulerangles import euler2mat
 
 import fracpool_cli as fp
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.tasks import pool
+from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise, pillow, tiff
 
@@ -60,7 +60,7 @@ def test_a_series_keeps_its_place_time_and_format(fracpool, version, suffix, ord
 
 def test_with_a_kernel_the_outer_voxels_sit_at_their_windows(fracpool):
     save("x.nii", VOLUME)
-    fracpool("pool x.nii -s 4 --kernel 3 -o y.nii")
+    fracpool("pool x.nii -s 4 --kernel-size 3 -o y.nii")
     expected = apply_affine(SHEARED, [[1, 1, 1], np.array(VOLUME.shape) - 2])
     assert np.allclose(apply_affine(nibabel.load("y.nii").affine, [[0] * 3, [3] * 3]), expected)
 
@@ -94,7 +94,7 @@ def test_strips_give_what_memory_gives(fracpool, monkeypatch, scaling):
     save("x.nii", SERIES, scaling=scaling, order=">")
     fracpool("pool x.nii -u 0.3 -o whole.nii")
     monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pool, "STRIP_ELEMENTS", 100)
+    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
     fracpool("pool x.nii -u 0.3 -o strips.nii --max-pixels 1000")
     assert Path("strips.nii").read_bytes() == Path("whole.nii").read_bytes()
 

@@ -18,6 +18,7 @@ from fracpool_cli.files.codecs.fits_header import (
     NAMES,
     Fits,
     descriptive,
+    losses,
     quietly,
     scaling_of,
     unscaled,
@@ -125,7 +126,7 @@ def _metadata(hdus: Any, number: int, scaling: Scaling) -> Fits:
         if isinstance(each, fits.BinTableHDU | fits.TableHDU)
     )
     tiled = isinstance(hdu, fits.CompImageHDU)
-    return Fits(cards, primary, len(hdu.shape), scaling, tiled, tables)
+    return Fits(cards, primary, len(hdu.shape), scaling, tiled, losses(cards, tables))
 
 
 def _axes(shape: tuple[int, ...], cards: Any) -> tuple[Axis, ...]:
@@ -149,7 +150,7 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
         if header.colour is not None or own is not None:
             order.sort(key=lambda at: "TZYX".find(axes[at].name))
         cards = _scale_cards([axes[at] for at in reversed(order)])
-        own = Fits(cards, None, len(axes), None, False, ())
+        own = Fits(cards, None, len(axes), None)
     values = image.whole().reshape([axis.size for axis in axes]).transpose(order)
     scaling, blank = _storage(own.scaling or unscaled(header.dtype), header.nodata)
     numbers = {"BSCALE": scaling.slope, "BZERO": scaling.intercept} if not scaling.is_plain else {}

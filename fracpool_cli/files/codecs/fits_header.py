@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,6 +13,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.files.codecs import fits_wcs
+from fracpool_cli.files.codecs.containers import listed
 from fracpool_cli.files.codecs.scaling import Scaling
 from fracpool_cli.image import Metadata, Sampling, World
 
@@ -35,8 +36,8 @@ class Fits(Metadata):
     """The same of the primary header, if the image is an extension. Otherwise None."""
     dimensions: int
     scaling: Scaling | None
-    tiled: bool
-    tables: tuple[str, ...]
+    tiled: bool = False
+    losses: tuple[str, ...] = ()
 
     @property
     def format(self) -> str:
@@ -65,20 +66,7 @@ class Fits(Metadata):
         return {name: text for name, text in facts.items() if text}
 
     def caveats(self) -> tuple[str, ...]:
-        found = []
-        if keys := list(
-            dict.fromkeys(key.split(".")[0] for key in fits_wcs.unscalable(self.cards))
-        ):
-            found.append(
-                f"its WCS has distortion terms or tables that cannot be rescaled "
-                f"({', '.join(keys[:4])}), so they are dropped; to keep their precision, "
-                "reproject the image first"
-            )
-        if "BAYERPAT" in self.cards:
-            found.append("it is a Bayer mosaic, whose colours pooling mixes; debayer it first")
-        if self.tables:
-            found.append(f"its tables ({', '.join(self.tables[:4])}) stay in the input only")
-        return tuple(found)
+        return self.losses
 
     def world(self) -> World | None:
         if not fits_wcs.has_wcs(self.cards):
@@ -128,6 +116,21 @@ def descriptive(cards: Any) -> Any:
     for card in kept:
         card.verify("silentfix+ignore")
     return type(cards)(kept)
+
+
+def losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
+    found = []
+    if keys := list(dict.fromkeys(key.split(".")[0] for key in fits_wcs.unscalable(cards))):
+        found.append(
+            "its WCS has distortion terms or tables that cannot be rescaled "
+            f"({', '.join(keys[:4])}), so they are dropped; to keep their precision, "
+            "reproject the image first"
+        )
+    if "BAYERPAT" in cards:
+        found.append("it is a Bayer mosaic, whose colours pooling mixes; debayer it first")
+    if tables:
+        found.append(f"its tables ({listed(tables)}) are not copied; take them from the input")
+    return tuple(found)
 
 
 def scaling_of(cards: Any) -> Scaling:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gzip
-import io
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, NamedTuple, cast
@@ -30,6 +30,7 @@ class Flat(NamedTuple):
 
 
 def unpacked(file: BinaryIO, gzipped: bool) -> BinaryIO:
+    file.seek(0)
     return cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")) if gzipped else file
 
 
@@ -44,14 +45,11 @@ def flat_image(stream: BinaryIO, header: Header, flat: Flat, settings: ReadSetti
     stored, convert = npy.Stored(shape, flat.dtype, "C", 0), flat.convert or np.asarray
     if gzipped := isinstance(stream, gzip.GzipFile):
         check_pixels(math.prod(shape), settings, "elements")
-        size = cast(BinaryIO, stream.fileobj).seek(0, io.SEEK_END) * _BEST_DEFLATE
-    else:
-        size = stream.seek(0, io.SEEK_END)
+    size = os.fstat(stream.fileno()).st_size * (_BEST_DEFLATE if gzipped else 1)
     if (needed := flat.offset + stored.nbytes) > size or min(shape) < 0:
         raise damaged(kind, f"shape {header.shape} needs {needed:,} bytes, and it has fewer")
 
     def load() -> Array:
-        stream.seek(0)
         stream.seek(flat.offset)
         data = npy.read_body(stream, stored, kind)
         while gzipped and stream.read(_RUN):  # The checksum is at the end.

@@ -28,8 +28,12 @@ _TIME_UNITS = {8: "s", 16: "ms", 24: "µs", 32: "Hz", 40: "ppm", 48: "rad/s"}
 _UNIT_CODES = {unit: code for code, unit in (_SPACE_UNITS | _TIME_UNITS).items()}
 _OTHER_UNITS = {
     **dict.fromkeys(["um", "μm", "micron", "microns"], ("µm", 1)),
-    "nm": ("µm", 1e-3), "cm": ("mm", 10), PRINTED: ("mm", 25.4),
-    "sec": ("s", 1), "min": ("s", 60), "h": ("s", 3600),
+    "nm": ("µm", 1e-3),
+    "cm": ("mm", 10),
+    PRINTED: ("mm", 25.4),
+    "sec": ("s", 1),
+    "min": ("s", 60),
+    "h": ("s", 3600),
 }
 _COLOURS = {3: "RGB", 4: "RGBA"}
 _CIFTI = range(3000, 3100)
@@ -46,6 +50,7 @@ class Nifti(Metadata):
     fields: Any
     """nibabel's header."""
     scaling: Scaling | None
+    lost_timing: bool = False
 
     @property
     def format(self) -> str:
@@ -72,20 +77,23 @@ class Nifti(Metadata):
             new["qoffset_x"], new["qoffset_y"], new["qoffset_z"] = corner
         new["toffset"] += first[3] * old["pixdim"][4]
         new["pixdim"][1:] *= step
-        if (across := old.get_dim_info()[2]) is None or step[across] != 1:
+        across = old.get_dim_info()[2]
+        if slices_pooled := bool(step[2 if across is None else across] != 1):
             for name in ("slice_code", "slice_start", "slice_end", "slice_duration"):
                 new[name] = 0
         # Unpooling fills in zeros, for which there may be no stored number.
         lost = self.scaling and step.min() < 1 and not self.scaling.holds(0)
-        return replace(self, fields=new, scaling=None if lost else self.scaling)
+        lost_timing = slices_pooled and bool(old["slice_code"])
+        scaling = None if lost else self.scaling
+        return replace(self, fields=new, scaling=scaling, lost_timing=lost_timing)
 
     def facts(self) -> dict[str, object]:
         return {"affine": self.fields.get_best_affine().tolist()}
 
     def caveats(self) -> tuple[str, ...]:
         found = []
-        if self.fields["slice_code"]:
-            found.append("its slice timing holds only while slices are not pooled, or is dropped")
+        if self.lost_timing:
+            found.append("its slice timing is dropped, as slices are pooled; --axes XY keeps them")
         if set(self.fields.extensions.get_codes()) - {_COMMENT}:
             found.append("its header extensions are copied unchanged, and may describe the input")
         return tuple(found)

@@ -17,7 +17,10 @@ __version__ = "0.2.0"
 _MODULES = {
     "Comparison": "engine.checking.comparison",
     "Grid": "engine.grid",
+    "Picture": "library.drawing",
     "check": "library.checking",
+    "draw": "library.drawing",
+    "draw_weldon": "library.drawing",
     "fractional_max_pool1d": "library.fractional",
     "fractional_max_pool2d": "library.fractional",
     "fractional_max_pool3d": "library.fractional",
@@ -36,6 +39,9 @@ if TYPE_CHECKING:
     from fracpool_cli.engine.checking.comparison import Comparison as Comparison
     from fracpool_cli.engine.grid import Grid as Grid
     from fracpool_cli.library.checking import check as check
+    from fracpool_cli.library.drawing import Picture as Picture
+    from fracpool_cli.library.drawing import draw as draw
+    from fracpool_cli.library.drawing import draw_weldon as draw_weldon
     from fracpool_cli.library.fractional import fractional_max_pool1d as fractional_max_pool1d
     from fracpool_cli.library.fractional import fractional_max_pool2d as fractional_max_pool2d
     from fracpool_cli.library.fractional import fractional_max_pool3d as fractional_max_pool3d

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import click
 
 from fracpool_cli import __version__
+from fracpool_cli.cli.check import check
 from fracpool_cli.cli.grid import grid
 from fracpool_cli.cli.info import info
 from fracpool_cli.cli.pool import pool
@@ -35,7 +36,7 @@ def fracpool() -> None:
     """
 
 
-for _command in (pool, weldon, grid, unpool, info):
+for _command in (pool, weldon, grid, unpool, check, info):
     fracpool.add_command(click.version_option(__version__, prog_name="fracpool")(_command))
 
 

@@ -113,3 +113,9 @@ def channel(given: Any) -> int | str | None:
     if given is None or (isinstance(given, str) and given == LUMA):
         return given
     return integer("rank_by, unless it is 'luma',", given)
+
+
+def classes(given: Any) -> str | tuple[int, ...] | None:
+    if given is None or isinstance(given, str):
+        return given
+    return several(integer, "priority, unless it is 'rare',", given)

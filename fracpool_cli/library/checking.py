@@ -20,7 +20,8 @@ from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
 from fracpool_cli.library.grids import grid_settings, layering_of, split_samples, warn
 from fracpool_cli.library.weldon import weldon_settings
-from fracpool_cli.settings.comparing import Tolerance
+from fracpool_cli.settings.checks import check_choice
+from fracpool_cli.settings.comparing import REDUCTIONS, Tolerance
 from fracpool_cli.settings.operators import PoolSettings
 
 
@@ -80,6 +81,7 @@ def check(
     _refuse(
         {"k_low": k_low, "alpha": alpha, "pad_short": pad_short}, "is for Weldon pooling: give k"
     )
+    check_choice("reduce", reduce, REDUCTIONS)
     settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
     layout = arguments.layout(data_format or "NCHW")
     return _check_pooling(

@@ -15,6 +15,7 @@ from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.layering import Layering, given_layering, plane_layering
 from fracpool_cli.engine.grids.planes import Layer, PlaneGrids
 from fracpool_cli.engine.pooler import Pooler
+from fracpool_cli.engine.reductions import reduce_whole
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
@@ -30,6 +31,7 @@ class _Options(TypedDict, total=False):
     data_format: str
     nan_policy: str
     nodata: float | None
+    priority: str | Sequence[int] | None
     like: str | None
 
 
@@ -109,9 +111,10 @@ def pool(
     data_format: str = "NCHW",
     nan_policy: str = "propagate",
     nodata: float | None = None,
+    priority: str | Sequence[int] | None = None,
     like: str | None = None,
 ) -> Array | tuple[Array, Array]:
-    """Take the max, min or mean of each window of a grid, or of several grids in turn.
+    """Take the max, min, mean or mode of each window of a grid, or of several grids in turn.
 
     >>> grid = Grid.from_boundaries([[0, 1, 3]])
     >>> [part.tolist() for part in pool([5, 2, 7], grid, data_format="L", return_mask=True)]
@@ -119,9 +122,12 @@ def pool(
 
     The mask points into `x` however many grids there are. `rank_by`, a channel's number or
     "luma", picks one winner for all channels. `like` applies a framework's rule for NaN, its mask
-    dtype and its way to average.
+    dtype and its way to average. With `priority`, "rare" or a list of classes, the rarest class
+    of a plane or the first of the list wins.
     """
-    settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
+    settings = PoolSettings(
+        reduce, nan_policy, arguments.channel(rank_by), arguments.classes(priority)
+    )
     given, layout = arguments.taken("x", x, nodata), arguments.layout(data_format)
     return pool_given(
         given, layering_of(grid, given.data, layout, like), layout, settings, return_mask
@@ -141,9 +147,8 @@ def pool_given(
     given: Input, layering: Layering, layout: str, settings: PoolSettings, masks: bool
 ) -> Array | tuple[Array, Array]:
     heard = list(layering.departures)
-    pooled = Pooler(layering, layout, settings, masks, heard.append).whole(
-        given.data, given.missing
-    )
+    pooler = Pooler(layering, layout, settings, masks, heard.append)
+    pooled = reduce_whole(pooler, given.data, given.missing)
     warn(heard)
     values = given.in_kind(pooled.values, pooled.empty)
     return values if pooled.mask is None else (values, pooled.mask)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, DType, check_dtype
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError
 
 
@@ -17,22 +17,16 @@ def is_tensor(given: Any) -> bool:
 
 def from_tensor(tensor: Any) -> Array:
     tensor = tensor.detach().cpu()
-    if "bfloat16" not in str(tensor.dtype).lower() and "BF16" not in str(tensor.dtype):
+    if not str(tensor.dtype).endswith(("bfloat16", "BFLOAT16", "BF16")):
         if "float8" in str(tensor.dtype).lower():  # Paddle would hand over its bits as integers.
             raise TypeError(f"{tensor.dtype} cannot be pooled; convert it to a wider float")
         return np.asarray(tensor.numpy())
+    import ml_dtypes
+
     # PyTorch will not give NumPy a bfloat16, and Paddle gives its bits as uint16.
     wide = np.asarray(tensor.astype("float32") if hasattr(tensor, "astype") else tensor.float())
-    return np.asarray(wide.view(np.uint32) >> 16).astype(np.uint16).view(_bfloat16())
-
-
-def _bfloat16() -> DType:
-    try:
-        import ml_dtypes
-    except ImportError:
-        return BFLOAT16
-    named: DType = np.dtype(ml_dtypes.bfloat16)
-    return named
+    bits = np.asarray(wide.view(np.uint32) >> 16).astype(np.uint16)
+    return np.asarray(bits.view(ml_dtypes.bfloat16))
 
 
 def split_masked(name: str, given: Any) -> tuple[Array, Array | None]:

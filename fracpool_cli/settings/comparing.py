@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.grids import OWN_SCHEMES
 
+REDUCTIONS = ("max", "min", "mean")
+"""Those that can be checked."""
+
 
 @dataclass(frozen=True)
 class Tolerance:

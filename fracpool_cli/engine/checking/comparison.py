@@ -26,9 +26,6 @@ class Comparison:
     """The right result."""
     mask: Array | None
     """The right mask, if theirs was given."""
-    wrong_values: Array | None
-    """True where a value differs. None if the shapes do."""
-    wrong_mask: Array | None
     explanations: dict[str, str]
     """Each cause that reproduces their result, best first, and what exactly was done wrong."""
     grid: Layer | tuple[Layer, ...] | None
@@ -37,7 +34,22 @@ class Comparison:
     """The ways to make an inferred grid, best first."""
     unsettled: int | None
     """How many windows of an inferred grid the data leaves open. None if nothing was inferred."""
+    _differences: Differences | None
     _lines: tuple[str, ...]
+
+    @property
+    def wrong_values(self) -> Array | None:
+        """True where a value differs. None if the shapes do."""
+        return None if self._differences is None else self._differences.in_values
+
+    @property
+    def wrong_mask(self) -> Array | None:
+        return None if self._differences is None else self._differences.in_mask
+
+    @property
+    def first(self) -> tuple[int, ...] | None:
+        """The index of the first difference."""
+        return None if self._differences is None else self._differences.first
 
     @property
     def causes(self) -> list[str]:
@@ -48,6 +60,11 @@ class Comparison:
 
     def __repr__(self) -> str:
         return "\n".join(self._lines)
+
+
+def differences_of(comparison: Comparison) -> Differences | None:
+    """A function, so that it stays out of `Comparison`'s public names."""
+    return comparison._differences
 
 
 def conclude(
@@ -65,12 +82,11 @@ def conclude(
     return Comparison(
         agree,
         *ours,
-        None if found is None else found.in_values,
-        None if found is None else found.in_mask,
         explanations,
         layers[0] if len(layers) == 1 else tuple(layers) or None,
         inference.fits if inference else (),
         inference.unsettled if inference else None,
+        found,
         (*lines, *said),
     )
 
@@ -139,7 +155,9 @@ def inference_lines(inference: Inference, agree: bool, names: Sequence[str]) -> 
                 yield f"  {name} boundaries {_listed(np.append(starts, ends[-1]))}"
             else:
                 yield f"  {name} starts {_listed(starts)}, ends {_listed(ends)}"
-    if inference.unsettled and agree:
+    if inference.unsettled and not agree:
+        yield "the data says little of the grid, so it may have been missed; give the seed or u"
+    elif inference.unsettled:
         total = sum(starts.size for starts in grid.starts)
         yield (
             f"the data cannot tell where {inference.unsettled:,} of {total:,} windows lie exactly: "

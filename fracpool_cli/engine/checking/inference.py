@@ -9,19 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, from_numbers, is_float
-from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.checking.differences import differs
-from fracpool_cli.engine.checking.fitting import STEPS, Candidate, Rule, candidates, stepped
+from fracpool_cli.engine.checking.fitting import STEPS, Candidate, candidates, stepped
+from fracpool_cli.engine.checking.kinds import Kinds, sweep
 from fracpool_cli.engine.checking.leeway import Leeway, find_leeway
 from fracpool_cli.engine.checking.search import find_windows, sample_of
 from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial
-from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.planes import Layer, kept_shape, make_layer
 from fracpool_cli.engine.grids.schemes import AxisCut
-from fracpool_cli.engine.grids.sizes import for_each_axis
 from fracpool_cli.settings.comparing import Expected, Tolerance
-
-_MOST_KERNELS = 3
 
 
 class Fit(NamedTuple):
@@ -54,15 +50,11 @@ class _Match(NamedTuple):
 def infer_grid(trial: Trial, expected: Expected) -> Inference:
     """The grid that comes nearest to their result, among those of the expected kind."""
     planes = forgiving(trial.by_planes())
-    bounds = find_windows(planes)
-    if planes.theirs.mask is not None and planes.errors(bounds).any():
-        planes = planes.without_mask()
-    shared = len(bounds[0][0]) == 1
-    leeway = find_leeway(planes.some(sample_of(planes)) if shared else planes, bounds)
-    if len(sample_of(planes)) < len(planes.x) and shared and any(a.unsettled for a in leeway):
-        leeway = find_leeway(planes, bounds)
-    judge = _Judge(planes, bounds, leeway, expected)
+    judge = _judge(planes, find_windows(planes), expected)
     matches = judge.matches()
+    if (not matches or judge.errors.any()) and (swept := sweep(planes, expected)):
+        judge = _judge(planes, swept, expected)
+        matches = judge.matches()
     if matches:
         _, bounds, us = matches[0]
     else:
@@ -70,7 +62,17 @@ def infer_grid(trial: Trial, expected: Expected) -> Inference:
     kept = kept_shape(trial.x.shape, trial.layout) if len(bounds[0][0]) > 1 else ()
     starts, ends = ([pair[side].reshape(*kept, -1) for pair in bounds] for side in (0, 1))
     grid = make_layer(planes.size, starts, ends, None if us is None else us.reshape(*kept, -1))
-    return Inference(grid, tuple(m.fit for m in matches), sum(a.unsettled for a in leeway))
+    return Inference(grid, tuple(m.fit for m in matches), sum(a.unsettled for a in judge.leeway))
+
+
+def _judge(planes: Planes, bounds: Bounds, expected: Expected) -> _Judge:
+    if planes.theirs.mask is not None and planes.errors(bounds).any():
+        planes = planes.without_mask()
+    sample = sample_of(planes) if len(bounds[0][0]) == 1 else np.arange(len(planes.x))
+    leeway = find_leeway(planes.some(sample) if len(sample) < len(planes.x) else planes, bounds)
+    if len(sample) < len(planes.x) and any(limits.unsettled for limits in leeway):
+        leeway = find_leeway(planes, bounds)
+    return _Judge(planes, bounds, leeway, expected)
 
 
 def forgiving(planes: Planes) -> Planes:
@@ -105,11 +107,14 @@ class _Judge:
         self.planes, self.bounds, self.leeway, self.expected = planes, bounds, leeway, expected
         self.sizes = list(zip(planes.size, planes.theirs.values.shape[1:], strict=True))
         self.errors = planes.errors(bounds)
+        self.kinds = Kinds(planes, expected, [limits.kernels() for limits in leeway])
 
     def matches(self) -> list[_Match]:
         """One for each scheme that fits. `random` can cut what the others do, so it comes last."""
         found: dict[str, _Match] = {}
-        tried = [c for rule, cuts in self._kinds() for c in candidates(rule, cuts, self.leeway)]
+        tried = [
+            c for rule, cuts in self.kinds.with_u() for c in candidates(rule, cuts, self.leeway)
+        ]
         # Paddle has one u for all axes, so without that another scheme is the likelier source.
         for candidate in sorted(tried, key=lambda c: c.rule.scheme == "paddle" and not c.one_u):
             if candidate.rule.scheme not in found and (match := self._confirmed(candidate)):
@@ -125,7 +130,7 @@ class _Judge:
 
     def nearest(self) -> Bounds:
         """Of the expected kind of grid, the one whose windows are most like those found."""
-        rule, options = next(self._kinds(nearest=True))
+        rule, options = next(self.kinds.with_u(stand_in=True))
         steps, bounds = np.linspace(1, STEPS - 1, 257).astype(np.int64), []
         for (cut, *_), (starts, ends) in zip(options, self.bounds, strict=True):
             tried = rule.windows(cut, steps[:: 1 + cut.m // (1 << 14)])
@@ -161,7 +166,7 @@ class _Judge:
         return None
 
     def _shuffled(self) -> Iterator[_Match]:
-        for options in self._cuts("random") if self.expected.allows("random") else ():
+        for options in self.kinds.cuts("random") if self.expected.allows("random") else ():
             cuts, bounds = [], []
             for axis_options, limits in zip(options, self.leeway, strict=True):
                 for cut in axis_options:
@@ -176,39 +181,6 @@ class _Judge:
                         break
             if len(cuts) == len(options) and self._as_good(bounds).all():
                 yield _Match(_fit("random", cuts, None), bounds, None)
-
-    def _kinds(self, nearest: bool = False) -> Iterator[tuple[Rule, list[list[AxisCut]]]]:
-        like = self.expected.like
-        for scheme in ("paddle", "torch", "pseudorandom", "paddle-docs", "random"):
-            if not self.expected.allows(scheme) or (scheme == "random" and not nearest):
-                continue
-            for options in self._cuts(scheme):
-                stand_in = "paddle" if options[0][0].kernel else "pseudorandom"
-                real = arithmetic(scheme, like, self.planes.x.dtype)
-                yield Rule(stand_in if scheme == "random" else scheme, like, real), options
-
-    def _cuts(self, scheme: str) -> Iterator[list[list[AxisCut]]]:
-        """The cuts to try for each axis: disjoint, then with kernels, then overlapping."""
-        expected = self.expected
-        disjoint = scheme != "torch" and expected.kernel_size is None
-        if disjoint and not expected.overlap:
-            yield [[AxisCut(n, m, None, False)] for n, m in self.sizes]
-        has_kernel = scheme in ("paddle", "torch", "random") and expected.like != "tensorflow"
-        if has_kernel and not expected.overlap:
-            axes = zip(self.sizes, self._kernels(), strict=True)
-            yield [[AxisCut(n, m, k, False) for k in kernels] for (n, m), kernels in axes]
-        if disjoint and expected.like != "paddle":
-            yield [[AxisCut(n, m, None, True)] for n, m in self.sizes]
-
-    def _kernels(self) -> Sequence[Sequence[int]]:
-        if self.expected.kernel_size:
-            names = axis_names(self.planes.layout)
-            return [[k] for k in for_each_axis(self.expected.kernel_size, names, "kernel sizes")]
-        kernels = []
-        for (n, m), limits in zip(self.sizes, self.leeway, strict=True):
-            least = min(max(1, int((limits.first_ends - limits.last_starts).max())), n - m + 1)
-            kernels.append(range(least, min(least + _MOST_KERNELS, n - m + 2)))
-        return kernels
 
 
 def _fit(scheme: str, cuts: Sequence[AxisCut], u_ranges: list[Any] | None) -> Fit:

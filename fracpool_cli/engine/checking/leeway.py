@@ -21,6 +21,11 @@ class Leeway(NamedTuple):
     def rows(self, index: Any) -> Leeway:
         return Leeway(*(limit[index] for limit in self))
 
+    def kernels(self) -> range:
+        """The sizes that a fixed window could have."""
+        least = max(1, int((self.first_ends - self.last_starts).max()))
+        return range(least, max(least, int((self.last_ends - self.first_starts)[:, 0].min())) + 1)
+
     @property
     def unsettled(self) -> int:
         """How many windows the data leaves open."""

@@ -31,6 +31,8 @@ def find_windows(planes: Planes, guess: Bounds | None = None) -> Bounds:
     """Shared windows, unless those of each plane explain far more."""
     shared_guess = guess and [(starts[:1], ends[:1]) for starts, ends in guess]
     chosen = sample_of(planes)
+    if _plainly_differ(planes.some(chosen)):
+        return _for_each_plane(planes, guess or _usual(planes, None, 0.5))[0]
     for _ in range(3):
         shared = _search(planes.some(chosen), shared_guess)
         errors = planes.without_mask().errors(shared)
@@ -47,6 +49,18 @@ def sample_of(planes: Planes) -> Array:
     """A few planes from all over, which for most data say as much as all."""
     count = min(len(planes.x), max(2, _SAMPLE_ELEMENTS // planes.x[0].size))
     return np.linspace(0, len(planes.x) - 1, count).astype(np.intp)
+
+
+def _plainly_differ(planes: Planes) -> bool:
+    """True if each plane's own winners explain it, and those of all together fall well short."""
+    if len(planes.x) == 1 or planes.settings.reduce == "mean":
+        return False
+    seen, guess = sightings(planes), _usual(planes, None, 0.5)
+    own, shared = (
+        planes.without_mask().errors(tightest(each, guess, planes.size)).sum()
+        for each in (seen, merged(seen))
+    )
+    return bool(own == 0 and shared > max(20, planes.theirs.values.size // 20))
 
 
 def _for_each_plane(planes: Planes, guess: Bounds) -> tuple[Bounds, int]:
@@ -80,17 +94,18 @@ def _search(planes: Planes, guess: Bounds | None) -> Bounds:
 
 def _openings(planes: Planes, guess: Bounds | None) -> Iterator[Bounds]:
     """What the winners say, the caller's guess, and then the usual kinds of grid."""
-    sizes = list(zip(planes.size, planes.theirs.values.shape[1:], strict=True))
-
-    def usual(kernel: int | None, u: float) -> Bounds:
-        cuts = [AxisCut(n, m, kernel and min(kernel, n - m + 1), False) for n, m in sizes]
-        return [family("paddle", None, cut, np.array([u]), SINGLE)[:2] for cut in cuts]
-
     if planes.settings.reduce != "mean":
-        yield tightest(merged(sightings(planes)), guess or usual(None, 0.5), planes.size)
+        yield tightest(merged(sightings(planes)), guess or _usual(planes, None, 0.5), planes.size)
     if guess:
         yield guess
-    yield from itertools.starmap(usual, itertools.product((None, 2, 3), (0.5, 0.1, 0.3, 0.7, 0.9)))
+    for kernel, u in itertools.product((None, 2, 3), (0.5, 0.1, 0.3, 0.7, 0.9)):
+        yield _usual(planes, kernel, u)
+
+
+def _usual(planes: Planes, kernel: int | None, u: float) -> Bounds:
+    sizes = zip(planes.size, planes.theirs.values.shape[1:], strict=True)
+    cuts = [AxisCut(n, m, kernel and min(kernel, n - m + 1), False) for n, m in sizes]
+    return [family("paddle", None, cut, np.array([u]), SINGLE)[:2] for cut in cuts]
 
 
 def _improved(planes: Planes, bounds: Bounds, errors: int) -> tuple[int, Bounds]:

@@ -7,10 +7,27 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.checking.differences import differs
 from fracpool_cli.engine.checking.trial import Bounds, Planes
+from fracpool_cli.engine.threads import parallel_map
+
+_ELEMENTS_AT_ONCE = 1 << 18
 
 
 def sightings(planes: Planes) -> Bounds:
     """For each plane, the least span that holds each window's known winners: `[n, 0)` if none."""
+    outputs, count = planes.theirs.values.shape[1:], len(planes.x)
+    seen = [(np.empty((count, m), np.int64), np.empty((count, m), np.int64)) for m in outputs]
+    step = max(1, _ELEMENTS_AT_ONCE // planes.x[0].size)
+
+    def work(first: int) -> None:
+        part = np.s_[first : first + step]
+        for whole, spans in zip(seen, _spans(planes.some(part)), strict=True):
+            whole[0][part], whole[1][part] = spans
+
+    parallel_map(work, range(0, count, step))
+    return seen
+
+
+def _spans(planes: Planes) -> Bounds:
     places = _from_mask(planes)
     if places is None:
         pairs = zip(planes.x, planes.theirs.values, strict=True)
@@ -23,7 +40,7 @@ def sightings(planes: Planes) -> Bounds:
         along[unknown] = n
         first = along.min(others)
         along[unknown] = -1
-        spans.append((first.astype(np.int64), along.max(others).astype(np.int64) + 1))
+        spans.append((first, along.max(others) + 1))
     return spans[::-1]
 
 

@@ -62,7 +62,7 @@ def _twist(state: Array) -> Array:
 
 
 def _tempered(words: Array) -> Array:
-    words = words ^ words >> 29 & 0x5555555555555555
+    words ^= words >> 29 & 0x5555555555555555
     words ^= words << 17 & 0x71D67FFFEDA60000
     words ^= words << 37 & 0xFFF7EEE000000000
     words ^= words >> 43

@@ -1,0 +1,55 @@
+"""From a comparison to the views that `render` draws."""
+
+from __future__ import annotations
+
+from fracpool_cli.engine.checking.comparison import Comparison, differences_of
+from fracpool_cli.engine.pooling import Pooled
+from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.image import Image
+from fracpool_cli.render.results import result_of
+from fracpool_cli.render.views import PoolView, Ranking, Theirs, WeldonView
+from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
+from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.tasks.grids import Stack
+from fracpool_cli.tasks.outputs import Outputs
+from fracpool_cli.tasks.pictures import source_of, write_pictures
+
+
+def draw_pooling_check(
+    path: str,
+    image: Image,
+    stack: Stack,
+    pooled: Pooled,
+    settings: PoolSettings,
+    found: Comparison,
+    pictures: PictureSettings,
+    outputs: Outputs,
+) -> None:
+    source = source_of(path, image)
+    facts = stack.facts if found.unsettled is None else ("inferred grid",)
+    result = result_of(source, stack.layering, pooled, facts)
+    write_pictures(PoolView(source, (result,), settings, pictures, theirs=_theirs(found)), outputs)
+
+
+def draw_weldon_check(
+    path: str,
+    image: Image,
+    extremes: Extremes,
+    settings: WeldonSettings,
+    found: Comparison,
+    pictures: PictureSettings,
+    outputs: Outputs,
+) -> None:
+    ranking = Ranking(extremes, settings.rank_by, settings.alpha)
+    channels = range(extremes.high.mask.shape[1])
+    view = WeldonView(source_of(path, image), ranking, channels, None, pictures, _theirs(found))
+    write_pictures(view, outputs)
+
+
+def _theirs(found: Comparison) -> Theirs | None:
+    """None where the shapes differ, so that no element has a counterpart."""
+    if (differences := differences_of(found)) is None:
+        return None
+    verdict, *others = str(found).splitlines()
+    lines = (verdict, *(line for line in others if line.startswith("cause")))
+    return Theirs(differences.theirs, differences.their_mask, differences.anywhere, lines)

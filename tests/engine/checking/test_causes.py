@@ -1,0 +1,251 @@
+import re
+
+import numpy as np
+import pytest
+
+import fracpool_cli as fp
+from tests.engine.checking.kernels import boundaries, pool, windows
+
+H, W, U = 17, 23, (0.3, 0.8)
+SIZE = (12, 15)
+NOISE = np.random.default_rng(0).standard_normal((2, 3, H, W)).astype(np.float32)
+TIED = np.rint(NOISE)
+HOLED = np.where(np.random.default_rng(1).random(NOISE.shape) < 0.1, np.nan, NOISE)
+ROWS, COLUMNS = (windows(boundaries(n, m, u)) for n, m, u in zip((H, W), SIZE, U, strict=True))
+
+
+def one_boundary_late(x):
+    cuts = boundaries(H, SIZE[0], U[0])
+    cuts[next(i for i in range(3, 11) if cuts[i + 1] - cuts[i] == 2)] += 1
+    return pool(x, windows(cuts), COLUMNS)
+
+
+def documented_formula(x):
+    axes = zip((H, W), SIZE, U, strict=True)
+    cuts = [[min(n, int(np.ceil(n / m * (i + u) - 1))) for i in range(m + 1)] for n, m, u in axes]
+    return pool(x, *map(windows, cuts))
+
+
+def swapped_u(x):
+    return pool(x, windows(boundaries(H, SIZE[0], U[1])), windows(boundaries(W, SIZE[1], U[0])))
+
+
+def channels_last(x):
+    """Takes the buffers of an NCHW program for NHWC."""
+    results = pool(x.reshape(2, H, W, 3).transpose(0, 3, 1, 2), ROWS, COLUMNS)
+    return [each.transpose(0, 2, 3, 1).reshape(each.shape) for each in results]
+
+
+def with_options(**options):
+    return lambda x: pool(x, ROWS, COLUMNS, **options)
+
+
+WRONG = {
+    "inclusive ends": (
+        NOISE,
+        lambda x: pool(x, *([(a, b + 1) for a, b in axis] for axis in (ROWS, COLUMNS))),
+        "window: height and width: every window ends 1 late",
+    ),
+    "ends one short": (
+        NOISE,
+        lambda x: pool(x, ROWS, [(a, b - 1) for a, b in COLUMNS]),
+        "window: width: every window ends 1 early",
+    ),
+    "one boundary": (NOISE, one_boundary_late, r"window: height: boundary 3 is 5, not 4 \(\+1\)$"),
+    "last column dropped": (
+        NOISE,
+        lambda x: pool(x, ROWS, [*COLUMNS[:-1], (COLUMNS[-1][0] - 1, W - 1)]),
+        r"window: width: .*window 14 ends at 22, not 23 \(-1\)",
+    ),
+    ">=": (TIED, with_options(wins=lambda new, best: new >= best), "ties: .*last element"),
+    "skips NaN": (HOLED, with_options(wins=lambda new, best: new > best), "nan: NaN is passed"),
+    "first NaN sticks": (
+        HOLED,
+        with_options(start=None, wins=lambda new, best: new > best),
+        "nan: .*first element",
+    ),
+    "last NaN": (
+        HOLED,
+        with_options(wins=lambda new, best: new > best or new != new),
+        "nan: .*names the last",
+    ),
+    "starts at 0": (NOISE, with_options(start=0), "zero-start"),
+    "the documentation": (NOISE, documented_formula, "scheme: .*paddle-docs"),
+    "u swapped": (NOISE, swapped_u, "swapped-axes: .*other's u"),
+    "mask by columns": (
+        NOISE,
+        with_options(index=lambda n, c, y, x, *_: x * H + y),
+        "swapped-axes: .*column by column",
+    ),
+    "NHWC buffers": (NOISE, channels_last, "layout: .*read as NHWC"),
+    "NHWC result": (
+        NOISE,
+        lambda x: [each.transpose(0, 2, 3, 1) for each in pool(x, ROWS, COLUMNS)],
+        "layout: .*laid out as NHWC",
+    ),
+    "mask in the tensor": (
+        NOISE,
+        with_options(index=lambda n, c, y, x, *_: ((n * 3 + c) * H + y) * W + x),
+        "mask-base: .*whole tensor",
+    ),
+    "mask from 1": (NOISE, with_options(index=lambda n, c, y, x, *_: y * W + x + 1), "mask-base"),
+    "mask in the window": (
+        NOISE,
+        with_options(index=lambda n, c, y, x, top, left: (y - top) * 2 + x - left),
+        "mask-base: .*within each window",
+    ),
+    "half precision": (
+        NOISE,
+        lambda x: pool(x.astype(np.float16).astype(np.float32), ROWS, COLUMNS),
+        "rounding: .*float16",
+    ),
+}
+
+
+def check(x, *theirs, **options):
+    return fp.check(x, *theirs, **{"output_size": SIZE, "random_u": U} | options)
+
+
+def best_cause(found):
+    return next((f"{cause}: {how}" for cause, how in found.explanations.items()), "")
+
+
+@pytest.mark.parametrize("x", [NOISE, TIED, HOLED])
+def test_a_right_kernel_agrees(x):
+    found = check(x, *pool(x, ROWS, COLUMNS))
+    assert found
+    assert (found.causes, found.first, found.wrong_values.sum()) == ([], None, 0)
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_each_wrong_kernel_gets_its_cause(name):
+    x, kernel, expected = WRONG[name]
+    values, mask = kernel(x)
+    found = check(x, values, mask)
+    assert not found
+    assert re.match(expected, best_cause(found)), found
+    assert set(found.causes) <= {expected.split(":")[0], "window"}
+    if not (alone := check(x, values)):
+        assert alone.causes[0] == found.causes[0]
+
+
+def test_a_miscounted_mask_does_not_hide_another_mistake():
+    theirs = pool(NOISE, ROWS, COLUMNS, start=None, index=lambda n, c, y, x, *_: y * W + x + 1)
+    wrong = documented_formula(NOISE)
+    assert check(NOISE, wrong[0], wrong[1] + 1).causes == ["scheme", "mask-base"]
+    assert check(NOISE, *theirs).causes == ["mask-base"]
+
+
+def test_boundaries_in_float64_are_a_rounding():
+    x = np.random.default_rng(2).random((2, 2, 5, 30), np.float32)
+    u = next(
+        u for u in np.arange(1, 100) / 100 if boundaries(30, 18, u) != boundaries(30, 18, u, float)
+    )
+    theirs = pool(x, windows(range(6)), windows(boundaries(30, 18, u, float)))
+    assert "rounding" in check(x, *theirs, output_size=(5, 18), random_u=u).causes
+
+
+@pytest.mark.parametrize("x", [NOISE, TIED, HOLED])
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_has_no_cause(x, seed):
+    rng, right = np.random.default_rng(seed), pool(x, ROWS, COLUMNS)[0]
+    spoilt = right.copy()
+    spoilt[1, 2, 3, 4] = 77
+    for theirs in (rng.standard_normal(right.shape), rng.permuted(right), right + 1e-3, spoilt):
+        for found in (check(x, theirs), fp.check(x, theirs)):
+            assert (found.agree, found.causes) == (False, [])
+            assert "none fits" in str(found)
+
+
+def test_the_report_shows_where_and_the_first_window():
+    x = np.array([[1, 2, 3], [-4, -5, 6], [7, 8, 9]])
+    grid = fp.Grid.from_boundaries([[0, 1, 2, 3], [0, 2, 3]])
+    found = fp.check(
+        x, [[2, 3], [0, 6], [8, 9]], [[1, 2], [-1, 5], [7, 8]], grid=grid, data_format="HW"
+    )
+    assert str(found).splitlines() == [
+        "differ: 1 of 6 values (by up to 4) and 1 mask entries",
+        "where: all in row 1; all in column 0",
+        "first: at [1, 0], whose window is rows 1:2, columns 0:2",
+        "  [[-4  -5]]",
+        "  ours   -4, mask 3 = (1, 0)",
+        "  theirs 0, mask -1",
+        "cause: zero-start: the running maximum began at 0",
+    ]
+
+
+def test_tolerance_is_for_values_alone():
+    values, mask = pool(NOISE, ROWS, COLUMNS)
+    assert not check(NOISE, values * 1.001, rtol=1e-4)
+    assert check(NOISE, values * 1.001, mask, rtol=2e-3)
+    assert check(NOISE, values + 0.5, atol=0.51)
+    assert not check(NOISE, values, mask + 1, atol=9)
+    assert not fp.check([np.inf], [1e300], rtol=1, atol=1, seed=0, data_format="L")
+    assert not fp.check([2**62 + 1], [2**62], seed=0, data_format="L")
+
+
+def test_means_that_are_rounded_otherwise():
+    x = (NOISE * 50).astype(np.int32)
+    sums = [[x[..., a:b, c:d].mean((2, 3)) for c, d in COLUMNS] for a, b in ROWS]
+    means = np.transpose(sums, (2, 3, 0, 1))
+    assert check(x, np.rint(means), reduce="mean")
+    assert (
+        best_cause(check(x, means.astype(int), reduce="mean")) == "rounding: the mean was truncated"
+    )
+
+
+def test_another_frameworks_seed_or_size():
+    x = NOISE[..., :18]
+    theirs = fp.fractional_max_pool2d(x, 9, 2, like="torch", seed=5)
+    assert "PyTorch draws" in best_cause(fp.check(x, theirs, kernel_size=2, seed=5))
+    larger = fp.fractional_max_pool2d(x, (12, 13), random_u=0.3)
+    assert fp.check(x, larger, ratio=1.44, random_u=0.3).causes == ["rounding"]
+
+
+def ranked(x, k, reverse_ties=False):
+    """Each side's values and indices as `[N, C, k]`."""
+    series, last = x.transpose(0, 2, 1), x.shape[1] - 1
+    keys = series[..., ::-1] if reverse_ties else series
+    orders = [np.argsort(sign * keys, kind="stable")[..., :k] for sign in (-1, 1)]
+    orders = [last - order if reverse_ties else order for order in orders]
+    return [(np.take_along_axis(series, order, 2), order) for order in orders]
+
+
+def rows(*sides):
+    return [np.hstack([side[part].reshape(2, -1) for side in sides]) for part in (0, 1)]
+
+
+BAGS = NOISE[:, :, 0].transpose(0, 2, 1).copy()
+HIGH, LOW = ranked(BAGS, 4)
+
+
+@pytest.mark.parametrize(
+    ("x", "theirs", "cause"),
+    [
+        (BAGS, rows(HIGH, LOW), None),
+        (BAGS, rows(LOW, HIGH), "order"),
+        (BAGS, rows(HIGH, [each[..., ::-1] for each in LOW]), "order"),
+        (BAGS, [np.dstack(pair) for pair in zip(HIGH, LOW, strict=True)], "order"),
+        (BAGS, rows(*([each.mT for each in side] for side in (HIGH, LOW))), "order"),
+        (BAGS.round(), rows(*ranked(BAGS.round(), 4, reverse_ties=True)), "ties"),
+        (BAGS, rows(*ranked(BAGS.reshape(2, 3, -1).mT, 4)), "layout"),
+        (BAGS, [rows(HIGH, LOW)[0], rows(HIGH, LOW)[1] + 1], "mask-base"),
+        (BAGS + 9, rows(ranked(BAGS + 9, 4)[0], (0 * LOW[0], 0 * LOW[1] - 1)), "zero-start"),
+        (
+            np.where(BAGS > 1, np.nan, BAGS),
+            rows(*ranked(np.where(BAGS > 1, np.nan, BAGS), 4)),
+            "nan",
+        ),
+        (BAGS, [rows(HIGH, LOW)[0].astype(np.float16)], "rounding"),
+    ],
+)
+def test_weldon_causes(x, theirs, cause):
+    found = fp.check(x, *theirs, k=4)
+    assert (found.agree, found.causes) == (cause is None, [cause] if cause else [])
+
+
+def test_weldon_scores_and_noise():
+    scores = (HIGH[0].mean(2) + 0.5 * LOW[0].mean(2)) / 2
+    assert fp.check(BAGS, scores, k=4, alpha=0.5, atol=1e-6)
+    for found in (fp.check(BAGS, scores + 1, k=4, alpha=0.5), fp.check(BAGS, BAGS[:, :8], k=4)):
+        assert (found.agree, found.causes) == (False, [])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
 from fracpool_cli.batch import executors
+from fracpool_cli.batch.cohort import Cohort
 from fracpool_cli.batch.dispatch import dispatch
 from fracpool_cli.batch.finding import Search, identity
 from fracpool_cli.batch.manifest import NAME, History, Manifest
@@ -64,6 +65,7 @@ class Batch:
         others = [*task.shared_inputs, *(path for job in self.jobs for path in job.partners)]
         self._guard({*search.identities, *map(identity, others)} - {None})
         self._indexed = task.has_index and (len(inputs) > 1 or os.path.isdir(inputs[0]))
+        self.cohort = Cohort()
         self._records: list[Record] = []
         self._rows: dict[str, Rows] = {}
 
@@ -93,7 +95,7 @@ class Batch:
     def _planned(self, job: Job) -> list[str]:
         return execute(self.task, [job], Conditions(dry_run=True))[0].record.outputs
 
-    def outcomes(self) -> Generator[list[Outcome], None, None]:
+    def outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
         """Each job's outcome as it comes, and an empty list now and then while none does."""
         write, writes = self.task.write, not self._settings.dry_run
         with ExitStack() as stack:
@@ -104,9 +106,11 @@ class Batch:
             if writes and write.folder:
                 manifest = stack.enter_context(closing(Manifest(write.folder)))
                 rivals = stack.enter_context(presence(write.folder, self._recorded.values))
-            for some in stack.enter_context(closing(self._outcomes())):
+            for some in stack.enter_context(closing(self._outcomes(warn))):
                 for record, rows, _ in some:
                     self._conclude(record, rivals)
+                    if self.task.is_cohort:
+                        self.cohort.add(record)
                     if self._indexed:
                         self._records.append(record)
                     if write.table and rows is not None:
@@ -136,7 +140,7 @@ class Batch:
         if table and self._rows:
             from fracpool_cli.files.table import write_table
 
-            write_table(table, self._rows)
+            write_table(table, self._rows, self.task.write.wide)
             yield table
 
     def _conclude(self, record: Record, rivals: list[str]) -> None:
@@ -152,7 +156,7 @@ class Batch:
             table = write.table and os.path.abspath(write.table)
             record.state = record.state._replace(table=table, passing=(*warnings, *notes))
 
-    def _outcomes(self) -> Generator[list[Outcome], None, None]:
+    def _outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
         settings, history, pending = self._settings, self._history, list[Job]()
         for job in self.jobs:
             done = (
@@ -174,5 +178,5 @@ class Batch:
             settings.dry_run, 1 if address else cores // count, directory, journal
         )
         yield from dispatch(
-            self.task, pending, conditions, partial(executors.start, address, count)
+            self.task, pending, conditions, partial(executors.start, address, count, warn)
         )

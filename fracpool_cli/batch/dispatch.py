@@ -75,6 +75,8 @@ class _Flight:
         """What has finished, and after a crash the jobs that have not."""
         outcomes, crashed = [], False
         done = wait(self.parcels, _TICK_SECONDS, FIRST_COMPLETED).done
+        if not done:
+            self.workers.watch()
         for future in [future for future in self.parcels if future in done]:
             try:
                 outcomes += future.result()
@@ -84,6 +86,7 @@ class _Flight:
             except BrokenPipeError:
                 raise
             except Exception as error:
+                self.workers.watch()
                 raise FatalError(
                     f"the workers were lost or cannot run fracpool ({describe(error)}); "
                     "check that they are up and have this version installed"

@@ -6,16 +6,20 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fracpool_cli.errors import FatalError, describe, missing_extra
 from fracpool_cli.files.staging import remove_unfinished
 
 _CONNECT_SECONDS = 4
 _WORKER_SECONDS = 10
+_PATIENCE_SECONDS = 30
+"""How long a run waits for a new worker after the last one died."""
+_MOST_ON_WINDOWS = 61
 
 
 class Workers(NamedTuple):
@@ -26,11 +30,13 @@ class Workers(NamedTuple):
     crashes: tuple[type[BaseException], ...] = ()
     """What a future raises if its worker died."""
     shares_memory: bool = True
+    watch: Callable[[], None] = lambda: None
+    """Called while nothing finishes. It raises if nothing ever will."""
 
 
-def start(scheduler: str | None, count: int) -> Workers:
+def start(scheduler: str | None, count: int, warn: Callable[[str], None]) -> Workers:
     if scheduler:
-        return cluster(scheduler)
+        return cluster(scheduler, warn)
     return in_process() if count == 1 else processes(count)
 
 
@@ -45,6 +51,7 @@ def processes(count: int) -> Workers:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
+    count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     executor = ProcessPoolExecutor(count, context, _start_worker)
 
@@ -70,7 +77,7 @@ def _start_worker() -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def cluster(address: str) -> Workers:
+def cluster(address: str, warn: Callable[[str], None]) -> Workers:
     import logging
 
     try:
@@ -98,4 +105,38 @@ def cluster(address: str) -> Workers:
             f"the scheduler {address} has no workers; start some with `dask worker {address}`"
         ) from error
     count = sum(client.nthreads().values())
-    return Workers(client.get_executor(pure=False), count, stop, (distributed.KilledWorker,), False)
+    executor, watch = client.get_executor(pure=False), _Watch(client, address, warn)
+    return Workers(executor, count, stop, (distributed.KilledWorker,), False, watch)
+
+
+class _Watch:
+    """Dask itself waits for ever for a worker, and for long for its scheduler."""
+
+    def __init__(self, client: Any, address: str, warn: Callable[[str], None]) -> None:
+        self._client, self._address, self._warn = client, address, warn
+        self._asked = time.monotonic()
+        self._deserted: float | None = None
+
+    def __call__(self) -> None:
+        lost = FatalError(f"the scheduler {self._address} was lost; start it and its workers again")
+        if self._client.status != "running":
+            raise lost
+        if (now := time.monotonic()) - self._asked < 1:
+            return
+        self._asked = now
+        try:
+            workers = self._client.sync(
+                self._client.scheduler.ncores, callback_timeout=_PATIENCE_SECONDS
+            )
+        except Exception as error:
+            raise lost from error
+        if workers:
+            self._deserted = None
+        elif self._deserted is None:
+            self._deserted = now
+            self._warn(f"the cluster has no workers left; waiting {_PATIENCE_SECONDS} s for one")
+        elif now - self._deserted > _PATIENCE_SECONDS:
+            raise FatalError(
+                f"the cluster has had no workers for {_PATIENCE_SECONDS} s; "
+                f"start some with `dask worker {self._address}`"
+            )

@@ -128,7 +128,7 @@ class Search:
                 self.passed_over.update(["hidden"] * (not entry.name.startswith(".fracpool-")))
             elif _is_folder(entry):
                 self._enter(entry, relative)
-            elif reason := self._reason_to_pass(entry):
+            elif reason := self._reason_to_pass(entry, relative):
                 self.passed_over[reason] += 1
             elif self._is_wanted(relative):
                 self._add(entry.path, relative, named=False)
@@ -174,8 +174,11 @@ class Search:
         self._found.clear()
         return files
 
-    def _reason_to_pass(self, entry: os.DirEntry[str]) -> str | None:
-        known = suffix_of(entry.name) in READ_SUFFIXES
+    def _reason_to_pass(self, entry: os.DirEntry[str], relative: str) -> str | None:
+        known = (suffix := suffix_of(entry.name)) in READ_SUFFIXES
+        if suffix in (".csv", ".tsv"):  # Only for a pattern that asks for them by their extension.
+            asking = [each for each in self._include if not _matches(f"{relative[:-3]}png", [each])]
+            known = _matches(relative, asking)
         try:
             mode = entry.stat().st_mode
         except OSError as error:

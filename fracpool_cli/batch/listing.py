@@ -1,12 +1,23 @@
-"""A list of inputs in a file, as `find` or a person writes it."""
+"""Inputs that stand for several: a wildcard, or a list in a file."""
 
 from __future__ import annotations
 
+import glob
 import os
 import sys
+from collections.abc import Sequence
 
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.settings.files import STDIO
+
+
+def expanded(inputs: Sequence[str]) -> list[str]:
+    """Windows shells leave wildcards to the program. Only inputs are expanded, not `--include`."""
+    found = []
+    for path in inputs:
+        is_pattern = ("*" in path or "?" in path) and not os.path.lexists(path)
+        found += (is_pattern and sorted(glob.glob(path.replace("[", "[[]")))) or [path]
+    return found
 
 
 def listed_in(path: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from fracpool_cli.batch.batch import Batch
-from fracpool_cli.batch.listing import listed_in
+from fracpool_cli.batch.listing import expanded, listed_in
 from fracpool_cli.cli.options.common import Given, build
 from fracpool_cli.cli.progress import progress
 from fracpool_cli.cli.report import Report
@@ -22,6 +22,7 @@ DIFFERENT = 3
 def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[str] = ()) -> int:
     """Returns the exit status."""
     settings, folder, quiet = build(BatchSettings, given), task.write.folder, given["quiet"]
+    inputs = expanded(inputs)
     if given.get("files_from") is not None:
         inputs = [*inputs, *listed_in(given["files_from"])]
     if not inputs:
@@ -35,7 +36,7 @@ def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[s
     again = "; run it again with --resume to go on" if folder and total > 1 else ""
     try:
         with (
-            closing(batch.outcomes()) as outcomes,
+            closing(batch.outcomes(_warn)) as outcomes,
             progress(total, quiet or settings.dry_run or not folder) as advance,
         ):
             for some in outcomes:
@@ -50,11 +51,17 @@ def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[s
         report.list_problems()
         if not report.has_shown(str(error)):
             say(f"error: {error}", "red")
-        if total > 1 and report.seen:
+        if total > 1 and (report.seen or settings.scheduler):
             say(f"stopped after {report.seen} of {total} files{again}", "red")
         return 1
     report.close(batch.task.phrases, batch.passed_over)
+    for warning in batch.cohort.warnings():
+        _warn(warning)
     for path in batch.gathered if settings.dry_run else batch.gather():
         if not quiet:
             say(f"  {'would write' if settings.dry_run else 'wrote'} {path}")
     return 1 if report.failed else DIFFERENT if report.differing else 0
+
+
+def _warn(message: str) -> None:
+    say(f"warning: {message}", "yellow")

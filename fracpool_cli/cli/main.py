@@ -13,18 +13,21 @@ import click
 from fracpool_cli import __version__
 from fracpool_cli.cli.check import check
 from fracpool_cli.cli.grid import grid
+from fracpool_cli.cli.help import Grouped
 from fracpool_cli.cli.info import info
 from fracpool_cli.cli.pool import pool
+from fracpool_cli.cli.streams import prepare_streams
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.cli.unpool import unpool
 from fracpool_cli.cli.weldon import weldon
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 
 FAILED, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_version = click.version_option(__version__, prog_name="fracpool")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="fracpool")
+@_version
 def fracpool() -> None:
     """Fractional max pooling and Weldon pooling for images and arrays.
 
@@ -37,7 +40,7 @@ def fracpool() -> None:
 
 
 for _command in (pool, weldon, grid, unpool, check, info):
-    fracpool.add_command(click.version_option(__version__, prog_name="fracpool")(_command))
+    fracpool.add_command(Grouped.of(_version(_command)))
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -72,6 +75,7 @@ def run() -> None:
         fracpool.main(prog_name="fracpool")
     # We use no linear algebra, and its threads take longer to start than a small job to run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    prepare_streams()
     received: list[int] = []
 
     def terminate(number: int, frame: object) -> None:
@@ -84,8 +88,8 @@ def run() -> None:
     status = main(sys.argv[1:])
     try:
         sys.stdout.flush()
-    except OSError:
-        os._exit(status or PIPE_CLOSED)
+    except (OSError, FracpoolError) as error:
+        os._exit(status or (PIPE_CLOSED if isinstance(error, BrokenPipeError) else FAILED))
     if status == INTERRUPTED:
         from fracpool_cli.files.staging import remove_unfinished
 

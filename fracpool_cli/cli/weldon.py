@@ -27,11 +27,12 @@ from fracpool_cli.settings.pictures import PictureSettings
 @click.option(
     "--coords",
     type=values.COORDS,
-    help="Each tile's x and y: a key in the file, or two columns like 1:3.",
+    help="Each tile's x and y: one name, two like x,y, or channels like 1:3.",
 )
 @click.option(
     "--table", type=common.PATH, metavar="FILE", help="Gather all inputs in one .csv or .npz."
 )
+@click.option("--wide", is_flag=True, help="Give the CSV table one row a slide.")
 @files.reading
 @files.writing
 @pictures.drawing

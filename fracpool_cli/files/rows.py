@@ -63,16 +63,26 @@ class Rows(NamedTuple):
     def save(self, file: BinaryIO) -> None:
         np.savez(file, **self._asdict())
 
-    def entries(self) -> Iterator[Entry]:
+    @property
+    def ranks(self) -> list[tuple[int, str, int]]:
+        """The channel, side and rank of each element of a mask's row."""
         k_low = self.mask.shape[1] // self.channels - self.k_high
-        ranks = [
+        return [
             (channel, side, rank)
             for side, count in (("high", self.k_high), ("low", k_low))
             for channel in range(self.channels)
             for rank in range(1, count + 1)
         ]
-        for sample, row in enumerate(self.values):
-            values = (row.view(np.uint8) if row.dtype.kind == "b" else row).tolist()
+
+    def numbers(self) -> Iterator[list[float]]:
+        """Each bag's values as Python numbers."""
+        return (
+            (row.view(np.uint8) if row.dtype.kind == "b" else row).tolist() for row in self.values
+        )
+
+    def entries(self) -> Iterator[Entry]:
+        ranks = [] if self.scored else self.ranks
+        for sample, values in enumerate(self.numbers()):
             if self.scored:
                 for channel, value in enumerate(values):
                     yield Entry(sample, channel, "score", None, value, None, ())

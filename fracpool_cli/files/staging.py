@@ -77,7 +77,8 @@ class Staging:
             self.current = path
             temporary.file.close()
         if journal:
-            paths = (os.path.relpath(path, os.path.dirname(journal)) for path in self._renamed)
+            folder = os.path.join(os.path.abspath(os.path.dirname(journal)), "")
+            paths = (os.path.abspath(path).removeprefix(folder) for path in self._renamed)
             with open(journal, "ab") as listing:
                 listing.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
         for path, temporary in self._renamed.items():

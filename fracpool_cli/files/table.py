@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import io
+import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -16,35 +17,84 @@ from fracpool_cli.files.staging import staged
 from fracpool_cli.settings.files import suffix_of
 
 
-def write_table(path: str, parts: Mapping[str, Rows]) -> None:
+def write_table(path: str, parts: Mapping[str, Rows], wide: bool) -> None:
+    write = _write_npz if suffix_of(path) == ".npz" else _write_wide if wide else _write_csv
     with staged() as staging:
         try:
-            (_write_csv if suffix_of(path) == ".csv" else _write_npz)(staging.open(path), parts)
+            write(staging.open(path), parts)
         except FracpoolError as error:
             raise FracpoolError(f"table {path}: {error}") from error
 
 
 def is_table(path: str) -> bool:
-    """True for an .npz file that `write_table` wrote."""
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return {"names.npy", "values.npy", "mask.npy"} <= set(archive.namelist())
+    """True for a file that `write_table` wrote."""
+    with suppress(OSError, zipfile.BadZipFile), open(path, "rb") as file:
+        if suffix_of(path) == ".csv":
+            return bool(
+                re.match(rb"(\xef\xbb\xbf)?input,(sample,channel,side,|c0_)", file.read(64))
+            )
+        return {"names.npy", "values.npy", "mask.npy"} <= set(zipfile.ZipFile(file).namelist())
     return False
 
 
 def _write_csv(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
     axes = max(2, *(rows.places.shape[2] for rows in parts.values()))
+
+    def lines() -> Iterator[Iterable[object]]:
+        yield "input", *headings(axes)
+        for name in sorted(parts):
+            cell = _text_cell(name)
+            for *fields, place in parts[name].entries():
+                yield cell, *fields, *[None] * (axes - len(place)), *place
+
+    _write_lines(file, parts, lines())
+
+
+def _write_wide(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
+    def lines() -> Iterator[Iterable[object]]:
+        yield "input", *_columns(parts)
+        for name in sorted(parts):
+            for bag, row in zip(_bag_names(name, parts[name]), parts[name].numbers(), strict=True):
+                yield _text_cell(bag), *row
+
+    _write_lines(file, parts, lines())
+
+
+def _write_lines(file: BinaryIO, names: Iterable[str], lines: Iterable[Iterable[object]]) -> None:
     # Spreadsheets need the byte-order mark to see UTF-8, and other readers do best without one.
-    encoding = "utf-8" if all(name.isascii() for name in parts) else "utf-8-sig"
+    encoding = "utf-8" if all(name.isascii() for name in names) else "utf-8-sig"
     text = io.TextIOWrapper(file, encoding, "backslashreplace", newline="")
-    text.write(",".join(["input", *headings(axes)]) + "\n")
-    for name in sorted(parts):
-        cell = _text_cell(name)
-        for *fields, place in parts[name].entries():
-            filled = (*fields, *[None] * (axes - len(place)), *place)
-            text.write(
-                f"{cell},{','.join('' if field is None else str(field) for field in filled)}\n"
-            )
+    for fields in lines:
+        text.write(",".join("" if field is None else str(field) for field in fields) + "\n")
     text.detach()
+
+
+def _bag_names(name: str, rows: Rows) -> list[str]:
+    bags = len(rows.values)
+    return [name] if bags == 1 else [f"{name}[{bag}]" for bag in range(bags)]
+
+
+def _columns(parts: Mapping[str, Rows]) -> list[str]:
+    """The names of a row's values, which must be the same for all."""
+    name, first = min(parts), parts[min(parts)]
+    for other, rows in ((other, parts[other]) for other in sorted(parts)):
+        if rows.channels != first.channels:
+            raise FracpoolError(
+                f"rows must be equally long, but {name} has {first.channels} channels and {other} "
+                f"has {rows.channels} channels; say which axis holds the channels with --layout, such as "
+                "CHW for feature maps, or choose some with --channels"
+            )
+        if not first.scored and (rows.k_high, rows.mask.shape[1]) != (
+            first.k_high,
+            first.mask.shape[1],
+        ):
+            raise FracpoolError(
+                f"rows must be equally long, but a share gives {name} {first.values.shape[1]} "
+                f"values and {other} {rows.values.shape[1]}; use --score, or give k as a count"
+            )
+    if first.scored:
+        return [f"c{channel}_score" for channel in range(first.channels)]
+    return [f"c{channel}_{side}{rank}" for channel, side, rank in first.ranks]
 
 
 def _text_cell(name: str) -> str:
@@ -57,21 +107,7 @@ def _text_cell(name: str) -> str:
 
 
 def _write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
-    names = sorted(parts)
-    shapes = {
-        name: (parts[name].channels, parts[name].k_high, parts[name].mask.shape[1])
-        for name in names
-    }
-    compared = 1 if parts[names[0]].scored else 3
-    for name in names:
-        if shapes[name][:compared] != shapes[names[0]][:compared]:
-            first, other = (
-                f"{each} has {shapes[each][0]} channels and {parts[each].values.shape[1]} values"
-                for each in (names[0], name)
-            )
-            raise FracpoolError(
-                f"rows of .npz must be equally long, but {first}, while {other}; use a .csv table"
-            )
+    names, columns = sorted(parts), _columns(parts)
     common = np.result_type(*{rows.values.dtype for rows in parts.values()})
     for name in names:
         if (
@@ -84,12 +120,12 @@ def _write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
                 "use a .csv table"
             )
     # Only scores of a share k get here with masks of several lengths.
-    width = max(shape[2] for shape in shapes.values())
     masks = [parts[name].mask for name in names]
-    bags = [(name, len(parts[name].values)) for name in names]
+    width = max(mask.shape[1] for mask in masks)
     np.savez(
         file,
-        names=np.array([name if n == 1 else f"{name}[{i}]" for name, n in bags for i in range(n)]),
+        names=np.array([bag for name in names for bag in _bag_names(name, parts[name])]),
+        columns=np.array(columns),
         values=np.concatenate([parts[name].values for name in names]),
         mask=np.concatenate(
             [np.pad(m, ((0, 0), (0, width - m.shape[1])), constant_values=-1) for m in masks]

@@ -81,6 +81,7 @@ class WriteSettings:
     mask: bool = False
     save_grid: str | None = field(default=None, metadata=UNRECORDED)
     table: str | None = field(default=None, metadata=AS_BOOL)
+    wide: bool = field(default=False, metadata=UNRECORDED)
     name: str | None = None
     """What results are called, with `{stem}` for the input's, in place of `{stem}.pooled`."""
 
@@ -89,6 +90,8 @@ class WriteSettings:
             raise UsageError("--stretch is for image formats, and npy keeps the values; drop it")
         if self.table is not None and suffix_of(self.table) not in (".csv", ".npz"):
             raise UsageError(f"--table {self.table} must end in .csv or .npz")
+        if self.wide and self.table is None:
+            raise UsageError("--wide shapes a table; add --table FILE.csv")
         if self.name is not None and self.file:
             raise UsageError("--name and -o FILE both name the result; give -o a folder")
         if self.name is not None and not re.fullmatch(r"(?:[^{}/\\\0]|\{stem\})+", self.name):

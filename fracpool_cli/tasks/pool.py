@@ -155,7 +155,8 @@ class PoolTask(Task):
             from fracpool_cli.files.codecs.c_header import write_vector
 
             vector = header.layout, stack.all_planes, pooled.values, pooled.mask, stack.facts
-            write_vector(outputs.open(prefix + VECTOR), job.name, pooling.image.whole(), *vector)
+            name = self.write.stem(job.name) or job.name
+            write_vector(outputs.open(prefix + VECTOR), name, pooling.image.whole(), *vector)
         outputs.save(f"{prefix}pooled", result, self.write.stretch)
         self._report_losses(header, outputs.formats(f"{prefix}pooled"), record)
         if self.weldon is None:

@@ -38,6 +38,8 @@ class Task(ABC):
     """Its fields, and theirs, are a record's `settings`."""
 
     command: ClassVar[str]
+    is_cohort: ClassVar[bool] = False
+    """True if the results of a run are meant to be compared, so inputs should be read alike."""
     read: ReadSettings
     write: WriteSettings = field(default_factory=WriteSettings)
 

@@ -18,8 +18,8 @@ from fracpool_cli.engine.pooling import Pooled
 from fracpool_cli.engine.weldon import Extremes, Ranked, as_bags, at_instances, weldon_strips
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
-from fracpool_cli.image import Header, Image
-from fracpool_cli.settings.files import NO_NODATA
+from fracpool_cli.image import Header, Image, axes_from
+from fracpool_cli.settings.files import NO_NODATA, SAME
 from fracpool_cli.settings.operators import WeldonSettings
 from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.recorded import slice_text
@@ -29,17 +29,20 @@ from fracpool_cli.tasks.outputs import ROWS, Outputs
 from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.task import Job, Task
 
+_FORMATS = ("npy", "safetensors", "bin", "h")
+
 
 @dataclass(frozen=True, kw_only=True)
 class WeldonTask(Task):
     command = "weldon"
+    is_cohort = True
     weldon: WeldonSettings
     pictures: PictureSettings
     channels: slice | None = None
 
     def __post_init__(self) -> None:
-        if self.write.formats not in ((), ("npy",)):
-            raise UsageError("a Weldon result is no image, so its only format is npy")
+        if not set(self.write.formats) <= {*_FORMATS, SAME}:
+            raise UsageError(f"a Weldon result is no image; its formats are {', '.join(_FORMATS)}")
         if self.weldon.alpha is not None and self.write.mask:
             raise UsageError("a score is a mean, so it has no mask; drop --score or --mask")
         self.write.check_count(self.write.mask + len(self.pictures.kinds(False)))
@@ -52,8 +55,9 @@ class WeldonTask(Task):
         return arranged(header, self.read.layout, bags=True)
 
     def outputs(self, job: Job, headers: Sequence[Header]) -> dict[str, str]:
-        result, *mask = self.weldon.kinds(self.write.mask)
-        paths = self.write.paths(job.name, [result], mask + self.pictures.kinds(False))
+        formats = ["npy" if name == SAME else name for name in self.write.formats or ["npy"]]
+        companions = self.weldon.kinds(self.write.mask)[1:] + self.pictures.kinds(False)
+        paths = self.write.paths(job.name, [f"weldon.{name}" for name in formats], companions)
         return paths | ({ROWS: kept} if (kept := self.write.rows_file(job.name)) else {})
 
     def run(
@@ -71,10 +75,13 @@ class WeldonTask(Task):
             data, missing = data[chosen], missing and missing.part(data.shape, chosen)
         settings = ranking_labels(self.weldon, self.read.labels, image.header)
         kept: list[Extremes] = []
+        keeps_all = self.write.table or outputs.formats("weldon") != ["npy"]
         strips = weldon_strips(data, layout, settings, missing)
         for strip in _saved(strips, len(bags), settings, outputs):
-            if not kept or self.write.table:
+            if keeps_all or not kept:
                 kept.append(strip)
+        if keeps_all:
+            self._save_others(job, data, image.header, kept, outputs)
         shape = [len(bags), kept[0].result(settings.alpha).shape[1]]
         record.output_shape = record.details["weldon_shape"] = shape
         record.details["backend"] = backend_name(data.dtype)
@@ -91,6 +98,21 @@ class WeldonTask(Task):
         if ROWS in outputs:
             rows.save(outputs.open(ROWS))
         return rows
+
+    def _save_others(
+        self, job: Job, data: Array, header: Header, strips: list[Extremes], outputs: Outputs
+    ) -> None:
+        """The formats that are not written strip by strip."""
+        values = np.concatenate([strip.result(self.weldon.alpha) for strip in strips])
+        if "weldon.h" in outputs:
+            from fracpool_cli.files.codecs.c_header import write_vector
+
+            is_score, name = self.weldon.alpha is not None, self.write.stem(job.name) or job.name
+            mask = None if is_score else np.concatenate([strip.mask for strip in strips])
+            vector = header.layout, (), values, mask, (f"Weldon k {self.weldon.k}",)
+            write_vector(outputs.open("weldon.h"), name, data, *vector)
+        result = Header(axes_from(values.shape, "NC"), values.dtype, header.origin)
+        outputs.save("weldon", Image(result, values.__getitem__))
 
 
 def run_head(

@@ -105,7 +105,9 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
-def test_a_cluster_loses_no_file_with_a_worker(undisturbed):
+@pytest.fixture
+def cluster(undisturbed):
+    """The address of a scheduler with two workers, and the three processes."""
     from distributed import Client
 
     address = free_address()
@@ -113,34 +115,57 @@ def test_a_cluster_loses_no_file_with_a_worker(undisturbed):
     with ExitStack() as stack:
 
         def dask(*words):
-            command = [
-                sys.executable,
-                "-m",
-                "dask",
-                *words,
-                "--no-dashboard",
-                "--dashboard-address",
-                "127.0.0.1:0",
-            ]
+            command = [sys.executable, "-m", "dask", *words, "--no-dashboard"]
+            command += ["--dashboard-address", "127.0.0.1:0"]
             process = stack.enter_context(
                 subprocess.Popen(command, cwd="elsewhere", stderr=subprocess.DEVNULL)
             )
             stack.callback(process.kill)
             return process
 
-        dask("scheduler", "--host", address)
+        scheduler = dask("scheduler", "--host", address)
         workers = [
             dask("worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
             for _ in range(2)
         ]
         with Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        process = subprocess.Popen([*COMMAND, "--seed", "1", "-o", "out", "--scheduler", address])
-        wait_until(lambda: done() >= 10)
-        workers[0].kill()
-        assert done() < FILES
-        assert process.wait(60) == 0
+        yield address, scheduler, workers
+
+
+def test_a_cluster_loses_no_file_with_a_worker(undisturbed, cluster):
+    address, _, workers = cluster
+    process = subprocess.Popen([*COMMAND, "--seed", "1", "-o", "out", "--scheduler", address])
+    wait_until(lambda: done() >= 10)
+    workers[0].kill()
+    assert done() < FILES
+    assert process.wait(60) == 0
     assert files_in("out") == undisturbed and done() == FILES
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, lost):
+    address, scheduler, workers = cluster
+    impatient = (
+        "from fracpool_cli.batch import executors; executors._PATIENCE_SECONDS = 2;"
+        "from fracpool_cli.cli.main import run; run()"
+    )
+    command = [sys.executable, "-c", impatient, *COMMAND[3:], "--seed", "1", "-o", "out"]
+    process = subprocess.Popen(
+        [*command, "--scheduler", address], stderr=subprocess.PIPE, text=True
+    )
+    wait_until(lambda: done() >= 10)
+    for victim in workers if lost == "workers" else [scheduler]:
+        victim.kill()
+    said = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and said.count("error: ") == 1 and "Traceback" not in said
+    assert ("no workers left; waiting 2 s" if lost == "workers" else "was lost") in said
+    assert "--resume" in said
+    for worker in workers:
+        worker.kill()
+        worker.wait()
+    fracpool("pool in --format png,npy -o out --resume")
+    assert files_in("out") == undisturbed
 
 
 def test_an_unreachable_scheduler(fracpool, monkeypatch):

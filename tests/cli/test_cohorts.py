@@ -1,0 +1,164 @@
+"""Tile scores in CSV, wide tables, and slides that were not read alike."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fracpool_cli import FracpoolError
+from tests.files.makers import load, noise
+from tests.files.test_bad_input import mutations
+
+CLEAN = "tile,x,y,score\nt1,0,1024,0.5\nt2,256,0,-1250.25\nt3,512,2048,3\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def scores(text, **settings):
+    return load(text if isinstance(text, bytes) else text.encode(), "slide.csv", **settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"key": "score", "coords": "x,y"}])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        SEMICOLONS,
+        SEMICOLONS.replace("1250", "1.250").replace("1024", "1.024"),
+        SEMICOLONS.replace("-1250", "\u22121\xa0250"),
+        "sep=;\r\n" + SEMICOLONS.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace("t1", "é").encode("cp1252"),
+        "\ufeff" + CLEAN.upper(),
+        CLEAN.replace(",", ", ").replace("\n", "\r"),
+        CLEAN.replace("-1250.25", '"-1,250.25"'),
+        "Scores of slide 7,,,\nExported,2026\n,,,\n"
+        + CLEAN.replace("\nt2", "\n\n,,,\nt2")
+        + "\n\n",
+        "# " + CLEAN + "# the end\n",
+        CLEAN.replace("t3", "tile,x,y,score\nt3"),
+        CLEAN.replace("\n", ",,\n"),
+        ",x,y,score\n0,0,1024,.5\n1,256,0,-1.25025E3\n2,512,2048,+3",
+    ],
+)
+def test_a_file_as_people_save_it(text, settings):
+    slide = scores(text, **settings)
+    assert slide.data.tolist() == [[0.5], [-1250.25], [3]]
+    assert slide.coords.tolist() == [[0, 1024], [256, 0], [512, 2048]]
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "values"),
+    [
+        ("score\n0,5\n1,25\n", "score", [[0.5], [1.25]]),
+        ("0.5\n1.25\n", None, [[0.5], [1.25]]),
+        ("0.5,1\n1.25,2\n", None, [[0.5, 1], [1.25, 2]]),
+        ("a,b,A\n1,2,3\n", "b,A", [[2, 3]]),
+        ("0,1\n5,6\n", "1", [[6]]),
+        ("n;score\na;1,250\n", "score", [[1.25]]),
+    ],
+)
+def test_other_shapes_of_table(text, key, values):
+    assert scores(text, key=key).data.tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "cause"),
+    [
+        ("a,b\n1,2\n", None, "columns a, b; choose one or more with --key"),
+        (CLEAN, "prob", "--key prob does not name one column; it has the columns tile, x"),
+        ("s,s\n1,2\n", "s", "has 2 columns of that name"),
+        ('n,s\na,"1,250"\n', "s", "line 2: '1,250' could be 1250 or 1.25"),
+        ("n;s\na;1.250\n", "s", "could be 1.25 or 1250"),
+        ("n;s\na;0,5\nb;0.5\n", "s", "line 3: '0.5' is spelled unlike"),
+        (CLEAN.replace(".", ","), "score", "line 2 has 5 cells under 4 columns"),
+        (CLEAN.replace("0.5", "50%"), "score", "line 2: '50%' is no number"),
+        (CLEAN + "Total,1,1,7\n", "score", "line 5 is a summary"),
+        (CLEAN + "t4,1", "score", "line 5 has 2 cells"),
+        (CLEAN.replace("256", ""), "score", "line 3 has no coordinates"),
+        ("0,5\n1,25\n", None, "add a header row"),
+        ("0,1\n5.5,6\n", None, "could be a header or values"),
+        ("score\n", "score", "no row of numbers"),
+    ],
+)
+def test_an_ambiguous_file_gets_a_message(text, key, cause):
+    with pytest.raises(FracpoolError, match=cause):
+        scores(text, key=key)
+
+
+def test_mutated_tables_give_numbers_or_a_true_message():
+    for data in mutations(CLEAN.encode(), 600):
+        try:
+            assert scores(data, key="score").data.size
+        except FracpoolError as error:
+            assert "damaged" not in str(error)
+
+
+def test_blank_cells_are_no_tiles(fracpool):
+    Path("a.csv").write_text("id,score\na,\nb,2\nc,NA\nd,1\n")
+    assert "2 cells have no value" in fracpool("weldon a.csv -k 1 --mask -o y.npy").err
+    assert (np.load("y.npy").tolist(), np.load("y.weldon-mask.npy").tolist()) == (
+        [[2, 1]],
+        [[1, 3]],
+    )
+
+
+def test_a_search_takes_csv_only_when_asked(fracpool):
+    Path("in/x").mkdir(parents=True)
+    np.save("in/x/a.npy", noise((5, 1)))
+    Path("in/x/b.csv").write_text(CLEAN)
+    for options, name in (
+        ("", "a.npy"),
+        ("--include x", "a.npy"),
+        ("--include *.csv", "b.csv"),
+    ) * 2:
+        (record,) = fracpool(f"weldon in -k 1 --json --table in/t.csv {options}").records
+        assert record["input"] == f"in/x/{name}"
+    assert pd.read_csv("in/t.csv")[["value", "x", "y"]].values.tolist() == [
+        [3, 512, 2048],
+        [-1250.25, 256, 0],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "columns"),
+    [
+        ("-k 2 --k-low 1", "c0_high1 c0_high2 c1_high1 c1_high2 c0_low1 c1_low1"),
+        ("-k 0.3 --score", "c0_score c1_score"),
+    ],
+)
+def test_a_wide_table_has_a_row_for_each_slide(fracpool, options, columns):
+    np.save("=a.npy", noise((9, 2), "float32"))
+    np.save("b.npy", noise((2, 20, 2), "float32"))
+    fracpool(f"weldon =a.npy b.npy {options} --table t.npz")
+    fracpool(f"weldon =a.npy b.npy {options} --table t.csv --wide --resume")
+    wide, arrays = (
+        pd.read_csv("t.csv", index_col="input"),
+        np.load("t.npz"),
+    )
+    assert list(wide.index) == ["./=a.npy", "b.npy[0]", "b.npy[1]"]
+    assert list(wide.columns) == arrays["columns"].tolist() == columns.split()
+    np.testing.assert_array_equal(wide.values.astype(np.float32), arrays["values"])
+
+
+def test_slides_that_were_not_read_alike(fracpool):
+    np.savez("a.npz", features=noise((9, 2)))
+    np.savez("b.npz", attention=noise((9,)))
+    said = fracpool("weldon a.npz b.npz -k 1 -q").err
+    assert all(f"different {trait}" in said for trait in ("keys", "layouts", "channel counts"))
+    np.savez("b.npz", features=noise((20, 2)))
+    assert not fracpool("weldon a.npz b.npz -k 1 -q").err
+    said = fracpool("weldon a.npz b.npz -k 0.3 --table t.csv --wide", status=1).err
+    assert "use --score" in said and "csv table" not in said
+
+
+@pytest.mark.parametrize("widths", [(30, 30), (30, 41)])
+def test_feature_maps_taken_as_bags(fracpool, widths):
+    Path("in").mkdir()
+    for name, width in zip("ab", widths, strict=True):
+        np.save(f"in/{name}.npy", noise((16, 20, width)))
+    said = fracpool("weldon in -k 1 -q --table t.npz", status=int(len(set(widths)) > 1)).err
+    assert "2 inputs were each taken as 16 bags" in said and "--layout CHW" in said
+    assert not fracpool("weldon in -k 1 -q --table t.npz --layout CHW").err

@@ -1,0 +1,107 @@
+"""Modes, class priorities and alpha, against loops over each window."""
+
+import itertools
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import fracpool_cli as fp
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.pooler import Pooler
+from fracpool_cli.engine.reductions import Whole, reduce_strip, reduce_whole
+from fracpool_cli.engine.strips import plan_strips
+from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
+from tests import cases
+from tests.cases import assert_same
+
+
+def windows(grid):
+    """Each window's output position, and its places in row-major order."""
+    for out in np.ndindex(grid.output_size):
+        spans = [range(s[i], e[i]) for s, e, i in zip(grid.starts, grid.ends, out, strict=True)]
+        yield out, list(itertools.product(*spans))
+
+
+def slow(masks, grid, choose, nodata):
+    """For `[N, *size, C]`, whose classes are whole pixels."""
+    values = np.full((len(masks), *grid.output_size, masks.shape[-1]), nodata or 0, masks.dtype)
+    index = np.full(values.shape, -1, np.int32)
+    for mask, into, at in zip(masks, values, index, strict=True):
+        totals = Counter(map(tuple, mask.reshape(-1, mask.shape[-1]).tolist()))
+        for out, places in windows(grid):
+            places = [place for place in places if set(mask[place].tolist()) != {nodata}]
+            if found := [tuple(mask[place].tolist()) for place in places]:
+                best = places[found.index(choose(found, totals))]
+                into[out], at[out] = mask[best], np.ravel_multi_index(best, grid.input_size)
+    return values, index
+
+
+RULES = {
+    "mode": ({"reduce": "mode"}, lambda found, _: max(found, key=Counter(found).get)),
+    "rare": ({"priority": "rare"}, lambda found, totals: max(found, key=lambda c: (-totals[c], c))),
+    "list": (
+        {"priority": (2, 0, 3)},
+        lambda found, _: max(found, key=lambda c: ({2: 3, 0: 2, 3: 1}.get(c[0], 0), c)),
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(90))
+def test_classes_win_by_their_rule(seed):
+    rng, rule = np.random.default_rng(seed), list(RULES)[seed % 3]
+    size = tuple(rng.integers(1, [200, 25, 9][axes := seed // 3 % 3], axes + 1).tolist())
+    channels = 3 if rule != "list" and rng.random() < 0.3 else 1
+    dtype = cases.pick(rng, ["uint8", ">i2", "int64", "float32", "float16"])
+    x = rng.integers(0, 2 if channels > 1 else 6, (2, *size, channels)).astype(dtype)
+    grid, nodata = cases.grid(rng, size), cases.pick(rng, [None, 1])
+    settings = PoolSettings(**RULES[rule][0], rank_by=LABEL_ORDER if channels > 1 else None)
+    layout = f"N{['L', 'HW', 'DHW'][axes]}C"
+    pooler = Pooler(Layering((grid,)), layout, settings, True)
+    values, mask, _ = reduce_whole(pooler, cases.stored(rng, x), nodata and Missing(nodata))
+    expected = slow(x.astype(values.dtype), grid, RULES[rule][1], nodata)
+    assert_same(values, expected[0])
+    assert_same(mask, expected[1])
+
+
+@pytest.mark.parametrize("rule", [{"reduce": "mode"}, {"priority": "rare"}])
+def test_nan_follows_its_policy_and_layers_trace_back(rule):
+    x = np.array([4, 4, np.nan, 7, 3, 3, 3, 7], np.float32)
+    layers = Layering((fp.make_grid(8, 2), fp.make_grid(2, 1)))
+    for policy, value, index in (
+        ("propagate", np.nan, 2),
+        ("omit", *{"reduce": (4, 0), "priority": (7, 3)}[min(rule)]),
+    ):
+        found = reduce_whole(Pooler(layers, "L", PoolSettings(**rule, nan_policy=policy), True), x)
+        assert_same(found.values, np.array([value], np.float32))
+        assert found.mask.tolist() == [index]
+
+
+def with_alpha(x, grid, reduce):
+    (strip,) = plan_strips(x.shape, None, [grid], "HWC", True, 0)
+    pooler = Pooler(Layering((grid,)), "HWC", PoolSettings(reduce), False)
+    return reduce_strip(pooler, x, strip, None, Whole(alpha=x.shape[2] - 1)).values
+
+
+@pytest.mark.parametrize("reduce", ["max", "min", "mean"])
+@pytest.mark.parametrize("seed", range(12))
+def test_what_cannot_be_seen_does_not_count(seed, reduce):
+    rng, dtype = np.random.default_rng(seed), ["uint8", "uint16"][seed % 2]
+    top = np.iinfo(dtype).max
+    x = rng.integers(0, cases.pick(rng, [4, top]), (11, 13, cases.pick(rng, [2, 4])), dtype)
+    x[..., -1] = rng.choice([0, 0, 1, 3, top], x.shape[:2])
+    grid = cases.grid(rng, x.shape[:2])
+    found = with_alpha(x, grid, reduce)
+    for out, places in windows(grid):
+        pixels = [x[place].tolist() for place in places]
+        seen = [pixel for pixel in pixels if pixel[-1]] or pixels
+        if reduce == "mean":
+            weights = [pixel[-1] or 1 for pixel in seen]
+            sums = np.dot(weights, seen).tolist()[:-1]
+            expected = [round(Fraction(total, sum(weights))) for total in sums]
+            expected.append(round(Fraction(sum(pixel[-1] for pixel in pixels), len(pixels))))
+        else:
+            expected = getattr(np, reduce)(seen, 0).tolist()
+        assert found[out].tolist() == expected

@@ -84,7 +84,8 @@ def cluster(address: str, warn: Callable[[str], None]) -> Workers:
         import distributed
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    for library in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:

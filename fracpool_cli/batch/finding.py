@@ -14,7 +14,7 @@ from typing import NamedTuple
 from fracpool_cli.batch.manifest import NAME, records_in
 from fracpool_cli.batch.presence import journalled
 from fracpool_cli.errors import FracpoolError, UsageError, describe
-from fracpool_cli.files.formats import READ_SUFFIXES, format_of
+from fracpool_cli.files.formats import READ_SUFFIXES, folder_problem, format_of
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO, suffix_of
 
@@ -56,7 +56,7 @@ class Search:
         self._found: dict[str, Found] = {}
         self._results: set[Identity | None] = set()
         self._searched: set[Identity | None] = set()
-        self._taken: set[Identity | None] = set()
+        self._spent: set[Identity | None] = set()
         self._links: deque[tuple[str, str]] = deque()
         self.passed_over: Counter[str] = Counter()
         self.identities: set[Identity | None] = set()
@@ -98,32 +98,36 @@ class Search:
             self._walk(*self._links.popleft(), named=False)
 
     def _walk(self, folder: str, below: str, named: bool) -> None:
-        place = identity(folder)
-        # A pattern may ask for a folder by the name of a link to it.
+        place, count = identity(folder), len(self._found)
+        # A pattern may ask for a folder by the name of a link to it, if it gave nothing so far.
         asked_for = any(
-            part in below.split(os.sep) for each in self._include for part in each.split(os.sep)
+            set(each.split(os.sep)) & set(below.split(os.sep)) for each in self._include
         )
-        if place in self._taken or (place in self._searched and not asked_for):
+        if place in self._spent or (place in self._searched and not asked_for):
             self.passed_over["folder reached twice"] += 1
-            return
-        if place == self._output and not named:
+        elif place == self._output and not named:
             self.passed_over["output folder"] += 1
             self._note_results(folder, named)
-            return
-        self._searched.add(place)
+        elif (problem := folder_problem(folder)) and not named:
+            self.passed_over["other type"] += 1
+        else:
+            self._searched.add(place)
+            if problem := problem or self._list(folder, below, named):
+                self._found[below] = Found(folder, below, problem=problem)
+            if asked_for or len(self._found) > count:
+                self._spent.add(place)
+
+    def _list(self, folder: str, below: str, named: bool) -> str | None:
+        """Take in a folder's entries. Returns why that is not possible, if it is not."""
         try:
             with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+                entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
         except OSError as error:
-            self._found[below] = Found(folder, below, problem=f"cannot list it: {describe(error)}")
-            return
+            return f"cannot list it: {describe(error)}"
         if any(entry.name == NAME for entry in entries):
             self._note_results(folder, named)
-        count = len(self._found)
-        if asked_for:
-            self._taken.add(place)
-        for entry in entries:
-            relative = os.path.join(below, entry.name)
+        while entries:  # Each holds its file's status, which many files make a burden.
+            relative = os.path.join(below, (entry := entries.pop()).name)
             if entry.name.startswith("."):
                 self.passed_over.update(["hidden"] * (not entry.name.startswith(".fracpool-")))
             elif _is_folder(entry):
@@ -132,8 +136,7 @@ class Search:
                 self.passed_over[reason] += 1
             elif self._is_wanted(relative):
                 self._add(entry.path, relative, named=False)
-        if len(self._found) > count:
-            self._taken.add(place)
+        return None
 
     def _enter(self, entry: os.DirEntry[str], relative: str) -> None:
         if entry.is_symlink() and _holds(entry.path, os.path.dirname(entry.path)):

@@ -29,7 +29,7 @@ class Grouped(click.Command):
         )
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        options = self.get_params(ctx)
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
         rows = {option: row for option in options if (row := option.get_help_record(ctx))}
         for title, flags in GROUPS.items():
             found = (option for flag in flags.split() for option in options if flag in option.opts)

@@ -81,7 +81,7 @@ def _columns(parts: Mapping[str, Rows]) -> list[str]:
         if rows.channels != first.channels:
             raise FracpoolError(
                 f"rows must be equally long, but {name} has {first.channels} channels and {other} "
-                f"has {rows.channels} channels; say which axis holds the channels with --layout, such as "
+                f"has {rows.channels} channels; say which axis holds them with --layout, such as "
                 "CHW for feature maps, or choose some with --channels"
             )
         if not first.scored and (rows.k_high, rows.mask.shape[1]) != (

@@ -35,7 +35,8 @@ reading = together(
     option(
         "--max-pixels",
         type=values.LARGE_NUMBER,
-        help="Refuse to unpack more than this.  [default: 1e9]",
+        help="The most of an input that is held whole; not for .npy or others read in strips.  "
+        "[default: 1e9]",
     ),
 )
 formats = option(

@@ -15,7 +15,8 @@ from fracpool_cli.engine.checking.comparison import Comparison
 from fracpool_cli.engine.checking.differences import Result, their_result
 from fracpool_cli.engine.checking.pooling import check_on_layering, check_on_settings
 from fracpool_cli.engine.checking.trial import Trial
-from fracpool_cli.engine.checking.weldon import WeldonTrial, check_weldon
+from fracpool_cli.engine.checking.weldon import check_weldon
+from fracpool_cli.engine.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES, format_of

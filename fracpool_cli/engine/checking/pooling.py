@@ -18,7 +18,7 @@ from fracpool_cli.engine.arrays.layouts import (
     resized,
 )
 from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.checking import grid_mistakes, pool_mistakes
+from fracpool_cli.engine.checking import grid_mistakes, pool_mistakes, window_mistakes
 from fracpool_cli.engine.checking.comparison import (
     Comparison,
     clusters,
@@ -160,29 +160,38 @@ def _causes(
     if trial.settings.nan_policy == "raise":
         trial = replace(trial, settings=replace(trial.settings, nan_policy="propagate"))
 
-    def explained(*groups: Iterator[Mistake]) -> dict[str, str]:
+    def explained(mistakes: Iterator[Mistake]) -> dict[str, str]:
         recodings = partial(pool_mistakes.recodings, trial, layers)
-        return explain(ours, trial.theirs, itertools.chain(*groups), recodings, trial.tolerance)
+        return explain(ours, trial.theirs, mistakes, recodings, trial.tolerance)
 
-    one, none = found is not None and len(layers) == 1, iter(())
-    causes = explained(
-        pool_mistakes.kernel_mistakes(trial, layers, ours) if found else none,
-        grid_mistakes.scheme_mistakes(trial, layers, settings) if settings else none,
-        grid_mistakes.swapped_windows(trial, layers),
-        pool_mistakes.layout_mistakes(trial, layers, ours),
-        pool_mistakes.rounding_mistakes(trial, layers, ours),
-        grid_mistakes.window_mistakes(trial, layers[0], ours) if one else none,
-        grid_mistakes.arithmetic_mistakes(trial, layers[0], settings, ours)
-        if one and settings
-        else none,
-    )
+    causes = explained(_mistakes(trial, layers, settings, ours))
     # Free windows explain the most and so say the least: they are the last resort.
-    if found and found.in_values.any() and causes.keys() <= {"scheme", "swapped-axes", "rounding"}:
+    open_ended = causes.keys() <= {"scheme", "swapped-axes", "rounding"}
+    if found and found.in_values.any() and open_ended and trial.settings.rank_by is None:
         layering = Layering(tuple(layers))
-        if trial.settings.rank_by is None and (one or not layering.by_plane):
-            whole = layers[0] if one else receptive_fields(layering.of_plane())
-            causes |= explained(grid_mistakes.inferred_windows(trial, whole))
+        if len(layers) == 1 or not layering.by_plane:
+            whole = layers[0] if len(layers) == 1 else receptive_fields(layering.of_plane())
+            causes |= explained(window_mistakes.inferred_windows(trial, whole, settings))
     return causes
+
+
+def _mistakes(
+    trial: Trial, layers: Sequence[Layer], settings: GridSettings | None, ours: Result
+) -> Iterator[Mistake]:
+    """The likeliest first, for where several give the same result."""
+    same_shape = ours.values.shape == trial.theirs.values.shape
+    if same_shape:
+        yield from pool_mistakes.kernel_mistakes(trial, layers, ours)
+    if settings:
+        yield from grid_mistakes.setting_mistakes(trial, layers, settings)
+    yield from grid_mistakes.swapped_windows(trial, layers)
+    yield from pool_mistakes.layout_mistakes(trial, layers, ours)
+    if same_shape:
+        yield from pool_mistakes.rounding_mistakes(trial, layers, ours)
+    if same_shape and len(layers) == 1:
+        yield from window_mistakes.moved_windows(trial, layers[0], ours)
+        if settings:
+            yield from grid_mistakes.arithmetic_mistakes(trial, layers[0], settings, ours)
 
 
 def _first_difference(

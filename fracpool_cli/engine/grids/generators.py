@@ -10,6 +10,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, from_num
 
 _WORD = 0xFFFFFFFF
 _STATE = 312  # The 64-bit Mersenne Twister's words, which it renews all at once.
+_SKIPPED_AT_ONCE = 1 << 20
 _DEFAULT_GLOBAL_SEED = 87654321
 _LARGEST_SEED = 2**31 - 1
 
@@ -65,8 +66,7 @@ def _tempered(words: Array) -> Array:
     words ^= words >> 29 & 0x5555555555555555
     words ^= words << 17 & 0x71D67FFFEDA60000
     words ^= words << 37 & 0xFFF7EEE000000000
-    words ^= words >> 43
-    return words
+    return np.asarray(words ^ words >> 43)
 
 
 def torch_samples(seed: int, skip: int, count: int, dtype: DType) -> Array:
@@ -75,11 +75,10 @@ def torch_samples(seed: int, skip: int, count: int, dtype: DType) -> Array:
     >>> torch_samples(0, 0, 2, np.dtype(np.float32))
     array([0.4962566, 0.7682218], dtype=float32)
     """
-    generator = np.random.MT19937()
-    generator.state = np.random.RandomState(seed & _WORD).get_state(legacy=False)  # type: ignore[assignment]
-    words_each = 2 if dtype.itemsize == 8 else 1
-    generator.random_raw(skip * words_each, output=False)
-    words = generator.random_raw(count * words_each)
+    generator, words_each = np.random.RandomState(seed & _WORD), 2 if dtype.itemsize == 8 else 1
+    for left in range(skip * words_each, 0, -_SKIPPED_AT_ONCE):
+        generator.randint(0, 2**32, min(left, _SKIPPED_AT_ONCE), np.uint32)
+    words = generator.randint(0, 2**32, count * words_each, np.uint32).astype(np.uint64)
     if words_each == 2:
         return np.asarray(((words[::2] << 32 | words[1::2]) & 2**53 - 1) / 2**53)
     samples: Array = (words & 0xFFFFFF).astype(np.float32) / np.float32(2**24)

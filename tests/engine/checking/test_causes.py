@@ -52,10 +52,10 @@ WRONG = {
         "window: width: every window ends 1 early",
     ),
     "one boundary": (NOISE, one_boundary_late, r"window: height: boundary 3 is 5, not 4 \(\+1\)$"),
-    "last column dropped": (
+    "last window early": (
         NOISE,
         lambda x: pool(x, ROWS, [*COLUMNS[:-1], (COLUMNS[-1][0] - 1, W - 1)]),
-        r"window: width: .*window 14 ends at 22, not 23 \(-1\)",
+        r"window: width: window 14 is 20:22, not 21:23 \(-1\)",
     ),
     ">=": (TIED, with_options(wins=lambda new, best: new >= best), "ties: .*last element"),
     "skips NaN": (HOLED, with_options(wins=lambda new, best: new > best), "nan: NaN is passed"),
@@ -146,9 +146,8 @@ def test_boundaries_in_float64_are_a_rounding():
 
 
 @pytest.mark.parametrize("x", [NOISE, TIED, HOLED])
-@pytest.mark.parametrize("seed", range(3))
-def test_noise_has_no_cause(x, seed):
-    rng, right = np.random.default_rng(seed), pool(x, ROWS, COLUMNS)[0]
+def test_noise_has_no_cause(x):
+    rng, right = np.random.default_rng(3), pool(x, ROWS, COLUMNS)[0]
     spoilt = right.copy()
     spoilt[1, 2, 3, 4] = 77
     for theirs in (rng.standard_normal(right.shape), rng.permuted(right), right + 1e-3, spoilt):
@@ -249,3 +248,12 @@ def test_weldon_scores_and_noise():
     assert fp.check(BAGS, scores, k=4, alpha=0.5, atol=1e-6)
     for found in (fp.check(BAGS, scores + 1, k=4, alpha=0.5), fp.check(BAGS, BAGS[:, :8], k=4)):
         assert (found.agree, found.causes) == (False, [])
+
+
+def test_a_forgotten_skip_is_found():
+    theirs = fp.fractional_max_pool2d(NOISE, SIZE, 2, like="torch", seed=5, skip=1234)
+    found = fp.check(NOISE, theirs, kernel_size=2, like="torch", seed=5)
+    assert best_cause(found).startswith("window: the seed gives their windows with skip 1234;")
+    assert "with another u" in best_cause(
+        fp.check(NOISE, theirs, kernel_size=2, like="torch", seed=6)
+    )

@@ -38,13 +38,13 @@ run()
 def run(rounds: int) -> None:
     rounds = min(rounds, 3)
     threads = [sys.executable, "-c", ON_THREADS]
-    _copies("photos", 24, ".jpg", data.save_photo)
-    _copies("tiny", 10_000, ".png", _save_tiny)
+    copies("photos", 24, ".jpg", data.save_photo)
+    copies("tiny", 10_000, ".png", save_tiny)
     photos = medians(
         {
-            "one": _fresh(FRACPOOL, "pool photos -j 1 -o"),
-            "two": _fresh(FRACPOOL, "pool photos -j 2 -o"),
-            "threads": _fresh(threads, "pool photos -j 2 -o"),
+            "one": fresh(FRACPOOL, "pool photos -j 1 -o"),
+            "two": fresh(FRACPOOL, "pool photos -j 2 -o"),
+            "threads": fresh(threads, "pool photos -j 2 -o"),
         },
         rounds,
     )
@@ -53,9 +53,9 @@ def run(rounds: int) -> None:
     check_same_images("ours", "theirs")
     tiny = medians(
         {
-            "ours": _fresh(FRACPOOL, f"pool tiny {LIKE_TORCH} -o"),
-            "threads": _fresh(threads, f"pool tiny {LIKE_TORCH} -o"),
-            "script": _fresh(TORCH_SCRIPT, "tiny"),
+            "ours": fresh(FRACPOOL, f"pool tiny {LIKE_TORCH} -o"),
+            "threads": fresh(threads, f"pool tiny {LIKE_TORCH} -o"),
+            "script": fresh(TORCH_SCRIPT, "tiny"),
         },
         rounds,
     )
@@ -70,7 +70,7 @@ def run(rounds: int) -> None:
 
     heading("Growth with the number of files", "Work", "Files", "s", "Memory of all processes, MB")
     for work, words, counts, suffix, save in (
-        ("PNGs of 32 by 32", "pool", (10_000, 100_000), ".png", _save_tiny),
+        ("PNGs of 32 by 32", "pool", (10_000, 100_000), ".png", save_tiny),
         (
             "Slides of 10,000 by 64, `--table`",
             "weldon -k 5 --table t.csv",
@@ -80,18 +80,18 @@ def run(rounds: int) -> None:
         ),
     ):
         for count in counts:
-            _copies("many", count, suffix, save)
+            copies("many", count, suffix, save)
             usage = watch(f"{words} many -o out")
             row(work, f"{count:,}", usage.seconds, usage.anonymous)
             shutil.rmtree("out")
 
 
-def _fresh(command: list[str], words: str) -> Callable[[], None]:
+def fresh(command: list[str], words: str) -> Callable[[], None]:
     """Each call writes to a new folder, as replacing files costs more than making them."""
     return lambda: execute(command, f"{words} out-{os.urandom(4).hex()}")
 
 
-def _copies(folder: str, count: int, suffix: str, save: Callable[[Path], object]) -> None:
+def copies(folder: str, count: int, suffix: str, save: Callable[[Path], object]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     os.mkdir(folder)
     save(first := Path(folder, f"0{suffix}"))
@@ -100,7 +100,7 @@ def _copies(folder: str, count: int, suffix: str, save: Callable[[Path], object]
     os.sync()
 
 
-def _save_tiny(path: Path) -> None:
+def save_tiny(path: Path) -> None:
     Image.fromarray(data.photo(32, 32)).save(path)
 
 

@@ -22,7 +22,7 @@ from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.pooling import Pooling, Variant, pool_labels, report_shift
 from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.task import Job, Task
-from fracpool_cli.tasks.variants import check_variants, variants_of
+from fracpool_cli.tasks.variants import check_variants, repeats, variants_of
 
 GRID, VECTOR = "grid", "pooled.h"
 
@@ -117,6 +117,7 @@ class PoolTask(Task):
         if GRID in outputs:
             outputs.open(GRID).write(first.as_json())
         if self.variants:
+            record.warnings += repeats(stacks.values())
             record.details["variants"] = [
                 {**stack.origin, "outputs": outputs.paths_of(prefix)}
                 for prefix, stack in stacks.items()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import WriteSettings
-from fracpool_cli.tasks.grids import GridSource, for_file
+from fracpool_cli.tasks.grids import GridSource, Stack, for_file
 
 MOST_VARIANTS = 100
 
@@ -31,3 +32,19 @@ def variants_of(grid: GridSource, count: int | None) -> dict[str, GridSource]:
     # No file has such a path, so no variant shares its seed with a file.
     seeds = [for_file(grid.settings, f"\0variant {number}") for number in range(1, count)]
     return {f"v{n}.": replace(grid, settings=s) for n, s in enumerate([grid.settings, *seeds])}
+
+
+def repeats(stacks: Collection[Stack]) -> list[str]:
+    """A warning if some variants have one grid, and so are one result."""
+    different = len({stack.layers for stack in stacks})
+    if different == len(stacks) or any(stack.layering.by_plane for stack in stacks):
+        return []
+    if different == 1 and all(stack.notes() for stack in stacks):
+        return [
+            f"its {len(stacks)} variants are all the same, as its size is a whole multiple of the "
+            "result's; another --fit, -s or -r gives different ones"
+        ]
+    return [
+        f"its {len(stacks)} variants have only {different} different grid{'s' * (different > 1)}; "
+        "--scheme random has many more"
+    ]

@@ -123,6 +123,21 @@ def test_variants_differ_start_with_the_plain_grid_and_resume(fracpool):
 
 
 @pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ("--fit 30", "4 variants are all the same"),
+        ("-s 20x24", "only 2 different grids"),
+        ("-s 20x24 --scheme random", None),
+    ],
+)
+def test_variants_that_repeat_get_a_warning(fracpool, options, warning):
+    save("a.png", noise((40, 60)))
+    (record,) = fracpool(f"pool a.png {options} --seed 1 --variants 4 -o out --json").records
+    assert (len(set(files_in("out").values())) == 4) == (warning is None)
+    assert [warning in each for each in record["warnings"]] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(
     "listing",
     ["in/a b.png\nin/é.png", "\ufeffin/a b.png\r\n\r\nin/é.png\r\n", "in/a b.png\0in/é.png\0"],
 )

@@ -17,3 +17,8 @@ def check_pixels(count: int, settings: ReadSettings, what: str = "pixels") -> No
             f"it would unpack to {count:,} {what}, over the limit of {settings.max_pixels:,}; "
             "raise --max-pixels if that is meant"
         )
+
+
+def unsupported(what: str, advice: str = "convert it to PNG or TIFF") -> FracpoolError:
+    """For a file that is sound."""
+    return FracpoolError(f"{what} is not supported; {advice}")

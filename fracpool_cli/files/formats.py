@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import BinaryIO, NamedTuple
 
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files import pickles
 
 HEAD_BYTES = 2056
 
@@ -59,21 +60,22 @@ _GZIP, _HDF5 = b"\x1f\x8b", b"\x89HDF\r\n\x1a\n"
 _NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
 _FITS = rb"SIMPLE *="
 _SCIENTIFIC = [name for name in _NUMBERS if name != "float16"]
+_PNG = Holds(_WORDS, range(1, 5), True, 10**6, _BYTE, ("dpi", "timing"))
 _VOLUME = Holds(_SCIENTIFIC, keeps=("spacing", "axes"))
 _SKY = Holds(_SCIENTIFIC, keeps=("nodata", "spacing", "axes"))
 
 # fmt: off
 FORMATS = (
     Format("npy", ".npy", "npy", rb"\x93NUMPY", "npy", "npy"),
-    Format("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png apng", "png",
-           Holds(_WORDS, range(1, 5), False, 10**6, _BYTE)),
+    Format("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png apng", "png", _PNG),
+    Format("apng", "PNG", "apng", b"", "", "apng", _PNG),
     Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif",
            Holds(_NUMBERS, range(1, 1 << 16), True, (1 << 32) - 1, _NUMBERS)),
-    Format("jpeg", "JPEG", "pillow", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",
-           Holds(_BYTE, (1, 3), False, 65500)),
-    Format("webp", "WebP", "pillow", rb"RIFF.{4}WEBP", "webp", "webp",
-           Holds(_BYTE, (3, 4), False, 16383)),
-    Format("gif", "GIF", "pillow", rb"GIF8[79]a", "gif"),
+    Format("jpeg", "JPEG", "jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",
+           Holds(_BYTE, (1, 3), False, 65500, keeps=("dpi",))),
+    Format("webp", "WebP", "webp", rb"RIFF.{4}WEBP", "webp", "webp",
+           Holds(_BYTE, (3, 4), True, 16383, keeps=("timing",))),
+    Format("gif", "GIF", "gif", rb"GIF8[79]a", "gif"),
     Format("bmp", "BMP", "pillow", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp"),
     Format("pnm", "PNM", "pnm", rb"P[1-7fF](?:\s+(?:[\d#]|[A-Z]{5})|#)", "pbm pgm ppm pnm pam pfm"),
     Format("jpeg2000", "JPEG 2000", "jpeg2000", rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
@@ -81,6 +83,10 @@ FORMATS = (
     Format("avif", "AVIF", "heif", _BRAND + rb"avi[fs]", "avif"),
     Format("heic", "HEIC", "heif", _BRAND + rb"(?:hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
     Format("npz", ".npz", "npz", rb"PK\x03\x04|PK\x05\x06", "npz", keyed=True),
+    Format("safetensors", ".safetensors", "safetensors", rb'.{4}\0{4}\{\s*["}]', "safetensors",
+           "safetensors", Holds([*_NUMBERS, "bool", "bfloat16"]), keyed=True),
+    Format("raw", "raw data (with --shape and --dtype)", "raw", b"", "", "bin raw"),
+    Format("c", "", "c_header", b"", "", "h", Holds([*_NUMBERS, "bool", "bfloat16"])),
     Format("hdf5", "HDF5", "hdf5", _HDF5, "h5 hdf5", keyed=True),
     Format("nifti", "NIfTI", "nifti", _NIFTI, "nii", "nii nifti", _VOLUME, own_default=True),
     Format("nifti.gz", "NIfTI", "nifti", _NIFTI, "nii.gz", "nii.gz", _VOLUME,
@@ -89,14 +95,19 @@ FORMATS = (
            _SKY, keyed=True, own_default=True),
     Format("fits.gz", "FITS", "fits", _FITS, "fits.gz fit.gz fts.gz", "fits.gz fit.gz fts.gz", _SKY,
            keyed=True, own_default=True, gzipped=True),
+    Format("csv", "CSV", "csv", b"", "", keyed=True),
 )
 # fmt: on
+_NAMED = {row.name: row for row in FORMATS}
 WRITTEN = {name: row for row in FORMATS for name in row.written_as.split()}
 READ_SUFFIXES = frozenset(f".{name}" for row in FORMATS for name in row.extensions.split())
+TABLE_SUFFIXES = (".csv", ".tsv")
+"""A table has no signature, so its name tells it. A folder search takes one only if asked."""
 FILE_SUFFIXES = READ_SUFFIXES.union(
+    [".bin", ".raw", ".h", ".pdparams"],
     [".svg", ".pdf", ".eps", ".jxl", ".exr", ".hdr", ".ico", ".tga", ".psd", ".dng", ".svs"],
     [".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".zip", ".gz", ".tar"],
-    [".mat", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".dcm", ".nc", ".mp4"],
+    [".mat", ".pt", ".pth", ".pkl", ".pickle", ".dcm", ".nc", ".mp4"],
 )
 """An `-o` that ends in one of these means a file, not a folder."""
 EXTENSIONS = tuple(row.written_as.split()[0] for row in FORMATS if row.written_as)
@@ -107,19 +118,21 @@ ZARR_FILES = (".zarray", ".zgroup", "zarr.json")
 # fmt: off
 _OTHERS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch that with `git lfs pull`",
-    rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded; save the array with numpy.save",
+    pickles.OLD_TORCH_SIGNATURE: pickles.TORCH,
+    rb"\x80[\x02-\x05]": pickles.OTHER,
     _GZIP: "compressed with gzip; unpack it first",
     rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "packed with bzip2, xz or zstd; unpack it first",
     rb"%PDF": "a PDF; export its page as PNG or TIFF",
     rb"\xff\x0a|\0\0\0\x0cJXL ": "JPEG XL, which is not supported; convert it to PNG or TIFF",
-    rb".{128}DICM": "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
+    rb".{128}DICM|\x08\0[\0\5]\0(?:UL|CS|.\0\0\0)":
+        "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
     rb"CDF[\1\2\5]": "netCDF-3, which is not supported; `nccopy -k nc4` converts it to netCDF-4",
     rb"\x0e\x03\x13\x01": "HDF4, which is not supported; convert it to HDF5 with h4toh5",
     rb"MATLAB 5": "a MATLAB file older than 7.3; save it again with `save -v7.3`, which is HDF5",
     rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}(?:ni1|\0{3})\0|.{4}ni2\0":
         "the header of a NIfTI or Analyze pair; join the pair into one .nii file with nib-convert",
     rb"NRRD000": "NRRD, which is not supported; convert it to NIfTI or TIFF",
-    rb".{208}MAP ": "MRC, which is not supported; convert it to TIFF",
+    rb".{208}MAP ..\0\0": "MRC, which is not supported; convert it to TIFF",
     rb"v/1\x01|#\?(?:RADIANCE|RGBE)":
         "OpenEXR or Radiance, which is not supported; convert it to TIFF",
     rb"8BPS": "a Photoshop document; export it as PNG or TIFF",
@@ -134,7 +147,7 @@ def extension_for(name: str) -> str:
 
 
 def titles(rows: Iterable[Format]) -> str:
-    return ", ".join(dict.fromkeys(row.title for row in rows))
+    return ", ".join(dict.fromkeys(row.title for row in rows if row.title))
 
 
 def identify(head: bytes) -> Format:
@@ -142,7 +155,7 @@ def identify(head: bytes) -> Format:
     return format_in(io.BytesIO(head))
 
 
-def format_in(file: BinaryIO) -> Format:
+def format_in(file: BinaryIO, text_is_table: bool = False) -> Format:
     """The format of a file that can seek, by its content."""
     if not (head := file.read(HEAD_BYTES)):
         raise FracpoolError("the file is empty; copy or download it again")
@@ -152,11 +165,13 @@ def format_in(file: BinaryIO) -> Format:
         if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
             return row
     if _has_user_block(file):
-        return next(row for row in FORMATS if row.name == "hdf5")
+        return _NAMED["hdf5"]
     for signature, what in _OTHERS.items():
         if re.match(signature, head, re.DOTALL):
             raise FracpoolError(f"the file is {what}")
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
+    if is_text and text_is_table:
+        return _NAMED["csv"]
     raise FracpoolError(
         f"the file holds {'text' if is_text else 'unknown or cut-off data'}, not an image or an "
         f"array; readable are {titles(FORMATS)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 import sys
@@ -15,12 +16,20 @@ from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, check_dtype, is_b
 from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.faults import damaged
-from fracpool_cli.files.formats import FORMATS, folder_problem, format_in, identify, titles
+from fracpool_cli.files.faults import damaged, unsupported
+from fracpool_cli.files.formats import (
+    FORMATS,
+    TABLE_SUFFIXES,
+    WRITTEN,
+    Format,
+    folder_problem,
+    format_in,
+    titles,
+)
 from fracpool_cli.files.meaning import with_axes, with_nodata
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
-from fracpool_cli.settings.files import STDIO, ReadSettings
+from fracpool_cli.settings.files import STDIO, ReadSettings, suffix_of
 
 _PIPE_HEAD = (1 << 24) + 8
 """What a pipe gives before it is refused: room for a large HDF5 user block, yet never endless."""
@@ -31,8 +40,8 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
     """Open a path, or standard input for "-". Errors start with `prefix`, and name no file."""
     with ExitStack() as stack:
         with _blaming(prefix):
-            file = stack.enter_context(_opened(source))
-            row = format_in(file)
+            file = stack.enter_context(_opened(source, settings))
+            row = _format(file, source, settings)
             if settings.key is not None and not row.keyed:
                 keyed = titles(each for each in FORMATS if each.keyed)
                 raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
@@ -63,6 +72,12 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
         yield image
 
 
+def _format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
+    if settings.shape:
+        return WRITTEN["raw"]
+    return format_in(file, settings.key is not None or suffix_of(source) in TABLE_SUFFIXES)
+
+
 @contextmanager
 def _blaming(prefix: str) -> Iterator[None]:
     try:
@@ -79,12 +94,14 @@ def _decoding(kind: str) -> Iterator[None]:
             yield
     except (FracpoolError, MemoryError, ImportError):
         raise
+    except NotImplementedError as error:
+        raise unsupported(f"this kind of {kind} ({describe(error)})", "convert it") from error
     except Exception as error:
         raise damaged(kind, describe(error)) from error
 
 
 @contextmanager
-def _opened(source: str) -> Iterator[BinaryIO]:
+def _opened(source: str, settings: ReadSettings) -> Iterator[BinaryIO]:
     """A file that can seek. A pipe is first copied to disk, since it may be of any size."""
     with ExitStack() as stack:
         try:
@@ -101,7 +118,7 @@ def _opened(source: str) -> Iterator[BinaryIO]:
         import tempfile
 
         head = file.read(_PIPE_HEAD)
-        identify(head)
+        _format(io.BytesIO(head), source, settings)
         copy = stack.enter_context(tempfile.TemporaryFile())
         copy.write(head)
         shutil.copyfileobj(file, copy)

@@ -1,11 +1,13 @@
 """Small files of every kind that we read, written by other code than ours."""
 
+import gzip
 import io
 import struct
 import zlib
 from types import SimpleNamespace
 
 import h5py
+import nibabel
 import numpy as np
 import pillow_heif
 import tifffile
@@ -118,4 +120,5 @@ def one_of_each():
         "npy": written(np.save, rgb),
         "npz": written(np.savez_compressed, rgb),
         "hdf5": hdf5(features=rgb),
+        "nii.gz": gzip.compress(nibabel.Nifti1Image(rgb, np.eye(4)).to_bytes()),
     }

@@ -100,3 +100,12 @@ def test_unusable_coords_matter_only_when_asked_for():
     assert load(data).coords is None
     with pytest.raises(fp.FracpoolError, match="array coords: "):
         load(data, coords="coords")
+
+
+@pytest.mark.parametrize("make", [lambda **arrays: written(np.savez, **arrays), hdf5])
+def test_coordinates_in_two_arrays(make):
+    loaded = load(make(score=[0.5, 0.25, 1], x=[1, 2, 3], y=[[4], [5], [6]]), coords="x,y")
+    assert (loaded.key, loaded.others) == ("score", ("x", "y"))
+    assert loaded.coords.tolist() == [[1, 4], [2, 5], [3, 6]]
+    with pytest.raises(fp.FracpoolError, match=r"x has shape \(3,\) but y has \(2,\)"):
+        load(make(score=[0.5, 0.25, 1], x=[1, 2, 3], y=[4, 5]), coords="x,y")

@@ -44,7 +44,8 @@ def assert_refused(fracpool, data, cause, options=""):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
         (b"hello, world\n", "holds text"),
         (pickle.dumps([1]), "pickle"),
-        (zipped("model/data.pkl", b"x"), "no .npy array"),
+        (zipped("model/data.pkl", b"x"), "PyTorch"),
+        (zipped("notes.txt", b"x"), "no .npy array"),
         (written(np.save, np.array([{}, 1])), "Python objects"),
         (written(np.savez, np.array([{}, 1])), "Python objects"),
         (written(np.save, np.array(["a"])), "strings"),
@@ -74,7 +75,7 @@ def test_bad_input_names_the_file_and_the_cause(fracpool, data, cause):
 @pytest.mark.parametrize("kind", sorted(GOOD.keys() - {"npy"}))
 def test_the_pixel_limit_counts_all_frames(fracpool, kind):
     shape = load(GOOD[kind], "bad.png").data.shape
-    count = np.prod(shape if kind in ("npz", "hdf5", "stack") else shape[:-1])
+    count = np.prod(shape if kind in ("npz", "hdf5", "stack", "nii.gz") else shape[:-1])
     assert load(GOOD[kind], "bad.png", max_pixels=count).data.shape == shape
     assert_refused(fracpool, GOOD[kind], "--max-pixels", f"--max-pixels {count - 1}")
 
@@ -86,7 +87,11 @@ def test_a_cut_off_file_is_refused_unless_every_pixel_is_there(fracpool, kind):
     whole = load(data).data
     for end in {*range(0, len(data), len(data) // 60), *range(len(data) - 200, len(data), 3)}:
         with contextlib.suppress(FracpoolError):
-            assert_same(load(data[:end]).data, whole)
+            loaded = load(data[:end])
+            if kind == "gif" and loaded.data.shape != whole.shape:  # It does not count its frames.
+                assert "end marker is missing" in loaded.warnings[0]
+            else:
+                assert_same(loaded.data, whole)
 
 
 def mutations(data, count):

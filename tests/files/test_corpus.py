@@ -8,13 +8,10 @@ import numpy as np
 import pytest
 
 CORPUS = Path(os.environ["FRACPOOL_CORPUS"]).resolve() if "FRACPOOL_CORPUS" in os.environ else None
+ENTRIES = json.loads((CORPUS / "index.json").read_text()) if CORPUS else []
 
 
-@pytest.mark.parametrize(
-    "entry",
-    json.loads((CORPUS / "index.json").read_text()) if CORPUS else [],
-    ids=lambda entry: entry["file"],
-)
+@pytest.mark.parametrize("entry", ENTRIES, ids=[entry["file"] for entry in ENTRIES])
 def test_corpus_file(fracpool, entry):
     fracpool("pool --ratio 1 -o out.npy", CORPUS / "files" / entry["file"])
     actual, expected = (

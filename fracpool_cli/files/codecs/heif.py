@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import struct
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -10,6 +13,7 @@ from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import missing_extra
 from fracpool_cli.files.codecs.orientation import exif_orientation
 from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.timing import set_timing
 from fracpool_cli.files.faults import check_pixels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
@@ -28,6 +32,7 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
     with parse_header(file, "avif") as header:
         shape = (getattr(header, "n_frames", 1), header.height, header.width)
         icc, exif = header.info.get("icc_profile"), header.info.get("exif")
+        xmp = header.info.get("xmp")
     check_pixels(shape[0] * shape[1] * shape[2], settings)
     file.seek(0)
     data = file.read()
@@ -36,8 +41,29 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
     if stored.itemsize == 2:
         twelve_bit = data[data.find(b"av1C") + 6] & 0x20
         samples.note_maximum(4095 if twelve_bit else 1023)
-    samples.orient(exif_orientation(exif))
+    if shape[0] > 1:
+        set_timing(samples, *_timing(data, shape[0]))
+    samples.orient(exif_orientation(exif, xmp))
     return samples.image(icc)
+
+
+def _timing(data: bytes, count: int) -> tuple[list[float], int]:
+    """From the first track's boxes. Pillow tells a frame's time only once it has decoded it."""
+
+    def field(box: bytes, short: str, long: str) -> tuple[int, ...]:
+        at = data.index(box, data.index(b"moov")) + 4
+        return struct.unpack_from(long if data[at] else short, data, at)
+
+    (scale,) = field(b"mdhd", ">12xI", ">20xI")
+    (runs,) = field(b"stts", ">4xI", ">4xI")
+    table = field(b"stts", *[f">8x{2 * min(runs, count)}I"] * 2)
+    ticks = np.repeat(table[1::2], np.minimum(table[::2], count))[:count]
+    loops = 0
+    with suppress(ValueError):  # Without an edit list, viewers repeat it for ever.
+        flags, once = field(b"elst", ">I4xI", ">I4xQ")
+        (total,) = field(b"tkhd", ">20xi", ">28xq")
+        loops = math.ceil(max(total, 0) / max(once, 1)) if flags & 1 else 1
+    return (1000 * ticks / (scale or 1)).tolist(), loops if loops < 1 << 16 else 0
 
 
 def _heic(file: BinaryIO, settings: ReadSettings) -> Image:
@@ -49,8 +75,12 @@ def _heic(file: BinaryIO, settings: ReadSettings) -> Image:
     width, height = source.size
     check_pixels(width * height, settings)
     # libheif has applied the container's rotation, of which the EXIF orientation is only a copy.
-    stored = np.array(source)[:, :width].reshape(1, height, width, -1)
-    samples = Samples.decoded("heic", settings, stored)
+    shape = (1, height, width, len(source.mode.partition(";")[0]))
+    dtype = np.dtype(np.uint16 if ";" in source.mode else np.uint8)
+    samples = Samples(
+        "heic", settings, shape, dtype, lambda: np.array(source)[:, :width].reshape(shape)
+    )
+    samples.colour = samples.colour._replace(premultiplied=source.mode.startswith(("RGBa", "La")))
     samples.note_maximum(2 ** source.info["bit_depth"] - 1)
     if source.info.get("original_orientation") not in (None, 1):
         samples.conversions.append("orientation applied")

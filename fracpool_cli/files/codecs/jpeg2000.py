@@ -7,7 +7,9 @@ import struct
 from typing import BinaryIO
 
 import imagecodecs
+import numpy as np
 
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.files.codecs.samples import Samples
 from fracpool_cli.files.faults import check_pixels, damaged
@@ -27,12 +29,20 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     width, height = right - left, bottom - top
     check_pixels(width * height * math.ceil(channels / 4), settings)
     icc, space = _take_colour(data, start, channels)
-    stored = imagecodecs.jpeg2k_decode(data, planar=False, numthreads=thread_count())
-    samples = Samples.decoded(kind, settings, stored.reshape(1, height, width, -1))
+
+    def decode() -> Array:
+        stored: Array = imagecodecs.jpeg2k_decode(data, planar=False, numthreads=thread_count())
+        return stored.reshape(1, height, width, -1)
+
     if data.find(b"pclr", 0, start) >= 0:
+        samples = Samples.decoded(kind, settings, decode())
         samples.conversions.append("palette expanded")
-    elif depth < 0x80:
-        samples.scale_low_bits(depth + 1)
+    else:
+        is_signed, bits = depth >> 7, (depth & 0x7F) + 1
+        dtype = np.dtype(f"{'ui'[is_signed]}{1 if bits <= 8 else 2 if bits <= 16 else 4}")
+        samples = Samples(kind, settings, (1, height, width, channels), dtype, decode)
+        if not is_signed:
+            samples.scale_low_bits(bits)
     if space == _CMYK and channels >= 4:
         samples.cmyk_to_rgb()
     return samples.image(icc)

@@ -50,7 +50,6 @@ class Nifti(Metadata):
     fields: Any
     """nibabel's header."""
     scaling: Scaling | None
-    lost_timing: bool = False
 
     @property
     def format(self) -> str:
@@ -78,22 +77,20 @@ class Nifti(Metadata):
         new["toffset"] += first[3] * old["pixdim"][4]
         new["pixdim"][1:] *= step
         across = old.get_dim_info()[2]
-        if slices_pooled := bool(step[2 if across is None else across] != 1):
+        if step[2 if across is None else across] != 1:
             for name in ("slice_code", "slice_start", "slice_end", "slice_duration"):
                 new[name] = 0
         # Unpooling fills in zeros, for which there may be no stored number.
         lost = self.scaling and step.min() < 1 and not self.scaling.holds(0)
-        lost_timing = slices_pooled and bool(old["slice_code"])
-        scaling = None if lost else self.scaling
-        return replace(self, fields=new, scaling=scaling, lost_timing=lost_timing)
+        return replace(self, fields=new, scaling=None if lost else self.scaling)
 
     def facts(self) -> dict[str, object]:
         return {"affine": self.fields.get_best_affine().tolist()}
 
     def caveats(self) -> tuple[str, ...]:
         found = []
-        if self.lost_timing:
-            found.append("its slice timing is dropped, as slices are pooled; --axes XY keeps them")
+        if self.fields["slice_code"]:
+            found.append("its slice timing is dropped if slices are pooled, as --axes XY avoids")
         if set(self.fields.extensions.get_codes()) - {_COMMENT}:
             found.append("its header extensions are copied unchanged, and may describe the input")
         return tuple(found)

@@ -12,11 +12,12 @@ from numpy.lib import format as npy
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16, native
 from fracpool_cli.engine.tiles import Box, memory_order
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.faults import damaged, unsupported
 from fracpool_cli.image import Axis, Header, Image, Origin
 from fracpool_cli.settings.files import ReadSettings
 
 MAP_ABOVE = 1 << 24
+_FLOAT8 = "float8, or another one-byte type of ml_dtypes,", "save it with .astype('float32')"
 
 
 class Stored(NamedTuple):
@@ -58,7 +59,14 @@ def read_header(file: IO[bytes], size: int) -> Stored:
     if major not in (1, 2, 3):
         raise damaged("npy", f"unknown version {major}")
     parse = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-    shape, fortran, dtype = parse(file)
+    try:
+        shape, fortran, dtype = parse(file)
+    except ValueError as error:
+        if "f1'" in str(error):
+            raise unsupported(*_FLOAT8) from error
+        raise
+    if dtype == np.dtype("V1"):
+        raise unsupported(*_FLOAT8)
     check_dtype(dtype)
     needed = file.tell() + math.prod(shape) * dtype.itemsize
     if needed > size or min(shape, default=0) < 0:

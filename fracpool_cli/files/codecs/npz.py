@@ -10,12 +10,15 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files import pickles
 from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.codecs.containers import Contents, read_container
-from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.files.faults import check_pixels, unsupported
 from fracpool_cli.files.formats import ZARR, ZARR_FILES
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
+
+_ENCRYPTED = 1
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
@@ -28,13 +31,14 @@ def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
         members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
         if not members and any(posixpath.basename(n) in ZARR_FILES for n in archive.namelist()):
             raise FracpoolError(f"it is a ZIP archive of {ZARR}")
+        if not members and any(name.endswith("data.pkl") for name in archive.namelist()):
+            raise FracpoolError(f"the file is {pickles.TORCH}")
         if not members:
-            raise FracpoolError(
-                "it is a ZIP archive with no .npy array in it (a PyTorch .pt file is such a "
-                "pickle, which is never loaded); save the array with numpy.save"
-            )
+            raise FracpoolError("it is a ZIP archive with no .npy array in it; unpack it first")
 
         def pick(key: str) -> Image:
+            if members[key].flag_bits & _ENCRYPTED:
+                raise unsupported("encryption", "unpack the archive first")
             member = archive.open(members[key])
             stored = npy.read_header(member, members[key].file_size)
             check_pixels(math.prod(stored.shape), settings, "elements")

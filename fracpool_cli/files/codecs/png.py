@@ -6,95 +6,102 @@ handled here, so that they work alike at every depth and with `--labels`.
 
 from __future__ import annotations
 
+import io
 import struct
-import zlib
-from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import BinaryIO
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs.orientation import exif_orientation
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import png_notes
 from fracpool_cli.files.codecs.png_bands import write_png
 from fracpool_cli.files.codecs.png_chunks import CHANNELS, GREY, PALETTE, SIGNATURE, chunk, chunks
+from fracpool_cli.files.codecs.png_frames import CONTROL, Frame, animation, compose, decode
 from fracpool_cli.files.codecs.samples import Samples, frames_of
+from fracpool_cli.files.codecs.timing import durations_for, set_timing, untimed_frames
 from fracpool_cli.files.faults import check_pixels, damaged
-from fracpool_cli.image import Image
+from fracpool_cli.image import Colour, Header, Image
 from fracpool_cli.settings.files import ReadSettings
 
-_LARGEST_PROFILE = 1 << 26
-_CLEAR, _RESTORE = 1, 2
-
-
-@dataclass
-class _Frame:
-    width: int
-    height: int
-    left: int = 0
-    top: int = 0
-    dispose: int = 0
-    blend: int = 0
-    parts: list[memoryview] = field(default_factory=list)
+_DEPTHS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8), **dict.fromkeys((2, 4, 6), (8, 16))}
+_READ = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"iCCP", b"pHYs")
+_MOST_DELAY = 65535
+_HEADER_END = 33
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
-    found = list(chunks(file.read()))
-    first = dict(reversed(found))
-    if not found or found[0][0] != b"IHDR" or b"IDAT" not in first:
+    found, warnings = chunks(file)
+    if found and found[0].name == b"CgBI":
+        raise FracpoolError(
+            "it is Apple's variant of PNG (CgBI), which is not supported; "
+            "`pngcrush -revert-iphone-optimizations` converts it"
+        )
+    still = [each for each in found if each.name == b"IDAT"]
+    if not still or found[0].name != b"IHDR":
         raise damaged(kind, "it has no header or no pixels")
-    width, height, bits, colour = struct.unpack_from(">IIBB", first[b"IHDR"])
-    frames = _animation(found, width, height) if b"acTL" in first else []
-    frames = frames or [_Frame(width, height, parts=[body for n, body in found if n == b"IDAT"])]
-    check_pixels(width * height * len(frames), settings)
-    header, dtype = first[b"IHDR"], np.dtype(np.uint16 if bits == 16 else np.uint8)
-    shape = (1, height, width, CHANNELS[colour])
-    samples = Samples(kind, settings, shape, dtype, lambda: _decode(frames[0], header))
-    _to_pixels(samples, first, settings)
-    if len(frames) > 1 or (frames[0].height, frames[0].width) != (height, width):
-        pieces = [samples.convert(_decode(frame, header))[0] for frame in frames]
-        still, samples = samples, Samples.decoded(kind, settings, _compose(frames, pieces, shape))
-        samples.colour = still.colour
-        samples.conversions = [*still.conversions, "animation frames composed"]
-    samples.orient(exif_orientation(bytes(first.get(b"eXIf", b""))))
-    unpacker = zlib.decompressobj()
-    packed = bytes(first.get(b"iCCP", b"")).partition(b"\0")[2][1:]
-    profile = unpacker.decompress(packed, _LARGEST_PROFILE)
-    return samples.image(profile if unpacker.eof else None)
+    first = {each.name: each.body() for each in reversed(found) if each.name in _READ}
+    width, height = _size(first[b"IHDR"])
+    claimed, loops = divmod(int.from_bytes(first.get(b"acTL", b"")[:8]), 1 << 32)
+    frames = animation(found, claimed, width, height) if claimed else []
+    check_pixels(width * height * max(1, len(frames)), settings)
+    samples = _samples(frames or [Frame(width, height, parts=still)], first, settings)
+    set_timing(samples, [frame.duration for frame in frames], loops)
+    samples.dpi = png_notes.dpi(first.get(b"pHYs", b""))
+    samples.orient(png_notes.orientation(found))
+    icc = png_notes.profile(first.get(b"iCCP", b""))
+    if b"iCCP" in first and not icc:
+        warnings.append("its ICC profile is broken, and is ignored")
+    samples.warnings += warnings
+    return samples.image(icc)
 
 
-def write(file: BinaryIO, kind: str, image: Image) -> None:
-    (frame,), colour = frames_of(image)
-    write_png(file, frame, colour.icc, colour.palette)
+def _size(header: bytes) -> tuple[int, int]:
+    width, height = int.from_bytes(header[:4]), int.from_bytes(header[4:8])
+    is_known = header[10:] in (b"\0\0\0", b"\0\0\1") and header[8] in _DEPTHS.get(header[9], ())
+    if not (is_known and width and height):
+        raise damaged("png", "its header is out of range")
+    return width, height
 
 
-def _decode(frame: _Frame, header: memoryview) -> Array:
-    """A frame's stored numbers as `[1, H, W, C]`."""
-    import imagecodecs
+def _samples(frames: list[Frame], first: dict[bytes, bytes], settings: ReadSettings) -> Samples:
+    header = first[b"IHDR"]
+    (width, height), dtype = _size(header), np.dtype(np.uint16 if header[8] == 16 else np.uint8)
+    shape = (1, height, width, CHANNELS[header[9]])
+    still = Samples("png", settings, shape, dtype, lambda: decode(frames[0], header))
+    _to_pixels(still, first, settings)
+    if len(frames) == 1 and (frames[0].height, frames[0].width) == (height, width):
+        return still
 
-    bits, colour = header[8:10]
-    plain = struct.pack(
-        ">IIBB", frame.width, frame.height, bits, GREY if colour == PALETTE else colour
-    )
-    parts = [chunk(b"IHDR", plain + header[10:]), *(chunk(b"IDAT", part) for part in frame.parts)]
-    samples: Array = imagecodecs.png_decode(b"".join([SIGNATURE, *parts, chunk(b"IEND")]))
-    if bits < 8:
-        samples >>= 8 - bits
-    return samples.reshape(1, frame.height, frame.width, CHANNELS[colour])
+    def composed() -> Array:
+        pieces = (still.convert(decode(frame, header))[0] for frame in frames)
+        return compose(frames, pieces, np.empty(shape, dtype))
+
+    shape = (len(frames), height, width, still.pixel.size)
+    samples = Samples("png", settings, shape, dtype, composed)
+    samples.colour, samples.warnings = still.colour, still.warnings
+    samples.conversions = [*still.conversions, "animation frames composed"]
+    return samples
 
 
-def _to_pixels(samples: Samples, first: dict[bytes, memoryview], settings: ReadSettings) -> None:
+def _to_pixels(samples: Samples, first: dict[bytes, bytes], settings: ReadSettings) -> None:
     (bits, colour), transparency = first[b"IHDR"][8:10], first.get(b"tRNS")
     if colour == PALETTE:
-        if b"PLTE" not in first:
-            raise damaged("png", "its palette is missing")
+        if len(first.get(b"PLTE", b"")) not in range(3, 769, 3):
+            raise damaged("png", "it has no whole palette")
         palette = np.frombuffer(first[b"PLTE"], np.uint8).reshape(-1, 3)
         if transparency:
-            alpha = bytes(transparency).ljust(len(palette), b"\xff")[: len(palette)]
+            alpha = transparency.ljust(len(palette), b"\xff")[: len(palette)]
             palette = np.column_stack([palette, np.frombuffer(alpha, np.uint8)])
         samples.use_palette(palette.copy())
         return
     samples.scale_low_bits(bits)
-    if transparency and CHANNELS[colour] in (1, 3) and not settings.labels:
+    if not transparency or CHANNELS[colour] not in (1, 3) or settings.labels:
+        return
+    if len(transparency) < 2 * CHANNELS[colour]:
+        samples.warnings.append("its colour key is broken, and is ignored")
+    else:
         most = np.iinfo(samples.pixel.dtype).max
         key = np.frombuffer(transparency, ">u2", CHANNELS[colour]) & (2**bits - 1)
         key *= most // (2**bits - 1)
@@ -106,43 +113,55 @@ def _to_pixels(samples: Samples, first: dict[bytes, memoryview], settings: ReadS
         samples.apply(with_alpha, "colour key turned into alpha")
 
 
-def _animation(found: list[tuple[bytes, memoryview]], width: int, height: int) -> list[_Frame]:
-    """The frames. Pixels before the first frame's header are a still for other viewers."""
-    frames: list[_Frame] = []
-    claimed = 0
-    for name, body in found:
-        if name == b"acTL":
-            claimed = int.from_bytes(body[:4])
-        elif name == b"fcTL":
-            frame = _Frame(*struct.unpack(">4xIIII4xBB", body))
-            if frame.left + frame.width > width or frame.top + frame.height > height:
-                raise damaged("png", f"frame {len(frames)} lies outside the picture")
-            frames.append(frame)
-        elif frames and name in (b"IDAT", b"fdAT"):
-            frames[-1].parts.append(body[4:] if name == b"fdAT" else body)
-    if len(frames) != claimed:
-        raise damaged("png", f"it has {len(frames)} of {claimed} frames")
-    return frames
+def obstacle(header: Header) -> str | None:
+    return untimed_frames(header)
 
 
-def _compose(frames: list[_Frame], pieces: list[Array], shape: tuple[int, ...]) -> Array:
-    result = np.empty((len(frames), *shape[1:3], pieces[0].shape[2]), pieces[0].dtype)
-    canvas = np.zeros_like(result[0])
-    for frame, piece, shown in zip(frames, pieces, result, strict=True):
-        box = np.s_[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
-        shown[...] = canvas
-        shown[box] = (
-            _over(piece, canvas[box]) if frame.blend and piece.shape[2] in (2, 4) else piece
+def write(file: BinaryIO, kind: str, image: Image) -> None:
+    frames, colour = frames_of(image)
+    dots = [round(each * png_notes.METRE) for each in reversed(image.header.dpi or ())]
+    notes = b""
+    if dots and all(0 < each < 1 << 31 for each in dots):
+        notes = chunk(b"pHYs", struct.pack(">IIB", *dots, 1))
+    if len(frames) > 1:
+        _write_animation(file, frames, colour, notes)
+    elif notes:
+        still = io.BytesIO()
+        write_png(still, frames[0], colour.icc, colour.palette)
+        file.writelines([still.getbuffer()[:_HEADER_END], notes, still.getbuffer()[_HEADER_END:]])
+    else:
+        write_png(file, frames[0], colour.icc, colour.palette)
+
+
+def _write_animation(file: BinaryIO, frames: Array, colour: Colour, notes: bytes) -> None:
+    """Each frame is whole, and replaces the one before it."""
+    notes += chunk(b"acTL", struct.pack(">II", len(frames), colour.loops))
+    number, (height, width) = 0, frames.shape[1:3]
+    file.write(SIGNATURE)
+    for frame, duration in zip(frames, durations_for(colour, len(frames)), strict=True):
+        is_first, still = number == 0, io.BytesIO()
+        write_png(still, frame, colour.icc if is_first else None, colour.palette)
+        parts = chunks(still)[0]
+        if is_first:
+            file.writelines(chunk(p.name, p.body()) for p in parts if p.name != b"IDAT")
+            file.write(notes)
+        packed = b"".join(part.body() for part in parts if part.name == b"IDAT")
+        file.write(
+            chunk(b"fcTL", CONTROL.pack(number, width, height, 0, 0, *_delay(duration), 0, 0))
         )
-        if frame.dispose != _RESTORE:
-            canvas[box] = 0 if frame.dispose == _CLEAR else shown[box]
-    return result
+        if is_first:
+            file.write(chunk(b"IDAT", packed))
+        else:
+            file.write(chunk(b"fdAT", (number + 1).to_bytes(4) + packed))
+        number += 1 if is_first else 2
+    file.write(chunk(b"IEND"))
 
 
-def _over(front: Array, back: Array) -> Array:
-    most = np.iinfo(front.dtype).max
-    cover = front[..., -1:] / most
-    rest = back[..., -1:] / most * (1 - cover)
-    colour = (front[..., :-1] * cover + back[..., :-1] * rest) / np.maximum(cover + rest, 1e-30)
-    blended = np.rint(np.concatenate([colour, (cover + rest) * most], axis=2)).astype(front.dtype)
-    return np.where(cover == 0, back, blended)
+def _delay(duration: float) -> tuple[int, int]:
+    """Milliseconds as a fraction of seconds, in two 16-bit numbers.
+
+    >>> _delay(40), _delay(1000 / 30), _delay(90_500)
+    ((1, 25), (1, 30), (181, 2))
+    """
+    seconds = Fraction(min(duration / 1000, _MOST_DELAY))
+    return seconds.limit_denominator(int(_MOST_DELAY / max(1, seconds))).as_integer_ratio()

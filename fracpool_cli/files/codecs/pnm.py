@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
+from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,7 +17,9 @@ from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 _FIELD = rb"(?:\s|#[^\r\n]*+)++([-+.\deE]++)"
-_NEXT_IMAGE = re.compile(rb"\s*+(?=P[1-7fF]\s)")
+_NEXT_IMAGE = re.compile(rb"\s*+(?=P[1-7fF][\s#])")
+_PLAIN = re.compile(rb"(?:[\s\d]++|#[^\r\n]*+)*+")
+_USUAL_HEADER = 1 << 12
 
 
 class _Header(NamedTuple):
@@ -23,85 +27,140 @@ class _Header(NamedTuple):
     shape: tuple[int, int, int]
     maximum: float
     """The value of white. In PFM, a number whose sign gives the byte order."""
+    meaning: bytes
+    """PAM's tuple type."""
+
+    @property
+    def dtype(self) -> DType:
+        if self.variant in "fF":
+            return np.dtype("<f4" if self.maximum < 0 else ">f4")
+        return np.dtype("u1" if self.maximum < 256 else ">u2")
+
+    @property
+    def nbytes(self) -> int:
+        """Of one binary image."""
+        height, width, channels = self.shape
+        row = (width + 7) // 8 if self.variant == "4" else width * channels
+        return height * row * self.dtype.itemsize
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
-    data, at = file.read(), 0
-    first, _ = _header(data, 0)
-    frames: list[Array] = []
-    while following := _NEXT_IMAGE.match(data, at):
-        header, at = _header(data, following.end())
-        if header != first:
-            raise damaged(kind, f"image {len(frames) + 1} differs from the first in size or depth")
-        check_pixels((len(frames) + 1) * header.shape[0] * header.shape[1], settings)
-        frame, at = (
-            _text(data, at, header) if header.variant in "123" else _binary(data, at, header)
-        )
-        frames.append(frame.reshape(header.shape))
-    if data[at:].strip() or not frames:
-        raise damaged(kind, f"{len(data) - at} bytes follow the pixels; was it copied as text?")
-    stored = np.stack(frames)
-    if first.variant in "fF":
-        return Samples.decoded(kind, settings, stored[:, ::-1]).image()
-    if stored.max() > first.maximum:
-        raise damaged(kind, f"value {stored.max()} is above its maximum of {first.maximum}")
-    stored = stored.astype(np.uint8 if first.maximum < 256 else np.uint16, copy=False)
-    samples = Samples.decoded(kind, settings, stored)
-    if first.variant in "14":
-        samples.invert(1)
-    if first.maximum in (1, 3, 15):
-        samples.scale_low_bits(int(first.maximum).bit_length())
+    def everything() -> bytes:
+        file.seek(0)
+        return file.read()
+
+    found = _header(file.read(_USUAL_HEADER), 0) or _header(everything(), 0)
+    if not found:
+        raise damaged(kind, "its header is incomplete or out of range")
+    header, start = found
+    check_pixels(header.shape[0] * header.shape[1], settings)
+    if header.variant not in "123" and start + header.nbytes == file.seek(0, io.SEEK_END):
+        shape, dtype = (1, *header.shape), header.dtype
+        samples = Samples(kind, settings, shape, dtype, lambda: _frames(everything(), settings)[0])
     else:
-        samples.note_maximum(int(first.maximum))
-    return samples.image()
+        stored, warnings = _frames(everything(), settings)
+        samples = Samples.decoded(kind, settings, stored)
+        samples.warnings += warnings
+    if header.variant not in "fF":
+        _to_pixels(samples, header)
+    image = samples.image()
+    if (colour := image.header.colour) and header.meaning and b"ALPHA" not in header.meaning:
+        return replace(image, header=image.header._replace(colour=colour._replace(alpha=None)))
+    return image
 
 
-def _header(data: bytes, at: int) -> tuple[_Header, int]:
-    variant = chr(data[at + 1])
+def _to_pixels(samples: Samples, header: _Header) -> None:
+    maximum = int(header.maximum)
+    if header.variant in "14":
+        samples.invert(1)
+    if (header.meaning, header.shape[2]) in ((b"CMYK", 4), (b"CMYK_ALPHA", 5)):
+        if (most := np.iinfo(header.dtype).max) != maximum:
+            samples.apply(
+                lambda inks: np.rint(inks * (most / maximum)).astype(inks.dtype),
+                f"inks scaled to 0..{most}",
+            )
+        samples.cmyk_to_rgb()
+    elif maximum in (1, 3, 15):
+        samples.scale_low_bits(maximum.bit_length())
+    else:
+        samples.note_maximum(maximum)
+
+
+def _frames(data: bytes, settings: ReadSettings) -> tuple[Array, list[str]]:
+    """The images up to any that differs from the first, and a warning of what else follows."""
+    frames: list[Array] = []
+    first, at, start = None, 0, 0
+    while (following := _NEXT_IMAGE.match(data, at)) and (found := _header(data, following.end())):
+        if (header := found[0]) != (first := first or header):
+            break
+        check_pixels((len(frames) + 1) * header.shape[0] * header.shape[1], settings)
+        start = found[1]
+        frame, at = (_text if header.variant in "123" else _binary)(data, start, header)
+        if header.variant not in "fF" and frame.max() > header.maximum:
+            raise damaged("pnm", f"value {frame.max()} is above its maximum of {header.maximum}")
+        frame = frame.astype(header.dtype, copy=False).reshape(header.shape)
+        frames.append(frame[::-1] if header.variant in "fF" else frame)
+    if first is None:
+        raise damaged("pnm", "its header is incomplete or out of range")
+    spare = len(data) - at
+    if first.variant not in "123" and spare and _is_converted(data, start, at):
+        raise damaged("pnm", f"{spare} bytes follow the pixels; was it copied as text?")
+    what = "images of another size or depth" if following else "further bytes"
+    return np.stack(frames), [f"{what} follow, and are not read"] * bool(data[at:].strip())
+
+
+def _is_converted(data: bytes, start: int, end: int) -> bool:
+    """A transfer as text puts a CR before every LF, among the pixels too, which moves them."""
+    return data.find(b"\n", start + 1, end + 1) >= 0 and data.count(b"\n") == data.count(b"\r\n")
+
+
+def _header(data: bytes, at: int) -> tuple[_Header, int] | None:
+    """With where its pixels start."""
+    variant, named = chr(data[at + 1]), {}
     if variant == "7":
         match = re.compile(rb"(?s).*?\nENDHDR\r?\n").match(data, at)
-        named = dict(re.findall(rb"(?m)^[ \t]*([A-Z]+)[ \t]+(\S+)", match[0] if match else b""))
-        fields = [named.get(name, b"0") for name in (b"WIDTH", b"HEIGHT", b"MAXVAL", b"DEPTH")]
+        named = dict(re.findall(rb"(?m)^[ \t]*+([A-Z]++)[ \t]++(\S+)", match[0] if match else b""))
+        fields = [named.get(name, b"") for name in (b"WIDTH", b"HEIGHT", b"MAXVAL", b"DEPTH")]
     else:
         count = 2 if variant in "14" else 3
         match = re.compile(_FIELD * count + rb"(?:#[^\r\n]*+)?\s").match(data, at + 2)
-        fields = [*(match.groups() if match else [b"0"] * count), b"1"][:3]
+        fields = [*(match.groups() if match else [b""] * count), b"1"][:3]
         fields.append(b"3" if variant in "36F" else b"1")
-    width, height, channels = int(fields[0]), int(fields[1]), int(fields[3])
-    maximum = float(fields[2]) if variant in "fF" else int(fields[2])
-    if (
-        not match
-        or min(width, height, channels) < 1
-        or not (variant in "fF" or 0 < maximum < 65536)
-    ):
-        raise damaged("pnm", "its header is incomplete or out of range")
-    return _Header(variant, (height, width, channels), maximum), match.end()
+    try:
+        width, height, channels = int(fields[0]), int(fields[1]), int(fields[3])
+        maximum = float(fields[2]) if variant in "fF" else int(fields[2])
+    except ValueError:
+        return None
+    if not match or min(width, height, channels) < 1 or channels >= 1 << 16:
+        return None
+    header = _Header(variant, (height, width, channels), maximum, named.get(b"TUPLTYPE", b""))
+    return (header, match.end()) if variant in "fF" or 0 < maximum < 65536 else None
 
 
 def _binary(data: bytes, at: int, header: _Header) -> tuple[Array, int]:
-    height, width, _ = header.shape
-    count = height * ((width + 7) // 8) if header.variant == "4" else math.prod(header.shape)
-    if header.variant in "fF":
-        dtype: DType = np.dtype("<f4" if header.maximum < 0 else ">f4")
-    else:
-        dtype = np.dtype("u1" if header.maximum < 256 else ">u2")
-    size = count * dtype.itemsize
+    (height, width, _), size = header.shape, header.nbytes
     # Windows programs end the header with CR LF; otherwise that LF would be the first sample.
     if data[at - 1 : at + 1] == b"\r\n" and len(data) - at > size:
         at += 1
     if at + size > len(data):
         raise damaged("pnm", f"it has {len(data)} of {at + size} bytes")
-    samples = np.frombuffer(data, dtype, count, at)
+    samples = np.frombuffer(data, header.dtype, size // header.dtype.itemsize, at)
     if header.variant == "4":
         samples = np.unpackbits(samples.reshape(height, -1), axis=1, count=width)
     return samples, at + size
 
 
 def _text(data: bytes, at: int, header: _Header) -> tuple[Array, int]:
-    text = re.sub(rb"#[^\r\n]*", b"", data[at:])
-    if re.search(rb"[^\s\d]", text):
-        raise damaged("pnm", "its pixels are not all whole numbers")
-    words = re.findall(rb"\d", text) if header.variant == "1" else text.split()
-    if len(words) != math.prod(header.shape):
-        raise damaged("pnm", f"it has {len(words)} of {math.prod(header.shape)} values")
-    return np.fromiter(map(int, words), np.int64, len(words)), len(data)
+    match, count = _PLAIN.match(data, at), math.prod(header.shape)
+    end = match.end() if match else at
+    text = re.sub(rb"#[^\r\n]*", b"", data[at:end]).strip()
+    if header.variant == "1" or not text:
+        values: Array = np.frombuffer(text.translate(None, b" \t\n\v\f\r"), np.uint8) - ord("0")
+    else:
+        values = np.fromstring(text, np.int64, sep=" ")
+        if data[end - 1 : end].isdigit() and end < len(data) and len(values) <= count:
+            raise damaged("pnm", "its pixels are not all whole numbers")
+    # PBM's specification allows anything after the pixels, digits too.
+    if len(values) < count or (len(values) > count and header.variant != "1"):
+        raise damaged("pnm", f"it has {len(values)} values for {count}")
+    return values[:count], end if len(values) == count else at + len(data[at:end].rstrip()) - 1

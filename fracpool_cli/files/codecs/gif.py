@@ -1,0 +1,103 @@
+"""GIF, through Pillow."""
+
+from __future__ import annotations
+
+import io
+import struct
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import numpy as np
+from PIL import GifImagePlugin
+
+from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.timing import set_timing
+from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.image import Image
+from fracpool_cli.settings.files import ReadSettings
+
+_IMAGE, _EXTENSION, _TRAILER = b",!;"
+_REPEATS = (b"\xff\x0bNETSCAPE2.0\3\1", b"\xff\x0bANIMEXTS1.0\3\1")
+
+
+@dataclass
+class _Outline:
+    width: int
+    height: int
+    """Enough for every frame, as some reach past the stated size."""
+    durations: list[float] = field(default_factory=list)
+    loops: int = 1
+    has_trailer: bool = False
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    data = file.read()
+    try:
+        outline = _outline(data)
+    except (IndexError, struct.error):
+        raise damaged(kind, f"it ends after {len(data)} bytes, within a frame") from None
+    count = len(outline.durations)
+    check_pixels(outline.width * outline.height * count, settings)
+    if not count:
+        raise damaged(kind, "it has no frame")
+    source = pillow.parse_header(file, kind)
+    if count == 1:
+        samples = pillow.still_samples(source, kind, settings)
+    else:
+        shape = (count, outline.height, outline.width, 3 + source.has_transparency_data)
+        indexed = settings.labels and _indices(data, count, settings)
+        samples = indexed or pillow.animated_samples(source, kind, settings, shape)
+    set_timing(samples, outline.durations, outline.loops)
+    if not outline.has_trailer:
+        samples.warnings.append(f"its end marker is missing, so any frame after {count} is lost")
+    return pillow.finished(samples, source)
+
+
+def _outline(data: bytes) -> _Outline:
+    """Walk the blocks. Pillow takes a cut-off GIF for a shorter one."""
+
+    def past_colours(flags_at: int, at: int) -> int:
+        return at + (6 << (data[flags_at] & 7) if data[flags_at] & 0x80 else 0)
+
+    found, at, delay = _Outline(*struct.unpack_from("<6xHH", data)), past_colours(10, 13), 0
+    while at < len(data) and data[at] != _TRAILER:
+        if data[at] == _IMAGE:
+            left, top, width, height = struct.unpack_from("<x4H", data, at)
+            found.width, found.height = (
+                max(found.width, left + width),
+                max(found.height, top + height),
+            )
+            found.durations.append(10.0 * delay)
+            at, delay = past_colours(at + 9, at + 10) + 1, 0
+        elif data[at] == _EXTENSION:
+            if data[at + 1] == 0xF9:
+                (delay,) = struct.unpack_from("<4xH", data, at)
+            elif data.startswith(_REPEATS, at + 1):
+                (repeats,) = struct.unpack_from("<16xH", data, at)
+                found.loops = repeats and repeats + 1
+            at += 2
+        else:
+            at += 1
+            continue
+        while at != len(data) and data[at]:
+            at += data[at] + 1
+        at += 1
+    found.has_trailer = at < len(data)
+    return found
+
+
+def _indices(data: bytes, count: int, settings: ReadSettings) -> Samples | None:
+    """An animation as palette indices, unless its frames have palettes of their own."""
+    strategy = GifImagePlugin.LoadingStrategy.RGB_AFTER_DIFFERENT_PALETTE_ONLY
+    with pillow.setting(GifImagePlugin, "LOADING_STRATEGY", strategy), pillow.any_size():
+        source = GifImagePlugin.GifImageFile(io.BytesIO(data))
+        palette, frames = pillow.palette_of(source), []
+        for index in range(count):
+            source.seek(index)
+            if source.mode not in ("P", "L"):
+                return None
+            frames.append(pillow.array_of(source))
+    samples = Samples.decoded("gif", settings, np.stack(frames))
+    samples.use_palette(palette)
+    return samples

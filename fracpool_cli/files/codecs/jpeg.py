@@ -1,0 +1,65 @@
+"""JPEG, through Pillow."""
+
+from __future__ import annotations
+
+import io
+from numbers import Real
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image as Pillow
+
+from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs.orientation import exif_tags
+from fracpool_cli.files.codecs.samples import frames_of
+from fracpool_cli.files.faults import unsupported
+from fracpool_cli.image import Image
+from fracpool_cli.settings.files import ReadSettings
+
+_OTHER_PROCESSES = {
+    0xF7: "JPEG-LS",
+    0xCB: "lossless JPEG with arithmetic coding",
+    **dict.fromkeys((0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF, 0xDE), "hierarchical JPEG"),
+}
+_START_OF_SCAN = 0xDA
+_EXIF_UNITS: dict[object, float] = {2: 1, 3: 2.54}
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    _check_process(file)
+    source = pillow.parse_header(file, kind)
+    samples = pillow.still_samples(source, kind, settings)
+    samples.dpi = _dpi(source)
+    return pillow.finished(samples, source)
+
+
+def _check_process(file: BinaryIO) -> None:
+    """Other standards start as JPEG does, and libjpeg takes them for damage."""
+    file.seek(2)
+    while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] < 0xFF:
+        if head[1] in _OTHER_PROCESSES:
+            raise unsupported(_OTHER_PROCESSES[head[1]])
+        if head[1] == _START_OF_SCAN:
+            return
+        file.seek(int.from_bytes(head[2:]) - 2, io.SEEK_CUR)
+
+
+def _dpi(source: Pillow.Image) -> tuple[float, float] | None:
+    """Down and across. Where a file with EXIF has none, Pillow says 72."""
+    if source.info.get("jfif_unit") in (1, 2):
+        return source.info["dpi"][1], source.info["dpi"][0]
+    tags = exif_tags(source.info.get("exif"))
+    across, unit = tags.get(282), _EXIF_UNITS.get(tags.get(296, 2))
+    if unit and isinstance(across, Real) and isinstance(down := tags.get(283, across), Real):
+        return float(down) * unit, float(across) * unit
+    return None
+
+
+def write(file: BinaryIO, kind: str, image: Image) -> None:
+    (frame,), colour = frames_of(image)
+    target = Pillow.fromarray(np.ascontiguousarray(frame if frame.shape[2] > 1 else frame[..., 0]))
+    dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())] or [0, 0]
+    # Through memory, because Pillow takes a short write to a real file for a whole one.
+    buffer = io.BytesIO()
+    target.save(buffer, "JPEG", quality=95, subsampling=0, icc_profile=colour.icc, dpi=dpi)
+    file.write(buffer.getbuffer())

@@ -1,0 +1,119 @@
+"""WebP, through Pillow. It is written losslessly, and an animation frame by frame."""
+
+from __future__ import annotations
+
+import io
+import itertools
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image as Pillow
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs.samples import frames_of
+from fracpool_cli.files.codecs.timing import durations_for, set_timing, untimed_frames
+from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.image import Header, Image
+from fracpool_cli.settings.files import ReadSettings
+
+_ANIMATED, _ALPHA, _PROFILE = 0x02, 0x10, 0x20
+_NO_BLENDING = b"\2"
+_FRAME_HEADER = 16
+_SPARE = 16
+"""More bytes than an encoder leaves after the last pixel."""
+
+
+def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    data = file.read()
+    found = list(_chunks(data[12 : 8 + _number(data[4:8])]))
+    frames = [body for name, body in found if name == b"ANMF"]
+    flags = found[0][1] if found and found[0][0] == b"VP8X" else bytes(10)
+    check_pixels((_number(flags[4:7]) + 1) * (_number(flags[7:10]) + 1), settings)
+    source = pillow.parse_header(file, kind)
+    if len(frames) > 1:
+        shape = (len(frames), source.height, source.width, 4 if flags[0] & _ALPHA else 3)
+        samples = pillow.animated_samples(source, kind, settings, shape)
+        set_timing(samples, [_number(frame[12:15]) for frame in frames], source.info["loop"])
+    else:
+        samples = pillow.still_samples(source, kind, settings)
+    last = list(_chunks(frames[-1][_FRAME_HEADER:])) if frames else found
+    _check_end(*last[-1])
+    return pillow.finished(samples, source)
+
+
+def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    at = 0
+    while at + 8 <= len(data):
+        name, end = data[at : at + 4], at + 8 + _number(data[at + 4 : at + 8])
+        if end > len(data) or not any(name):
+            raise damaged("webp", "it ends early, or in zeros")
+        yield name, data[at + 8 : end]
+        at = end + end % 2
+
+
+def _check_end(name: bytes, body: bytes) -> None:
+    """Zeros decode as pixels too. But a sound stream needs all its bytes, so try it with fewer."""
+    if name not in (b"VP8 ", b"VP8L") or any(body[-2 * _SPARE :]):
+        return
+    import imagecodecs
+
+    try:
+        imagecodecs.webp_decode(_riff(_chunk(name, body[:-_SPARE])))
+    except imagecodecs.WebpError:
+        return
+    zeros = len(body) - len(body.rstrip(b"\0"))
+    raise damaged("webp", f"its last {zeros:,} bytes are zeros")
+
+
+def obstacle(header: Header) -> str | None:
+    return untimed_frames(header)
+
+
+def write(file: BinaryIO, kind: str, image: Image) -> None:
+    frames, colour = frames_of(image)
+    count, height, width, channels = frames.shape
+    size = _bytes(width - 1) + _bytes(height - 1)
+    parts = [_encoded(frame) for frame in frames]
+    if count > 1:
+        # Rounding the ends rather than the durations keeps the total.
+        ends = np.rint(np.cumsum([0, *durations_for(colour, count)])).astype(int).tolist()
+        durations = (min(end - start, (1 << 24) - 1) for start, end in itertools.pairwise(ends))
+        parts = [
+            _chunk(b"ANMF", bytes(6) + size + _bytes(duration) + _NO_BLENDING + part)
+            for part, duration in zip(parts, durations, strict=True)
+        ]
+        parts.insert(0, _chunk(b"ANIM", bytes(4) + _bytes(min(colour.loops, 65535), 2)))
+    if colour.icc:
+        parts.insert(0, _chunk(b"ICCP", colour.icc))
+    if len(parts) > 1:
+        flags = _ANIMATED * (count > 1) | _ALPHA * (channels == 4) | _PROFILE * bool(colour.icc)
+        parts.insert(0, _chunk(b"VP8X", _bytes(flags, 4) + size))
+    file.write(_riff(b"".join(parts)))
+
+
+def _encoded(frame: Array) -> bytes:
+    buffer = io.BytesIO()
+    picture = Pillow.fromarray(np.ascontiguousarray(frame))
+    picture.save(buffer, "WEBP", lossless=True, exact=True, quality=25, method=1)
+    body = bytearray(dict(_chunks(buffer.getvalue()[12:]))[b"VP8L"])
+    # libwebp clears the alpha flag of an opaque image, which would read back as RGB.
+    body[4] |= _ALPHA * (frame.shape[2] == 4)
+    return _chunk(b"VP8L", bytes(body))
+
+
+def _chunk(name: bytes, body: bytes) -> bytes:
+    return name + _bytes(len(body), 4) + body + bytes(len(body) % 2)
+
+
+def _riff(chunks: bytes) -> bytes:
+    return _chunk(b"RIFF", b"WEBP" + chunks)
+
+
+def _number(data: bytes) -> int:
+    return int.from_bytes(data, "little")
+
+
+def _bytes(number: int, count: int = 3) -> bytes:
+    return number.to_bytes(count, "little")

@@ -35,6 +35,7 @@ class Report:
         self._started = time.monotonic()
         self._counts: Counter[str] = Counter()
         self._layouts: Counter[str] = Counter()
+        self._conversions: Counter[str] = Counter()
         self.differing = 0
         self._failures: list[str] = []
         self._remarks: dict[tuple[str, str], tuple[str, str, int]] = {}
@@ -50,7 +51,10 @@ class Report:
     def add(self, record: Record, rows: Rows | None) -> None:
         status, name = "planned" if record.dry_run else record.status, display_name(record.input)
         self._counts[status] += 1
-        self._layouts.update([record.facts.layout] if record.facts else [])
+        if record.facts:
+            self._layouts[record.facts.layout] += 1
+            for conversion in record.facts.conversions:
+                self._conversions[re.sub(r"^\d+ ", "", conversion)] += 1
         is_verdict = "agree" in record.details
         self.differing += record.details.get("agree") is False
         if self._as_json:
@@ -61,6 +65,7 @@ class Report:
         elif status == "ok" and is_verdict:
             for line in [] if self._quiet else record.lines:
                 show(line)
+            _list_conversions([] if self._quiet or not record.facts else record.facts.conversions)
             _list_outputs([] if self._quiet else record.outputs)
         elif status == "ok" and not record.outputs:  # What it found is the command's result.
             for line in (name, *(f"  {line}" for line in record.lines)):
@@ -117,21 +122,29 @@ class Report:
         ):
             if line:
                 say(f"  {line}")
+        counted = self._conversions.most_common(_MOST_LISTED)
+        _list_conversions([f"{conversion} ({count})" for conversion, count in counted])
         if self._folder and self._counts["ok"]:
             say(f"  results in {self._folder}")
 
 
 def _describe(record: Record, rows: Rows | None) -> None:
     assert record.facts and record.output_shape
-    layout, dtype, shape, _, key, _ = record.facts
+    layout, dtype, shape, _, key, conversions = record.facts
     name = display_name(record.input) + (f", array {key}" if key else "")
     shapes = f"{size_text(shape)} -> {size_text(record.output_shape)}"
     say(f"{name}: {shapes}  {dtype}, layout {layout}", "bold")
+    _list_conversions(conversions)
     for line in record.lines:
         say(f"  {line}")
     if rows is not None and rows.are_few:
         _show_ranks(rows)
     _list_outputs(record.outputs)
+
+
+def _list_conversions(conversions: Sequence[str]) -> None:
+    if conversions:
+        say(f"  on reading: {'; '.join(conversions)}")
 
 
 def _list_outputs(paths: Sequence[str]) -> None:

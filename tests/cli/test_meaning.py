@@ -1,5 +1,7 @@
 """Missing values and alpha, from the shell."""
 
+import os
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -70,3 +72,14 @@ def test_strips_give_what_memory_gives(fracpool, monkeypatch, options, shape):
     monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 200)
     assert fracpool(words, "strips").records[0]["warnings"] == whole["warnings"]
     assert files_in("strips") == files_in("whole")
+
+
+def test_the_terminal_tells_of_conversions(fracpool):
+    os.mkdir("in")
+    for name in "ab":
+        Image.new("CMYK", (8, 8), (10, 20, 30, 40)).save(f"in/{name}.jpg")
+    Image.new("RGB", (8, 8)).save("in/c.jpg")
+    assert "on reading: CMYK converted to RGB\n" in fracpool("pool in/a.jpg -o a.png").err
+    assert "on reading: CMYK converted to RGB (2)\n" in fracpool("pool in -o out").err
+    assert "on reading" not in fracpool("pool in/c.jpg -o c.png").err
+    assert fracpool("pool in -o again -q").err == ""

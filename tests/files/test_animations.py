@@ -87,6 +87,6 @@ def test_a_webp_has_alpha_if_its_flag_says_so(channels):
 def test_pillows_own_limit_does_not_apply_and_is_left_as_it_was(monkeypatch, format, count):
     data = animation(format, FRAMES[:count], disposal=2, duration=10)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    assert load(data).data.size == FRAMES[:count].size
+    assert_same(load(data).data.reshape(count, 12, 20, -1)[..., :3], FRAMES[:count])
     with pytest.raises(Image.DecompressionBombError):
         Image.open(io.BytesIO(data))

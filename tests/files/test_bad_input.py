@@ -60,7 +60,7 @@ def assert_refused(fracpool, data, cause, options=""):
         (png(noise((1, 1)), 8, 0, size=(500_000, 500_000)), "--max-pixels"),
         (png(noise((1, 1)), 8, 0, size=(20_000, 20_000)), "damaged"),
         (b"P5 30000 30000 255\n\0", "damaged"),
-        (b"P5 1 1 100\n\xff", "above its maximum"),
+        (b"P5 20 20 100\n" + b"\xff" * 400, "above its maximum"),
         (
             GOOD["bmp"][:18] + struct.pack("<ii", 100_000, 100_000) + GOOD["bmp"][26:],
             "--max-pixels",

@@ -127,7 +127,9 @@ def test_frames_get_a_leading_axis(format):
     first, *rest = map(Image.fromarray, frames)
     loaded = load(pillow(first, format, save_all=True, append_images=rest, lossless=True))
     assert loaded.layout == "NHWC"
-    assert_same(loaded.data, frames)
+    # libwebp flags alpha in opaque animations too, as it uses that between frames.
+    opaque = np.pad(frames, [(0, 0)] * 3 + [(0, format == "webp")], constant_values=255)
+    assert_same(loaded.data, opaque)
 
 
 def test_an_mpo_is_its_primary_image():

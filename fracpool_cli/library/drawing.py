@@ -13,6 +13,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.pooler import Pooler
+from fracpool_cli.engine.reductions import reduce_whole
 from fracpool_cli.engine.weldon import as_bags, weldon_strips
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
@@ -66,6 +67,7 @@ def draw(
     data_format: str | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
+    priority: str | Sequence[int] | None = None,
     like: str | None = None,
     zoom: Sequence[int] | None = None,
     value_range: Sequence[float] | None = None,
@@ -83,7 +85,9 @@ def draw(
     from fracpool_cli.render.results import result_of
     from fracpool_cli.render.views import PoolView
 
-    settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
+    settings = PoolSettings(
+        reduce, nan_policy, arguments.channel(rank_by), arguments.classes(priority)
+    )
     given = arguments.taken("x", x, nodata)
     layout = _layout_for(given.data, grid) if data_format is None else data_format
     source = _source(name, given, layout)
@@ -91,7 +95,7 @@ def draw(
     heard = list(layering.departures)
     pooler = Pooler(layering, layout, settings, reduce != "mean", heard.append)
     result = result_of(
-        source, layering, pooler.whole(source.data, source.missing), _facts(layering)
+        source, layering, reduce_whole(pooler, source.data, source.missing), _facts(layering)
     )
     warn(heard)
     return Picture(PoolView(source, (result,), settings, _look(zoom, value_range)))

@@ -8,6 +8,8 @@ from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.engine.pooling import Pooled
+from fracpool_cli.engine.reductions import Whole, reduce_strip, reduce_whole
+from fracpool_cli.engine.strips import plan_strips
 from fracpool_cli.render.views import PoolView, Result, Source
 
 _MOST_ELEMENTS_FOR_LAYERS = 1 << 26
@@ -32,6 +34,10 @@ def earlier_results(view: PoolView, result: Result) -> list[Result]:
     def after(count: int) -> Result:
         layering = replace(result.layering, layers=layers[:count])
         pooler = Pooler(layering, source.layout, view.settings, result.mask is not None)
-        return result_of(source, layering, pooler.whole(source.data, source.missing))
+        if view.whole == Whole():
+            return result_of(source, layering, reduce_whole(pooler, source.data, source.missing))
+        (strip,) = plan_strips(source.data.shape, None, layering.spans(), source.layout, False, 0)
+        pooled = reduce_strip(pooler, source.data, strip, source.missing, view.whole)
+        return result_of(source, layering, pooled)
 
     return [after(count) for count in range(1, len(layers))]

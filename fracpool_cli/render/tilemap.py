@@ -40,7 +40,7 @@ class TileMap:
     @classmethod
     def in_rows(cls, count: int) -> TileMap:
         """Instances that have no place, in reading order."""
-        across = count if count <= 12 else 10 * math.ceil(math.sqrt(1.5 * count) / 10)
+        across = count if count <= 12 else 10 * max(1, round(math.sqrt(1.5 * count) / 10))
         cells = np.column_stack(np.divmod(np.arange(count, dtype=np.int32), across))
         return cls(cells, (math.ceil(count / across), across))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from fracpool_cli.render.style import BLUE, PINK, YELLOW, Colour, number_text
 SPECIAL: dict[str, Colour] = {"missing": (112, 72, 96), "NaN": PINK, "+inf": YELLOW, "-inf": BLUE}
 _SAMPLED = 1 << 18
 _CHECKER = 8
+_ALIKE, _RARE = 110, 0.01
 # Even steps along viridis (Smith and van der Walt, CC0), whose lightness rises steadily.
 _STOPS = "440154 482475 414487 355f8d 2a788e 21918c 22a884 44bf70 7ad151 bddf26 fde725"
 
@@ -142,6 +144,16 @@ def _spread(ordered: Array) -> tuple[float, float, bool]:
     # Stars on a dark sky: on a straight scale nearly everything would be black.
     skewed = count > 1000 and float(ordered[count * 3 // 4]) < 0.9 * low + 0.1 * high
     return low, high, skewed and low < high
+
+
+def unlike(rgba: Array, colours: Sequence[Colour]) -> list[Colour]:
+    """`colours` with those first that hardly any of these pixels resemble."""
+    pixels = rgba[..., :3].reshape(-1, 3).astype(np.int16)
+
+    def share(colour: Colour) -> float:
+        return max(_RARE, float((np.abs(pixels - colour).sum(1) < _ALIKE).mean()))
+
+    return sorted(colours, key=share)
 
 
 def over_checkers(rgba: Array) -> Array:

@@ -10,12 +10,13 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.reductions import Whole
 from fracpool_cli.engine.weldon import Extremes
-from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.operators import RARE, PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
 
 Layers = tuple[Grid, ...]
-_USUAL = PictureSettings()
+_USUAL, _PLAIN = PictureSettings(), Whole()
 
 
 class World(NamedTuple):
@@ -95,6 +96,8 @@ class PoolView:
     heads: tuple[Ranking, ...] = ()
     """Weldon pooling of each result, whose elements are then the instances."""
     theirs: Theirs | None = None
+    whole: Whole = _PLAIN
+    """What else the engine was told of the input."""
 
     @property
     def reduce(self) -> str:
@@ -102,8 +105,10 @@ class PoolView:
 
     @property
     def ranked_by(self) -> str | None:
-        """What chose one winner for all channels, in words."""
-        rank_by = self.settings.rank_by
+        """What chose the winners, in words, unless each channel's own values did."""
+        rank_by, priority = self.settings.rank_by, self.settings.priority
+        if priority is not None:
+            return "rarity" if priority == RARE else f"priority {','.join(map(str, priority))}"
         return f"channel {rank_by}" if isinstance(rank_by, int) else rank_by
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.pooling import Pooled
+from fracpool_cli.engine.reductions import Whole
 from fracpool_cli.engine.weldon import Extremes
 from fracpool_cli.files.codecs.png_bands import write_png
 from fracpool_cli.image import PRINTED, Header, Image
@@ -20,20 +19,9 @@ from fracpool_cli.render.svg import to_svg
 from fracpool_cli.render.views import PoolView, Ranking, Source, WeldonView, World
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
 from fracpool_cli.settings.pictures import VIEW, PictureSettings
-from fracpool_cli.tasks.grids import Stack
 from fracpool_cli.tasks.outputs import Outputs
+from fracpool_cli.tasks.pooling import Variant
 from fracpool_cli.tasks.task import display_name
-
-
-class Variant(NamedTuple):
-    """One result of an input."""
-
-    stack: Stack
-    pooled: Pooled
-    head: Extremes | None = None
-    """The first strip of Weldon pooling on the result, whose masks count in the result."""
-    prefix: str = ""
-    """How the kinds of its still pictures begin, such as `v0.`."""
 
 
 def draw_variants(
@@ -44,31 +32,20 @@ def draw_variants(
     weldon: WeldonSettings | None,
     pictures: PictureSettings,
     outputs: Outputs,
+    whole: Whole | None = None,
 ) -> None:
     """Each variant's planned still pictures, and the one page for all."""
     source, views = source_of(path, image), []
     for stack, pooled, head, prefix in variants:
         result = result_of(source, stack.layering, pooled, stack.facts)
         heads = (Ranking(head, weldon.rank_by, weldon.alpha),) if head and weldon else ()
-        views.append(PoolView(source, (result,), settings, pictures, heads))
+        views.append(PoolView(source, (result,), settings, pictures, heads, None, whole or Whole()))
         write_stills(views[-1], outputs, prefix)
     if VIEW in outputs:
         results = tuple(result for view in views for result in view.results)
         rankings = tuple(head for view in views for head in view.heads)
         page = replace(views[0], results=results, heads=rankings)
         outputs.open(VIEW).write(drawn(page, "html"))
-
-
-def draw_pooling(
-    path: str,
-    image: Image,
-    stack: Stack,
-    pooled: Pooled,
-    settings: PoolSettings,
-    pictures: PictureSettings,
-    outputs: Outputs,
-) -> None:
-    draw_variants(path, image, [Variant(stack, pooled)], settings, None, pictures, outputs)
 
 
 def draw_extremes(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from fracpool_cli.render.figures.lattice import Lattice
 from fracpool_cli.render.planes import Patch, slices
 from fracpool_cli.render.previews import reduced
 from fracpool_cli.render.scene import Scene, Text
-from fracpool_cli.render.style import INK, PAPER, Colour, number_text, text_width
+from fracpool_cli.render.style import INK, PAPER, number_text, text_width
 from fracpool_cli.render.tones import SPECIAL, Tones
 
 NUMBERED_CELL = 40
-_ALIKE, _RARE = 110, 0.01
 
 
 def picture(plane: Patch, lattice: Lattice, tones: Tones, reduce: str = "max") -> Scene:
@@ -64,13 +63,3 @@ def special_keys(tones: Tones) -> list[Scene]:
     return [
         page.key("fill", colour, name) for name, colour in SPECIAL.items() if name in tones.seen
     ]
-
-
-def unlike(rgba: Array, colours: Sequence[Colour]) -> list[Colour]:
-    """`colours` with those first that hardly any of these pixels resemble."""
-    pixels = rgba[..., :3].reshape(-1, 3).astype(np.int16)
-
-    def share(colour: Colour) -> float:
-        return max(_RARE, float((np.abs(pixels - colour).sum(1) < _ALIKE).mean()))
-
-    return sorted(colours, key=share)

@@ -9,7 +9,7 @@ from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.figures import page
-from fracpool_cli.render.figures.cells import NUMBERED_CELL, picture, special_keys, unlike
+from fracpool_cli.render.figures.cells import NUMBERED_CELL, picture, special_keys
 from fracpool_cli.render.figures.lattice import THINNEST, Lattice, Ruler, region_text
 from fracpool_cli.render.figures.marks import Axis, Marks
 from fracpool_cli.render.figures.regions import default_region
@@ -29,7 +29,7 @@ from fracpool_cli.render.style import (
     Colour,
     shortened,
 )
-from fracpool_cli.render.tones import Tones
+from fracpool_cli.render.tones import Tones, unlike
 
 Paint = Callable[[Lattice], Scene]
 Annotate = Callable[[Scene, Lattice], None]
@@ -99,7 +99,8 @@ class Figure:
             title += label + self._where((marks.rows, marks.columns))
             panels.append(page.titled(title, self._output_panel(paint, edges, annotate)))
         if self._magnified:
-            overviews = self._overviews(panels[0].width - _RULER_ROOM, outputs, annotate)
+            width = max(panels[0].width - _RULER_ROOM, _OVERVIEW_HEIGHT)
+            overviews = self._overviews(width, outputs, annotate)
             panels = [page.column(pair, 16) for pair in zip(overviews, panels, strict=False)]
         return page.column(panels) if self._stacked else page.row(panels)
 

@@ -26,7 +26,9 @@ def default_region(section: Section, tones: Tones, width: int, height: int) -> R
         return whole
     steps = [axis.step for axis in axes if axis.windows.size > 1]
     widest = max(axis.windows.widths[1] for axis in axes)
-    across = min(max(20, 7 * max(steps), 2.5 * widest), 50 * min(steps))
+    # A comparison is about numbers, which need larger cells.
+    least = 20 if section.view.theirs is None else 8
+    across = min(max(least, 0.35 * least * max(steps), 2.5 * widest), 50 * min(steps))
     across *= 1.3 if width > 2 * height else 1
     down = across * min(0.75, height / width)
     if section.focus is None:

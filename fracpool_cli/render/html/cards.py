@@ -31,14 +31,19 @@ _MOST_IN_ROWS = 1 << 16
 _OPENING = b'<script id="card" type="application/json">'
 
 
-def picture_card(volume: Patch, choice: Choice, look: PictureSettings, reduce: str) -> Data:
+def glimpse(volume: Patch, choice: Choice, look: PictureSettings, reduce: str) -> Array:
+    """The middle slice in RGB, large enough to make smooth thumbnails of."""
     plane = volume[*(length // 2 for length in volume.shape[:-3]), ...]
     tones = Tones.fitted(plane, choice.is_picture, choice.planes.source.palette, look.value_range)
-    large = Image.fromarray(preview(plane, 2 * _SIDES[0], tones, reduce))
+    return preview(plane, 2 * _SIDES[0], tones, reduce)
+
+
+def picture_card(pixels: Array) -> Data:
+    large = Image.fromarray(pixels)
     sizes = [within(large.size, side) for side in _SIDES]
     kind = "png" if max(large.size) <= _SIDES[-1] else "jpeg"
     smaller = (np.asarray(large.resize(size, Image.Resampling.BOX)) for size in sizes)
-    return {"thumbnails": [data_uri(pixels, kind) for pixels in smaller]}
+    return {"thumbnails": [data_uri(each, kind) for each in smaller]}
 
 
 def tiles_card(scores: Patch, coords: Array | None, look: PictureSettings) -> Data:
@@ -65,7 +70,6 @@ def scores_card(ranking: Ranking, planes: Planes, channels: range, shown: int) -
     named = ((planes.channel_name(channels[at]), float(str(scores[at]))) for at in columns)
     return {
         "scores": [(printable(name), n if math.isfinite(n) else None) for name, n in named],
-        "alpha": ranking.alpha,
     }
 
 

@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import as_numbers
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
+from fracpool_cli.engine.pooler import nan_policy_like
 from fracpool_cli.render.figures.marks import drawn_axes
-from fracpool_cli.render.html.cards import picture_card, scores_card
+from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card
 from fracpool_cli.render.html.cuts import Cut, fitted_page, whole_cut
 from fracpool_cli.render.html.document import Data, document
 from fracpool_cli.render.html.ranks import ranks_data
@@ -17,10 +18,12 @@ from fracpool_cli.render.html.source import axes_data, cut_notes, source_data, u
 from fracpool_cli.render.interest import point_of_interest
 from fracpool_cli.render.planes import Choice, Planes
 from fracpool_cli.render.results import earlier_results
-from fracpool_cli.render.style import printable
+from fracpool_cli.render.style import CYAN, LEMON, hex_colour, printable
+from fracpool_cli.render.tones import unlike
 from fracpool_cli.render.views import GridView, PoolView, Result, Source
 from fracpool_cli.settings.pictures import PictureSettings
 
+_WINNERS = ((255, 176, 32), LEMON, CYAN)
 _LONGEST_GRID_AXIS = 100_000
 _BYTES_FOR_A_GRID = 50_000
 """What a plane's own grid counts as, which bounds how many of them are worked out."""
@@ -29,7 +32,9 @@ _BYTES_FOR_A_GRID = 50_000
 def pool_page(view: PoolView) -> bytes:
     planes = Planes(view.source)
     choice, spot = point_of_interest(view, planes)
-    fit, card = usual_tones(planes, view.look), _card(view, choice)
+    output = choice.volume(planes.patch(view.results[0].values, view.results[0].missing))
+    pixels = glimpse(output, choice, view.look, view.reduce)
+    fit, card = usual_tones(planes, view.look), _card(view, choice, pixels)
     variants = [[*earlier_results(view, result), result] for result in view.results]
 
     def build(cut: Cut) -> bytes:
@@ -37,6 +42,8 @@ def pool_page(view: PoolView) -> bytes:
             "title": printable(view.source.name),
             "reduce": view.reduce,
             "rankedBy": view.ranked_by,
+            "winnerColour": hex_colour(unlike(pixels[::4, ::4], _WINNERS)[0]),
+            "leftOut": _left_out(view),
             "notes": cut_notes(choice, cut) + _layer_notes(view, variants[0]),
             "verdict": view.theirs.verdict if view.theirs else (),
             "spot": spot,
@@ -83,6 +90,16 @@ def _variant(view: PoolView, planes: Planes, cut: Cut, number: int, results: lis
     return {"facts": results[-1].facts, "stages": stages}
 
 
+def _left_out(view: PoolView) -> list[str]:
+    policy = nan_policy_like(view.results[0].layering.like, view.settings)
+    kinds = {
+        "missing values": view.source.missing is not None,
+        "NaNs": policy == "omit" and is_float(view.source.data.dtype),
+        "transparent pixels": view.whole.alpha is not None,
+    }
+    return [kind for kind, applies in kinds.items() if applies]
+
+
 def _layer_notes(view: PoolView, results: list[Result]) -> list[str]:
     hidden = len(results[-1].layering.layers) > len(results) and view.theirs is None
     return ["The input is too large to show each layer, so only the last is here."] * hidden
@@ -109,10 +126,8 @@ def _bytes_each(view: PoolView, stages: list[Result]) -> float:
     return float(each)
 
 
-def _card(view: PoolView, choice: Choice) -> Data:
-    planes, result = choice.planes, view.results[0]
-    volume = choice.volume(planes.patch(result.values, result.missing))
-    card = picture_card(volume, choice, view.look, view.reduce)
+def _card(view: PoolView, choice: Choice, pixels: Array) -> Data:
+    card, planes = picture_card(pixels), choice.planes
     if view.heads:
         card |= scores_card(view.heads[0], planes, range(planes.channel_count), choice.channel)
     return card

@@ -31,6 +31,7 @@ def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Da
     stored = stacks[0][-1].output_size
     data = {
         "size": [1] * planes.flat + planes.in_order(stored),
+        "storedSize": stored,
         "strides": planes.strides(stored),
         "box": spans(outputs),
         "coverage": percent(total_coverage(stacks[0])),

@@ -37,6 +37,7 @@ def axes_data(choice: Choice, cut: Cut, look: PictureSettings) -> Data:
     return {
         "flat": planes.flat,
         "size": planes.size,
+        "storedSize": planes.stored_size,
         "strides": planes.strides(planes.stored_size),
         "box": spans(cut.box),
         "sampleNouns": planes.sample_nouns,

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import as_numbers
-from fracpool_cli.render.html.cards import picture_card, scores_card, tiles_card
+from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card, tiles_card
 from fracpool_cli.render.html.cuts import Cut, fitted_page, whole_cut
 from fracpool_cli.render.html.document import Data, document
 from fracpool_cli.render.html.packing import packed
@@ -99,6 +99,6 @@ def _maps(view: WeldonView, planes: Planes, cut: Cut) -> list[Data]:
 
 def _card(view: WeldonView, choice: Choice) -> Data:
     if not choice.planes.flat:
-        return picture_card(choice.volume(choice.planes.input), choice, view.look, "max")
+        return picture_card(glimpse(choice.volume(choice.planes.input), choice, view.look, "max"))
     coords = None if view.coords is None else view.coords[choice.sample]
     return tiles_card(choice.bag(), coords, view.look)

@@ -91,13 +91,7 @@ class IndexPage {
   #keys() {
     const colours = this.ramp.filter((_, at) => at % 15 === 0).map((rgb) => `rgb(${rgb})`);
     const key = (name, scale) => scale && h("span.key", {}, name, colourBar(colours, ...scale));
-    const alpha = this.rows.find((row) => row.scores)?.alpha ?? 1;
-    const formula = `(mean of highest + ${alpha === 1 ? "" : `${alpha} × `}mean of lowest) / 2`;
-    return [
-      key("Tiles, on one scale for all slides", this.tileScale),
-      this.scoreScale &&
-        h("span.key", { title: formula }, "Bars: each score within the cohort's range"),
-    ];
+    return [key("Tiles of all slides", this.tileScale), key("Scores", this.scoreScale)];
   }
 
   #pages(count) {
@@ -140,7 +134,7 @@ class IndexPage {
     if (score === null) return null;
     const share = shareOf(score, this.scoreScale);
     const style = {
-      width: `${4 + 96 * share}%`,
+      width: `${8 + 92 * share}%`,
       background: `rgb(${this.ramp[Math.round(255 * share)]})`,
     };
     const value = h("strong", { title: String(score) }, shortText(score, 7));

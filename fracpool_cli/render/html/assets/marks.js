@@ -40,14 +40,15 @@ export function outline(context, rect, colour, width = 3) {
 /** Many rounded shapes at once: `corner` 1 makes them discs. Without `filled` they are rings. */
 export function blobs(context, rects, colour, corner = 1, filled = true) {
   const side = Math.min(...(rects[0] ?? []).slice(2));
+  const bands = [
+    [LIGHT, 5],
+    [DARK, 2.5],
+  ].slice(side < 7 ? 1 : 0);
   for (const rect of rects) {
     context.beginPath();
     context.roundRect(...rect, (corner * side) / 2);
-    const rim = side < 5 ? 1.5 : 2.5;
-    strokeBands(context, [
-      [LIGHT, rim + (filled ? 2 : 4)],
-      [DARK, rim + (filled ? 0 : 2)],
-    ]);
+    // The marks' own colours are light, so a small one needs no light band.
+    strokeBands(context, filled ? bands : [[DARK, 4.5]]);
     context.fillStyle = colour;
     if (filled) context.fill();
     else strokeBands(context, [[colour, 2]]);

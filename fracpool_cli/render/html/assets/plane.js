@@ -6,7 +6,11 @@ import { shortText } from "./text.js";
 
 const TILE = 256;
 const MOST_TILES = 300;
-export const NUMBERED_CELL = 26;
+/** The pixels that a cell needs for a short number, and for a long one. */
+const NUMBERED_CELL = { short: 25, long: 35 };
+
+const isShort = (values) =>
+  !isFloat(values) && values.subarray(0, 1000).every((value) => value > -100 && value < 1000);
 
 function specialsIn(values, absent) {
   const found = new Set(absent?.includes(1) ? ["missing"] : []);
@@ -27,6 +31,7 @@ export class Plane {
     Object.assign(this, { box, values, absent, colour, peaks });
     [this.height, this.width] = box.map(lengthOf);
     this.tiles = new Map();
+    this.numberedCell = NUMBERED_CELL[isShort(values) ? "short" : "long"];
   }
 
   offset(y, x) {
@@ -51,13 +56,17 @@ export class Plane {
     }
   }
 
+  showsNumbers({ y, x }) {
+    return Math.min(y.scale, x.scale) >= this.numberedCell;
+  }
+
   /** Each value in view, if there is room. `inks` overrides the colour of some, by offset. */
   drawNumbers({ context, y, x }, inks = new Map()) {
     const cell = Math.min(y.scale, x.scale);
-    if (cell < NUMBERED_CELL) return;
-    const size = Math.min(11 + (cell - NUMBERED_CELL) / 6, 22);
+    if (!this.showsNumbers({ y, x })) return;
+    const size = Math.min(11 + (cell - this.numberedCell) / 7, 22);
     context.font = `500 ${size}px system-ui, sans-serif`;
-    const room = Math.max(3, Math.floor((0.8 * x.scale) / (0.6 * size)));
+    const room = Math.max(4, Math.floor((0.7 * x.scale) / (0.6 * size)));
     for (const row of y.elements) {
       for (const column of x.elements) {
         const at = this.offset(row, column);

@@ -1,12 +1,12 @@
 // The input and output panels of a pooling page.
 
 import { around, blobs, centreOf, hatch, inset, lines, outline, rectOf } from "./marks.js";
-import { NUMBERED_CELL } from "./plane.js";
 import { boxOf, holds, lengthOf, numbersIn, placesIn, samePlace } from "./spans.js";
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
 const LEAST_STEP = 10;
 const MOST_LIT = 9;
+const DIFFERENT = "#ff2828";
 const EDGE = "#6cc4ff";
 
 const cellSize = ({ y, x }) => Math.min(y.scale, x.scale);
@@ -33,13 +33,10 @@ export function drawInput(view, state) {
   const lit = placesIn(state.outputs, MOST_LIT);
   const depth = state.output.slice(0, -2);
   const all = legible && shown.winners ? placesIn(outputs).map((at) => [...depth, ...at]) : [];
-  for (const output of lit) {
-    const rect = rectOf(view, result.window(output).slice(-2), 12);
-    outline(view.context, rect, view.colours.focus, lit.length > 1 ? 2 : 3);
-  }
+  drawLit(view, state, lit);
   const marked = drawWinners(view, state, [...all, ...lit]);
   if (state.side === "input") drawPointer(view, state.input.slice(-2));
-  if (!planes.input || cellSize(view) < NUMBERED_CELL) return;
+  if (!planes.input?.showsNumbers(view)) return;
   const inks = new Map();
   const ink = (cell, colour) => inks.set(planes.input.offset(...cell), colour);
   for (const cell of placesIn(inView(view)).filter(veiled)) ink(cell, view.colours.ink);
@@ -64,7 +61,7 @@ export function drawOutput(view, state, plane) {
   }
 }
 
-/** A bar beside the input for each window. Those that overlap take turns on two lanes. */
+/** A bar beside the input for each window. Those that overlap take turns on three lanes. */
 export function drawWindowBars(view, axis, { result, outputs }) {
   if (!showsWindows(view, result)) return;
   const [{ context, colours }, ruler] = [view, rulerOf(view, axis)];
@@ -79,6 +76,16 @@ export function drawWindowBars(view, axis, { result, outputs }) {
     context.fillStyle = on ? colours.focus : colours.accent;
     context.fillRect(...(axis ? [from, lane, length, thickness] : [lane, from, thickness, length]));
   }
+}
+
+/** Of several windows, all are tinted and the one that the table shows is framed. */
+function drawLit(view, { result, output }, lit) {
+  const { context, colours } = view;
+  const rectFor = (place) => rectOf(view, result.window(place).slice(-2), 12);
+  Object.assign(context, { fillStyle: colours.focus, globalAlpha: 0.2 });
+  for (const place of lit.length > 1 ? lit : []) context.fillRect(...rectFor(place));
+  context.globalAlpha = 1;
+  if (lit.length) outline(context, rectFor(output), colours.focus);
 }
 
 /** Without values, each window is tinted like its output. */
@@ -145,7 +152,7 @@ function drawGaps(view, { result, input }) {
 }
 
 /** Returns the cells that were painted over. A winner on another slice gets only a ring. */
-function drawWinners(view, { result, input }, outputs) {
+function drawWinners(view, { result, input, planes }, outputs) {
   const winners = outputs.map((output) => result.winner(output)).filter(Boolean);
   const visible = winners.filter((place) => holds(inView(view), place.slice(-2)));
   const isHere = (place) => samePlace(place.slice(0, -2), input);
@@ -154,13 +161,13 @@ function drawWinners(view, { result, input }, outputs) {
   const dot = (place) => around(centreOf(view, place.slice(-2)), small);
   const pill = (place) => {
     const [x, y] = centreOf(view, place.slice(-2));
-    const [width, height] = [0.8 * view.x.scale - 2, Math.min(0.54 * cell, 40)];
+    const [width, height] = [Math.min(0.82 * view.x.scale - 1, 104), Math.min(0.54 * cell, 40)];
     return [x - width / 2, y - height / 2, width, height];
   };
-  const shape = cell < NUMBERED_CELL ? dot : pill;
+  const shape = planes.input?.showsNumbers(view) ? pill : dot;
   const [here, elsewhere] = [visible.filter(isHere), visible.filter((place) => !isHere(place))];
-  blobs(view.context, elsewhere.map(shape), view.colours.winner, 1, false);
-  blobs(view.context, here.map(shape), view.colours.winner);
+  blobs(view.context, elsewhere.map(shape), view.colours.won, 1, false);
+  blobs(view.context, here.map(shape), view.colours.won);
   return here.map((place) => place.slice(-2));
 }
 
@@ -205,6 +212,6 @@ function drawDifferences(view, { source, result, output }) {
       [y, y + down],
       [x, x + across],
     ]);
-    outline(view.context, inset(rect, bold ? 5 : 2), view.colours.wrong, bold ? 3 : 2);
+    outline(view.context, inset(rect, bold ? 5 : 2), DIFFERENT, bold ? 3 : 2);
   }
 }

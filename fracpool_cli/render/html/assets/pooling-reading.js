@@ -13,7 +13,7 @@ import {
   product,
   samePlace,
 } from "./spans.js";
-import { counted, shortText, spansText } from "./text.js";
+import { capitalised, counted, shortText, spansText } from "./text.js";
 import { cssColour, inkOn } from "./tones.js";
 
 const KEPT = { max: "largest", min: "smallest", mean: "mean", mode: "commonest" };
@@ -22,12 +22,15 @@ const MOST_SEARCHED = 10000;
 const TABLE = { slices: 3, rows: 5, columns: 8 };
 
 /** The operator in a sentence or two. */
-export function introduction({ source, result, reduce, rankedBy }) {
-  const cut = "The input is cut into windows of uneven size. ";
-  if (!source.raster) return `${cut}Each window makes one output.`;
-  if (!result.winners) return `${cut}Each output is the ${KEPT[reduce]} of one window.`;
-  const kept = rankedBy ? `the pixel that ranks first by ${rankedBy}` : `its ${KEPT[reduce]} value`;
-  return `${cut}Each window hands ${kept}, the winner, to one output.`;
+export function introduction({ source, result, reduce, rankedBy }, leftOut = []) {
+  const cut = "The input is cut into windows of uneven size.";
+  if (!source.raster) return `${cut} Each window makes one output.`;
+  const kept = rankedBy ? `what ranks first by ${rankedBy}` : `its ${KEPT[reduce]} value`;
+  const rule = result.winners
+    ? `Each window hands ${kept}, the winner, to one output.`
+    : `Each output is the ${KEPT[reduce]} of one window.`;
+  const but = leftOut.length ? ` ${capitalised(leftOut.join(" and "))} do not count.` : "";
+  return `${cut} ${rule}${but}`;
 }
 
 export function reading(state) {
@@ -55,13 +58,14 @@ function outputWords(state) {
   ];
 }
 
-function originOf({ source, result, reduce, rankedBy }, window) {
+function originOf({ source, result, output, reduce, rankedBy }, window) {
   const where = h("b.window", {}, spansText(window, source.placeNouns));
   const count = product(window.map(lengthOf));
   const layers = result.axes[0].layers.length;
   if (layers > 1) return [`Through ${layers} layers, it draws on `, where, "."];
   if (!source.raster) return ["Its window is ", where, `: ${counted(count, "element")}.`];
   if (count === 1) return ["Its window is just ", where, "."];
+  if (source.isMissing(result.raster, output)) return ["Its window is ", where, "."];
   const what = rankedBy ? "one of" : `the ${KEPT[reduce]} of`;
   return [`It is ${what} the ${counted(count, "value")} in `, where, "."];
 }
@@ -142,7 +146,12 @@ function windowFigure(state) {
   const cell = valueCell(planes.output, output.slice(-2));
   cell.classList.add("result");
   const isPart = product(box.map(lengthOf)) < product(window.map(lengthOf));
-  const arrow = h("span.arrow", {}, state.reduce, h("span", {}, "⟶"));
+  const arrow = h(
+    "span.arrow",
+    {},
+    state.rankedBy ? `by ${state.rankedBy}` : state.reduce,
+    h("span", {}, "⟶"),
+  );
   const row = h("div.sum", {}, tables, arrow, h("table", {}, h("tr", {}, cell)));
   const caption = isPart && h("figcaption", {}, `Part of the window at ${source.where(output)}`);
   return h("figure", { ariaHidden: true }, row, caption);

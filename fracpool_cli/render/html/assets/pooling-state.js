@@ -11,8 +11,10 @@ import {
   placeAt,
   placesIn,
   product,
+  samePlace,
 } from "./spans.js";
 
+const MOST_TRIED = 100;
 const PEAKS = { max: 1, min: -1 };
 
 export class PoolingState {
@@ -50,15 +52,16 @@ export class PoolingState {
     return (this.side === "output" ? this.result.window(this.output) : boxOf(this.input)).slice(-2);
   }
 
-  /** The output's slice follows, if the one shown did not see this element. */
+  /** The output follows to one that saw this element, and if possible one that it won. */
   pointAtInput(place) {
     this.side = "input";
     this.input = nearest(this.source.placeBox, place);
     const readers = this.result.readers(this.input);
-    this.output = nearest(
-      this.result.box,
-      nearest(readers, this.output ?? this.input.map(() => 0)),
-    );
+    const near = nearest(readers, this.output ?? this.input.map(() => 0));
+    const wins = (output) => samePlace(this.input, this.result.winner(output) ?? []);
+    const onSlice = [...boxOf(near.slice(0, -2)), ...readers.slice(-2)];
+    const won = readers.every(lengthOf) && placesIn(onSlice, MOST_TRIED).find(wins);
+    this.output = nearest(this.result.box, won || near);
   }
 
   /** The input's slice follows, if the one shown is not in this output's window. */

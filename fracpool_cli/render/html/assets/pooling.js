@@ -7,11 +7,11 @@ import { drawInput, drawOutput, drawWindowBars, showsWindows } from "./pooling-d
 import { introduction, reading } from "./pooling-reading.js";
 import { PoolingState } from "./pooling-state.js";
 import { Ranks } from "./ranks.js";
-import { heading, help, start } from "./shell.js";
+import { heading, help, setColour, start, toolbar, verdict } from "./shell.js";
 import { legendKey } from "./source.js";
 import { boxOf, flatIndex, lengthOf, ordinal, placeAt, placeOfIndex, samePlace } from "./spans.js";
 import { unpacked } from "./tensor.js";
-import { capitalised, sizeText } from "./text.js";
+import { capitalised } from "./text.js";
 
 const PLAY_MILLISECONDS = 550;
 const PLAY_CELL = 30;
@@ -24,6 +24,7 @@ class PoolingPage {
   constructor(data) {
     Object.assign(this, { data, state: new PoolingState(data), followers: [] });
     const { source } = this.state;
+    if (data.winnerColour) setColour("won", data.winnerColour);
     this.stage = new Stage(source.placeBox.slice(-2), source.zoom, () => this.state.focus);
     this.subtitle = h("p.subtitle");
     this.reading = h(source.raster ? "section.reading" : "section.reading.brief", {
@@ -39,8 +40,7 @@ class PoolingPage {
     const { data, state } = this;
     const [rows, columns] = state.source.placeBox.slice(-2).map(lengthOf);
     this.stage.element.classList.toggle("stacked", columns > 3 * rows);
-    const toolbar = h("nav.toolbar", { ariaLabel: "Controls" }, this.#controls());
-    const verdict = data.verdict?.map((line) => h("p", {}, capitalised(line)));
+    const controls = toolbar(this.#moves(), this.#choices());
     this.#describe();
     this.update();
     return [
@@ -48,12 +48,12 @@ class PoolingPage {
       h(
         "p.introduction",
         {},
-        introduction(state),
+        introduction(state, data.leftOut),
         h("b", {}, " Point at any cell, or press Play."),
       ),
-      verdict?.length > 0 && h("aside.notice", {}, h("div", {}, verdict)),
+      verdict(data.verdict),
       state.source.notice(data.notes),
-      toolbar,
+      controls,
       this.main,
       this.reading,
       this.legend,
@@ -127,7 +127,7 @@ class PoolingPage {
         ...sideOf("output", (place) => state.pointAtOutput(place)),
         draw: (view) => {
           drawOutput(view, state, state.planes[plane]);
-          this.ranks?.draw(view);
+          this.ranks?.draw(view, state.planes[plane]);
         },
         ruler: (axis) => state.result.ruler(stage.camera.ruler(axis), axis - 2),
         marked: () => (state.outputs.every(lengthOf) ? state.outputs : boxOf([-1, -1])).slice(-2),
@@ -138,23 +138,25 @@ class PoolingPage {
   /** Everything that changes with the planes shown, and not with the spot. */
   #describe() {
     const { source, result, variants, variant, reduce, planes } = this.state;
-    const sizes = [source, result].map(({ size }) => sizeText(size, source.flat));
+    const sizes = [source, result].map(({ storedSize }) => storedSize.join(" × "));
     const name = reduce ? `Fractional ${reduce} pooling, ` : "";
     const facts = [...variants[variant].facts, `coverage ${result.coverage}`];
     const chips = facts.map((fact) => h("span.chip", {}, fact));
     fill(this.subtitle, h("span", {}, `${name}${sizes[0]} → ${sizes[1]}`), chips);
     this.stage.panels.forEach(({ caption }, at) => {
       const depth = source.where(this.state[at ? "output" : "input"].slice(0, -2));
-      caption.textContent = [sizes[at && 1], depth].filter(Boolean).join(", ");
+      caption.textContent = [sizes[at && 1] + (source.flat ? " elements" : ""), depth]
+        .filter(Boolean)
+        .join(", ");
     });
     this.#showRanks();
     const whose = source.painted.length > 1 && !this.data.rankedBy;
-    const winner = whose ? `winner in ${source.nameOf(source.channel)}` : "winner";
+    const winner = whose ? `winner in the ${source.nameOf(source.channel)} channel` : "winner";
     fill(
       this.legend,
       legendKey("edge", "window"),
       legendKey("focus", "the window and output pointed at"),
-      result.winners && legendKey("highest", winner),
+      result.winners && legendKey("won", winner),
       result.winners && source.size.length > 2 && legendKey("ring", "winner on another slice"),
       result.coverage !== "100%" && legendKey("hatched", "read by nothing"),
       result.theirs && legendKey("wrong", "differs"),
@@ -189,7 +191,7 @@ class PoolingPage {
     if (this.ranks) this.main.append(this.ranks.element);
   }
 
-  #controls() {
+  #moves() {
     const { state } = this;
     const step = (by) => () => {
       this.play(false);
@@ -197,11 +199,6 @@ class PoolingPage {
     };
     this.playButton = h("button.primary", { type: "button" }, icon("play"), "Play");
     this.playButton.onclick = () => this.play(!state.playing);
-    const switchFor = (name) =>
-      toggle(capitalised(name), true, (on) => {
-        state.shown[name] = on;
-        this.update();
-      });
     return [
       group(
         button("Previous window", step(-1), icon("back")),
@@ -209,6 +206,17 @@ class PoolingPage {
         button("Next window", step(1), icon("forward")),
       ),
       this.stage.controls(),
+    ];
+  }
+
+  #choices() {
+    const { state } = this;
+    const switchFor = (name) =>
+      toggle(capitalised(name), true, (on) => {
+        state.shown[name] = on;
+        this.update();
+      });
+    return [
       state.result.theirs && this.#differenceButtons(),
       [switchFor("grid"), state.result.winners && switchFor("winners"), switchFor("gaps")],
       state.source.raster && state.source.controls(() => this.#settle()),

@@ -2,9 +2,7 @@
 
 import { fill, h, slider } from "./dom.js";
 import { around, blobs, centreOf, inset, lines, outline, rectOf } from "./marks.js";
-import { NUMBERED_CELL } from "./plane.js";
-import { legendKey } from "./source.js";
-import { boxOf, holds, numbersIn } from "./spans.js";
+import { boxOf, clamp, holds, numbersIn } from "./spans.js";
 import { capitalised, counted, shortText } from "./text.js";
 
 const MOST_BADGES = 12;
@@ -56,7 +54,10 @@ export class Ranks {
 
   light(instance) {
     this.lit = instance;
-    for (const rank of this.all) rank.row.ariaCurrent = rank.instance === instance;
+    for (const { row, instance: own } of this.all) {
+      row.ariaCurrent = own === instance;
+      if (own === instance) scrollWithin(row.closest("ol"), row);
+    }
   }
 
   /** "Rank 2 of the highest." */
@@ -67,17 +68,20 @@ export class Ranks {
   }
 
   keys() {
-    return this.sides.map(({ name }) => legendKey(name, `${name}, by rank`));
+    return this.sides.map(({ name }) =>
+      h("span.key", {}, h(`span.badge.${name}`, {}, 1), `${name}, by rank`),
+    );
   }
 
-  draw(view) {
+  /** On a panel that shows `plane`, whose numbers must stay readable. */
+  draw(view, plane) {
     const { context, colours } = view;
     const spots = this.all
       .map((rank) => ({ ...rank, cell: this.host.cellOf(rank.instance) }))
       .filter(({ cell }) => cell && holds([view.y.span, view.x.span], cell))
       .sort((a, b) => a.rank - b.rank);
-    const large = Math.min(view.y.scale, view.x.scale) >= NUMBERED_CELL;
-    const colourOf = ({ side }) => (side === "highest" ? colours.winner : colours.lowest);
+    const large = plane.showsNumbers(view);
+    const colourOf = ({ side }) => (side === "highest" ? colours.highest : colours.lowest);
     const blob = (spot, at, side) =>
       blobs(context, [around(at, side)], colourOf(spot), spot.side === "highest" ? 1 : 0.25);
     const numbered = spots.filter(({ rank }) => large || rank <= MOST_BADGES);
@@ -146,6 +150,12 @@ export class Ranks {
       this.#theirs([...this.source.series, 0], true),
     ];
   }
+}
+
+/** Unlike scrollIntoView, this leaves the page itself where it is. */
+function scrollWithin(list, row) {
+  const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = clamp(list.scrollTop, lowest, row.offsetTop);
 }
 
 function cornerOf(view, { cell, side }) {

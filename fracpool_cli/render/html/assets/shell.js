@@ -1,6 +1,7 @@
 // What all pages share: starting up, the heading, the theme and the help.
 
 import { button, h, icon } from "./dom.js";
+import { capitalised } from "./text.js";
 
 /** Show the elements that `build` makes of the page's data, or else say what went wrong. */
 export async function start(build) {
@@ -19,6 +20,20 @@ export function heading(title, subtitle, ...tools) {
   const names = h("div.names", {}, h("h1", {}, title), subtitle);
   return h("header", {}, names, h("div.tools", {}, tools, theme));
 }
+
+/** `moves` stay in reach on a phone, while `choices` scroll with the page. */
+export const toolbar = (moves, choices) =>
+  h(
+    "nav.toolbar",
+    { ariaLabel: "Controls" },
+    h("div.moves", {}, moves),
+    h("div.choices", {}, choices),
+  );
+
+/** What a comparison found, if the page is of one. */
+export const verdict = (lines = []) =>
+  lines.length > 0 &&
+  h("aside.notice", {}, h("div", {}, ...lines.map((line) => h("p", {}, capitalised(line)))));
 
 /** A button, and the panel of [keys, meaning] pairs that it opens. */
 export function help(pairs) {
@@ -46,12 +61,16 @@ function applyTheme() {
   for (const listener of themeListeners) listener();
 }
 
+export function setColour(name, colour) {
+  document.documentElement.style.setProperty(`--${name}`, colour);
+}
+
 export const onTheme = (listener) => themeListeners.push(listener);
 
 /** The theme's colours, for drawing on a canvas. */
 export function themeColours() {
   const style = getComputedStyle(document.documentElement);
-  const names = "ink muted card well line accent focus winner lowest wrong tint".split(" ");
+  const names = "ink muted card well line accent focus won highest lowest tint".split(" ");
   return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
 }
 

@@ -116,7 +116,8 @@ export class Source {
     return [
       [...present].map((name) => h("span.key", {}, swatch(name), name)),
       tonesKey(this.tones),
-      this.painted.length > 1 && h("span.key", {}, `numbers: ${this.nameOf(this.channel)}`),
+      this.painted.length > 1 &&
+        h("span.key", {}, `numbers are the ${this.nameOf(this.channel)} channel's`),
     ];
   }
 

@@ -17,10 +17,10 @@ export function shortText(value, room = 5) {
   if (!Number.isFinite(number)) return UNUSUAL[number];
   if (Number.isInteger(number) && String(value).length <= room + 1) return String(value);
   const size = Math.abs(number);
-  if (size >= 10 ** room || size < 10 ** (2 - room)) {
+  if (size >= 10 ** room || size < Math.max(10 ** (2 - room) / 2, 0.0005)) {
     return number.toExponential(Math.max(0, room - 6)).replace("+", "");
   }
-  const decimals = Math.max(0, room - 1 - String(Math.floor(size)).length - (number < 0));
+  const decimals = Math.max(0, room - 1 - String(Math.floor(size)).length);
   return String(Number(number.toFixed(Math.min(decimals, 5))));
 }
 
@@ -28,8 +28,6 @@ export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
-
-export const sizeText = (size, flat) => size.slice(flat ? 1 : 0).join(" × ");
 
 /** "row 3, column 4". An axis without a noun is not mentioned. */
 export const placeText = (place, nouns) =>

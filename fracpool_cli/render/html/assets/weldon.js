@@ -6,7 +6,7 @@ import { outline, rectOf } from "./marks.js";
 import { Stage } from "./panel.js";
 import { Ranks } from "./ranks.js";
 import { ImageSheet, TileSheet } from "./sheets.js";
-import { heading, help, start } from "./shell.js";
+import { heading, help, start, toolbar, verdict } from "./shell.js";
 import { factList, Source } from "./source.js";
 import { boxOf, middleOf, nearest, placeOfIndex } from "./spans.js";
 import { unpacked } from "./tensor.js";
@@ -49,15 +49,14 @@ class WeldonPage {
     const makes = ranks.scores ? "their means make its score" : "their values are its descriptor";
     const introduction = `Only a bag's most extreme instances are kept, and ${makes}. `;
     const invitation = h("b", {}, "Point at a rank or at any cell, or lower k.");
-    const verdict = data.verdict.map((line) => h("p", {}, capitalised(line)));
-    const controls = [this.stage.controls(), source.controls(() => this.#turn()), this.#slices()];
+    const choices = [source.controls(() => this.#turn()), this.#slices()];
     this.#turn();
     return [
       heading(data.title, h("p.subtitle", {}, h("span", {}, summary), chip), help(GESTURES)),
       h("p.introduction", {}, introduction, invitation),
-      verdict.length > 0 && h("aside.notice", {}, h("div", {}, verdict)),
+      verdict(data.verdict),
       source.notice(data.notes),
-      h("nav.toolbar", { ariaLabel: "Controls" }, controls),
+      toolbar(this.stage.controls(), choices),
       h("main", {}, this.stage.element, ranks.element),
       this.reading,
       this.legend,
@@ -133,7 +132,7 @@ class WeldonPage {
         ? "Not among the ranks listed."
         : "Not kept: it is not among the extremes.";
     return [
-      h("h2", {}, h("span.place", {}, `At ${this.sheet.where(instance)}`), " = ", value),
+      h("h2", {}, h("span.place", {}, `Value at ${this.sheet.where(instance)}`), " = ", value),
       h("p", {}, this.ranks.standing(instance) ?? dropped),
       factList([["Instance", String(instance)], ...source.facts(source.raster, place)]),
     ];
@@ -143,7 +142,7 @@ class WeldonPage {
     this.source.drawPlane(view, this.plane);
     this.plane.drawNumbers(view);
     outline(view.context, rectOf(view, boxOf(this.cell), 18), view.colours.focus);
-    this.ranks.draw(view);
+    this.ranks.draw(view, this.plane);
   }
 }
 

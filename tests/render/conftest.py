@@ -1,0 +1,101 @@
+import os
+import re
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.render.browser import chromium, chromium_path, position, settle
+
+INPUT, OUTPUT, THEIRS = range(3)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if chromium_path() is None:
+        reason = "the pages are tested in Chromium, which is not on PATH; .ci/browser installs it"
+        (pytest.fail if os.environ.get("FRACPOOL_REQUIRE_BROWSER") else pytest.skip)(reason)
+    with chromium() as running:
+        yield running
+
+
+class Reader:
+    """Somebody at a page, who points and clicks and reads what it says."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def point(self, panel, y, x):
+        self.page.mouse.move(*position(self.page, panel, y, x))
+        return self.reading
+
+    @property
+    def reading(self):
+        return self.text(".words")
+
+    @property
+    def value(self):
+        return self.text(".words .value")
+
+    def text(self, selector):
+        script = "selector => [...document.querySelectorAll(selector)].map(e => e.innerText)"
+        return " ".join(" ".join(self.page.evaluate(script, selector)).split())
+
+    def numbers(self, selector):
+        return [float(n) for n in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", self.text(selector))]
+
+    def click(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+        settle(self.page)
+
+    def set(self, name, value):
+        control = self.page.get_by_label(name, exact=True)
+        if isinstance(value, bool):
+            control.set_checked(value)
+        elif control.evaluate("element => element.tagName") == "SELECT":
+            control.select_option(str(value))
+        else:
+            control.fill(str(value))
+        settle(self.page)
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        settle(self.page)
+
+    def colours(self, panel, cells):
+        """What the screen shows at these cells, whose indices may be fractions."""
+        settle(self.page)
+        pixels = np.asarray(Image.open(BytesIO(self.page.screenshot())).convert("RGB"))
+        (x0, y0), (x1, y1) = (position(self.page, panel, at, at) for at in (0, 1))
+        spots = [(y0 + (y1 - y0) * y, x0 + (x1 - x0) * x) for y, x in cells]
+        return [tuple(pixels[int(y), int(x)].tolist()) for y, x in spots]
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page from disk. The test fails if that logs an error or asks for anything."""
+    contexts, faults = [], []
+
+    def request(asked):
+        if not (asked.is_navigation_request() and asked.url.startswith("file:")):
+            faults.append(f"request for {asked.url[:80]}")
+
+    def open_page(path, width=1280, height=900, **options):
+        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("request", lambda asked: asked.url.startswith("data:") or request(asked))
+        page.goto(Path(path).resolve().as_uri())
+        page.locator("header, #opening:has-text('could not')").wait_for()
+        assert not faults
+        settle(page)
+        return Reader(page)
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults

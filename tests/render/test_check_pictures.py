@@ -1,0 +1,44 @@
+"""The pictures of `fracpool check`."""
+
+import numpy as np
+
+import fracpool_cli as fp
+from tests.render.conftest import OUTPUT, THEIRS
+from tests.render.test_stills import texts
+
+X = np.random.default_rng(0).permutation(720).reshape(2, 3, 10, 12).astype(np.float32)
+DRAWN = "--view --overlay --picture-format svg -o out"
+
+
+def test_the_page_opens_on_the_first_difference_and_leads_to_the_others(fracpool, visit):
+    values, mask = fp.pool(X, fp.make_grid((10, 12), (4, 5), seed=1), return_mask=True)
+    theirs, their_mask = values.astype(np.float64), mask.copy()
+    theirs[0, 2, 1, 3], their_mask[1, 0, 3, 0] = -0.1, 9999
+    for name, array in (("x", X), ("t", theirs), ("m", their_mask)):
+        np.save(name, array)
+    fracpool(f"check x.npy t.npy --their-mask m.npy -s 4x5 --seed 1 {DRAWN}", status=3)
+    reader = visit("out/t.view.html")
+    assert reader.reading.startswith(f"Output row 1, column 3 = {values[0, 2, 1, 3]:g}")
+    assert "Theirs differs: -0.1," in reader.reading
+    assert "Theirs agrees" in reader.point(THEIRS, 0, 0)
+    frames = reader.colours(OUTPUT, [(1, 3 - 0.5 + n / 100) for n in range(20)])
+    assert (255, 40, 40) in frames
+    reader.click("Next difference")
+    reader.click("Next difference")
+    assert reader.reading.startswith("Output row 3, column 0") and "mask 9999." in reader.reading
+    assert reader.page.get_by_label("Sample").input_value() == "1"
+    said = " ".join(texts("out/t.overlay.svg"))
+    assert "sample 0 of 2, channel 2 of 3" in said and "-0.10" in said
+
+
+def test_a_weldon_comparison_shows_their_entry(fracpool, visit):
+    theirs = fp.weldon_pool(X, 2, data_format="NCHW")
+    theirs[1, 9] = 4321
+    np.save("x.npy", X)
+    np.save("t.npy", theirs)
+    fracpool(f"check x.npy t.npy -k 2 {DRAWN}", status=3)
+    reader = visit("out/t.view.html")
+    assert reader.page.get_by_label("Channel").input_value() == "1"
+    assert reader.text(".lowest li:nth-child(2) .differs") == reader.text(".differs")
+    assert reader.text(".differs") == "Theirs differs: 4321"
+    assert "4.32e+03" in texts("out/t.overlay.svg")

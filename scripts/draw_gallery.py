@@ -1,6 +1,7 @@
-"""Redraw every picture in docs/images: `python scripts/draw_gallery.py`.
+"""Redraw every picture in docs/images: `python -m scripts.draw_gallery`.
 
-It runs the commands that docs/gallery.md prints, so the pictures cannot drift from them.
+It runs the commands that docs/gallery.md prints, so the pictures cannot drift from them. Pages
+are photographed in Chromium.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import shlex
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -23,9 +25,26 @@ from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.raster import to_pixels
 from fracpool_cli.render.scene import Bitmap, Scene
 from fracpool_cli.render.views import GridStack, GridView
+from tests.render.browser import chromium, position, settle
 
 ROOT = Path(__file__).resolve().parent.parent
 RATIOS = ("cbrt2", "sqrt2", "2", "sqrt5")
+
+
+class Shot(NamedTuple):
+    path: str
+    output: tuple[int, int] | None = None
+    """The cell to point at."""
+    theme: Literal["light", "dark"] = "light"
+    size: tuple[int, int] = (1200, 800)
+
+
+SHOTS = {
+    "viewer": Shot("digits.view.html", (1, 1)),
+    "viewer-scene": Shot("balloon.view.html", (28, 120), "dark"),
+    "viewer-tiles": Shot("cohort/slide-a.view.html", size=(1200, 760)),
+    "index": Shot("cohort/index.html", theme="dark", size=(860, 410)),
+}
 
 
 def run(command: str) -> None:
@@ -59,6 +78,22 @@ def paper_layers() -> Scene:
     return page.page("Six layers of random mean pooling at the square root of 2", [], body, [])
 
 
+def photograph() -> None:
+    with chromium() as browser:
+        for name, shot in SHOTS.items():
+            tab = browser.new_page(
+                viewport={"width": shot.size[0], "height": shot.size[1]},
+                color_scheme=shot.theme,
+                device_scale_factor=1.5,
+            )
+            tab.goto(Path(shot.path).resolve().as_uri())
+            settle(tab)
+            if shot.output:
+                tab.mouse.move(*position(tab, 1, *shot.output))
+                settle(tab)
+            tab.screenshot(path=f"{name}.png")
+
+
 def main() -> None:
     text = (ROOT / "docs/gallery.md").read_text()
     (ROOT / "docs/images").mkdir(exist_ok=True)
@@ -68,6 +103,7 @@ def main() -> None:
             run(command)
         for name, scene in (("paper-grids", paper_grids()), ("paper-layers", paper_layers())):
             Image.fromarray(to_pixels(scene)).save(f"{name}.png")
+        photograph()
         for name in re.findall(r"\]\(images/(.*?)\)", text):
             Image.open(name).save(ROOT / "docs/images" / name, optimize=True)
 

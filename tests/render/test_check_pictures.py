@@ -17,7 +17,7 @@ def test_the_page_opens_on_the_first_difference_and_leads_to_the_others(fracpool
     for name, array in (("x", X), ("t", theirs), ("m", their_mask)):
         np.save(name, array)
     fracpool(f"check x.npy t.npy --their-mask m.npy -s 4x5 --seed 1 {DRAWN}", status=3)
-    reader = visit("out/t.view.html")
+    reader = visit("out/x.check.view.html")
     assert reader.reading.startswith(f"Output row 1, column 3 = {values[0, 2, 1, 3]:g}")
     assert "Theirs differs: -0.1," in reader.reading
     assert "Theirs agrees" in reader.point(THEIRS, 0, 0)
@@ -27,7 +27,7 @@ def test_the_page_opens_on_the_first_difference_and_leads_to_the_others(fracpool
     reader.click("Next difference")
     assert reader.reading.startswith("Output row 3, column 0") and "mask 9999." in reader.reading
     assert reader.page.get_by_label("Sample").input_value() == "1"
-    said = " ".join(texts("out/t.overlay.svg"))
+    said = " ".join(texts("out/x.check.overlay.svg"))
     assert "sample 0 of 2, channel 2 of 3" in said and "-0.10" in said
 
 
@@ -37,8 +37,8 @@ def test_a_weldon_comparison_shows_their_entry(fracpool, visit):
     np.save("x.npy", X)
     np.save("t.npy", theirs)
     fracpool(f"check x.npy t.npy -k 2 {DRAWN}", status=3)
-    reader = visit("out/t.view.html")
+    reader = visit("out/x.check.view.html")
     assert reader.page.get_by_label("Channel").input_value() == "1"
     assert reader.text(".lowest li:nth-child(2) .differs") == reader.text(".differs")
     assert reader.text(".differs") == "Theirs differs: 4321"
-    assert "4.32e+03" in texts("out/t.overlay.svg")
+    assert "4.32e+03" in texts("out/x.check.overlay.svg")

@@ -61,6 +61,8 @@ _NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x
 _FITS = rb"SIMPLE *="
 _SCIENTIFIC = [name for name in _NUMBERS if name != "float16"]
 _PNG = Holds(_WORDS, range(1, 5), True, 10**6, _BYTE, ("dpi", "timing"))
+_MEANING = ("nodata", "validity", "dpi", "spacing", "axes", "labels", "premultiplied")
+_TIFF = Holds(_NUMBERS, range(1, 1 << 16), True, (1 << 32) - 1, _NUMBERS, _MEANING)
 _VOLUME = Holds(_SCIENTIFIC, keeps=("spacing", "axes"))
 _SKY = Holds(_SCIENTIFIC, keeps=("nodata", "spacing", "axes"))
 
@@ -69,8 +71,8 @@ FORMATS = (
     Format("npy", ".npy", "npy", rb"\x93NUMPY", "npy", "npy"),
     Format("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png apng", "png", _PNG),
     Format("apng", "PNG", "apng", b"", "", "apng", _PNG),
-    Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif",
-           Holds(_NUMBERS, range(1, 1 << 16), True, (1 << 32) - 1, _NUMBERS)),
+    Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif", _TIFF,
+           keyed=True),
     Format("jpeg", "JPEG", "jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",
            Holds(_BYTE, (1, 3), False, 65500, keeps=("dpi",))),
     Format("webp", "WebP", "webp", rb"RIFF.{4}WEBP", "webp", "webp",

@@ -89,7 +89,8 @@ class Header(NamedTuple):
     @property
     def is_placed(self) -> bool:
         """True if the file says where its elements lie, or how far apart."""
-        return self.metadata is not None or any(axis.spacing for axis in self.pooled_axes)
+        is_placed = self.metadata is not None and self.metadata.is_placed
+        return is_placed or any(axis.spacing for axis in self.pooled_axes)
 
     @property
     def dpi(self) -> tuple[float, float] | None:
@@ -116,7 +117,7 @@ class Header(NamedTuple):
 
     def pooled(self, layers: Sequence[Grid]) -> Header:
         """The header of the result of pooling on these grids."""
-        fields = axes_of(receptive_fields(layers)) if self.is_placed else ()
+        fields = axes_of(receptive_fields(layers)) if self.metadata or self.is_placed else ()
         return self._sampled(layers[-1].output_size, [Sampling.of(axis) for axis in fields])
 
     def resized(self, size: Sequence[int]) -> Header:

@@ -79,6 +79,11 @@ class Metadata(ABC):
     def contents(self) -> tuple[str, ...]:
         """What is lost in any other format, as nouns: "CRS", "band names"."""
 
+    @property
+    def is_placed(self) -> bool:
+        """True if it says where the elements lie."""
+        return True
+
     @abstractmethod
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         """The same for a result, given each pooled axis's sampling by its name."""

@@ -295,15 +295,6 @@ def test_an_animated_gif_with_one_palette_gives_indices():
     assert_same(load(data, labels=True).data, np.stack([INDICES, INDICES[:, ::-1]]))
 
 
-def test_several_stacks_behind_single_headers_are_refused():
-    buffer = io.BytesIO()
-    with tifffile.TiffWriter(buffer) as writer:
-        for _ in range(2):
-            writer.write(noise((5, 6, 7)), truncate=True)
-    with pytest.raises(FracpoolError, match="several stacks"):
-        load(buffer.getvalue())
-
-
 def test_bands_stored_as_narrow_pages_get_a_warning(fracpool):
     load(tiff(noise((20, 30, 5))), "x.tif")
     assert "could be HWC" in fracpool("pool x.tif").err

@@ -44,7 +44,7 @@ class Blocks:
     def read(self, box: Box) -> Array:
         spans = [range(n)[part] for n, part in zip(self._shape, box, strict=True)]
         result = np.empty([len(span) for span in spans], self._dtype)
-        pieces = list(itertools.product(*map(_pieces, spans, self._block, self._shape)))
+        pieces = list(itertools.product(*map(overlaps, spans, self._block, self._shape)))
         unfinished = [not all(axis[3] for axis in piece) for piece in pieces]
         crowded = sum(unfinished) > self._room
         with self._lock:
@@ -106,7 +106,7 @@ def _block_shape(shape: Sequence[int], chunk: Sequence[int], budget: int) -> tup
     return tuple(block)
 
 
-def _pieces(span: range, step: int, size: int) -> list[tuple[int, slice, slice, bool]]:
+def overlaps(span: range, step: int, size: int) -> list[tuple[int, slice, slice, bool]]:
     """For each block that a span meets along one axis: where the block starts, their overlap in
     the block and in the span, and whether the span reaches the block's end."""
     found = []

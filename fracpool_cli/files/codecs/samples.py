@@ -38,10 +38,13 @@ class Samples:
             decode,
         )
         self._orients = not settings.no_orient
+        self._orientation = 1
         self._steps: list[Step] = []
         self.pixel: Array = np.zeros((1, 1, 1, shape[3]), native(dtype))
         """One pixel taken through the steps so far, which tells their channels and dtype."""
         self.colour = Colour()
+        self.is_rescaled = False
+        """True if shades were inverted or spread, so that they differ from the stored ones."""
         self.dpi: tuple[float, float] | None = None
         """Down and across, before `orient`."""
         self.conversions: list[str] = []
@@ -84,6 +87,7 @@ class Samples:
             self.note_maximum(2**bits - 1)
             return
         factor = np.uint8(1 if self._labels else 255 // (2**bits - 1))
+        self.is_rescaled |= not self._labels
         what = "kept" if self._labels else "scaled to 0..255"
         self.apply(lambda x: x.astype(np.uint8, copy=False) * factor, f"{bits}-bit values {what}")
 
@@ -97,13 +101,14 @@ class Samples:
         """Min-is-white to min-is-black, in the first channel. Class numbers are no shades."""
 
         def inverted(data: Array) -> Array:
-            grey, kind = data[..., 0], data.dtype.kind
-            grey[...] = 1 - grey if kind == "f" else ~grey if kind == "i" else 2**bits - 1 - grey
+            grey = data[..., 0]
+            grey[...] = ~grey if data.dtype.kind == "i" else 2**bits - 1 - grey
             return data
 
         if self._labels:
             self.warnings.append("it is min-is-white; with --labels, white is class 0 as stored")
         else:
+            self.is_rescaled = True
             self.apply(inverted, "min-is-white inverted")
 
     def cmyk_to_rgb(self) -> None:
@@ -113,15 +118,23 @@ class Samples:
         """Apply an EXIF or TIFF orientation, 1 to 8."""
         if orientation not in _FLIPS or not self._orients:
             return
-        order = (0, 2, 1, 3) if orientation >= 5 else (0, 1, 2, 3)
-        self._size = tuple(self._size[axis] for axis in order[:3])
-        self.dpi = self.dpi and (self.dpi[order[1] - 1], self.dpi[order[2] - 1])
-        self.apply(
-            lambda data: _contiguous(np.flip(data.transpose(order), _FLIPS[orientation])),
-            f"orientation {orientation} applied",
-        )
+        self._orientation = orientation
+        if orientation >= 5:
+            self._size = (self._size[0], self._size[2], self._size[1])
+            self.dpi = self.dpi and (self.dpi[1], self.dpi[0])
+        self.apply(self.oriented, f"orientation {orientation} applied")
+
+    def oriented(self, data: Array) -> Array:
+        if self._orientation == 1:
+            return data
+        data = data.swapaxes(1, 2) if self._orientation >= 5 else data
+        return _contiguous(np.flip(data, _FLIPS[self._orientation]))
 
     def image(self, icc: bytes | None = None) -> Image:
+        header = self.header(icc)
+        return Image.held(header, lambda: self.convert(self._decode()).reshape(header.shape))
+
+    def header(self, icc: bytes | None = None) -> Header:
         (frames, height, width), channels = self._size, self.pixel.size
         space = b"RGB " if channels in (3, 4) or self.colour.palette is not None else b"GRAY"
         if icc and (icc[16:20] != space or channels > 4):
@@ -138,10 +151,10 @@ class Samples:
                 for axis in axes
             )
         origin = Origin(self._kind, None, tuple(self.conversions), tuple(self.warnings))
+        origin = origin._replace(compressed=self._kind not in ("bmp", "pnm"))
         if channels in (2, 4) and self._kind != "tiff":
             self.colour = self.colour._replace(alpha=channels - 1)
-        header = Header(axes, self.pixel.dtype, origin, self.colour._replace(icc=icc or None))
-        return Image.held(header, lambda: self.convert(self._decode()).reshape(shape))
+        return Header(axes, self.pixel.dtype, origin, self.colour._replace(icc=icc or None))
 
 
 def frames_of(image: Image) -> tuple[Array, Colour]:

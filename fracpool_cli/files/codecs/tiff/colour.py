@@ -1,0 +1,175 @@
+"""Between a page's stored samples and values, by its photometric interpretation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.missing import held_value
+from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.tiff.boxes import Boxes
+from fracpool_cli.files.codecs.tiff.pages import Page
+from fracpool_cli.files.codecs.tiff.segments import JPEG_2000, packed
+from fracpool_cli.files.codecs.tiff.stacks import Plan
+from fracpool_cli.files.faults import damaged
+from fracpool_cli.image import Colour, Header
+
+MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, _MASK, _INKS, _YCBCR = range(7)
+PREMULTIPLIED, STRAIGHT = 1, 2
+_JPEG, _FAX = (6, 7, 33007, 34892), (2, 3, 4)
+_APERIO_YCBCR, _APERIO_RGB = 33003, 33005
+_COLORMAP = 320
+_LARGEST = float(np.finfo(np.float32).max)
+_YCBCR_DONE = "YCbCr converted to RGB"
+
+
+def to_values(samples: Samples, page: Page, is_display: bool, labels: bool) -> int:
+    """Add the steps, and return the photometric interpretation of what they give."""
+    ifd = page.ifd
+    photometric = int(ifd.photometric) if "PhotometricInterpretation" in ifd.tags else MIN_IS_BLACK
+    if samples.pixel.dtype.kind == "b":
+        samples.apply(lambda data: data.astype(np.uint8))
+    if photometric == PALETTE and (labels or not is_display):
+        samples.use_palette(_palette(ifd))
+        photometric = MIN_IS_BLACK if samples.pixel.size == 1 else RGB
+    else:
+        if photometric == MIN_IS_WHITE and not is_display:
+            photometric = _invert(samples, ifd, labels)
+        is_shade = photometric != PALETTE and isinstance(ifd.bitspersample, int)
+        if samples.pixel.dtype.kind == "u" and is_shade:
+            samples.scale_low_bits(ifd.bitspersample)
+        photometric = _to_rgb(samples, page, photometric)
+    _note_alpha(samples, [int(kind) for kind in ifd.extrasamples])
+    return photometric
+
+
+def _palette(ifd: Any) -> Array:
+    if ifd.colormap is None or ifd.colormap.ndim != 2:
+        raise damaged("tiff", "it has palette indices but no palette")
+    colours: Array = ifd.colormap.T
+    # Old writers put 8-bit values in the 16-bit entries, which would come out all black.
+    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+
+
+def _invert(samples: Samples, ifd: Any, labels: bool) -> int:
+    may_be_mask = ifd.bitspersample == 1 and ifd.compression not in _FAX
+    if samples.pixel.dtype.kind == "f":
+        samples.warnings.append(
+            "it is min-is-white, but floats have no white to count from, so the stored values "
+            "are pooled; --reduce min keeps what is shown brightest"
+        )
+        return MIN_IS_WHITE
+    if not (labels and may_be_mask):
+        samples.invert(ifd.bitspersample)
+    if may_be_mask and not labels:
+        samples.warnings.append(
+            "it is 1-bit min-is-white, so its ones become black and lose to its zeros; "
+            "for a mask, use --labels"
+        )
+    return MIN_IS_BLACK
+
+
+def _to_rgb(samples: Samples, page: Page, photometric: int) -> int:
+    ifd, pixel = page.ifd, samples.pixel
+    is_bytes = pixel.size == 3 and pixel.dtype == np.uint8
+    if ifd.compression == _APERIO_YCBCR and is_bytes:
+        photometric = _YCBCR  # Whatever the tag says.
+    if photometric == _INKS and _is_cmyk(ifd) and pixel.dtype.kind in "uf":
+        samples.cmyk_to_rgb()
+    elif photometric == _YCBCR and _decoder_gives_rgb(page):
+        samples.conversions.append(_YCBCR_DONE)
+    elif photometric == _YCBCR and is_bytes:
+        _ycbcr_to_rgb(samples, ifd)
+    elif photometric > _MASK:
+        name = getattr(ifd.photometric, "name", photometric)
+        what = "inks other than CMYK" if photometric == _INKS else name
+        samples.warnings.append(f"its colour space is {what}; the samples are pooled as stored")
+        return MIN_IS_BLACK
+    else:
+        return MIN_IS_BLACK if photometric == _MASK else photometric
+    return RGB
+
+
+def _is_cmyk(ifd: Any) -> bool:
+    inks = ifd.samplesperpixel - len(ifd.extrasamples)
+    return bool(ifd.tags.valueof("InkSet", 1) == 1 and ifd.tags.valueof(334, 4) == inks == 4)
+
+
+def _decoder_gives_rgb(page: Page) -> bool:
+    if page.ifd.compression not in JPEG_2000:
+        return page.ifd.compression in _JPEG and page.ifd.planarconfig == 1
+    stored = (packed(page, index) for index in range(len(page.offsets)))
+    head = next(filter(None, stored), b"")
+    # imagecodecs converts a codestream whose second component is subsampled, and no other.
+    is_subsampled = head[:4] == b"\xff\x4f\xff\x51" and head[46:47] > b"\1"
+    return is_subsampled or page.ifd.compression == _APERIO_RGB
+
+
+def _ycbcr_to_rgb(samples: Samples, ifd: Any) -> None:
+    def ratios(name: str, default: tuple[float, ...]) -> Array:
+        pairs = ifd.tags.valueof(name)
+        return np.divide(pairs[::2], pairs[1::2]) if pairs else np.array(default)
+
+    red, green, blue = ratios("YCbCrCoefficients", (0.299, 0.587, 0.114)).tolist()
+    black, white = ratios("ReferenceBlackWhite", (0, 255, 128, 255, 128, 255)).reshape(3, 2).T
+    scale = (np.array([255, 127, 127]) / (white - black)).astype(np.float32)
+
+    def to_rgb(data: Array) -> Array:
+        y, cb, cr = np.moveaxis((data - black.astype(np.float32)) * scale, 3, 0)
+        r, b = y + cr * (2 - 2 * red), y + cb * (2 - 2 * blue)
+        rgb: Array = np.stack([r, (y - red * r - blue * b) / green, b], axis=3)
+        return np.rint(rgb, out=rgb).clip(0, 255).astype(np.uint8)
+
+    samples.apply(to_rgb, _YCBCR_DONE)
+
+
+def _note_alpha(samples: Samples, extras: list[int]) -> None:
+    first = samples.pixel.size - len(extras)
+    for at, kind in enumerate(extras, first):
+        if kind in (PREMULTIPLIED, STRAIGHT) and at > 0:
+            samples.colour = samples.colour._replace(alpha=at, premultiplied=kind == PREMULTIPLIED)
+            return
+
+
+def converted_nodata(samples: Samples, nodata: float | None, boxes: Boxes) -> float | None:
+    """What the stored nodata value becomes among the values."""
+    if samples.colour.expanded or (held := held_value(nodata, boxes.dtype)) is None:
+        return None
+    if samples.is_rescaled:
+        return int(samples.convert(np.resize(held, (1, 1, 1, boxes.shape[3]))).flat[0])
+    if held.dtype == np.float32 and 0 < 1 - abs(float(held[0])) / _LARGEST < 1e-5:
+        # It is the largest float printed with too few digits, which GDAL also matches.
+        limit = np.copysign(np.float32(_LARGEST), held[0])
+        samples.apply(lambda data: np.where(data == limit, held[0], data))
+    return nodata
+
+
+def write_options(
+    header: Header, plan: Plan, photometric: int | None, colormap: Array | None
+) -> dict[str, Any]:
+    """For tifffile's writer, given how the input was shown."""
+    colour, channels = header.colour or Colour(), plan.channels
+    if colour.palette is not None:
+        photometric, colormap = PALETTE, colour.palette[:, :3].T * np.uint16(257)
+    if photometric is None or (photometric == RGB and channels < 3):
+        photometric = RGB if channels in (3, 4) else MIN_IS_BLACK
+    options: dict[str, Any] = {"photometric": photometric, "extratags": []}
+    if colour.icc and (colour.icc[16:20] == b"RGB ") == (photometric in (RGB, PALETTE)):
+        options["iccprofile"] = colour.icc
+    entries = 1 << 8 * plan.dtype.itemsize
+    is_indexed = channels == 1 and plan.dtype.name in ("uint8", "uint16")
+    if photometric == PALETTE and colormap is not None and is_indexed:
+        colormap = colormap[:, :entries]
+        options["colormap"] = np.pad(colormap, ((0, 0), (0, entries - colormap.shape[1])))
+    else:
+        options["photometric"] = MIN_IS_BLACK if photometric == PALETTE else photometric
+        if colormap is not None:  # ImageJ spreads it over the values that it shows.
+            options["extratags"] = [(_COLORMAP, "H", colormap.size, colormap.astype("u2"), False)]
+    if channels > 1:
+        alpha = PREMULTIPLIED if colour.premultiplied else STRAIGHT
+        extras = range(3 if photometric == RGB else 1, channels)
+        options["extrasamples"] = [alpha * (at == header.alpha) for at in extras]
+        options["planarconfig"] = "contig"
+    return options

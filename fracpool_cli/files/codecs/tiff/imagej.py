@@ -1,0 +1,173 @@
+"""ImageJ's description, lines of `key=value`, and its tag of labels and lookup tables."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import tifffile
+
+from fracpool_cli.files.codecs.tiff.pages import Page
+from fracpool_cli.files.codecs.tiff.stacks import (
+    NEGATIVE_SCALE,
+    Plan,
+    Scale,
+    Series,
+    Tag,
+    positive,
+    resolution,
+    text_tag,
+)
+from fracpool_cli.image import Axis, Sampling
+
+_COUNTS = {"C": "channels", "Z": "slices", "T": "frames"}
+_SPACINGS = {"Z": "spacing", "T": "finterval"}
+_EXTRAS = {
+    "Labels": "slice labels",
+    "LUTs": "display colours",
+    "Ranges": "display ranges",
+    "Info": "ImageJ notes",
+    "Properties": "ImageJ notes",
+}
+_OF_VALUES = re.compile(r"min|max|cf|c\d+|vunit")
+_DRAWN = {"ROI": "selection", "Overlays": "overlay", "Plot": "plot"}
+
+
+@dataclass(frozen=True)
+class ImageJ:
+    entries: Mapping[str, str]
+    extras: Mapping[str, Any]
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        found = [_EXTRAS[key] for key in self.extras]
+        found += ["value calibration"] * ("cf" in self.entries)
+        found += ["origin"] * any(f"{name}origin" in self.entries for name in "xyz")
+        return tuple(dict.fromkeys(found))
+
+    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
+        entries, stale = dict(self.entries), set()
+        for name, (first, step) in samplings.items():
+            if (origin := _number(entries.get(key := f"{name.lower()}origin"))) is not None:
+                entries[key] = repr((origin - first - 0.5) / step + 0.5)  # From a pixel's corner.
+            if name == "T" and (rate := positive(entries.get("fps"))):
+                entries["fps"] = repr(rate / step)
+            if name not in "YX" and (first, step) != (0, 1):
+                stale |= {"Labels", "LUTs", "Ranges"} if name == "C" else {"Labels"}
+        extras = {key: value for key, value in self.extras.items() if key not in stale}
+        return replace(self, entries=entries, extras=extras)
+
+    def revalued(self) -> Self:
+        entries = {k: v for k, v in self.entries.items() if not _OF_VALUES.fullmatch(k)}
+        extras = {key: value for key, value in self.extras.items() if key != "Ranges"}
+        return replace(self, entries=entries, extras=extras)
+
+    def fits(self, plan: Plan) -> bool:
+        return all(axis.name in _COUNTS for axis in plan.frames) or len(plan.frames) == 1
+
+    def tags(self, plan: Plan) -> list[Tag]:
+        entries = {"ImageJ": self.entries.get("ImageJ", "1.11a"), "images": str(plan.pages)}
+        named = [axis for axis in reversed(plan.frames) if axis.name in _COUNTS]
+        entries |= {_COUNTS[axis.name]: str(axis.size) for axis in named if axis.size > 1}
+        order = "".join(axis.name for axis in named)
+        if order != "".join(name for name in _COUNTS if name in order):
+            entries["order"] = (order + "".join(n for n in _COUNTS if n not in order)).lower()
+        entries |= {key: value for key, value in self.entries.items() if key not in entries}
+        for axis in named:
+            if axis.spacing and axis.name in _SPACINGS:
+                entries[_SPACINGS[axis.name]] = repr(axis.spacing)
+        text = "".join(f"{_escaped(key)}={_escaped(value)}\n" for key, value in entries.items())
+        return [text_tag(270, text), *tifffile.imagej_metadata_tag(dict(self.extras), "<")]
+
+
+def series_in(pages: Sequence[Page]) -> Series:
+    ifd = pages[0].ifd
+    pairs = (line.partition("=") for line in ifd.imagej_description.split("\n"))
+    entries = {key.strip(): value.strip("\r") for key, equals, value in pairs if equals}
+    sizes = {name: int(entries.pop(key, 1)) for name, key in _COUNTS.items()}
+    images, order = int(entries.pop("images", 0)), entries.pop("order", "").strip().upper()
+    if sizes["C"] == ifd.samplesperpixel and sizes["Z"] * sizes["T"] in (images, len(pages)):
+        sizes["C"], images = 1, sizes["Z"] * sizes["T"]  # Its channels are each page's samples.
+    count = math.prod(sizes.values())
+    if len(pages) == 1 < max(count, images) and ifd.is_final:
+        pages = pages[0].repeated(max(count, images))
+    if count == 1 and "spacing" in entries:
+        sizes["Z"] = count = len(pages)
+    tag = ifd.tags.valueof("IJMetadata")
+    extras = tag if isinstance(tag, dict) else {}
+    scales, warnings = _scales(ifd, entries), _value_warnings(entries)
+    names = order[::-1] if sorted(order) == sorted(_COUNTS) else "TZC"
+    parts = tuple(Axis(sizes[n], n, "batch", *scales.get(n, ())) for n in names if sizes[n] > 1)
+    if min(sizes.values()) < 1 or count not in (1, len(pages) * ifd.imagedepth):
+        warnings += (
+            f"its description counts {count} planes, but it has {len(pages)}, "
+            "so they are read as plain frames",
+        )
+        parts, extras = (), {}
+    kept = {key: extras[key] for key in _EXTRAS if key in extras}
+    return Series(
+        pages,
+        parts=_with_channel_names(parts, extras.get("Labels")),
+        scales=scales,
+        description=ImageJ(entries, kept),
+        is_display=True,
+        dropped=tuple(f"ImageJ {what}" for key, what in _DRAWN.items() if key in extras),
+        warnings=warnings,
+    )
+
+
+def _scales(ifd: Any, entries: Mapping[str, str]) -> dict[str, Scale]:
+    def unit(name: str) -> str | None:
+        return _unescaped(entries.get(name, entries.get("unit", ""))).strip() or None
+
+    dots, calibrated = resolution(ifd) or (1, 1), "unit" in entries
+    scales: dict[str, Scale] = {
+        "Z": (positive(entries.get("spacing", 1 if calibrated else None)), unit("zunit")),
+    }
+    if interval := positive(entries.get("finterval")):
+        scales["T"] = (interval, unit("tunit") if "tunit" in entries else "sec")
+    if calibrated or (dots != (1, 1) and ifd.tags.valueof("ResolutionUnit") == 1):
+        scales |= {"Y": (1 / dots[0], unit("yunit")), "X": (1 / dots[1], unit("unit"))}
+    return scales
+
+
+def _value_warnings(entries: Mapping[str, str]) -> tuple[str, ...]:
+    if "cf" not in entries:
+        return ()
+    if entries["cf"].strip() != "0":
+        return ("its values have a calibration curve; the stored ones are pooled",)
+    return (NEGATIVE_SCALE,) if (_number(entries.get("c1")) or 0) < 0 else ()
+
+
+def _with_channel_names(parts: tuple[Axis, ...], labels: object) -> tuple[Axis, ...]:
+    """Each plane has a label. They name the channels if they vary with nothing else."""
+    sizes, names = [part.size for part in parts], [part.name for part in parts]
+    if "C" not in names or not isinstance(labels, list):
+        return parts
+    at = names.index("C")
+    if len(labels) == math.prod(sizes):
+        rows = np.moveaxis(np.array(labels, object).reshape(sizes), at, -1).reshape(-1, sizes[at])
+        labels = rows[0].tolist() if (rows == rows[0]).all() else []
+    if len(labels) != sizes[at]:
+        return parts
+    return (*parts[:at], parts[at]._replace(labels=tuple(labels)), *parts[at + 1 :])
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return None
+
+
+def _escaped(text: str) -> str:
+    """ImageJ reads ASCII, and a line break would start another entry."""
+    return re.sub(r"[^ -~]", lambda found: f"\\u{min(ord(found[0]), 0xFFFD):04X}", text)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\u(?![dD][89a-fA-F])([\da-fA-F]{4})", lambda m: chr(int(m[1], 16)), text)

@@ -1,0 +1,87 @@
+"""The images in a file, and which of them is read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs.containers import listed
+from fracpool_cli.files.codecs.tiff import imagej, ome, shaped
+from fracpool_cli.files.codecs.tiff.pages import Directory, Page
+from fracpool_cli.files.codecs.tiff.stacks import Series
+
+_UNDESCRIBED = (
+    "its description is broken or does not fit its pages, so they are read as plain frames, "
+    "without axes or scale"
+)
+
+
+def all_series(directory: Directory, path: str | None) -> list[Series]:
+    """Those that the file describes, then the other pages by kind. Thumbnails are none."""
+    pages = directory.pages
+    pictures = [page for page in pages if not page.ifd.is_mask] or pages
+    first = pages[0].ifd
+    warnings: tuple[str, ...] = ()
+    found: list[Series] = []
+    try:
+        if ome.describes(first):
+            found = ome.series_in(pages, path)
+        elif first.is_imagej:
+            found = [imagej.series_in([p for p in pictures if p.size == pictures[0].size])]
+        elif first.is_stk and len(pages) == 1 and first.is_final and "UIC2tag" in first.tags:
+            found = [Series(pages[0].repeated(first.tags["UIC2tag"].count))]
+        else:
+            found = shaped.series_in(pictures)
+    except FracpoolError:
+        raise
+    except (ValueError, LookupError, TypeError, SyntaxError, OverflowError, RecursionError):
+        warnings = (_UNDESCRIBED,)
+    if not all(_is_uniform(series) for series in found):
+        found, warnings = [], (_UNDESCRIBED,)
+    taken = {id(page.offsets) for series in found for page in series.pages}
+    kinds: dict[object, list[Page]] = {}
+    for page in (*pictures, *(child for child in directory.children if not child.ifd.is_mask)):
+        if id(page.offsets) not in taken:
+            kinds.setdefault(page.meaning, []).append(page)
+    found += [Series(group, warnings=warnings) for group in kinds.values()]
+    largest = max(found, key=_rank)
+    return [each for each in found if _rank(each) == _rank(largest) or _rank(each)[1]]
+
+
+def _is_uniform(series: Series) -> bool:
+    """A stack's planes may each have their own colour map, which is only for display."""
+    kinds = {id(page.ifd): page for page in series.pages}.values()
+    return len({page.meaning[: -1 if series.is_display else None] for page in kinds}) == 1
+
+
+def _rank(series: Series) -> tuple[int, bool]:
+    return series.pages[0].area, not series.pages[0].ifd.is_reduced
+
+
+def keys_of(found: Sequence[Series]) -> list[str]:
+    """Each one's name where that picks it, and else its number."""
+    names = [series.name for series in found]
+    return [
+        name if name and not name.isdecimal() and names.count(name) == 1 else str(number)
+        for number, name in enumerate(names)
+    ]
+
+
+def choose(found: Sequence[Series], key: str | None) -> tuple[Series, list[int]]:
+    """The series that `key` picks, or else the first of the largest; and the numbers it covers."""
+    if key is not None:
+        names = [series.name for series in found]
+        if key.isdecimal() and int(key) < len(found):
+            return found[int(key)], [int(key)]
+        if key and key in names:
+            return found[names.index(key)], [names.index(key)]
+        raise FracpoolError(
+            f"--key {key} is no image in it; its images are {listed(keys_of(found))}"
+        )
+    best = max(range(len(found)), key=lambda number: _rank(found[number]))
+    kind = found[best].pages[0].meaning
+    alike = [number for number, each in enumerate(found) if each.pages[0].meaning == kind]
+    # Frames that were saved one at a time each have a description of their own.
+    if len(alike) > 1 and all(found[number].is_loose for number in alike):
+        return Series([page for number in alike for page in found[number].pages]), alike
+    return found[best], [best]

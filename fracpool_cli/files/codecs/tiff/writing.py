@@ -1,0 +1,132 @@
+"""A result as TIFF, strip by strip."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+import imagecodecs
+import numpy as np
+import tifffile
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.threads import parallel_map
+from fracpool_cli.files.codecs.tiff import colour, gdal
+from fracpool_cli.files.codecs.tiff.metadata import TiffMetadata
+from fracpool_cli.files.codecs.tiff.ome import Ome
+from fracpool_cli.files.codecs.tiff.shaped import Shaped
+from fracpool_cli.files.codecs.tiff.stacks import Plan, Tag, text_tag
+from fracpool_cli.image import PRINTED, Header, Image
+from fracpool_cli.image.pixels import Reader
+
+_STRIP_BYTES = 1 << 18
+_STRIPS_AT_ONCE = 64
+_LEVEL = 4
+_CLASSIC_BYTES = (1 << 32) - (1 << 26)
+_MASK = 4
+Rows = Callable[[int, slice], Array]
+
+
+def write(file: BinaryIO, kind: str, image: Image) -> None:
+    header = image.header
+    own = header.metadata if isinstance(header.metadata, TiffMetadata) else TiffMetadata()
+    plan, order = _plan(header, own)
+    options = colour.write_options(header, plan, own.photometric, own.colormap)
+    options["extratags"] += _tags(header, plan, own)
+    options |= own.resolution_options(header.dpi)
+    if header.origin.compressed:
+        is_smooth = (
+            plan.dtype.kind in "iu" and plan.dtype.itemsize < 4 and "colormap" not in options
+        )
+        options |= {"compression": "zlib", "predictor": is_smooth}
+
+    size = math.prod(header.shape) * (header.dtype.itemsize + header.masked) + 512 * plan.pages
+    handle = tifffile.FileHandle(file, "wb", name="output.tif")
+    with tifffile.TiffWriter(handle, bigtiff=size > _CLASSIC_BYTES, byteorder="<") as writer:
+        _write_pages(writer, plan, _by_rows(image.read, header, plan, order), options)
+        if image.invalid:
+            invalid = _by_rows(image.invalid, header, plan, order)
+            options = {"photometric": "mask", "subfiletype": _MASK, "compression": "zlib"}
+            masks = plan._replace(samples=None, dtype=np.dtype(bool))
+            _write_pages(writer, masks, lambda *at: _mask_bits(invalid(*at)), options)
+
+
+def _mask_bits(invalid: Array) -> Array:
+    return np.packbits(~np.atleast_3d(invalid).all(axis=2), axis=1)
+
+
+def _by_rows(read: Reader, header: Header, plan: Plan, order: list[int]) -> Rows:
+    """From boxes of the image's axes to the rows of a page, `[H, W]` or `[H, W, C]`."""
+    outer = order[: -2 - bool(plan.samples)]
+    sizes = [header.shape[at] for at in outer]
+
+    def read_rows(page: int, rows: slice) -> Array:
+        box = [rows if axis.name == "Y" else slice(0, axis.size) for axis in header.axes]
+        for at, place in zip(outer, np.unravel_index(page, sizes) if sizes else (), strict=True):
+            box[at] = slice(int(place), int(place) + 1)
+        return np.asarray(read(tuple(box)).transpose(order)[(0,) * len(outer)])
+
+    return read_rows
+
+
+def _plan(header: Header, own: TiffMetadata) -> tuple[Plan, list[int]]:
+    """With the order in which it takes the image's axes."""
+    axes = list(header.axes)
+    if own.position.transform:  # It holds the spacings.
+        axes = [axis._replace(spacing=None) if axis.name in "XY" else axis for axis in axes]
+    names = [axis.name for axis in axes]
+    y, x = names.index("Y"), names.index("X")
+    if header.origin.asked_axes:
+        samples = [len(axes) - 1] * (names[-1] in "CS")
+    else:
+        samples = [at for at, axis in enumerate(axes) if axis.role == "channel" and not axis.parts]
+    outer = [at for at in range(len(axes)) if at not in (y, x, *samples)]
+    if y > x:  # As in NIfTI, where the first axis is the innermost.
+        outer.reverse()
+    frames = tuple(part for at in outer for part in axes[at].parts or [axes[at]])
+    plan = Plan(frames, axes[y], axes[x], axes[samples[0]] if samples else None, header.dtype)
+    return plan, [*outer, y, x, *samples]
+
+
+def _tags(header: Header, plan: Plan, own: TiffMetadata) -> list[Tag]:
+    has_scale = any(axis.spacing and axis.unit != PRINTED for axis in plan.axes)
+    is_named = header.axes[0].parts or header.origin.asked_axes or header.origin.format != "tiff"
+    has_axes = is_named and header.metadata and {axis.name for axis in plan.frames} - {"N"}
+    texts = dict(own.texts)
+    tags = [*own.position.tags(), *gdal.tags(own.items, header.nodata)]
+    if own.description or has_scale or has_axes or len(plan.frames) > 1:
+        candidates = own.description or Ome(), Shaped()
+        tags += next(each for each in candidates if each.fits(plan)).tags(plan)
+        texts.pop(270, None)
+    return tags + [text_tag(code, text) for code, text in texts.items()]
+
+
+def _write_pages(writer: Any, plan: Plan, read: Rows, options: dict[str, Any]) -> None:
+    height, width, samples = plan.y.size, plan.x.size, plan.channels
+    rows = min(height, max(1, _STRIP_BYTES // (width * samples * plan.dtype.itemsize)))
+
+    def encode(place: tuple[int, int]) -> bytes:
+        strip = read(place[0], slice(place[1], min(place[1] + rows, height)))
+        strip = np.ascontiguousarray(strip, strip.dtype.newbyteorder("<"))
+        if options.get("predictor"):
+            strip = imagecodecs.delta_encode(strip, axis=1)
+        if "compression" in options:
+            return bytes(imagecodecs.deflate_encode(strip, _LEVEL))
+        return strip.tobytes()
+
+    def strips() -> Iterator[bytes]:
+        places = itertools.product(range(plan.pages), range(0, height, rows))
+        while batch := list(itertools.islice(places, _STRIPS_AT_ONCE)):
+            yield from parallel_map(encode, batch)
+
+    writer.write(
+        strips(),
+        shape=(plan.pages, height, width, *[samples] * (samples > 1)),
+        dtype=plan.dtype,
+        rowsperstrip=rows,
+        metadata=None,
+        software="fracpool",
+        **options,
+    )

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.reductions import Whole
 from fracpool_cli.engine.weldon import Extremes
 from fracpool_cli.files.codecs.png_bands import write_png
 from fracpool_cli.image import PRINTED, Header, Image
@@ -17,29 +16,27 @@ from fracpool_cli.render.raster import to_pixels
 from fracpool_cli.render.results import result_of
 from fracpool_cli.render.svg import to_svg
 from fracpool_cli.render.views import PoolView, Ranking, Source, WeldonView, World
-from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import WeldonSettings
 from fracpool_cli.settings.pictures import VIEW, PictureSettings
 from fracpool_cli.tasks.outputs import Outputs
-from fracpool_cli.tasks.pooling import Variant
+from fracpool_cli.tasks.pooling import Pooling, Variant
 from fracpool_cli.tasks.task import display_name
 
 
 def draw_variants(
     path: str,
-    image: Image,
+    pooling: Pooling,
     variants: Sequence[Variant],
-    settings: PoolSettings,
     weldon: WeldonSettings | None,
     pictures: PictureSettings,
     outputs: Outputs,
-    whole: Whole | None = None,
 ) -> None:
     """Each variant's planned still pictures, and the one page for all."""
-    source, views = source_of(path, image), []
+    source, settings, views = source_of(path, pooling.image), pooling.settings, []
     for stack, pooled, head, prefix in variants:
         result = result_of(source, stack.layering, pooled, stack.facts)
         heads = (Ranking(head, weldon.rank_by, weldon.alpha),) if head and weldon else ()
-        views.append(PoolView(source, (result,), settings, pictures, heads, None, whole or Whole()))
+        views.append(PoolView(source, (result,), settings, pictures, heads, whole=pooling.whole))
         write_stills(views[-1], outputs, prefix)
     if VIEW in outputs:
         results = tuple(result for view in views for result in view.results)

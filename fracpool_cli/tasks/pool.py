@@ -112,8 +112,7 @@ class PoolTask(Task):
         if self.pictures.kinds(self._saves_mask):
             from fracpool_cli.tasks.pictures import draw_variants
 
-            how = pooling.settings, self.weldon, self.pictures
-            draw_variants(job.source, images[0], variants, *how, outputs)
+            draw_variants(job.source, pooling, variants, self.weldon, self.pictures, outputs)
         if GRID in outputs:
             outputs.open(GRID).write(first.as_json())
         if self.variants:

@@ -323,13 +323,29 @@ def test_a_slider_goes_through_the_variants(fracpool, visit):
             assert np.float32(reader.value) == values[cell]
 
 
-@pytest.mark.parametrize("rule", ["--reduce mode", "--priority rare"])
-def test_earlier_layers_follow_the_same_rule(pooled, visit, rule):
-    np.save("x.npy", np.random.default_rng(0).choice([1, 4, 4, 4, 7, 7], (16, 16)))
-    values, mask = pooled(f"--labels {rule} -r 2 -u 0.3")
-    pooled(f"--labels {rule} -r 2 -u 0.3 --layers 2")
+@pytest.mark.parametrize(
+    "options",
+    [
+        "x.npy --labels --reduce mode",
+        "x.npy --labels --priority rare",
+        "x.npy --nodata 7",
+        "x.npy --nodata 7 --reduce mean",
+        "x.npy --like torch --kernel-size 2",
+        "x.png",
+        "x.png --reduce mean",
+        "x.png --nodata none",
+    ],
+)
+def test_earlier_layers_follow_the_same_rule(pooled, visit, options):
+    rng, (source, *rule) = np.random.default_rng(0), options.split()
+    np.save("x.npy", rng.choice([1, 4, 4, 4, 7, 7], (16, 16)).astype(np.float32))
+    Image.fromarray(rng.choice(np.uint8([0, 0, 90, 200, 255]), (16, 16, 2))).save("x.png")
+    options = f"{' '.join(rule)} -r 2 -u 0.3"
+    values, mask = pooled(options, source)
+    pooled(f"{options} --layers 2", source)
     reader = visit(PAGE)
     reader.set("Layer", 0)
     for at in range(8):
-        assert mask_in(reader.point(OUTPUT, at, at)) == mask[at, at]
-        assert int(reader.value) == values[at, at]
+        said = reader.point(OUTPUT, at, at)
+        assert mask is None or mask_in(said) == np.ravel(mask[at, at])[0]
+        assert np.float32(reader.numbers(".words .value")[0]) == np.ravel(values[at, at])[0]

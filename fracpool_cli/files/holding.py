@@ -17,12 +17,14 @@ _UINT8 = np.dtype(np.uint8)
 _SLIGHT = ("dpi", "timing")
 """No value is misread without these, so their loss is a note rather than a warning."""
 _OWN = {row.name: row.written_as.split()[0] for row in FORMATS if row.written_as}
+_OWN_DEFAULTS = {row.name for row in FORMATS if row.own_default}
 
 
 def choose_formats(header: Header, asked: Sequence[str], stretch: bool) -> list[str]:
     """The extensions of a result's files: those asked for, checked, or else its default."""
     shown = header._replace(dtype=_UINT8) if stretch else header
-    own = own_format(shown)
+    wants_own = SAME in asked or header.origin.format in _OWN_DEFAULTS
+    own = own_format(shown) if wants_own else None
     if stretch and not (own and WRITTEN[own].holds.channels):
         own = None
     usual = own if own and WRITTEN[own].own_default else None

@@ -159,7 +159,7 @@ def report_shift(header: Header, stacks: Sequence[Sequence[Grid]], record: Recor
     fields = [windows for layers in stacks for windows in axes_of(receptive_fields(layers))]
     shift = round(max(Sampling.of(windows).largest_shift(windows) for windows in fields), 6)
     record.details["max_shift"] = shift
-    if shift > 1 and (header.metadata or not header.dpi):
+    if shift > 1 and ((header.metadata and header.metadata.is_placed) or not header.dpi):
         record.warnings.append(
             f"the grid is uneven, so a value may lie {shift:.1f} output pixels from where the "
             "result's metadata puts it; one layer of scheme paddle or pseudorandom stays nearer"

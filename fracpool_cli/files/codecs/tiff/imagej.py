@@ -78,10 +78,16 @@ class ImageJ:
             entries["order"] = (order + "".join(n for n in _COUNTS if n not in order)).lower()
         entries |= {key: value for key, value in self.entries.items() if key not in entries}
         for axis in named:
-            if axis.spacing and axis.name in _SPACINGS:
-                entries[_SPACINGS[axis.name]] = repr(axis.spacing)
+            key = _SPACINGS.get(axis.name, "")
+            if key and axis.spacing and (key in entries or axis.spacing != 1):
+                entries[key] = repr(axis.spacing)
         text = "".join(f"{_escaped(key)}={_escaped(value)}\n" for key, value in entries.items())
-        return [text_tag(270, text), *tifffile.imagej_metadata_tag(dict(self.extras), "<")]
+        extras = dict(self.extras)
+        if names := plan.frame_axis("C").labels:
+            at = [axis.name for axis in plan.frames].index("C")
+            places = np.ndindex(*(axis.size for axis in plan.frames))
+            extras["Labels"] = [names[place[at]] for place in places]
+        return [text_tag(270, text), *tifffile.imagej_metadata_tag(extras, "<")]
 
 
 def series_in(pages: Sequence[Page]) -> Series:
@@ -109,9 +115,12 @@ def series_in(pages: Sequence[Page]) -> Series:
         )
         parts, extras = (), {}
     kept = {key: extras[key] for key in _EXTRAS if key in extras}
+    parts = _with_channel_names(parts, extras.get("Labels"))
+    if any(part.labels for part in parts):
+        del kept["Labels"]
     return Series(
         pages,
-        parts=_with_channel_names(parts, extras.get("Labels")),
+        parts=parts,
         scales=scales,
         description=ImageJ(entries, kept),
         is_display=True,

@@ -104,10 +104,13 @@ class TiffMetadata(Metadata):
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         down, across, bands = (samplings.get(name, Sampling()) for name in "YXC")
         old = self.resolution
+        description = self.description and self.description.sampled(samplings)
+        before, after = (each.contents if each else () for each in (self.description, description))
         found = replace(
             self,
             position=self.position.sampled(down, across),
-            description=self.description and self.description.sampled(samplings),
+            description=description,
+            dropped=(*self.dropped, *(each for each in before if each not in after)),
             resolution=old and Resolution(old.down / down.step, old.across / across.step, old.unit),
         )
         return found if bands == Sampling() else found._without_bands()

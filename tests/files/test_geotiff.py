@@ -1,0 +1,227 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from rasterio.control import GroundControlPoint
+from rasterio.enums import ColorInterp
+from rasterio.rpc import RPC
+from rasterio.transform import Affine, RPCTransformer
+
+from fracpool_cli.files import spooling
+from fracpool_cli.files.codecs import blocks, npy
+from fracpool_cli.image import pixels
+from tests.cases import assert_same
+from tests.files.makers import load, noise
+from tests.files.rasters import NORTH_UP, assert_same_masked, geotiff, pooled, windows
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::rasterio.errors.NotGeoreferencedWarning", "ignore:Use `@`"
+)
+POOL = "pool x.tif -r 2.5 --seed 1 --save-grid grid.json -o y.tif"
+BANDS = noise((3, 37, 52), "uint16")
+VALID = np.hypot(*np.ogrid[-15:22, -30:22]) < 17
+
+
+def assert_pooled_as_gdal_reads(reduce=np.ma.max):
+    with rasterio.open("x.tif") as x, rasterio.open("y.tif") as y:
+        assert (y.crs, y.dtypes, repr(y.nodata)) == (x.crs, x.dtypes, repr(x.nodata))
+        for corner in ((0, 0), (1, 0), (0, 1)):
+            ours, theirs = (d.transform * tuple(np.multiply(corner, d.shape[::-1])) for d in (y, x))
+            assert ours == pytest.approx(theirs, abs=1e-6)
+        assert_same_masked(y.read(masked=True), pooled(x.read(masked=True), windows(), reduce))
+
+
+@pytest.mark.parametrize("pixel", ["Area", "Point"])
+@pytest.mark.parametrize(
+    "transform", [NORTH_UP, Affine(27, -13, 5e5, -8, -18, 4e6), Affine(2, 0, 10, 0, 3, 40)]
+)
+def test_a_result_has_the_bounds_of_its_input(fracpool, transform, pixel):
+    geotiff(BANDS, transform=transform, then=lambda d: d.update_tags(AREA_OR_POINT=pixel))
+    record = fracpool(f"{POOL} --json").records[0]
+    assert not record["warnings"] and 0 < record["max_shift"] < 1
+    assert_pooled_as_gdal_reads()
+    with rasterio.open("y.tif") as y:
+        assert y.tags()["AREA_OR_POINT"] == pixel
+
+
+@pytest.mark.parametrize("option", ["--kernel-size 5", "--overlap"])
+def test_outer_pixels_sit_at_their_windows(fracpool, option):
+    geotiff(BANDS, crs="+proj=laea +lat_0=47 +lon_0=11 +ellps=GRS80")
+    fracpool(f"{POOL} {option}")
+    with rasterio.open("x.tif") as x, rasterio.open("y.tif") as y:
+        assert y.crs == x.crs
+        for end, place in ((0, (0, 0)), (-1, (y.height - 1, y.width - 1))):
+            row, column = ((axis[end].start + axis[end].stop) / 2 for axis in windows())
+            assert y.xy(*place) == pytest.approx(x.transform * (column, row), abs=1e-6)
+
+
+def test_an_uneven_grid_gets_a_warning(fracpool):
+    geotiff(noise((1, 3, 4000)))
+    record = fracpool("pool x.tif -r 1.5 --scheme random --seed 1 -o y.tif --json").records[0]
+    assert record["max_shift"] > 1 and "uneven" in record["warnings"][0]
+
+
+@pytest.mark.parametrize("pixel", ["Area", "Point"])
+def test_control_points_stay_on_their_ground(fracpool, pixel):
+    points = [GroundControlPoint(r, c, 7 * c, -3 * r, 5) for r, c in ((0, 0), (37, 9), (20, 52))]
+    geotiff(BANDS, transform=None, gcps=points, then=lambda d: d.update_tags(AREA_OR_POINT=pixel))
+    fracpool(POOL)
+    with rasterio.open("x.tif") as x, rasterio.open("y.tif") as y:
+        assert y.gcps[1] == x.gcps[1]
+        for old, new in zip(x.gcps[0], y.gcps[0], strict=True):
+            assert (new.x, new.y, new.z) == (old.x, old.y, old.z)
+            assert (new.row / y.height, new.col / y.width) == pytest.approx(
+                (old.row / 37, old.col / 52)
+            )
+
+
+def test_rpcs_are_rescaled(fracpool):
+    one, across, down = np.eye(20)[:3].tolist()
+    rpcs = RPC(0, 100, 45, 0.1, one, down, 18, -19, 9, 0.2, one, across, 26, 27)
+    geotiff(BANDS, transform=None, crs=None, rpcs=rpcs)
+    fracpool(POOL)
+    places = []
+    for name in ("x.tif", "y.tif"):
+        with rasterio.open(name) as dataset, RPCTransformer(dataset.rpcs) as to:
+            places.append(np.divide(to.rowcol(9.05, 45.02, op=float), dataset.shape))
+    assert places[1] == pytest.approx(places[0])
+
+
+@pytest.mark.parametrize("reduce", ["max", "min"])
+@pytest.mark.parametrize(
+    ("dtype", "nodata"),
+    [("uint8", 255), ("int16", -32768), ("uint32", 0), ("float32", np.nan), ("float64", -9999)],
+)
+def test_nodata_never_wins_band_by_band(fracpool, dtype, nodata, reduce):
+    bands = noise(BANDS.shape, dtype)
+    bands[0, ~VALID] = bands[1, VALID] = nodata
+    geotiff(bands, nodata=nodata)
+    fracpool(f"{POOL} --reduce {reduce}")
+    assert_pooled_as_gdal_reads(getattr(np.ma, reduce))
+
+
+def test_nodata_that_is_the_lowest_float_in_few_digits(fracpool):
+    values = np.array([[np.finfo("f4").min, 3]], "f4")
+    tifffile.imwrite("x.tif", values, extratags=[(42113, "s", 0, "-3.40282e+38")])
+    fracpool("pool x.tif -s 1 --reduce min -o y.npy")
+    assert np.load("y.npy").tolist() == [[3]]
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_validity_mask_inside_or_beside_the_file(fracpool, inside):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=inside):
+        geotiff(BANDS, then=lambda d: (d.write_mask(VALID), d.build_overviews([2])))
+    assert Path("x.tif.msk").exists() != inside
+    assert not fracpool(f"{POOL} --json").records[0]["warnings"]
+    assert_pooled_as_gdal_reads()
+    fracpool(f"{POOL} --nodata none")
+    assert_same(tifffile.imread("y.tif").transpose(2, 0, 1), pooled(BANDS, windows()).data)
+
+
+def test_a_palette_raster_with_nodata(fracpool):
+    classes = np.where(VALID, noise((1, 37, 52), top=3), 9).astype("u1")
+    colours = {index: (20 * index, 9, 200 - 20 * index, 255) for index in range(10)}
+    geotiff(classes, nodata=9, photometric="palette", then=lambda d: d.write_colormap(1, colours))
+    fracpool(f"{POOL} --labels")
+    assert_pooled_as_gdal_reads()
+    with rasterio.open("y.tif") as y:
+        assert y.colormap(1)[3] == colours[3]
+    fracpool(POOL)
+    with rasterio.open("y.tif") as y:
+        expected = 20 * pooled(np.ma.masked_equal(classes[0], 9), windows())
+        assert_same_masked(y.read(1, masked=True), expected)
+
+
+def describe_bands(dataset):
+    dataset.descriptions = ("red", "grün <&>", "", "near infrared")
+    dataset.scales, dataset.offsets, dataset.units = [0.5, 1, 2, 1e-4], [0, 1, 0, -7], ["K"] * 4
+    dataset.update_tags(source="a & b", TIFFTAG_COPYRIGHT="ours")
+    dataset.update_tags(1, STATISTICS_MEAN="3", wavelength="665")
+
+
+@pytest.mark.parametrize("profile", ["GDALGeoTIFF", "GeoTIFF"])
+@pytest.mark.parametrize("photometric", ["RGB", "MINISBLACK"])
+def test_bands_keep_their_meaning_and_none_becomes_alpha(fracpool, photometric, profile):
+    options = {"photometric": photometric, "alpha": "UNSPECIFIED", "profile": profile}
+    geotiff(noise((4, 37, 52)), then=describe_bands, **options)
+    fracpool("pool x.tif -o .")
+    with rasterio.open("x.tif") as x, rasterio.open("x.pooled.tiff") as y:
+        for name in ("descriptions", "scales", "offsets", "units", "colorinterp"):
+            assert getattr(y, name) == getattr(x, name)
+        assert ColorInterp.alpha not in y.colorinterp
+        assert x.tags().items() <= y.tags().items() and y.tags(1) == {"wavelength": "665"}
+    record = fracpool("info x.tif --json").records[0]
+    assert (record["crs"], record["band_names"][3]) == ("EPSG:32633", "near infrared")
+
+
+def test_a_negative_scale_gets_a_warning(fracpool):
+    geotiff(BANDS[:1], then=lambda d: setattr(d, "scales", [-2]))
+    assert "--reduce min" in fracpool(POOL).err
+
+
+def test_the_default_stays_png_with_a_warning(fracpool):
+    geotiff(BANDS, nodata=0)
+    error = fracpool("pool x.tif -o .").err
+    assert Path("x.pooled.png").exists()
+    assert all(word in error for word in ("CRS", "transform", "nodata", "--format same"))
+
+
+def test_a_world_file_gives_the_place(fracpool):
+    geotiff(BANDS, crs=None, profile="BASELINE", tfw="YES")
+    Path("x.tif.aux.xml").unlink(missing_ok=True)
+    fracpool(POOL)
+    assert_pooled_as_gdal_reads()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compress": "lzw", "predictor": 3, "endianness": "big"},
+        {"compress": "zstd", "tiled": True, "blockxsize": 16, "blockysize": 32, "bigtiff": True},
+        {"compress": "packbits", "interleave": "band", "blockysize": 5},
+        {"compress": "lerc_deflate", "interleave": "band"},
+        {"compress": "lerc"},
+        {"tiled": True, "blockxsize": 16, "blockysize": 16, "sparse_ok": True},
+        {"driver": "COG", "blocksize": 16},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("in_strips", [False, True])
+def test_every_way_of_storing(fracpool, monkeypatch, options, in_strips):
+    geotiff(np.where(VALID, BANDS, np.nan).astype("f4"), nodata=np.nan, **options)
+    if in_strips:
+        monkeypatch.setattr(npy, "MAP_ABOVE", 100)
+        monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 700)
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", 100)
+    fracpool(POOL)
+    assert_pooled_as_gdal_reads()
+    with rasterio.open("x.tif") as x, rasterio.open("y.tif") as y:
+        assert (y.compression is None) == (x.compression is None)
+
+
+def test_a_masked_raster_in_strips_with_pictures(fracpool, monkeypatch):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        tiles = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+        geotiff(BANDS, then=lambda d: d.write_mask(VALID), compress="deflate", **tiles)
+    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 700)
+    monkeypatch.setattr(spooling, "LARGEST_BOX", 1800)
+    fracpool(f"{POOL} --max-pixels 256 --overlay --mask")
+    assert_pooled_as_gdal_reads()
+    assert "one strip or tile" in fracpool(f"{POOL} --max-pixels 255", status=1).err
+
+
+def test_lerc_keeps_nan_without_a_nodata_value():
+    values = np.where(VALID, BANDS[:1], np.nan).astype("f4")
+    geotiff(values, compress="lerc")
+    assert_same(load(Path("x.tif").read_bytes()).data, values[0])
+
+
+def test_unpooling_gives_the_first_place_back(fracpool):
+    geotiff(BANDS, nodata=0)
+    fracpool(f"{POOL} --mask")
+    fracpool("unpool y.tif y.mask.npy -s 37x52 -o z.tif")
+    with rasterio.open("z.tif") as z:
+        assert z.transform.almost_equals(NORTH_UP) and z.nodata == 0

@@ -1,0 +1,138 @@
+"""Pages, colours and damage."""
+
+import contextlib
+import struct
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from fracpool_cli import FracpoolError
+from tests.cases import assert_same
+from tests.files.makers import load, noise, tiff
+
+RGB = noise((32, 48, 3))
+
+
+def with_tags(data, **values):
+    Path("edited").write_bytes(data)
+    with tifffile.TiffFile("edited", mode="r+b") as file:
+        for name, value in values.items():
+            file.pages[0].tags[name].overwrite(value, dtype=4 if "Image" in name else None)
+    return Path("edited").read_bytes()
+
+
+def test_the_image_in_a_subifd_is_read_and_not_its_thumbnail(fracpool):
+    with tifffile.TiffWriter("x.tif") as writer:
+        writer.write(RGB[::4, ::4], subifds=1, subfiletype=1, metadata=None)
+        writer.write(RGB, metadata=None)
+    assert "passed over" in fracpool("pool x.tif -r 1 -o y.npy").err
+    assert_same(np.load("y.npy"), RGB)
+
+
+def test_aperio_holds_ycbcr_whatever_its_tag_says(fracpool):
+    stored = np.asarray(Image.fromarray(RGB).convert("YCbCr"))
+    tile = imagecodecs.jpeg2k_encode(stored, codecformat="j2k", reversible=True, mct=False)
+    options = {"shape": RGB.shape, "dtype": "u1", "tile": (32, 48), "compression": 33003}
+    said = "Aperio Image Library\n48x32|AppMag = 20|MPP = 0.5"
+    data = tiff(iter([tile]), photometric="rgb", description=said, metadata=None, **options)
+    assert np.abs(load(data, "x.tif").data.astype(int) - RGB).max() <= 3
+    assert "Aperio metadata" in fracpool("pool x.tif -r 2 -o y.tif").err
+    assert fracpool("info y.tif --json").records[0]["scale"] == {"Y": 1, "X": 1}
+
+
+@pytest.mark.parametrize(("inks", "tags"), [(6, [(334, "H", 1, 6)]), (4, [(332, "H", 1, 2)])])
+def test_other_inks_are_not_cmyk(inks, tags):
+    x = noise((12, 20, inks))
+    data = tiff(x, photometric="separated", planarconfig="contig", extratags=tags)
+    assert_same(load(data).data, x)
+    assert "inks" in load(data).warnings[0]
+
+
+def test_premultiplied_alpha_stays_so_or_is_converted(fracpool):
+    x = np.array([[[10, 20, 51, 51], [0, 0, 0, 0]]], "u1")
+    load(tiff(x, photometric="rgb", extrasamples=["assocalpha"]), "x.tif")
+    fracpool("pool x.tif -r 1 --format tiff,png -o .")
+    with tifffile.TiffFile("x.pooled.tiff") as file:
+        assert file.pages[0].extrasamples == (1,)
+        assert_same(file.asarray(), x)
+    assert Image.open("x.pooled.png").getpixel((0, 0)) == (50, 100, 255, 51)
+
+
+@pytest.mark.parametrize(("extras", "alpha"), [([0], None), ([2], 3), ([0, 2], 4)])
+def test_only_extra_samples_tell_alpha(fracpool, extras, alpha):
+    x = noise((9, 11, 3 + len(extras)))
+    options = {"photometric": "rgb", "planarconfig": "contig", "extrasamples": extras}
+    assert load(tiff(x, **options), "x.tif").alpha == alpha
+    fracpool("pool x.tif --format same -o .")
+    with tifffile.TiffFile("x.pooled.tiff") as file:
+        assert list(file.pages[0].extrasamples) == extras
+
+
+def test_floats_are_not_inverted(fracpool):
+    x = np.array([[0, 100, 2000]], "f4")
+    load(tiff(x, photometric="miniswhite"), "x.tif")
+    assert "min-is-white" in fracpool("pool x.tif -r 1 -o y.tif").err
+    with tifffile.TiffFile("y.tif") as file:
+        assert file.pages[0].photometric == 0
+        assert_same(file.asarray(), x)
+
+
+def test_nodata_is_inverted_with_the_values():
+    loaded = load(tiff(RGB[..., 0], photometric="miniswhite", extratags=[(42113, "s", 0, "5")]))
+    assert loaded.header.nodata == 250
+
+
+def test_a_bool_mask_gets_a_warning_that_names_labels(fracpool):
+    load(tiff(np.eye(4, dtype=bool)), "x.tif")
+    assert "--labels" in fracpool("pool x.tif -r 2 -o y.npy").err
+    assert "warning" not in fracpool("pool x.tif -r 2 -o y.npy --labels").err
+    assert_same(np.load("y.npy"), np.eye(2, dtype="u1"))
+
+
+def test_orientation_in_xmp_counts_where_the_tag_is_absent():
+    xmp = b'<rdf:Description tiff:Orientation="6"/>'
+    tag = (700, "B", len(xmp), xmp)
+    turned = load(tiff(RGB, extratags=[tag], resolution=(100, 200), resolutionunit="inch"))
+    assert_same(turned.data, np.rot90(RGB, -1))
+    assert turned.header.dpi == pytest.approx((100, 200))
+    assert_same(load(tiff(RGB, extratags=[tag, (274, "H", 1, 1)])).data, RGB)
+
+
+def test_pages_of_another_kind_are_another_image():
+    with tifffile.TiffWriter("x.tif") as writer:
+        for page in (RGB, RGB[..., 0], RGB):
+            writer.write(page, metadata=None)
+    data = Path("x.tif").read_bytes()
+    assert load(data).data.shape == (2, 32, 48, 3) and "--key" in load(data).warnings[0]
+    assert_same(load(data, key="1").data, RGB[..., 0])
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"tile": (16, 16)}], ids=str)
+@pytest.mark.parametrize("side", [30_000, 4_000_000_000])
+def test_an_absurd_header_is_refused(options, side):
+    data = with_tags(tiff(RGB, metadata=None, **options), ImageWidth=side, ImageLength=side)
+    with pytest.raises(FracpoolError, match=r"damaged|--max-pixels"):
+        load(data)
+
+
+def test_pages_that_form_a_loop_are_refused():
+    data = bytearray(tiff(RGB))
+    struct.pack_into("<I", data, 10 + 12 * data[8], 8)
+    with pytest.raises(FracpoolError, match="loop"):
+        load(data)
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+def test_a_mutated_description_gives_a_result_or_our_own_error(fracpool, kind):
+    data = tiff(noise((2, 2, 6, 7)), metadata={"axes": "ZCYX"}, **{kind: True})
+    start, rng = data.index(b"ImageJ" if kind == "imagej" else b"<Pixels"), np.random.default_rng(0)
+    done = 0
+    for at in rng.integers(start, start + 150, 40):
+        with contextlib.suppress(FracpoolError):
+            load(data[:at] + bytes([rng.choice(list(b'09-"=\n<'))]) + data[at + 1 :], "x.tif")
+            done += not fracpool("pool x.tif -r 1 -o y.tif").status
+    assert done

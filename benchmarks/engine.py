@@ -8,7 +8,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from statistics import geometric_mean
+from functools import partial
+from statistics import geometric_mean, median
+from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ import torch
 
 import fracpool_cli as fp
 from benchmarks import data
-from benchmarks.timing import heading, medians, row, shape_text
+from benchmarks.timing import heading, medians, number_text, on_backend, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import usable_cores
 
@@ -34,57 +36,126 @@ BAGS = [
     ((32, 196, 2048), 5),
     ((16, 100_000, 1), 100),
 ]
+SCORES = [((1, 12_000_000, 3), 10), ((48, 12_000, 6), 5), ((24, 225, 1536), 5)]
+PHOTO = MAPS[2]
+FRAMEWORKS = ("Paddle", "PyTorch", "TensorFlow")
 Rivals = dict[str, Callable[[], Any]]
 
 _calls = itertools.count(1)
+torch.set_num_threads(usable_cores())
 
 
 def run(rounds: int) -> None:
-    torch.set_num_threads(usable_cores())
-    fractional(rounds)
-    channels_last(rounds)
-    weldon(rounds)
+    for table in (values, masks, shrinking, layouts, weldon, small):
+        table(rounds)
 
 
-def fractional(rounds: int) -> None:
-    groups = [("Ratio 1.41", MAPS, 2, False), ("Ratio 1.41, with masks", MAPS, 2, True)]
-    for title, shapes, kernel, masks in [
-        *groups,
-        ("Down to 224", [(MAPS[2][0], (224, 224))], 18, False),
-    ]:
-        heading(
-            title,
-            "Input",
-            "Windows",
-            "Ours, ms",
-            "Paddle, ms",
-            "PyTorch, ms",
-            "Speed-up",
-            "Lowest",
-            "Over split Paddle",
-            "Time in copies",
-        )
-        speedups = []
-        for (shape, size), k in itertools.product(shapes, (None, kernel)):
-            runs = [
-                medians(_pool_rivals(data.tensor(kind, shape), size, k, masks), rounds)
-                for kind in data.KINDS
-            ]
-            ratios = [min(t["Paddle"], t.get("PyTorch", np.inf)) / t["ours"] for t in runs]
-            mean = _mean_times(runs)
-            speedups += ratios
-            row(
-                shape_text(shape),
-                f"kernel {k}" if k else "disjoint",
-                mean["ours"],
-                mean["Paddle"],
-                mean.get("PyTorch", "none"),
-                geometric_mean(ratios),
-                min(ratios),
-                mean["split"] / mean["ours"],
-                mean["ours"] / mean["copy"],
-            )
-        row("All", "", "", "", "", geometric_mean(speedups), min(speedups), "", "")
+def values(rounds: int) -> None:
+    _fractional("Ratio 1.41", MAPS, 2, False, rounds)
+
+
+def masks(rounds: int) -> None:
+    _fractional("Ratio 1.41, with masks", MAPS, 2, True, rounds)
+
+
+def shrinking(rounds: int) -> None:
+    _fractional("Down to 224", [(PHOTO[0], (224, 224))], 18, False, rounds)
+
+
+def _fractional(
+    title: str, shapes: list[tuple[Any, Any]], kernel: int, masked: bool, rounds: int
+) -> None:
+    table = _Table(title, rounds)
+    for (shape, size), k in itertools.product(shapes, (None, kernel)):
+        cases = (_pool_rivals(data.tensor(kind, shape), size, k, masked) for kind in data.KINDS)
+        table.add(f"{shape_text(shape)}, {f'kernel {k}' if k else 'disjoint'}", cases)
+    table.add_means()
+
+
+def layouts(rounds: int) -> None:
+    table = _Table("Other layouts, dtypes and grids", rounds)
+    for shape, ratio in ((MAPS[0][0], 1.4), (PHOTO[0], 2**0.5)):
+        inputs = (data.tensor(kind, shape).transpose(0, 2, 3, 1).copy() for kind in data.KINDS)
+        name = f"{shape_text(np.take(shape, (0, 2, 3, 1)))}, channels last"
+        table.add(name, (_tensorflow_rivals(x, ratio) for x in inputs))
+    photo = data.photo(3000, 4000)[None]
+    planes = photo.transpose(0, 3, 1, 2).astype(np.uint16, order="C") * 257
+    for x, layout in ((photo, "NHWC"), (planes, "NCHW")):
+        pool = partial(_with_new_grid, x, PHOTO[1], data_format=layout)
+        table.add(f"{shape_text(x.shape)}, {x.dtype} photo", [{"ours": pool, "copy": x.copy}])
+    shape, size = MAPS[1]
+    cases = (_plane_rivals(data.tensor(kind, shape), size) for kind in data.KINDS)
+    table.add(f"{shape_text(shape)}, a grid for each plane", cases)
+
+
+def weldon(rounds: int) -> None:
+    for title, bags, masked in (("Weldon", SCORES, False), ("Weldon, with masks", BAGS, True)):
+        table = _Table(title, rounds)
+        for (n, length, channels), k in bags:
+            inputs = (data.series(kind, (n, channels, length)) for kind in data.KINDS)
+            name = f"{shape_text((n, length, channels))}, k = {k}"
+            table.add(name, (_top_k_rivals(series, k, masked) for series in inputs))
+
+
+def small(rounds: int) -> None:
+    """Calls back to back, as in a loop over samples."""
+    x = data.tensor("noise", (1, 3, 32, 32))
+    tensor, grid = torch.from_numpy(x), fp.make_grid((32, 32), 22, kernel_size=2, seed=0)
+    theirs = partial(torch.nn.functional.fractional_max_pool2d, tensor, 2, 22)
+    heading("One call on `[1,3,32,32]`, microseconds", "Grid", "Compiled", "NumPy", "PyTorch")
+    for name, ours in (
+        ("A new one for each call", partial(_with_new_grid, x, 22, 2)),
+        ("Made beforehand", partial(fp.pool, x, grid)),
+    ):
+        loops = [on_backend(b, partial(_microseconds, ours, rounds)) for b in ("compiled", "numpy")]
+        row(name, *(loop() for loop in loops), _microseconds(theirs, rounds))
+
+
+def _microseconds(call: Callable[[], object], rounds: int) -> float:
+    return 1000 * median(repeat(call, number=1000, repeat=rounds))
+
+
+class _Table:
+    """A row is the geometric mean over kinds of data. Its peer is the fastest framework."""
+
+    def __init__(self, title: str, rounds: int) -> None:
+        self._rounds = rounds
+        self._runs: list[dict[str, float]] = []
+        ratios = ("Speed-up", "Lowest", "NumPy's speed-up", "Over split Paddle", "Time in copies")
+        heading(title, "Input", "Compiled, ms", "NumPy, ms", "Peer, ms", *ratios)
+
+    def add(self, name: str, cases: Iterable[Rivals]) -> None:
+        runs = [self._measure(rivals) for rivals in cases]
+        mean = _mean_times(runs)
+        peer = min((each for each in FRAMEWORKS if each in mean), key=mean.__getitem__, default="")
+        theirs = peer and f"{peer} {number_text(mean[peer])}"
+        row(name, mean["compiled"], mean["numpy"], theirs, *_ratios(runs))
+        self._runs += runs
+
+    def add_means(self) -> None:
+        row("All", "", "", "", *_ratios(self._runs))
+
+    def _measure(self, rivals: Rivals) -> dict[str, float]:
+        ours = rivals.pop("ours")
+        backends = {name: on_backend(name, ours) for name in ("compiled", "numpy")}
+        times = medians(backends | rivals, self._rounds)
+        peers = [times[name] for name in FRAMEWORKS if name in times]
+        return times | ({"peer": min(peers)} if peers else {})
+
+
+def _ratios(runs: list[dict[str, float]]) -> list[float | str]:
+    mean = _mean_times(runs)
+
+    def ratio(slower: str, faster: str) -> float | str:
+        return mean[slower] / mean[faster] if slower in mean else ""
+
+    lowest = min(run["peer"] / run["compiled"] for run in runs) if "peer" in mean else ""
+    speedups = [ratio("peer", "compiled"), lowest, ratio("peer", "numpy")]
+    return [*speedups, ratio("split", "compiled"), ratio("compiled", "copy")]
+
+
+def _with_new_grid(x: Array, size: Any, kernel: int | None = None, **options: Any) -> Any:
+    return fp.fractional_max_pool2d(x, size, kernel, U + next(_calls) * 1e-9, **options)
 
 
 def _pool_rivals(x: Array, size: tuple[int, int], kernel: int | None, masks: bool) -> Rivals:
@@ -108,7 +179,7 @@ def _pool_rivals(x: Array, size: tuple[int, int], kernel: int | None, masks: boo
             return list(threads.map(with_paddle, shares))
 
     rivals: Rivals = {
-        "ours": lambda: fp.fractional_max_pool2d(x, size, kernel, U + next(_calls) * 1e-9, masks),
+        "ours": partial(_with_new_grid, x, size, kernel, return_mask=masks),
         "Paddle": lambda: with_paddle(whole),
         "split": split_paddle,
         "copy": x.copy,
@@ -125,28 +196,18 @@ def _pool_rivals(x: Array, size: tuple[int, int], kernel: int | None, masks: boo
     return rivals
 
 
-def channels_last(rounds: int) -> None:
-    heading(
-        "Channels last",
-        "Input",
-        "Ours, ms",
-        "TensorFlow, ms",
-        "Speed-up",
-        "Lowest",
-        "Time in copies",
-    )
-    for shape, ratio in ((MAPS[0][0], 1.4), (MAPS[2][0], 2**0.5)):
-        inputs = (data.tensor(kind, shape).transpose(0, 2, 3, 1).copy() for kind in data.KINDS)
-        runs = [medians(_tensorflow_rivals(x, ratio), rounds) for x in inputs]
-        ratios, mean = [t["TensorFlow"] / t["ours"] for t in runs], _mean_times(runs)
-        row(
-            shape_text(np.take(shape, (0, 2, 3, 1))),
-            mean["ours"],
-            mean["TensorFlow"],
-            geometric_mean(ratios),
-            min(ratios),
-            mean["ours"] / mean["copy"],
-        )
+def _plane_rivals(x: Array, size: tuple[int, int]) -> Rivals:
+    samples = torch.rand((*x.shape[:2], 2), generator=torch.Generator().manual_seed(0))
+    tensor, us = torch.from_numpy(x), samples.numpy()[..., ::-1]
+    rivals: Rivals = {
+        "ours": lambda: fp.fractional_max_pool2d(x, size, 2, us, scheme="torch"),
+        "PyTorch": lambda: torch.nn.functional.fractional_max_pool2d(
+            tensor, 2, size, _random_samples=samples
+        ),
+        "copy": x.copy,
+    }
+    _check(rivals["ours"](), rivals["PyTorch"]())
+    return rivals
 
 
 def _tensorflow_rivals(x: Array, ratio: float) -> Rivals:
@@ -167,52 +228,24 @@ def _tensorflow_rivals(x: Array, ratio: float) -> Rivals:
     }
 
 
-def weldon(rounds: int) -> None:
-    heading(
-        "Weldon, with masks",
-        "Input",
-        "k",
-        "Ours, ms",
-        "PyTorch, ms",
-        "TensorFlow, ms",
-        "Speed-up",
-        "Lowest",
-        "Time in copies",
-    )
-    for (n, length, channels), k in BAGS:
-        inputs = (data.series(kind, (n, channels, length)) for kind in data.KINDS)
-        runs = [medians(_top_k_rivals(series, k), rounds) for series in inputs]
-        ratios, mean = (
-            [min(t["PyTorch"], t["TensorFlow"]) / t["ours"] for t in runs],
-            _mean_times(runs),
-        )
-        row(
-            shape_text((n, length, channels)),
-            k,
-            mean["ours"],
-            mean["PyTorch"],
-            mean["TensorFlow"],
-            geometric_mean(ratios),
-            min(ratios),
-            mean["ours"] / mean["copy"],
-        )
-
-
-def _top_k_rivals(series: Array, k: int) -> Rivals:
+def _top_k_rivals(series: Array, k: int, masked: bool) -> Rivals:
     """The peers get `[N, C, L]`, their best layout, and TensorFlow its negated copy ready made."""
     x, tensor = series.transpose(0, 2, 1).copy(), torch.from_numpy(series)
     plus, minus = tf.constant(series), tf.constant(-series)
     rivals: Rivals = {
-        "ours": lambda: fp.weldon_pool(x, k, return_mask=True),
+        "ours": lambda: fp.weldon_pool(x, k, return_mask=masked),
         "PyTorch": lambda: (tensor.topk(k), tensor.topk(k, largest=False)),
         "TensorFlow": lambda: (tf.nn.top_k(plus, k), tf.nn.top_k(minus, k)),
         "copy": x.copy,
     }
-    for ours, peer, part in zip(rivals["ours"](), ("PyTorch", "TensorFlow"), (0, 1), strict=True):
+    found = fp.weldon_pool(x, k, return_mask=True)
+    for ours, peer, part in zip(found, ("PyTorch", "TensorFlow"), (0, 1), strict=True):
         _check(
             ours,
             np.hstack([np.reshape(side[part].numpy(), (len(x), -1)) for side in rivals[peer]()]),
         )
+    if not masked:
+        del rivals["TensorFlow"]
     return rivals
 
 
@@ -222,6 +255,6 @@ def _check(ours: Any, theirs: Any) -> None:
         raise SystemExit("the results differ, so their times cannot be compared")
 
 
-def _mean_times(runs: Iterable[dict[str, float]]) -> dict[str, float]:
-    first, *rest = runs
-    return {name: geometric_mean([run[name] for run in (first, *rest)]) for name in first}
+def _mean_times(runs: list[dict[str, float]]) -> dict[str, float]:
+    names = [name for name in runs[0] if all(name in run for run in runs)]
+    return {name: geometric_mean([run[name] for run in runs]) for name in names}

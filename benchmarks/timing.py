@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 REST_SECONDS = 0.05
 """PyTorch's threads spin after a call, and would take a core from whatever runs next."""
@@ -23,6 +25,17 @@ def medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str
     return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
+def on_backend(name: str, call: Callable[[], Any]) -> Callable[[], Any]:
+    def forced() -> Any:
+        os.environ["FRACPOOL_BACKEND"] = name
+        try:
+            return call()
+        finally:
+            del os.environ["FRACPOOL_BACKEND"]
+
+    return forced
+
+
 def heading(title: str, *columns: str) -> None:
     print(f"\n### {title}\n")
     row(*columns)
@@ -30,11 +43,12 @@ def heading(title: str, *columns: str) -> None:
 
 
 def row(*cells: object) -> None:
-    texts = (
-        f"{c:.{0 if c >= 100 else 1 if c >= 10 else 2}f}" if isinstance(c, float) else str(c)
-        for c in cells
-    )
+    texts = (number_text(cell) if isinstance(cell, float) else str(cell) for cell in cells)
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def number_text(number: float) -> str:
+    return f"{number:.{0 if number >= 100 else 1 if number >= 10 else 2}f}"
 
 
 def shape_text(shape: Iterable[int]) -> str:

@@ -29,7 +29,8 @@ class Bags {
   explicit Bags(const RankJob& job)
       : orders_{Order(job.in, true), Order(job.in, false)},
         job_(job),
-        size_(job.length * job.inner) {}
+        size_(job.length * job.inner),
+        ahead_(std::max(kAhead, 8 * fold() * job.inner * kSize<Bits>)) {}
 
   Index size() const { return size_; }
 
@@ -37,13 +38,14 @@ class Bags {
   Index fold() const { return job_.inner >= 8 * kStep ? 1 : kStep / std::gcd(kStep, job_.inner); }
 
   // Each side's keys from element `at` of a bag. Past the bag's end they are the lowest.
+  template <bool SurelyWhole = false>
   std::array<Keys, 2> keys(Index bag, Index at) {
     const Index first = bag * size_;
-    const bool whole = __builtin_expect(at + kStep <= size_, 1);
+    const bool whole = SurelyWhole || __builtin_expect(at + kStep <= size_, 1);
     const std::uint8_t* from = job_.in.data + (first + at) * kSize<Bits>;
     const Keys bits =
         whole ? load_as<Key, Bits>(from) : load_within<Key, Bits>(from, 0, size_ - at);
-    prefetch(from);
+    prefetch(from, ahead_);
     std::array<Keys, 2> keys;
     if constexpr (Order::kPlain) {
       orders_[0].watch(bits);
@@ -77,7 +79,8 @@ class Bags {
       out.index[at++] = index;
     };
     for (Index rank = 0; rank < count; ++rank) {
-      put(best[rank].index, bits_of(best[rank].index));
+      const auto [key, index] = best[rank];
+      put(index, Order::kPlain ? orders_[side].bits(splat(key))[0] : bits_of(index));
     }
     if constexpr (Order::lowest_is_taken()) {
       const auto last = static_cast<Bits>(orders_[side].bits(lowest())[0]);
@@ -107,6 +110,7 @@ class Bags {
   std::array<Order, 2> orders_;
   RankJob job_;
   Index size_;
+  Index ahead_;  // Whole rows where those are long, since they are read a part at a time.
 };
 
 }  // namespace fracpool

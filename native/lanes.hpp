@@ -67,12 +67,13 @@ V smaller(V a, V b) {
   return a < b ? a : b;
 }
 
-// Ask early for what lies some way ahead. The processor's own prefetcher stops at each page.
-inline void prefetch(const std::uint8_t* reading) {
-  constexpr std::uintptr_t kAhead = 4096;
+// How far ahead to ask for memory. The processor's own prefetcher stops at each page.
+constexpr Index kAhead = 4096;
+
+inline void prefetch(const std::uint8_t* reading, Index ahead) {
   // An integer, since a pointer may not leave its array.
   __builtin_prefetch(reinterpret_cast<const void*>(  // NOLINT(performance-no-int-to-ptr)
-      reinterpret_cast<std::uintptr_t>(reading) + kAhead));
+      reinterpret_cast<std::uintptr_t>(reading) + ahead));
 }
 
 // Whether a comparison held in any lane.

@@ -1,4 +1,4 @@
-// For a small k: every lane keeps its own k best in order, and a series merges its lanes at the
+// For short series: every lane keeps its own k best in order, and a series merges its lanes at the
 // end.
 #pragma once
 
@@ -22,8 +22,9 @@ class Network {
   // False if the order turned out not to hold.
   bool run(Index bag) {
     std::fill(ranks_.begin(), ranks_.end(), Rank{Bags<Order>::lowest(), Keys{}});
-    for (Index first = 0; first < columns_; first += kPanel) {
-      scan(bag, first, std::min(first + kPanel, columns_));
+    const Index panel = std::max<Index>(2, kPanelBytes / kSize<Rank> / std::max<Index>(depth_, 1));
+    for (Index first = 0; first < columns_; first += panel) {
+      scan(bag, first, std::min(first + panel, columns_));
     }
     for (Index series = 0; series < job_.inner; ++series) {
       for (const int side : {0, 1}) {
@@ -37,7 +38,7 @@ class Network {
   using Key = typename Order::Key;
   using Keys = Vector<Key>;
   static constexpr Index kStep = kLanes<Key>;
-  static constexpr Index kPanel = 64;  // Columns whose ranks fit the first cache together.
+  static constexpr Index kPanelBytes = 16384;  // Of ranks that stay in the first cache.
 
   struct Rank {
     Keys keys;

@@ -154,7 +154,7 @@ class Pooler {
       const Index at = start.at + lane;
       const Keys bits = near_end ? load_within<Key, Bits>(in.data, at, in.count)
                                  : load_as<Key, Bits>(in.data + at * kSize<Bits>);
-      prefetch(in.data + at * kSize<Bits>);
+      prefetch(in.data + at * kSize<Bits>, kAhead);
       const Keys place =
           Placed ? load<Keys>(lane_places + lane) + static_cast<Key>(start.place) : Keys{};
       if constexpr (Order::kPlain) {

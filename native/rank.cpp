@@ -5,7 +5,11 @@
 namespace fracpool {
 namespace {
 
-constexpr Index kDeepestNetwork = 16;
+// A network's cost for each instance grows with k, and a sieve has a cost for each series.
+bool suits_network(const RankJob& job) {
+  const Index k = std::max(job.sides[0].k, job.sides[1].k);
+  return k <= 128 && job.length < std::max<Index>(1024, 32 * k);
+}
 
 // Rank the bags from `first` on, up to one for which the order does not hold. Returns that one.
 template <class Order>
@@ -16,8 +20,7 @@ Index rank_from(Index first, const RankJob& job) {
     }
     return first;
   };
-  const bool shallow = std::max(job.sides[0].k, job.sides[1].k) <= kDeepestNetwork;
-  return shallow ? with(Network<Order>(job)) : with(Sieve<Order>(job));
+  return suits_network(job) ? with(Network<Order>(job)) : with(Sieve<Order>(job));
 }
 
 }  // namespace

@@ -1,7 +1,11 @@
-// For any k: each series has a bar, and the few instances that pass it are kept and sorted.
+// For long series: each has a bar, and the few instances that pass it are kept and sorted.
+//
+// One pass finds each lane's peak in each chunk of a few rows. The peaks give the bars, and only
+// the chunks whose peak passes are read again.
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "bags.hpp"
 
@@ -14,35 +18,30 @@ class Sieve {
       : bags_(job),
         job_(job),
         fold_(bags_.fold()),
-        groups_((kGroupsPerRank * std::max(job.sides[0].k, job.sides[1].k) + kStep) / kStep *
-                kStep),
-        kept_{Kept(job.inner), Kept(job.inner)} {}
+        row_(fold_ * job.inner),
+        columns_((row_ + kStep - 1) / kStep),
+        chunks_((bags_.size() + kChunkRows * row_ - 1) / (kChunkRows * row_)),
+        kept_{Kept(job.inner), Kept(job.inner)},
+        peaks_(new Pair[chunks_ * columns_]) {}
 
   // False if the order turned out not to hold.
   bool run(Index bag) {
-    for (const int side : {0, 1}) {
-      // Nothing passes on a side that is not wanted, or in the lanes after a row.
-      bars_[side].assign(fold_ * job_.inner + kStep, kHighest<Key>);
-      if (job_.sides[side].k != 0) {
-        std::fill_n(bars_[side].begin(), fold_ * job_.inner, kLowest<Key>);
-      }
+    find_peaks(bag);
+    if (bags_.refuted()) {
+      return false;
     }
-    if (job_.length >= 2 * groups_) {
-      set_bars(bag);
-    }
-    scan(bag);
+    set_bars();
+    sift(bag);
     for (Index series = 0; series < job_.inner; ++series) {
       for (const int side : {0, 1}) {
         auto& kept = kept_[side][series];
-        if (static_cast<Index>(kept.size()) > job_.sides[side].k) {
-          thin(series, side);
-        }
         std::sort(kept.begin(), kept.end());
-        bags_.write(bag, series, side, kept.data(), static_cast<Index>(kept.size()));
+        const Index count = std::min(static_cast<Index>(kept.size()), job_.sides[side].k);
+        bags_.write(bag, series, side, kept.data(), count);
         kept.clear();
       }
     }
-    return !bags_.refuted();
+    return true;
   }
 
  private:
@@ -50,60 +49,103 @@ class Sieve {
   using Keys = Vector<Key>;
   using Kept = std::vector<std::vector<Instance<Key>>>;
   static constexpr Index kStep = kLanes<Key>;
-  static constexpr Index kGroupsPerRank = 4;
+  using Pair = std::array<Keys, 2>;  // One for each side.
+  static constexpr Index kChunkRows = 8;
+  static constexpr Index kGroupsPerRank = 3;
 
-  // Deal a series out into groups, like cards. At least k instances reach the k-th best of the
-  // groups' peaks, and few more do, even if the series is sorted.
-  void set_bars(Index bag) {
-    Bags<Order> bags = bags_;
-    const Index row = groups_ * job_.inner;
-    peaks_[0].assign(row, kLowest<Key>);
-    peaks_[1].assign(row, kLowest<Key>);
-    Key* const high = peaks_[0].data();
-    Key* const low = peaks_[1].data();
-    for (Index start = 0; start < bags.size(); start += row) {
-      for (Index lane = 0, end = std::min(row, bags.size() - start); lane < end; lane += kStep) {
-        const auto keys = bags.keys(bag, start + lane);
-        store(high + lane, larger(keys[0], load<Keys>(high + lane)));
-        store(low + lane, larger(keys[1], load<Keys>(low + lane)));
-      }
-    }
-    std::vector<Key> own(groups_);
-    for (const int side : {0, 1}) {
-      for (Index series = 0, k = job_.sides[side].k; k != 0 && series < job_.inner; ++series) {
-        for (Index group = 0; group < groups_; ++group) {
-          own[group] = peaks_[side][group * job_.inner + series];
-        }
-        std::nth_element(own.begin(), own.begin() + k - 1, own.end(), std::greater<>());
-        raise_bar(series, side, std::max<Key>(own[k - 1], kLowest<Key> + 1) - 1);
-      }
-    }
+  static Pair higher(const Pair& a, const Pair& b) {
+    return {larger(a[0], b[0]), larger(a[1], b[1])};
   }
 
-  void scan(Index bag) {
-    Bags<Order> bags = bags_;
-    const Index row = fold_ * job_.inner;
-    const Key* const high = bars_[0].data();
-    const Key* const low = bars_[1].data();
-    for (Index start = 0; start < bags.size(); start += row) {
-      for (Index lane = 0, end = std::min(row, bags.size() - start); lane < end; lane += kStep) {
-        const auto keys = bags.keys(bag, start + lane);
-        if (any((keys[0] > load<Keys>(high + lane)) | (keys[1] > load<Keys>(low + lane)))) {
-          keep(keys[0], 0, start, lane);
-          keep(keys[1], 1, start, lane);
+  void find_peaks(Index bag) {
+    Bags<Order> bags = bags_;  // A copy can stay in registers.
+    const Index row = row_;
+    Pair* peak = peaks_.get();
+    const auto chunk = [&](auto whole, Index start) {
+      for (Index at = start; at < start + row; at += kStep) {
+        Pair best{bags.lowest(), bags.lowest()};
+        for (Index i = 0; i < kChunkRows && (whole || at + i * row < bags.size()); ++i) {
+          best = higher(best, bags.template keys<whole>(bag, at + i * row));
         }
+        *peak++ = best;
       }
+    };
+    for (Index start = 0; start < bags.size(); start += kChunkRows * row) {
+      const bool whole = start + kChunkRows * row + kStep <= bags.size();
+      whole ? chunk(std::true_type{}, start) : chunk(std::false_type{}, start);
     }
     bags_.learn(bags);
   }
 
-  [[gnu::noinline]] void keep(Keys keys, int side, Index start, Index lane) {
-    for (unsigned passed = lane_bits<Key>(keys > load<Keys>(&bars_[side][lane])); passed != 0;
-         passed &= passed - 1) {
-      const int i = __builtin_ctz(passed);
-      const Index series = (start + lane + i) % job_.inner;
+  // Deal the chunks out into groups, like cards. At least k instances reach the k-th best of the
+  // groups' peaks, and few more do, even if the series is sorted.
+  void set_bars() {
+    const Index deepest = std::max(job_.sides[0].k, job_.sides[1].k);
+    const Index hands = std::min(chunks_, kGroupsPerRank * deepest / fold_ + 1);
+    std::vector<Pair> dealt(peaks_.get(), peaks_.get() + hands * columns_);
+    for (Index chunk = hands; chunk < chunks_; chunk += hands) {
+      for (Index i = 0, end = std::min(hands, chunks_ - chunk) * columns_; i < end; ++i) {
+        dealt[i] = higher(dealt[i], peaks_[chunk * columns_ + i]);
+      }
+    }
+    // Nothing passes on a side that is not wanted, or in the lanes after a row.
+    bars_.assign(columns_, {splat(kHighest<Key>), splat(kHighest<Key>)});
+    for (const int side : {0, 1}) {
+      for (Index series = 0; job_.sides[side].k != 0 && series < job_.inner; ++series) {
+        raise_bar(series, side, bar_among(dealt, series, side));
+      }
+    }
+  }
+
+  Key bar_among(const std::vector<Pair>& dealt, Index series, int side) {
+    groups_.clear();
+    for (std::size_t hand = 0; hand < dealt.size(); hand += columns_) {
+      for (Index lane = series; lane < row_; lane += job_.inner) {
+        groups_.push_back(dealt[hand + lane / kStep][side][lane % kStep]);
+      }
+    }
+    const Index k = job_.sides[side].k;
+    if (static_cast<Index>(groups_.size()) < k) {
+      return kLowest<Key>;
+    }
+    std::nth_element(groups_.begin(), groups_.begin() + k - 1, groups_.end(), std::greater<>());
+    return std::max<Key>(groups_[k - 1], kLowest<Key> + 1) - 1;
+  }
+
+  // Row by row within a chunk, so that each series meets its instances in order.
+  void sift(Index bag) {
+    std::vector<Index> passing;
+    for (Index chunk = 0; chunk < chunks_; ++chunk) {
+      for (Index column = 0; column < columns_; ++column) {
+        if (passes(peaks_[chunk * columns_ + column], column)) {
+          passing.push_back(column);
+        }
+      }
+      for (Index row = 0; row < kChunkRows && !passing.empty(); ++row) {
+        for (const Index column : passing) {
+          const Index at = (chunk * kChunkRows + row) * row_ + column * kStep;
+          if (at < bags_.size()) {
+            keep(bags_.keys(bag, at), at, column);
+          }
+        }
+      }
+      passing.clear();
+    }
+  }
+
+  bool passes(const Pair& keys, Index column) const {
+    return any((keys[0] > bars_[column][0]) | (keys[1] > bars_[column][1]));
+  }
+
+  void keep(const Pair& keys, Index at, Index column) {
+    unsigned passed = lane_bits<Key>(keys[0] > bars_[column][0]) |
+                      lane_bits<Key>(keys[1] > bars_[column][1]) << kStep;
+    for (; passed != 0; passed &= passed - 1) {
+      const int side = __builtin_ctz(passed) / kStep;
+      const int lane = __builtin_ctz(passed) % kStep;
+      const Index series = (at + lane) % job_.inner;
       auto& kept = kept_[side][series];
-      kept.push_back({keys[i], static_cast<Key>((start + lane + i) / job_.inner)});
+      kept.push_back({keys[side][lane], static_cast<Key>((at + lane) / job_.inner)});
       if (static_cast<Index>(kept.size()) == 2 * job_.sides[side].k) {
         raise_bar(series, side, thin(series, side));
       }
@@ -120,18 +162,21 @@ class Sieve {
   }
 
   void raise_bar(Index series, int side, Key bar) {
-    for (Index part = 0; part < fold_; ++part) {
-      bars_[side][part * job_.inner + series] = bar;
+    for (Index lane = series; lane < row_; lane += job_.inner) {
+      bars_[lane / kStep][side][lane % kStep] = bar;
     }
   }
 
   Bags<Order> bags_;
   const RankJob& job_;
   Index fold_;
-  Index groups_;
+  Index row_;
+  Index columns_;  // Vectors in a row.
+  Index chunks_;
   std::array<Kept, 2> kept_;
-  std::array<std::vector<Key>, 2> bars_;  // For each lane of a row.
-  std::array<std::vector<Key>, 2> peaks_;
+  std::unique_ptr<Pair[]> peaks_;  // [chunks, columns]. A vector would first zero them.
+  std::vector<Pair> bars_;         // For each column.
+  std::vector<Key> groups_;
 };
 
 }  // namespace fracpool

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, native, packed
 from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
-from fracpool_cli.engine.threads import parallel_map
+from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import Axes, Box, boxes, memory_order, output_shape, tile_shape
 
 
@@ -43,6 +45,9 @@ def pool_extrema(
         into = None if mask is None else mask[box]
         backend.pool_windows(block, cuts, corner, rule, highest, values[box], into)
 
-    parallel_map(work, boxes(values.shape, tile_shape(x.shape, axes, backend.TILE_ELEMENTS)))
+    # A tile's working memory follows its result, so the more it shrinks, the more it may read.
+    most = backend.TILE_ELEMENTS * min(math.isqrt(x.size // values.size), 8)
+    counts = tile_shape(x.shape, axes, share(x.size, most))
+    parallel_map(work, boxes(values.shape, counts))
     back = [order.index(axis) for axis in range(x.ndim)]
     return values.transpose(back), None if mask is None else mask.transpose(back)

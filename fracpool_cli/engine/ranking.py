@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, native, packed
+from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Ranked, Rule
-from fracpool_cli.engine.threads import parallel_map
+from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import Box, boxes
 
 _RUNS_AT_ONCE = 64
@@ -29,11 +30,13 @@ def rank_instances(
     order = (*outer, *range(2, bags.ndim), *inner)
     x, marks = bags.transpose(order), None if where is None else where.transpose(order)
     positions = range(len(outer), x.ndim - len(inner))
-    extents = _block_shape(x.shape, positions, max(counts), backend_for(x.dtype).TILE_ELEMENTS)
+    budget = share(x.size, backend_for(x.dtype).TILE_ELEMENTS)
+    extents = _block_shape(x.shape, positions, max(counts), budget)
     series = [axis for axis in range(x.ndim) if axis not in positions]
     shape = [x.shape[axis] for axis in series]
+    indices = index_dtype(bags.shape[2:])
     results = [
-        Ranked(np.empty((*shape, k), native(x.dtype)), np.empty((*shape, k), np.intp))
+        Ranked(np.empty((*shape, k), native(x.dtype)), np.empty((*shape, k), indices))
         for k in counts
     ]
     runs = boxes([x.shape[axis] for axis in positions], [extents[axis] for axis in positions])

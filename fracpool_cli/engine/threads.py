@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ Result = TypeVar("Result")
 
 # Each NumPy call takes the GIL to start, so more threads than this only queue for it.
 _MOST_THREADS = 8
+_SMALLEST_SHARE = 1 << 18
 _local = threading.local()
 
 
@@ -47,9 +49,9 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
 
-    def drain() -> None:
+    def drain(busy: threading.Lock) -> None:
         try:
-            with thread_limit(1):
+            with busy, thread_limit(1):
                 for index in pending:
                     if failures:
                         return
@@ -57,12 +59,22 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         except BaseException as failure:
             failures.append(failure)
 
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(helpers)]
-    for thread in threads:
-        thread.start()
-    drain()
-    for thread in threads:
-        thread.join()
+    # `Thread.start` would wait for a sleeping core to wake, which takes as long as a small job.
+    # A helper that starts late finds nothing left, and nobody waits for it.
+    locks = [threading.Lock() for _ in range(helpers)]
+    for lock in locks:
+        _thread.start_new_thread(drain, (lock,))
+    drain(threading.Lock())
+    for lock in locks:
+        with lock:
+            pass
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
+
+
+def share(size: int, most: int) -> int:
+    """Elements for each piece of a job, at most `most`, so that all threads get as many pieces."""
+    threads = thread_count()
+    turns = -(-size // (threads * most))
+    return min(most, max(_SMALLEST_SHARE, -(-size // (threads * turns))))

@@ -48,7 +48,7 @@ def tile_shape(
         room = budget * extents[axis] // math.prod(extents)
         if windows is None:
             least = _SHORTEST_RUN if any(axes[:axis]) and not any(axes[axis:]) else 1
-            counts[axis] = extents[axis] = min(max(room, least), shape[axis])
+            counts[axis] = extents[axis] = _evenly(shape[axis], max(room, least))
             continue
         width, step = windows.widths[1], windows.size / windows.count
         # Neighbouring tiles both read what their windows share, so keep that a small part.
@@ -58,6 +58,11 @@ def tile_shape(
         counts[axis] = min(max(1, int((room - width) / step) + 1), windows.count)
         extents[axis] = min(math.ceil((counts[axis] - 1) * step) + width, shape[axis])
     return tuple(counts)
+
+
+def _evenly(length: int, most: int) -> int:
+    """The size of the fewest equal parts of at most `most`."""
+    return -(-length // -(-length // most))
 
 
 def boxes(shape: Sequence[int], counts: Sequence[int]) -> list[Box]:

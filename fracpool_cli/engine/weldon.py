@@ -20,7 +20,6 @@ from fracpool_cli.engine.arrays.dtypes import (
     native,
     packed,
 )
-from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
 from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
@@ -223,9 +222,8 @@ def _sides(bags: _Bags, counts: tuple[int, int], settings: WeldonSettings) -> li
     for k, (values, index) in zip(counts, found, strict=True):
         if settings.rank_by is not None:
             values = packed(at_instances(bags.x, np.maximum(index, 0)))
-            index = np.broadcast_to(index, values.shape)
-        mask = _widened(index.astype(index_dtype(size), order="C"), k, -1)
-        sides.append(Ranked(_widened(values, k, np.zeros(1, values.dtype)), mask))
+            index = np.broadcast_to(index, values.shape).copy()
+        sides.append(Ranked(_widened(values, k, np.zeros(1, values.dtype)), _widened(index, k, -1)))
     return sides
 
 

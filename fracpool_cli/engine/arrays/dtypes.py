@@ -12,6 +12,7 @@ Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 DType: TypeAlias = "np.dtype[Any]"
 
 BFLOAT16: DType = np.dtype("V2")
+_INFINITY_BITS = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 
 
 def is_bfloat16(dtype: DType) -> bool:
@@ -21,6 +22,11 @@ def is_bfloat16(dtype: DType) -> bool:
 
 def is_float(dtype: DType) -> bool:
     return issubclass(dtype.type, np.floating) or is_bfloat16(dtype)
+
+
+def infinity_bits(dtype: DType) -> int:
+    """For a float dtype of at most 8 bytes. Any higher magnitude is NaN."""
+    return 0x7F80 if is_bfloat16(dtype) else _INFINITY_BITS[dtype.itemsize]
 
 
 def dtype_name(dtype: DType) -> str:

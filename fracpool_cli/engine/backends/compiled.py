@@ -9,11 +9,10 @@ from types import ModuleType
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, is_bfloat16, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, infinity_bits, is_float
 from fracpool_cli.engine.backends import vectorized
 from fracpool_cli.engine.backends.seam import Block, Cut, Ranked, Rule
 
-_INFINITY_BITS = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 _BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
@@ -88,7 +87,7 @@ def _bits(x: Array) -> Array:
 def _arguments(block: Block, rule: Rule) -> tuple[Array, Array | None, tuple[object, ...]]:
     x, dtype, infinity = block.x, block.x.dtype, 0
     if is_float(dtype):
-        infinity = 0x7F80 if is_bfloat16(dtype) else _INFINITY_BITS[dtype.itemsize]
+        infinity = infinity_bits(dtype)
     elif dtype.kind == "b":
         x = x.view(np.uint8) != 0  # Pillow's True is 255.
     missing = None if rule.missing is None else _bits(rule.missing).item()

@@ -6,4 +6,4 @@ from fracpool_cli.engine.backends.vectorized.windows import pool_windows
 __all__ = ["NAME", "TILE_ELEMENTS", "extremes", "pool_windows"]
 
 NAME = "numpy"
-TILE_ELEMENTS = 1 << 18
+TILE_ELEMENTS = 1 << 19

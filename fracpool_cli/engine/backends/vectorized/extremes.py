@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.backends.seam import Block, Ranked, Rule
-from fracpool_cli.engine.backends.vectorized.keys import absent_in, is_plain, keys_of
+from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, is_comparable, keys_of
 
 _SHORTEST_RUN = 64
 
@@ -17,15 +17,15 @@ def extremes(block: Block, counts: tuple[int, int], rule: Rule) -> list[Ranked]:
     outer, _, inner = block.x.shape
     rows = _as_rows(block.x)
     absent = absent_in(Block(rows, None if block.where is None else _as_rows(block.where)), rule)
-    plain = absent is None and is_plain(rows)
+    plain = absent is None and is_comparable(rows.dtype) and not has_nan(rows)
     sides = []
     for k, highest in zip(counts, (True, False), strict=True):
         if not k:
             index = np.empty((len(rows), 0), np.intp)
         elif plain:
-            index = _highest(rows if highest else _reversed(rows), k)
+            index = _best(rows, k, highest)
         else:
-            index = _highest(keys_of(rows, highest, absent), k)
+            index = _best(keys_of(rows, highest, absent), k, True)
         values = _pick(rows, index)
         if absent is not None:
             lacking = _pick(absent, index)
@@ -38,44 +38,48 @@ def _as_rows(x: Array) -> Array:
     return np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, x.shape[1])
 
 
-def _reversed(keys: Array) -> Array:
-    return -keys if keys.dtype.kind == "f" else ~keys
-
-
 def _pick(rows: Array, index: Array) -> Array:
     return rows.take(index + np.arange(0, rows.size, rows.shape[1])[:, None])
 
 
-def _highest(keys: Array, k: int) -> Array:
-    """The indices of each row's k highest keys, best first. Of equal keys the first is best."""
-    index = _select(keys, k)
-    return _pick(index, np.argsort(_reversed(_pick(keys, index)), kind="stable"))
+def _best(keys: Array, k: int, highest: bool) -> Array:
+    """The indices of each row's k best keys, best first. Of equal keys the first is best."""
+    index = _select(keys, k, highest)
+    chosen = _pick(keys, index)
+    if highest:
+        chosen = -chosen if keys.dtype.kind == "f" else ~chosen
+    return _pick(index, np.argsort(chosen, kind="stable"))
 
 
-def _select(keys: Array, k: int) -> Array:
+def _select(keys: Array, k: int, highest: bool) -> Array:
     """The same indices, rising. In a long row they lie in the k runs with the best peaks."""
     length = keys.shape[1]
-    run = max(_SHORTEST_RUN, 4 * math.isqrt(length // k))
+    run = max(_SHORTEST_RUN, 3 * math.isqrt(length // k))
     if length < 4 * k * run:
-        return _by_threshold(keys, k)
+        return _by_threshold(keys, k, highest)
     whole = length // run * run
-    peaks = keys[:, :whole].reshape(len(keys), -1, run).max(2)
-    in_runs = (_select(peaks, k)[..., None] * run + np.arange(run)).reshape(len(keys), -1)
+    pick = np.maximum if highest else np.minimum
+    peaks = pick.reduceat(keys[:, :whole], np.arange(0, whole, run), 1)
+    in_runs = (_select(peaks, k, highest)[..., None] * run + np.arange(run)).reshape(len(keys), -1)
     rest = np.broadcast_to(np.arange(whole, length), (len(keys), length - whole))
     index = np.concatenate([in_runs, rest], axis=1)
-    return _pick(index, _by_threshold(_pick(keys, index), k))
+    return _pick(index, _by_threshold(_pick(keys, index), k, highest))
 
 
-def _by_threshold(keys: Array, k: int) -> Array:
-    """Keep what beats each row's k-th highest key, and as many of its first equals as fit."""
-    length = keys.shape[1]
+def _by_threshold(keys: Array, k: int, highest: bool) -> Array:
+    """Keep what beats each row's k-th best key, and as many of its first equals as fit."""
+    count, length = keys.shape
+    at = length - k if highest else k - 1
     # NumPy's vectorized selection starts at 16 bits.
     ordered = keys.astype(np.int16 if keys.itemsize == 1 else keys.dtype)
-    ordered.partition(length - k)
-    threshold = ordered[:, length - k, None].astype(keys.dtype)
-    kept = np.flatnonzero(keys >= threshold)
-    if len(kept) > len(keys) * k:
-        above, equal = keys > threshold, keys == threshold
-        room = k - np.count_nonzero(above, axis=1, keepdims=True)
-        kept = np.flatnonzero(above | (equal & (equal.cumsum(1, np.int32) <= room)))
-    return kept.reshape(-1, k) - np.arange(0, keys.size, length)[:, None]
+    ordered.partition(at)
+    threshold = ordered[:, at, None].astype(keys.dtype)
+    kept = np.flatnonzero(keys >= threshold if highest else keys <= threshold)
+    if len(kept) > count * k:
+        firsts = np.arange(0, keys.size, length)
+        better = np.flatnonzero(keys > threshold if highest else keys < threshold)
+        equal = np.flatnonzero(keys == threshold)
+        room = k - np.bincount(better // length, minlength=count)
+        heads = equal.searchsorted(firsts)[:, None] + np.arange(k)
+        kept = np.sort(np.concatenate([better, equal[heads[np.arange(k) < room[:, None]]]]))
+    return kept.reshape(count, k) % length

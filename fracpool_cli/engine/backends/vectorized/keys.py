@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, infinity_bits, is_float
 from fracpool_cli.engine.backends.seam import Block, Rule
 
 
@@ -15,44 +17,49 @@ def absent_in(block: Block, rule: Rule) -> Array | None:
         marks.append(as_numbers(block.x) == as_numbers(rule.missing))
     if rule.omit_nan:
         marks.append(np.isnan(as_numbers(block.x)))
-    absent: Array = np.logical_or.reduce(marks)
+    if not marks:
+        return None
+    absent: Array = functools.reduce(np.logical_or, marks)
     return absent if absent.any() else None
 
 
-def is_plain(x: Array) -> bool:
-    """True if NumPy compares these elements quickly, and equal ones have equal bits."""
-    if not is_float(x.dtype):
-        return x.dtype.kind != "b"
-    if x.itemsize not in (4, 8):
-        return False
+def is_comparable(dtype: DType) -> bool:
+    """True if NumPy compares this dtype quickly, and as the numbers that it stands for."""
+    return dtype.kind in "iu" or (dtype.kind == "f" and dtype.itemsize in (4, 8))
+
+
+def has_nan(x: Array) -> bool:
+    return x.dtype.kind == "f" and bool(np.isnan(x.max()))
+
+
+def has_negative_zero(x: Array) -> bool:
     bits = x.view(f"i{x.itemsize}")
-    negative_zero = np.iinfo(bits.dtype).min
-    return not (np.isnan(x.max()) or bits.min() == negative_zero)
+    return x.dtype.kind == "f" and bool(bits.min() == np.iinfo(bits.dtype).min)
 
 
 def keys_of(x: Array, highest: bool, absent: Array | None) -> Array:
     """The best element has the highest key. NaN is above all, and what is absent below all."""
-    numbers = as_numbers(x)
-    keys = _ordered(numbers)
+    keys, nans = _ordered(x)
     if not highest:
-        keys = ~keys
-    if is_float(x.dtype):
-        np.copyto(keys, np.iinfo(keys.dtype).max, where=np.isnan(numbers))
+        np.invert(keys, out=keys)
+    if nans is not None:
+        np.copyto(keys, np.iinfo(keys.dtype).max, where=nans)
     if absent is not None:
         np.copyto(keys, np.iinfo(keys.dtype).min, where=absent)
     return keys
 
 
-def _ordered(numbers: Array) -> Array:
-    """New signed integers in the same order, which leave their dtype's lowest and highest free."""
-    if numbers.dtype.kind != "f" and numbers.itemsize < 8:
-        return numbers.astype(f"i{2 * numbers.itemsize}")
-    if numbers.dtype.kind == "f" and numbers.itemsize <= 8:
+def _ordered(x: Array) -> tuple[Array, Array | None]:
+    """New signed integers in the order of `x` that are never the lowest, and where `x` is NaN."""
+    if is_float(x.dtype) and x.itemsize <= 8:
         # From sign and magnitude to two's complement, where both zeros are 0.
-        bits = numbers.view(f"i{numbers.itemsize}")
-        magnitudes: Array = bits & np.iinfo(bits.dtype).max
-        magnitudes *= np.sign(bits)
-        return magnitudes
-    if numbers.dtype.kind != "f" and max(-int(numbers.min()), int(numbers.max())) < 1 << 62:
-        return numbers.astype(np.int64)
-    return np.unique(numbers, return_inverse=True)[1].reshape(numbers.shape)
+        bits = x.view(f"i{x.itemsize}")
+        keys: Array = bits & np.iinfo(bits.dtype).max
+        nans = keys > infinity_bits(x.dtype)
+        keys *= bits >> (8 * x.itemsize - 1) | 1
+        return keys, nans
+    if x.itemsize < 8:
+        return x.astype(f"i{2 * x.itemsize}"), None
+    if x.dtype.kind != "f" and max(-int(x.min()), int(x.max())) < 1 << 62:
+        return x.astype(np.int64), None
+    return np.unique(x, return_inverse=True)[1].reshape(x.shape), x != x

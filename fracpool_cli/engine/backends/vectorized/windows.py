@@ -2,38 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
-from fracpool_cli.engine.backends.vectorized.keys import absent_in, is_plain, keys_of
+from fracpool_cli.engine.backends.vectorized.keys import (
+    absent_in,
+    has_nan,
+    has_negative_zero,
+    is_comparable,
+    keys_of,
+)
 
 _NARROW = 32
+_MOST_OVERLAP = 4
 
 
 class _Candidates(NamedTuple):
     keys: Array
     places: Array | None
-    """Where in the block each came from, if that is wanted."""
+    """Where each came from, if that is wanted. They broadcast to the keys."""
     highest: bool
 
     def at(self, axis: int, index: Array | slice) -> _Candidates:
         places = None if self.places is None else _along(self.places, axis, index)
         return _Candidates(_along(self.keys, axis, index), places, self.highest)
 
-    def against(self, later: _Candidates) -> _Candidates:
-        """The better of each pair. A tie goes to `self`."""
-        keys = (np.maximum if self.highest else np.minimum)(self.keys, later.keys)
+    def against(self, later: _Candidates, out: Array | None = None) -> _Candidates:
+        """The better of each pair. A tie goes to `self`. `out` may be the later keys."""
+        keys = (np.maximum if self.highest else np.minimum)(self.keys, later.keys, out=out)
         if self.places is None or later.places is None:
             return _Candidates(keys, None, self.highest)
         # Arithmetic, since `where` branches on each element.
-        places = later.places - self.places
-        places *= keys != self.keys
+        places = (later.places - self.places) * (keys != self.keys)
         places += self.places
         return _Candidates(keys, places, self.highest)
+
+    def best_along(self, axis: int) -> _Candidates:
+        keys, places, highest = self
+        if places is None:
+            return _Candidates(
+                (keys.max if highest else keys.min)(axis, keepdims=True), None, highest
+            )
+        first = (keys.argmax if highest else keys.argmin)(axis, keepdims=True)
+        keys, places = (np.take_along_axis(each, first, axis) for each in (keys, places))
+        return _Candidates(keys, places, highest)
 
 
 def pool_windows(
@@ -46,20 +64,15 @@ def pool_windows(
     mask: Array | None,
 ) -> None:
     x, absent = block.x, absent_in(block, rule)
-    plain = absent is None and is_plain(x)
-    if plain and mask is None:
-        # The outermost axis first: it moves whole rows, and leaves less to pick singly.
-        values[...] = _pool(_Candidates(x, None, highest), sorted(cuts, key=lambda c: c.axis)).keys
-        return
-    keys = x if plain else keys_of(x, highest, absent)
-    everywhere = np.arange(x.size, dtype=np.min_scalar_type(-x.size - 1)).reshape(x.shape)
-    # The axis that counts least in a mask first, which leaves ties to the lowest index.
-    best = _pool(_Candidates(keys, everywhere, highest or not plain), cuts[::-1])
-    assert best.places is not None
-    places = best.places.astype(np.intp)
-    values[...] = best.keys if plain else x.take(places)
+    if absent is None and is_comparable(x.dtype):
+        _pool_numbers(x, cuts, corner, highest, values, mask)
+        # `maximum` may keep either of two NaNs, and either of 0.0 and -0.0.
+        if not (has_nan(values) or (x.dtype.kind == "f" and 0 in values and has_negative_zero(x))):
+            return
+    places = _winning_elements(keys_of(x, highest, absent), cuts)
+    values[...] = x.take(places)
     if mask is not None:
-        mask[...] = _indices(x.shape, cuts, corner, mask.dtype).take(places)
+        mask[...] = _numbered(x.shape, cuts, corner, mask.dtype).take(places)
     if absent is not None:
         empty = absent.take(places)
         np.copyto(values, rule.fill, where=empty)
@@ -67,20 +80,65 @@ def pool_windows(
             np.copyto(mask, -1, where=empty)
 
 
+def _pool_numbers(
+    x: Array, cuts: Sequence[Cut], corner: int, highest: bool, values: Array, mask: Array | None
+) -> None:
+    if mask is None:
+        # The outermost axis first: it moves whole rows, and leaves less to pick singly.
+        values[...] = _pool(_Candidates(x, None, highest), sorted(cuts, key=lambda c: c.axis)).keys
+    else:
+        best = _pool(_Candidates(x, np.array(corner, mask.dtype), highest), cuts[::-1])
+        values[...], mask[...] = best.keys, best.places
+
+
+def _winning_elements(keys: Array, cuts: Sequence[Cut]) -> Array:
+    """Each winner's flat index in the block."""
+    strides = [math.prod(keys.shape[axis + 1 :]) for axis in range(keys.ndim)]
+    cuts = [cut._replace(stride=strides[cut.axis]) for cut in cuts]
+    zero = np.zeros((), index_dtype(keys.shape))
+    places = _pool(_Candidates(keys, zero, True), cuts[::-1]).places
+    assert places is not None
+    for axis in set(range(keys.ndim)) - {cut.axis for cut in cuts}:
+        places = places + _steps(keys.shape, axis, strides[axis], zero.dtype)
+    return places.astype(np.intp)
+
+
 def _pool(candidates: _Candidates, cuts: Sequence[Cut]) -> _Candidates:
+    """Ties go to the lowest index if the axis that counts least in a mask comes first."""
     for cut in cuts:
+        keys, places, highest = candidates
+        if places is not None:
+            places = places + _steps(keys.shape, cut.axis, cut.stride, places.dtype)
         widest = int((cut.ends - cut.starts).max())
-        reads = widest * cut.starts.shape[-1]
-        narrow = widest <= _NARROW and reads <= 4 * candidates.keys.shape[cut.axis]
-        candidates = (_by_offsets if narrow else _by_doubling)(candidates, cut, widest)
+        method = _method(cut, keys.shape[cut.axis], widest)
+        candidates = method(_Candidates(keys, places, highest), cut, widest)
     return candidates
+
+
+def _method(cut: Cut, size: int, widest: int) -> Callable[[_Candidates, Cut, int], _Candidates]:
+    count = cut.starts.shape[-1]
+    if widest * count > _MOST_OVERLAP * size:
+        return _by_doubling
+    if widest <= _NARROW:
+        return _by_offsets
+    return _by_windows if cut.starts.ndim == 1 and count <= widest else _by_doubling
+
+
+def _by_windows(candidates: _Candidates, cut: Cut, widest: int) -> _Candidates:
+    """Each of a few wide windows by itself."""
+    spans = map(slice, cut.starts.tolist(), cut.ends.tolist())
+    found = [candidates.at(cut.axis, span).best_along(cut.axis) for span in spans]
+    keys = np.concatenate([each.keys for each in found], cut.axis)
+    places = [each.places for each in found if each.places is not None]
+    return _Candidates(keys, np.concatenate(places, cut.axis) if places else None, found[0].highest)
 
 
 def _by_offsets(candidates: _Candidates, cut: Cut, widest: int) -> _Candidates:
     """Every window's first element against its second, and so on. A short one repeats its last."""
     best, last = candidates.at(cut.axis, cut.starts), cut.ends - 1
     for offset in range(1, widest):
-        best = best.against(candidates.at(cut.axis, np.minimum(cut.starts + offset, last)))
+        later = candidates.at(cut.axis, np.minimum(cut.starts + offset, last))
+        best = best.against(later, out=later.keys)
     return best
 
 
@@ -119,10 +177,11 @@ def _aligned(windows: Array, axis: int, ndim: int) -> Array:
     return windows.reshape(shape)
 
 
-def _indices(shape: tuple[int, ...], cuts: Sequence[Cut], corner: int, dtype: DType) -> Array:
+def _steps(shape: tuple[int, ...], axis: int, stride: int, dtype: DType) -> Array:
+    return _aligned((np.arange(shape[axis]) * stride).astype(dtype), axis, len(shape))
+
+
+def _numbered(shape: tuple[int, ...], cuts: Sequence[Cut], corner: int, dtype: DType) -> Array:
     """Each element's index in a mask."""
-    indices = np.array(corner, dtype)
-    for cut in cuts:
-        steps = (np.arange(shape[cut.axis]) * cut.stride).astype(dtype)
-        indices = indices + _aligned(steps, cut.axis, len(shape))
-    return np.broadcast_to(indices, shape)
+    steps = (_steps(shape, cut.axis, cut.stride, dtype) for cut in cuts)
+    return np.broadcast_to(sum(steps, np.array(corner, dtype)), shape)

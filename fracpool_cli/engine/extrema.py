@@ -11,7 +11,18 @@ from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
 from fracpool_cli.engine.threads import parallel_map, share
-from fracpool_cli.engine.tiles import Axes, Box, boxes, memory_order, output_shape, tile_shape
+from fracpool_cli.engine.tiles import (
+    Axes,
+    Box,
+    at_most,
+    boxes,
+    memory_order,
+    output_shape,
+    tile_shape,
+)
+
+_LARGEST_TILE = 1 << 22
+_TILE_WINDOWS = 1 << 16
 
 
 def pool_extrema(
@@ -46,8 +57,8 @@ def pool_extrema(
         backend.pool_windows(block, cuts, corner, rule, highest, values[box], into)
 
     # A tile's working memory follows its result, so the more it shrinks, the more it may read.
-    most = backend.TILE_ELEMENTS * min(math.isqrt(x.size // values.size), 8)
-    counts = tile_shape(x.shape, axes, share(x.size, most))
+    most = min(backend.TILE_ELEMENTS * math.isqrt(x.size // values.size), _LARGEST_TILE)
+    counts = at_most(tile_shape(x.shape, axes, share(x.size, most)), axes, _TILE_WINDOWS)
     parallel_map(work, boxes(values.shape, counts))
     back = [order.index(axis) for axis in range(x.ndim)]
     return values.transpose(back), None if mask is None else mask.transpose(back)

@@ -21,16 +21,16 @@ def in_stages(grid: Grid) -> list[Grid]:
     Any other axis would not keep ties in row-major order.
     """
     axes = axes_of(grid)
-    widths = [windows.widths[1] for windows in axes]
+    widths = [windows.widest for windows in axes]
     active = [axis for axis, windows in enumerate(axes) if not windows.copies]
-    overlap = math.prod(max(1, w.count * w.widths[1] / w.size) for w in axes)
+    overlap = math.prod(max(1, w.count * w.widest / w.size) for w in axes)
     if math.prod(widths) <= _LARGEST_WINDOW and (len(active) < 2 or overlap <= _MOST_OVERLAP):
         return [grid]
     axis, windows = active[0], axes[active[0]]
     pieces, joined = Windows.identity(windows.size), windows
     if windows.size > _SPARSE * windows.count:
         longest = max(1, _LARGEST_WINDOW // math.prod(widths[axis + 1 :]))
-        if (cut := _pieces(windows, longest))[0].widths[1] < widths[axis]:
+        if (cut := _pieces(windows, longest))[0].widest < widths[axis]:
             pieces, joined = cut
     if len(active) == 1 and joined is windows:
         return [grid]

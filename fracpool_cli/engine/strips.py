@@ -10,9 +10,9 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.pooling import by_axis
-from fracpool_cli.engine.tiles import Box, boxes, output_shape, tile_shape
+from fracpool_cli.engine.tiles import Box, at_most, boxes, output_shape, tile_shape
 
-_STRIP_WINDOWS = 1 << 19  # A window's bounds and indices take more memory than its elements.
+_STRIP_WINDOWS = 1 << 21
 
 
 class Strip(NamedTuple):
@@ -43,12 +43,7 @@ def plan_strips(
     pooled, fields = pooled_axes(layout), by_axis(receptive_fields(layers), layout)
     lengths, axes = [shape[a] for a in order], [fields[a] for a in order]
     whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None
-    counts = tile_shape(lengths, axes, budget, whole)
-    # Never fewer windows than a window is wide, or each strip would mostly read its neighbour's.
-    counts = tuple(
-        min(n, max(_STRIP_WINDOWS, w.widths[1])) if w else n
-        for n, w in zip(counts, axes, strict=True)
-    )
+    counts = at_most(tile_shape(lengths, axes, budget, whole), axes, _STRIP_WINDOWS)
     for tile in boxes(output_shape(lengths, axes), counts):
         box = tuple(tile[order.index(axis)] for axis in range(len(shape)))
         source, parts = list(box), []

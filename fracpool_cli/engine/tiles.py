@@ -50,7 +50,7 @@ def tile_shape(
             least = _SHORTEST_RUN if any(axes[:axis]) and not any(axes[axis:]) else 1
             counts[axis] = extents[axis] = _evenly(shape[axis], max(room, least))
             continue
-        width, step = windows.widths[1], windows.size / windows.count
+        width, step = windows.widest, windows.size / windows.count
         # Neighbouring tiles both read what their windows share, so keep that a small part.
         least = int(_SHARED * (width - step - 1))
         # Windows that overlap this much take many passes, which repay a copy into the cache.
@@ -58,6 +58,15 @@ def tile_shape(
         counts[axis] = min(max(1, int((room - width) / step) + 1), windows.count)
         extents[axis] = min(math.ceil((counts[axis] - 1) * step) + width, shape[axis])
     return tuple(counts)
+
+
+def at_most(counts: Sequence[int], axes: Axes, most: int) -> tuple[int, ...]:
+    """Limit the windows along each axis, whose bounds take more memory than their elements.
+
+    A tile keeps as many as a window is wide, or it would mostly read what its neighbour does.
+    """
+    pairs = zip(counts, axes, strict=True)
+    return tuple(min(n, max(most, w.widest)) if w and n > most else n for n, w in pairs)
 
 
 def _evenly(length: int, most: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 Cuts = Callable[[int, int], Array]
 """Gives a new int64 array of the cuts numbered `first` up to `last`."""
+
+_PART = (1 << 16) + 1  # The cuts of as many windows as a tile has at most.
 
 
 class AxisCut(NamedTuple):
@@ -116,7 +119,9 @@ def _single(n: int, start: int, kernel: int) -> Windows:
 
 def _disjoint(spec: AxisSpec, cuts: Cuts, overlap: bool, from_zero: bool = True) -> Windows:
     def bounds(first: int, last: int) -> tuple[Array, Array]:
-        edges = np.minimum(cuts(first, last + 1), spec.n)
+        edges = cuts(first, last + 1)
+        if edges[-1] > spec.n:
+            np.minimum(edges, spec.n, out=edges)
         if first == 0 and from_zero:
             edges[0] = 0
         if last == spec.m:
@@ -178,10 +183,20 @@ def _ceiling_cuts(n: int, m: int, u: Fraction) -> Cuts:
 def _linear_cuts(n: int, m: int, shift: int) -> Cuts:
     """`(i * n + shift) // m`, arranged so that no product outgrows int64."""
 
+    @lru_cache(maxsize=2)
+    def divided(count: int) -> tuple[Array, Array]:
+        """`divmod(i * n, m)`. A long axis is asked for in equal parts, which share this."""
+        steps = np.arange(count)
+        carried, rests = np.divmod(steps * (n % m), m)
+        return steps * (n // m) + carried, rests
+
     def cuts(first: int, last: int) -> Array:
         base, rest = divmod(first * n + shift, m)
-        steps = np.arange(last - first)
-        return base + steps * (n // m) + (steps * (n % m) + rest) // m
+        count = last - first
+        wholes, rests = divided(max(count, min(m + 1, _PART)))
+        found: Array = wholes[:count] + base
+        found += rests[:count] >= m - rest
+        return found
 
     return cuts
 

@@ -10,7 +10,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 
 Bounds = Callable[[int, int], tuple[Array, Array]]
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 15
 
 
 class Windows:
@@ -27,6 +27,7 @@ class Windows:
         # Not `cached_property`: on Python 3.11 a fork can inherit its lock while that is held.
         self._whole: tuple[Array, Array] | None = None
         self._facts: tuple[int, int, int] | None = None
+        self._parent: Windows | None = None
 
     @classmethod
     def listed(cls, size: int, starts: Array, ends: Array) -> Windows:
@@ -34,7 +35,9 @@ class Windows:
 
     @classmethod
     def identity(cls, size: int) -> Windows:
-        return cls(size, size, lambda a, b: (np.arange(a, b), np.arange(a + 1, b + 1)))
+        windows = cls(size, size, lambda a, b: (np.arange(a, b), np.arange(a + 1, b + 1)))
+        windows._facts = 1, 1, size
+        return windows
 
     def between(self, first: int, last: int) -> tuple[Array, Array]:
         """The starts and ends of windows `first` up to `last`."""
@@ -51,8 +54,17 @@ class Windows:
 
     def part(self, first: int, last: int) -> Windows:
         """Windows `first` up to `last`, on an axis that is only their span."""
-        starts, ends = self.between(first, last)
-        return Windows.listed(int(ends[-1] - starts[0]), starts - starts[0], ends - starts[0])
+        if (first, last) == (0, self.count) and self.covered == self.size:
+            return self
+        span = self.span(first, last)
+
+        def bounds(a: int, b: int) -> tuple[Array, Array]:
+            starts, ends = self.between(first + a, first + b)
+            return starts - span.start, ends - span.start
+
+        part = Windows(span.stop - span.start, last - first, bounds)
+        part._parent = self
+        return part
 
     @property
     def whole(self) -> tuple[Array, Array]:
@@ -69,6 +81,11 @@ class Windows:
         return self._facts[:2]
 
     @property
+    def widest(self) -> int:
+        """A width that no window is above. A part takes its whole's, and so needs no survey."""
+        return self.widths[1] if self._parent is None else min(self._parent.widest, self.size)
+
+    @property
     def covered(self) -> int:
         """How many elements lie in some window."""
         self._facts = self._facts or self._survey()
@@ -83,14 +100,15 @@ class Windows:
             narrowest, widest = min(narrowest, int(widths.min())), max(widest, int(widths.max()))
             if narrowest < 1:
                 break
-            gaps = int(np.maximum(starts[1:] - ends[:-1], 0).sum())
+            apart = starts[1:] > ends[:-1]
+            gaps = int(np.maximum(starts[1:] - ends[:-1], 0).sum()) if apart.any() else 0
             covered += int(ends[-1]) - max(int(starts[0]), reached) - gaps
             reached = int(ends[-1])
         return narrowest, widest, covered
 
     @property
     def copies(self) -> bool:
-        return self.count == self.size and self.widths[1] == 1 and self.covered == self.size
+        return self.count == self.size and self.widest == 1 and self.covered == self.size
 
 
 def _frozen(bounds: Array) -> Array:

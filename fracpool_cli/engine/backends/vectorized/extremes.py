@@ -82,4 +82,4 @@ def _by_threshold(keys: Array, k: int, highest: bool) -> Array:
         room = k - np.bincount(better // length, minlength=count)
         heads = equal.searchsorted(firsts)[:, None] + np.arange(k)
         kept = np.sort(np.concatenate([better, equal[heads[np.arange(k) < room[:, None]]]]))
-    return kept.reshape(count, k) % length
+    return np.asarray(kept.reshape(count, k) % length)

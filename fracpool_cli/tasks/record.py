@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from fracpool_cli import __version__
 from fracpool_cli.engine.arrays.dtypes import dtype_name
 from fracpool_cli.image import Header
-from fracpool_cli.tasks.stamps import State
+from fracpool_cli.tasks.stamps import State, is_path
 
 FORMAT = 1
 _PLAIN = (
@@ -76,16 +77,40 @@ class Record:
     def parse(cls, line: bytes) -> Record | None:
         """None for a line that is damaged, or of another format."""
         try:
-            fields = json.loads(line)
+            fields = json.loads(line, parse_float=_finite, parse_constant=_finite)
             if fields.pop("format") != FORMAT:
                 return None
             record = cls(**{name: fields.pop(name) for name in _PLAIN})
             facts: list[Any] = [fields.pop(name, None) for name in Facts._fields]
-            record.facts = Facts(*facts) if facts[0] else None
+            record.facts = None if facts[0] is None else Facts(*facts)
             record.state = State.parse(fields.pop("state")) if "state" in fields else None
             record.details = {name: fields[name] for name in fields if name != "version"}
         except (ValueError, RecursionError, TypeError, AttributeError, KeyError):
             return None
-        texts = [[record.command, record.input], record.warnings, record.notes]
-        sound = all(type(each) is list and all(type(t) is str for t in each) for each in texts)
-        return record if sound and isinstance(record.settings, dict) else None
+        return record if record._is_sound() else None
+
+    def _is_sound(self) -> bool:
+        texts = [[self.command, self.input], self.warnings, self.notes, self.outputs]
+        sizes, optional = [self.output_shape or []], [self.error]
+        if facts := self.facts:
+            texts += [[facts.layout, facts.dtype, facts.input_format], facts.conversions]
+            sizes.append(facts.input_shape)
+            optional.append(facts.key)
+        return (
+            isinstance(self.settings, dict)
+            and all(_is_list(each, str) for each in texts)
+            and all(isinstance(each, str | None) for each in optional)
+            and all(_is_list(each, int) for each in sizes)
+            and (facts is None or len(facts.layout) == len(facts.input_shape))
+            and is_path(self.input)
+        )
+
+
+def _is_list(value: object, kind: type) -> bool:
+    return isinstance(value, list) and all(type(item) is kind for item in value)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number

@@ -24,9 +24,17 @@ class State(NamedTuple):
     def parse(cls, fields: dict[str, Any]) -> State:
         state = cls(**{name: fields[name] for name in cls._fields if name in fields})
         paths = [state.name, *state.outputs.keys(), state.source or "", state.table or ""]
-        if not all(isinstance(path, str) and "\0" not in path for path in paths):
+        if not all(map(is_path, paths)):
             raise TypeError
         return state._replace(passing=tuple(state.passing))
+
+
+def is_path(value: object) -> bool:
+    """True for text that a file could have as its name."""
+    try:
+        return isinstance(value, str) and b"\0" not in os.fsencode(value)
+    except UnicodeError:
+        return False
 
 
 def input_stamp(path: str) -> Stamp:

@@ -228,3 +228,26 @@ for row in FORMATS:
 assert state() == before
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"input_shape": True},
+        {"layout": [None]},
+        {"layout": "NLC"},
+        {"key": {}},
+        {"error": True},
+        {"outputs": 0},
+        {"backend": float("inf")},
+        {"input": "\ud800"},
+    ],
+)
+def test_a_job_with_a_damaged_record_is_done_again(fracpool, change):
+    words = "weldon a.npy -k 1 -o out --resume --json"
+    np.save("a.npy", np.ones((4, 2)))
+    (record,) = fracpool(words).records
+    Path("out/manifest.jsonl").write_text(json.dumps(record) + "\n")
+    assert fracpool(words).records[0]["status"] == "skipped"
+    Path("out/manifest.jsonl").write_text(json.dumps(record | change) + "\n")
+    assert fracpool(words).records[0]["status"] == "ok"

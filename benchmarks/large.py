@@ -1,58 +1,141 @@
-"""Arrays far larger than the memory that they are pooled in. Needs 10 GB of disk."""
+"""Files far larger than the memory that they are pooled in. Needs 10 GB of disk."""
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import shutil
 import statistics
+import zlib
+from collections.abc import Callable
+from functools import partial
 
+import h5py
 import numpy as np
+import tifffile
 from numpy.lib import format as npy
 
-from benchmarks.processes import watch
-from benchmarks.timing import heading, row, shape_text
+from benchmarks.processes import FRACPOOL, execute, watch
+from benchmarks.timing import heading, medians, row, shape_text
+from fracpool_cli.engine.arrays.dtypes import Array
 
 SHAPES = {
     "Many planes": ((500, 64, 56, 56), (5000, 64, 56, 56), "NCHW"),
     "One plane": ((10_000, 10_000), (31_623, 31_623), "HW"),
     "One signal": ((10**8,), (10**9,), "L"),
 }
+COLUMNS = ("Input", "Command", "0.4 GB, s", "4 GB, s", "Growth", "Anonymous memory, MB")
+TILE = 512
+SIDES = (28 * TILE, 88 * TILE)
+GEOTIFF = [
+    (33550, "d", 3, (30, 30, 0)),
+    (33922, "d", 6, (0, 0, 0, 3e5, 6e6, 0)),
+    (34735, "H", 12, (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32633)),
+]
+NODATA = (42113, "s", 0, "65535")
 
 
 def run(rounds: int) -> None:
-    heading(
-        "4 GB of float32",
-        "Input",
-        "Command",
-        "0.4 GB, s",
-        "4 GB, s",
-        "Growth",
-        "Anonymous memory, MB",
-    )
+    for table in (arrays, rasters, gdalwarp):
+        table(rounds)
+
+
+def arrays(rounds: int) -> None:
+    heading("4 GB of float32", *COLUMNS)
     for name, (small, large, layout) in SHAPES.items():
-        for path, shape in (("small.npy", small), ("large.npy", large)):
-            _write(path, shape)
+        for path, shape in (("small", small), ("large", large)):
+            _write_npy(path, shape)
         for command in ("pool --seed 1 --mask", "weldon -k 5 --mask"):
-            seconds, memory = [], 0.0
-            for path in ("small.npy", "large.npy"):
-                runs = []
-                for _ in range(min(rounds, 3)):
-                    os.sync()
-                    runs.append(watch(f"{command} {path} --layout {layout} -o out"))
-                    shutil.rmtree("out")
-                seconds.append(statistics.median(each.seconds for each in runs))
-                memory = max(memory, *(each.anonymous for each in runs))
-            row(
-                f"{name}, {shape_text(large)}",
-                f"`{command.split()[0]} --mask`",
-                *seconds,
-                seconds[1] / seconds[0],
-                memory,
-            )
+            growth = _growth(f"{command} --layout {layout}", rounds)
+            row(f"{name}, {shape_text(large)}", f"`{command.split()[0]} --mask`", *growth)
 
 
-def _write(path: str, shape: tuple[int, ...]) -> None:
+def rasters(rounds: int) -> None:
+    heading(f"4 GB of uint16 with nodata, in tiles of {TILE} by {TILE}", *COLUMNS)
+    writers: dict[str, Callable[[str, int], None]] = {
+        "GeoTIFF": partial(_write_tiles, packed=False),
+        "GeoTIFF, deflate": partial(_write_tiles, packed=True),
+        "HDF5, gzip": _write_chunks,
+    }
+    for name, write in writers.items():
+        for path, side in zip(("small", "large"), SIDES, strict=True):
+            write(path, side)
+        row(name, "`pool -r 2.5`", *_growth("pool -r 2.5 --seed 1 --format same", rounds))
+
+
+def gdalwarp(rounds: int) -> None:
+    """Both read and write deflate. gdalwarp gets the faster of one thread and all of them."""
+    columns = ("Input", "fracpool, s", "gdalwarp, s", "Speed-up", "Result, MB", "gdalwarp's, MB")
+    heading("A 12000 by 12000 deflate GeoTIFF at ratio 2.5", *columns)
+    warp = "-q -overwrite -r max -ts 4800 4800 -co COMPRESS=DEFLATE -co PREDICTOR=2 in.tif gdal.tif"
+    threads = "-multi -wo NUM_THREADS=ALL_CPUS -co NUM_THREADS=ALL_CPUS"
+    threads += " --config GDAL_NUM_THREADS ALL_CPUS"
+    rivals = {
+        "ours": partial(execute, FRACPOOL, "pool in.tif -r 2.5 --seed 1 -o ours.tif"),
+        "plain": partial(execute, ["gdalwarp"], warp),
+        "threads": partial(execute, ["gdalwarp"], f"{threads} {warp}"),
+    }
+    for name, tile, tags in (
+        ("uint16 in tiles", (TILE, TILE), GEOTIFF),
+        ("uint16 in strips, with nodata", None, [*GEOTIFF, NODATA]),
+    ):
+        values = _terrain(12_000, with_gaps=NODATA in tags)
+        tifffile.imwrite("in.tif", values, tile=tile, compression="zlib", extratags=tags)
+        times = medians(rivals, min(rounds, 3))
+        ours, theirs = times["ours"] / 1000, min(times["plain"], times["threads"]) / 1000
+        sizes = (os.path.getsize(path) / 1e6 for path in ("ours.tif", "gdal.tif"))
+        row(name, ours, theirs, theirs / ours, *sizes)
+
+
+def _growth(command: str, rounds: int) -> tuple[float, ...]:
+    """The seconds for the files `small` and `large`, their ratio, and the most memory."""
+    seconds, memory = [], 0.0
+    for path in ("small", "large"):
+        runs = []
+        for _ in range(min(rounds, 3)):
+            os.sync()
+            runs.append(watch(f"{command} {path} -o out"))
+            shutil.rmtree("out")
+        seconds.append(statistics.median(each.seconds for each in runs))
+        memory = max(memory, *(each.anonymous for each in runs))
+    return *seconds, seconds[1] / seconds[0], memory
+
+
+def _terrain(side: int, with_gaps: bool = True) -> Array:
+    """Hills with noise on them. The gaps are the valleys, about a tenth of it."""
+    wave = (1000 + 900 * np.sin(np.arange(side) / 81.5)).astype(np.uint16)
+    values: Array = wave[:, None] + wave
+    gaps = values < 750
+    values += np.random.default_rng(0).integers(0, 16, values.shape, np.uint16)
+    values[gaps & with_gaps] = 65535
+    return values
+
+
+def _write_tiles(path: str, side: int, packed: bool) -> None:
+    tile = _terrain(TILE).tobytes()
+    tifffile.imwrite(
+        path,
+        itertools.repeat(zlib.compress(tile) if packed else tile, (side // TILE) ** 2),
+        shape=(side, side),
+        dtype="uint16",
+        tile=(TILE, TILE),
+        compression="zlib" if packed else None,
+        bigtiff=True,
+        extratags=[*GEOTIFF, NODATA],
+    )
+
+
+def _write_chunks(path: str, side: int) -> None:
+    chunk = zlib.compress(_terrain(TILE).tobytes())
+    with h5py.File(path, "w") as file:
+        data = file.create_dataset("x", (side, side), "u2", chunks=(TILE, TILE), compression="gzip")
+        data.attrs["_FillValue"] = np.uint16(65535)
+        for corner in itertools.product(range(0, side, TILE), repeat=2):
+            data.id.write_direct_chunk(corner, chunk)
+
+
+def _write_npy(path: str, shape: tuple[int, ...]) -> None:
     noise = np.random.default_rng(0).standard_normal(10_000_019, np.float32)
     with open(path, "wb") as file:
         npy.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})

@@ -28,7 +28,7 @@ def imagej(**options):
 
 def ome(values=STACK, axes="TZCYX", **options):
     said = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 200, "PhysicalSizeYUnit": "nm"}
-    said |= {"PhysicalSizeZ": 2.5, "TimeIncrement": 4, "Channel": {"Name": ["DAPI", "GFP", "α"]}}
+    said |= {"PhysicalSizeZ": 2.5, "TimeIncrement": 4, "Channel": {"Name": ["DAPI", "GFP", "Ж"]}}
     options = {"ome": True, "photometric": "minisblack"} | options
     tifffile.imwrite("x.tif", values, metadata={"axes": axes, **said}, **options)
 
@@ -77,7 +77,7 @@ def test_named_axes_of_ome(fracpool):
     sizes = [float(said.get(f"PhysicalSize{name}")) for name in "ZYX"]
     assert (axes, sizes, said.get("PhysicalSizeYUnit")) == ("TZCYX", [3.75, 500, 0.75], "nm")
     assert float(said.get("TimeIncrement")) == 4
-    assert [each.get("Name") for each in said.findall("{*}Channel")] == ["DAPI", "GFP", "α"]
+    assert [each.get("Name") for each in said.findall("{*}Channel")] == ["DAPI", "GFP", "Ж"]
 
 
 def test_time_can_be_pooled(fracpool):

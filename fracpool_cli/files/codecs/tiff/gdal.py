@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from html import escape, unescape
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
-from xml.sax.saxutils import escape, unescape
 
 from fracpool_cli.files.codecs.tiff.stacks import Tag, text_tag, xml_text
 
@@ -32,11 +32,11 @@ class Item(NamedTuple):
 
     @classmethod
     def for_band(cls, role: str, band: int, value: str) -> Item:
-        return cls(role.upper(), escape(xml_text(value)), band, role)
+        return cls(role.upper(), escape(xml_text(value), quote=False), band, role)
 
     @property
     def value(self) -> str:
-        return unescape(self.text, {"&quot;": '"', "&apos;": "'"})
+        return unescape(self.text)
 
     @property
     def is_stale(self) -> bool:

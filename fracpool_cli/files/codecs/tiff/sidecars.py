@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from contextlib import ExitStack
+from html import escape
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring
-from xml.sax.saxutils import escape
 
 import tifffile
 
@@ -127,7 +127,7 @@ def _aux_xml(file: Path, found: Sidecars) -> Sidecars:
 
 def _items(parent: Element, band: int | None) -> list[gdal.Item]:
     found = (
-        gdal.Item(each.attrib["key"], escape(each.text or ""), band)
+        gdal.Item(each.attrib["key"], escape(each.text or "", quote=False), band)
         for group in parent.iterfind("Metadata")
         if not group.get("domain")
         for each in group.iterfind("MDI")

@@ -23,7 +23,7 @@ from fracpool_cli.image.pixels import Reader
 
 _STRIP_BYTES = 1 << 18
 _STRIPS_AT_ONCE = 64
-_LEVEL = 4
+_LEVEL = 1  # Higher ones take twice as long, to save a few per cent.
 _CLASSIC_BYTES = (1 << 32) - (1 << 26)
 _MASK = 4
 Rows = Callable[[int, slice], Array]

@@ -134,6 +134,32 @@ def test_a_palette_raster_with_nodata(fracpool):
         assert_same_masked(y.read(1, masked=True), expected)
 
 
+def test_nodata_values_mark_whole_pixels(fracpool):
+    bands = np.where(VALID, BANDS, np.reshape([1, 2, 3], (3, 1, 1))).astype("u2")
+    bands[0, 15, 30] = 1
+    geotiff(bands, then=lambda d: d.update_tags(NODATA_VALUES="1 2 3"))
+    fracpool(f"{POOL} --reduce min")
+    assert_pooled_as_gdal_reads(np.ma.min)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"photometric": "miniswhite"}, {"compress": "jpeg", "interleave": "band", "blockysize": 16}],
+    ids=str,
+)
+def test_values_are_those_that_gdal_gives(options):
+    geotiff(noise((3, 37, 52)), **options)
+    with rasterio.open("x.tif") as x:
+        expected = x.read().transpose(1, 2, 0).astype(int)
+    assert np.abs(load(Path("x.tif").read_bytes()).data - expected).max() <= 1
+
+
+def test_complex_values_are_named(fracpool):
+    geotiff(BANDS.astype("c8"), nodata=0)
+    error = fracpool(POOL, status=1).err
+    assert "complex" in error and "damaged" not in error
+
+
 def describe_bands(dataset):
     dataset.descriptions = ("red", "grün <&>", "", "near infrared")
     dataset.scales, dataset.offsets, dataset.units = [0.5, 1, 2, 1e-4], [0, 1, 0, -7], ["K"] * 4

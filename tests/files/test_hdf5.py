@@ -1,6 +1,7 @@
 import io
 import sys
 from collections import Counter
+from pathlib import Path
 
 import h5py
 import hdf5plugin
@@ -98,3 +99,14 @@ def test_no_chunk_is_unpacked_again_and_again(monkeypatch, chunk, most):
 def test_an_absurd_shape_is_refused_at_once(chunks):
     with pytest.raises(FracpoolError, match="--max-pixels"):
         load(stored(data=None, shape=(10**7, 10**7), dtype="u1", chunks=chunks))
+
+
+def test_a_netcdf_variable_needs_no_key_beside_its_crs_and_bounds():
+    with h5py.File("x.nc", "w") as file:
+        file["crs"], file["time_bounds"], file["time"] = 0, np.ones((4, 2)), np.arange(4)
+        file["rain"] = noise((4, 5, 6), "int16")
+        file["time"].make_scale()
+        file["time"].attrs["bounds"] = np.bytes_("time_bounds")
+        file["rain"].attrs.update(grid_mapping="crs", _FillValue=-1, missing_value=-2)
+    loaded = load(Path("x.nc").read_bytes())
+    assert loaded.key == "rain" and "--nodata -2" in loaded.warnings[0]

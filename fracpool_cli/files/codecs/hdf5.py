@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -20,6 +21,7 @@ from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 
 _SCALING = ("scale_factor", "add_offset")
+_REFERENCES = ("grid_mapping", "coordinates", "bounds")
 _MEANING = (
     *("units", "unit", "valid_range", "valid_min", "valid_max", "_Unsigned"),
     *("grid_mapping", "coordinates", "element_size_um", "resolution", "spacing"),
@@ -51,7 +53,16 @@ def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
             _load_filters(dataset)
             return _image(file, dataset, _header(dataset, key), settings, stack)
 
-        yield Contents(keys, pick, {k for k in keys if k not in elsewhere and root[k].is_scale})
+        yield Contents(keys, pick, _describing({k: root[k] for k in keys if k not in elsewhere}))
+
+
+def _describing(datasets: dict[str, Any]) -> set[str]:
+    """The keys of scales, and of what netCDF names as another array's place or bounds."""
+    named: set[str] = set()
+    for dataset, attribute in itertools.product(datasets.values(), _REFERENCES):
+        with suppress(KeyError, OSError, TypeError, ValueError):
+            named.update(np.asarray(dataset.attrs[attribute], str).item().split())
+    return {k for k, each in datasets.items() if each.is_scale or k.rpartition("/")[2] in named}
 
 
 def _image(
@@ -60,7 +71,8 @@ def _image(
     from h5py import h5t
 
     size, order = dataset.size or 0, tuple(range(dataset.ndim))
-    if size * dataset.dtype.itemsize > npy.MAP_ABOVE:
+    is_over_limit = dataset.chunks and size > settings.max_pixels
+    if size * dataset.dtype.itemsize > npy.MAP_ABOVE or is_over_limit:
         if dataset.chunks:
             # Chunks that were never written take no room, so a tiny file can claim any shape.
             chunk = math.prod(dataset.chunks)
@@ -98,7 +110,13 @@ def _load_filters(dataset: Any) -> None:
 def _header(dataset: Any, key: str) -> Header:
     header = npy.array_header("hdf5", dataset.shape if dataset.size else (0,), dataset.dtype, key)
     attributes, fill = dataset.attrs, _number(dataset, "_FillValue")
-    header = header._replace(nodata=_number(dataset, "missing_value") if fill is None else fill)
+    other = _number(dataset, "missing_value")
+    header = header._replace(nodata=other if fill is None else fill)
+    if other is not None and other == other != header.nodata:
+        header = header.warning(
+            f"its _FillValue {fill} counts as missing, but not its missing_value; "
+            f"--nodata {other} takes that instead"
+        )
     factor, offset = (_number(dataset, name) for name in _SCALING)
     if factor not in (None, 1) or offset:
         header = header.warning(

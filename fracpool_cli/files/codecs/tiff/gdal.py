@@ -65,6 +65,13 @@ def by_band(items: Sequence[Item], role: str, bands: int) -> list[str]:
     return [values.get(band, "") for band in range(bands)] if values else []
 
 
+def nodata_pixel(items: Sequence[Item], bands: int) -> tuple[float, ...]:
+    """A value for each band, which mark a missing pixel only all together."""
+    words = next((item.value.split() for item in items if item.name == "NODATA_VALUES"), [])
+    values = tuple(value for word in words if (value := number(word)) is not None)
+    return values if len(values) == bands else ()
+
+
 def number(text: str) -> float | None:
     """Whole numbers stay exact, as those of 64 bits must."""
     text = text.strip().replace(",", ".")

@@ -19,7 +19,7 @@ from fracpool_cli.files.codecs.blocks import Blocks
 from fracpool_cli.files.codecs.containers import listed
 from fracpool_cli.files.codecs.orientation import xmp_orientation
 from fracpool_cli.files.codecs.samples import Samples
-from fracpool_cli.files.codecs.tiff import colour, sidecars
+from fracpool_cli.files.codecs.tiff import colour, gdal, sidecars
 from fracpool_cli.files.codecs.tiff.boxes import EVERYTHING, Boxes
 from fracpool_cli.files.codecs.tiff.metadata import TiffMetadata, gather
 from fracpool_cli.files.codecs.tiff.pages import Directory, Page
@@ -66,15 +66,18 @@ def _image(series: Series, path: str | None, settings: ReadSettings, stack: Exit
     boxes = Boxes(series.pages, 0 if held is None else held[0])
     samples = Samples("tiff", settings, boxes.shape, boxes.dtype, lambda: boxes.read(EVERYTHING))
     samples.warnings += [*series.warnings, *warnings]
-    photometric = colour.to_values(samples, first, series.is_display, settings.labels)
+    # To GDAL too, min-is-white changes no value of a raster.
+    is_raster = metadata.is_placed and first.ifd.photometric == colour.MIN_IS_WHITE
+    is_display = series.is_display or (is_raster and first.ifd.bitspersample != 1)
+    photometric = colour.to_values(samples, first, is_display, settings.labels)
     metadata = metadata.shown(first.ifd, photometric, samples)
-    index = nodata if samples.colour.expanded and settings.nodata is None else None
+    absent = _absent_pixel(metadata, nodata, samples) if settings.nodata is None else ()
     nodata = colour.converted_nodata(samples, nodata, boxes)
     orientation = _orientation(first.ifd, metadata, samples, settings)
     samples.orient(orientation)
     header = _header(samples.header(first.ifd.iccprofile), series, metadata, orientation >= 5)
     masks = _masks(series.pages, path, settings, stack)
-    header = header._replace(nodata=nodata, masked=masks is not None or index is not None)
+    header = header._replace(nodata=nodata, masked=bool(masks or absent))
 
     in_strips = orientation == 1 and _suits_strips(boxes, first, settings)
     if not in_strips:
@@ -88,7 +91,8 @@ def _image(series: Series, path: str | None, settings: ReadSettings, stack: Exit
     def invalid(box: Box) -> Array:
         assert stored
         parts = [valid(box) == 0] if valid else []
-        parts += [] if index is None else [stored(box)[..., :1] == index]
+        if absent:
+            parts.append((stored(box)[..., : len(absent)] == absent).all(3, keepdims=True))
         return samples.oriented(np.logical_or.reduce(parts))
 
     return Image(
@@ -97,6 +101,15 @@ def _image(series: Series, path: str | None, settings: ReadSettings, stack: Exit
         tuple(range(len(header.axes))) if in_strips else None,
         invalid=_by_axes(invalid, header, in_strips) if header.masked else None,
     )
+
+
+def _absent_pixel(
+    metadata: TiffMetadata, nodata: float | None, samples: Samples
+) -> tuple[float, ...]:
+    """The first stored samples of a pixel that is missing in all its channels."""
+    if samples.colour.expanded and nodata is not None:
+        return (nodata,)
+    return gdal.nodata_pixel(metadata.items, metadata.bands)
 
 
 def _suits_strips(boxes: Boxes, first: Page, settings: ReadSettings) -> bool:

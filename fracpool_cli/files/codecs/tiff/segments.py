@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import imagecodecs
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.codecs.tiff.pages import Page, row_bytes
 from fracpool_cli.files.faults import check_pixels, damaged
 from fracpool_cli.settings.files import ReadSettings
 
 JPEG_2000 = (33003, 33004, 33005, 34712)
-_LERC = 34887
+_JPEG, _LERC = 7, 34887
 # The most bytes that one byte can unpack to: stored, LZW, deflate twice and PackBits.
 _BEST_RATIOS = {1: 1, 5: 4096, 8: 1032, 32946: 1032, 32773: 64}
 _BEST_LIKELY_RATIO = 1 << 16
@@ -59,6 +59,7 @@ def check_pages(pages: Sequence[Page], settings: ReadSettings, may_be_sparse: bo
     first = pages[0].ifd
     if first.dtype is None:
         raise _unsupported(f"samples of {first.bitspersample} bits in format {first.sampleformat}")
+    check_dtype(first.dtype)
     claimed = len(pages) * math.prod(first.shaped[1:4]) * weight(first)
     stored = [page for page in pages if not page.shift]
     for ifd in {id(page.ifd): page.ifd for page in stored}.values():
@@ -124,6 +125,9 @@ def unpack(ifd: Any, data: bytes, index: int) -> Array:
     """`[depth, height, width, samples]`."""
     if ifd.compression == _LERC:
         return _unpack_lerc(data, ifd.decode(None, index)[2], ifd.dtype)
+    if ifd.compression == _JPEG and ifd.shaped[0] > 1:  # tifffile takes each band for RGB.
+        grey = imagecodecs.jpeg_decode(data, tables=ifd.jpegtables, bitspersample=ifd.bitspersample)
+        return np.asarray(grey[None, :, :, None])
     values: Array = ifd.decode(data, index, jpegtables=ifd.jpegtables, jpegheader=ifd.jpegheader)[0]
     return values
 

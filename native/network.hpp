@@ -39,38 +39,62 @@ class Network {
   using Keys = Vector<Key>;
   static constexpr Index kStep = kLanes<Key>;
   static constexpr Index kPanelBytes = 16384;  // Of ranks that stay in the first cache.
+  static constexpr Index kQueue = 64;
 
   struct Rank {
     Keys keys;
     Keys rows;
   };
 
+  // A vector that some lane has room for, and the ranks that it is to join.
+  struct Arrival {
+    Rank newcomer;
+    Rank* ranks;
+  };
+
+  // Which vectors get in is a matter of chance, so they are queued without a branch.
   void scan(Index bag, Index first, Index last) {
     Bags<Order> bags = bags_;  // A copy can stay in registers.
     const Index high = job_.sides[0].k;
     const Index low = job_.sides[1].k;
+    std::array<Arrival, kQueue> highs;
+    std::array<Arrival, kQueue> lows;
+    Arrival* next_high = highs.data();
+    Arrival* next_low = lows.data();
+    const auto admit = [&] {
+      std::for_each(highs.data(), next_high, [&](const Arrival& each) { insert(each, high); });
+      std::for_each(lows.data(), next_low, [&](const Arrival& each) { insert(each, low); });
+      next_high = highs.data();
+      next_low = lows.data();
+    };
     Rank* const panel = ranks_.data() + first * depth_;
-    Key row = 0;
-    for (Index start = 0, step = row_; start < bags.size(); start += step, ++row) {
-      // Early on, some lane takes nearly every vector, and asking first would only mispredict.
-      const bool early = row < kStep * (high + low);
+    Keys row{};
+    Index seen = 0;
+    for (Index start = 0, step = row_; start < bags.size(); start += step, row += 1) {
       const Index end = std::min(start + last * kStep, bags.size());
       Rank* ranks = panel;
       for (Index at = start + first * kStep; at < end; at += kStep, ranks += high + low) {
         const auto keys = bags.keys(bag, at);
-        if (high != 0 && (early || any(keys[0] > ranks[high - 1].keys))) {
-          insert(ranks, high, {keys[0], splat(row)});
+        if (high != 0) {
+          *next_high = {{keys[0], row}, ranks};
+          next_high += any(keys[0] > ranks[high - 1].keys);
         }
-        if (low != 0 && (early || any(keys[1] > ranks[high + low - 1].keys))) {
-          insert(ranks + high, low, {keys[1], splat(row)});
+        if (low != 0) {
+          *next_low = {{keys[1], row}, ranks + high};
+          next_low += any(keys[1] > ranks[high + low - 1].keys);
+        }
+        if (++seen % kQueue == 0) {
+          admit();
         }
       }
     }
+    admit();
     bags_.learn(bags);
   }
 
   // In each lane, the ranks that the newcomer beats move down by one.
-  static void insert(Rank* ranks, Index k, Rank newcomer) {
+  static void insert(const Arrival& arrival, Index k) {
+    const auto [newcomer, ranks] = arrival;
     Rank moving = newcomer;
     for (Index i = 0; i < k; ++i) {
       const Rank held = ranks[i];
@@ -83,6 +107,9 @@ class Network {
   // Put a series' best in `best_`, and return how many there are.
   Index merge_lanes(Index series, int side) {
     const Rank* ranks = ranks_.data() + (side == 0 ? 0 : job_.sides[0].k);
+    if (fold_ == 1) {
+      return own_lane(ranks + series / kStep * depth_, series % kStep, job_.sides[side].k);
+    }
     std::array<Index, kStep> taken{};
     for (Index count = 0; count < job_.sides[side].k; ++count) {
       Instance<Key> best{kLowest<Key>, 0};
@@ -103,6 +130,14 @@ class Network {
       ++taken[winner];
     }
     return job_.sides[side].k;
+  }
+
+  Index own_lane(const Rank* ranks, Index lane, Index k) {
+    Index count = 0;
+    for (; count < k && ranks[count].keys[lane] != kLowest<Key>; ++count) {
+      best_[count] = {ranks[count].keys[lane], ranks[count].rows[lane]};
+    }
+    return count;
   }
 
   Bags<Order> bags_;

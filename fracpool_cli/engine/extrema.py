@@ -10,6 +10,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, native, packed
 from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
+from fracpool_cli.engine.grids.windows import AT_ONCE
 from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import (
     Axes,
@@ -22,7 +23,6 @@ from fracpool_cli.engine.tiles import (
 )
 
 _LARGEST_TILE = 1 << 22
-_TILE_WINDOWS = 1 << 16
 
 
 def pool_extrema(
@@ -50,7 +50,9 @@ def pool_extrema(
             starts, ends = windows.between(box[axis].start, box[axis].stop)
             first = int(starts[0])
             source[axis] = slice(first, int(ends[-1]))
-            cuts.append(Cut(axis, starts - first, ends - first, stride))
+            if first:
+                starts, ends = starts - first, ends - first
+            cuts.append(Cut(axis, starts, ends, stride))
             corner += (origin + first) * stride
         block = Block(packed(x[*source]), None if marks is None else packed(marks[*source]))
         into = None if mask is None else mask[box]
@@ -58,7 +60,7 @@ def pool_extrema(
 
     # A tile's working memory follows its result, so the more it shrinks, the more it may read.
     most = min(backend.TILE_ELEMENTS * math.isqrt(x.size // values.size), _LARGEST_TILE)
-    counts = at_most(tile_shape(x.shape, axes, share(x.size, most)), axes, _TILE_WINDOWS)
+    counts = at_most(tile_shape(x.shape, axes, share(x.size, most)), axes, AT_ONCE)
     parallel_map(work, boxes(values.shape, counts))
     back = [order.index(axis) for axis in range(x.ndim)]
     return values.transpose(back), None if mask is None else mask.transpose(back)

@@ -97,8 +97,13 @@ def _float_means(block: _Block, axes: Axes, counts: Array) -> tuple[Array, Calla
 
 
 def _integer_means(block: _Block, axes: Axes, counts: Array) -> tuple[Array, Callable[[], Array]]:
-    if 8 * block.x.itemsize + int(counts.max()).bit_length() < 63:
-        sums = _sums(block, axes, lambda part: part.terms().astype(np.int64))
+    bits = 8 * block.x.itemsize + int(counts.max()).bit_length()
+    if bits < 63:
+        dtype = np.int16 if bits < 15 else np.int32 if bits < 31 else np.int64
+        sums, counts = (
+            _sums(block, axes, lambda part: part.terms().astype(dtype)),
+            counts.astype(dtype),
+        )
         floor, rest = np.divmod(sums, counts)
     else:
         floor, rest = _long_division(block, axes, counts)

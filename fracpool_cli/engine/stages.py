@@ -21,6 +21,8 @@ def in_stages(grid: Grid) -> list[Grid]:
     Any other axis would not keep ties in row-major order.
     """
     axes = axes_of(grid)
+    if math.prod([windows.widest for windows in axes]) <= _MOST_OVERLAP:
+        return [grid]
     widths = [windows.widest for windows in axes]
     active = [axis for axis, windows in enumerate(axes) if not windows.copies]
     overlap = math.prod(max(1, w.count * w.widest / w.size) for w in axes)

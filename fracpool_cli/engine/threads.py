@@ -42,8 +42,7 @@ def thread_limit(limit: int) -> Iterator[None]:
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[work(item) for item in items]`, shared with helper threads. Nested calls run serially."""
-    helpers = min(thread_count(), len(items)) - 1
-    if helpers < 1:
+    if len(items) < 2 or thread_count() < 2:
         return [work(item) for item in items]
     pending = iter(range(len(items)))
     results: dict[int, Result] = {}
@@ -61,7 +60,7 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
     # `Thread.start` would wait for a sleeping core to wake, which takes as long as a small job.
     # A helper that starts late finds nothing left, and nobody waits for it.
-    locks = [threading.Lock() for _ in range(helpers)]
+    locks = [threading.Lock() for _ in range(min(thread_count(), len(items)) - 1)]
     for lock in locks:
         _thread.start_new_thread(drain, (lock,))
     drain(threading.Lock())
@@ -75,6 +74,8 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 def share(size: int, most: int) -> int:
     """Elements for each piece of a job, at most `most`, so that all threads get as many pieces."""
+    if size <= _SMALLEST_SHARE:
+        return min(most, _SMALLEST_SHARE)
     threads = thread_count()
     turns = -(-size // (threads * most))
     return min(most, max(_SMALLEST_SHARE, -(-size // (threads * turns))))

@@ -6,6 +6,7 @@ A layout that comes from a file's own axes may have several N. One that a user g
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.checks import POOLED_AXES
@@ -13,6 +14,7 @@ from fracpool_cli.settings.checks import POOLED_AXES
 _NAMES = {"L": "length", "D": "depth", "H": "height", "W": "width"}
 
 
+@lru_cache
 def pooled_axes(layout: str) -> tuple[int, ...]:
     return tuple(axis for axis, letter in enumerate(layout) if letter in POOLED_AXES)
 
@@ -22,7 +24,7 @@ def pooled_letters(layout: str) -> str:
 
 
 def pooled_size(shape: Sequence[int], layout: str) -> tuple[int, ...]:
-    return tuple(shape[axis] for axis in pooled_axes(layout))
+    return tuple([shape[axis] for axis in pooled_axes(layout)])
 
 
 def resized(shape: Sequence[int], layout: str, size: Iterable[int]) -> tuple[int, ...]:
@@ -31,6 +33,7 @@ def resized(shape: Sequence[int], layout: str, size: Iterable[int]) -> tuple[int
     return tuple(sizes.get(axis, length) for axis, length in enumerate(shape))
 
 
+@lru_cache
 def axis_names(axes: str | int) -> tuple[str, ...]:
     """Words for the pooled axes of a layout, or for that many axes in the usual order.
 

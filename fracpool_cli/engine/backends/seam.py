@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float
@@ -19,9 +20,16 @@ class Rule(NamedTuple):
 
     @classmethod
     def of(cls, dtype: DType, nan_policy: str, value: float | None) -> Rule:
+        if value is None:
+            return _usual_rule(dtype, nan_policy == "omit")
         is_nan = value != value
         omit_nan = is_float(dtype) and (nan_policy == "omit" or is_nan)
         return cls(omit_nan, None if is_nan else held_value(value, dtype), fill_value(value, dtype))
+
+
+@lru_cache
+def _usual_rule(dtype: DType, omit_nan: bool) -> Rule:
+    return Rule(omit_nan and is_float(dtype), None, fill_value(None, dtype))
 
 
 class Block(NamedTuple):

@@ -12,15 +12,13 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grids.seeds import draw_subset
-from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.engine.grids.windows import AT_ONCE, Windows
 
 if TYPE_CHECKING:
     from fractions import Fraction
 
 Cuts = Callable[[int, int], Array]
 """Gives a new int64 array of the cuts numbered `first` up to `last`."""
-
-_PART = (1 << 16) + 1  # The cuts of as many windows as a tile has at most.
 
 
 class AxisCut(NamedTuple):
@@ -193,7 +191,7 @@ def _linear_cuts(n: int, m: int, shift: int) -> Cuts:
     def cuts(first: int, last: int) -> Array:
         base, rest = divmod(first * n + shift, m)
         count = last - first
-        wholes, rests = divided(max(count, min(m + 1, _PART)))
+        wholes, rests = divided(max(count, min(m, AT_ONCE) + 1))
         found: Array = wholes[:count] + base
         found += rests[:count] >= m - rest
         return found

@@ -11,6 +11,8 @@ from fracpool_cli.engine.arrays.dtypes import Array
 Bounds = Callable[[int, int], tuple[Array, Array]]
 
 _CHUNK = 1 << 15
+AT_ONCE = 1 << 16
+"""How many windows are best worked out at a time."""
 
 
 class Windows:
@@ -24,7 +26,6 @@ class Windows:
         self.size = size
         self.count = count
         self._bounds = bounds
-        # Not `cached_property`: on Python 3.11 a fork can inherit its lock while that is held.
         self._whole: tuple[Array, Array] | None = None
         self._facts: tuple[int, int, int] | None = None
         self._parent: Windows | None = None
@@ -41,10 +42,16 @@ class Windows:
 
     def between(self, first: int, last: int) -> tuple[Array, Array]:
         """The starts and ends of windows `first` up to `last`."""
-        if self.count > _CHUNK:
+        if self.count <= _CHUNK:
+            starts, ends = self.whole
+            return starts[first:last], ends[first:last]
+        if last - first <= AT_ONCE:
             return self._bounds(first, last)
-        starts, ends = self.whole
-        return starts[first:last], ends[first:last]
+        starts, ends = np.empty((2, last - first), np.int64)
+        for at in range(0, last - first, AT_ONCE):
+            bounds = self._bounds(first + at, min(first + at + AT_ONCE, last))
+            starts[at : at + AT_ONCE], ends[at : at + AT_ONCE] = bounds
+        return starts, ends
 
     def span(self, first: int, last: int) -> slice:
         """The elements from window `first` up to window `last`."""

@@ -6,7 +6,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.files.staging import staged
 from fracpool_cli.render.html.cards import read_card
 from fracpool_cli.render.html.index import Entry, index_page
@@ -31,7 +30,7 @@ def write_index(folder: str, records: Sequence[Record]) -> str:
 
 
 def _entry(name: str, record: Record, folder: str) -> Entry:
-    entry = Entry(name, None, {}, _summary(record), record.warnings, record.error)
+    entry = Entry(name, None, {}, record.warnings, record.error)
     if record.error or record.state is None:
         return entry
     # A record from an earlier run lists its outputs as that run spelled the folder.
@@ -39,9 +38,3 @@ def _entry(name: str, record: Record, folder: str) -> Entry:
     with suppress(OSError), open(os.path.join(folder, below), "rb") as page:
         return entry._replace(page=os.fsencode(below.replace(os.sep, "/")), card=read_card(page))
     return entry
-
-
-def _summary(record: Record) -> str:
-    if record.facts is None or record.output_shape is None or record.error:
-        return ""
-    return f"{size_text(record.facts.input_shape)} → {size_text(record.output_shape)}"

@@ -41,6 +41,8 @@ class Source:
     """True if the file says that the last channel is alpha."""
     palette: Array | None = None
     """uint8 `[entries, 3 or 4]`, if `data` holds class indices."""
+    classes: tuple[int, ...] = ()
+    """Those that a legend should list."""
     missing: Missing | None = None
     axis_names: tuple[str, ...] = ()
     """The file's own name for each axis, if it has them."""
@@ -71,8 +73,6 @@ class Theirs:
     mask: Array | None
     differs: Array
     """True where a value or a mask entry is not ours."""
-    verdict: tuple[str, ...] = ()
-    """What the comparison found, as sentences."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ class PoolView:
     heads: tuple[Ranking, ...] = ()
     """Weldon pooling of each result, whose elements are then the instances."""
     theirs: Theirs | None = None
+    verdict: tuple[str, ...] = ()
+    """What a comparison found, as sentences. Where shapes differ, it has no `theirs`."""
     whole: Whole = _PLAIN
     """What else the engine was told of the input."""
 
@@ -124,6 +126,11 @@ class WeldonView:
     """`[N, instances, 2]`: each tile's x and y."""
     look: PictureSettings = _USUAL
     theirs: Theirs | None = None
+    verdict: tuple[str, ...] = ()
+
+    @property
+    def noun(self) -> str:
+        return "instance" if self.coords is None else "tile"
 
 
 class GridStack(NamedTuple):

@@ -28,7 +28,8 @@ def draw_pooling_check(
     source = source_of(path, image)
     facts = stack.facts if found.unsettled is None else ("inferred grid",)
     result = result_of(source, stack.layering, pooled, facts)
-    write_pictures(PoolView(source, (result,), settings, pictures, theirs=_theirs(found)), outputs)
+    view = PoolView(source, (result,), settings, pictures, (), _theirs(found), _verdict(found))
+    write_pictures(view, outputs)
 
 
 def draw_weldon_check(
@@ -41,8 +42,8 @@ def draw_weldon_check(
     outputs: Outputs,
 ) -> None:
     ranking = Ranking(extremes, settings.rank_by, settings.alpha)
-    channels = range(extremes.high.mask.shape[1])
-    view = WeldonView(source_of(path, image), ranking, channels, None, pictures, _theirs(found))
+    source, channels = source_of(path, image), range(extremes.high.mask.shape[1])
+    view = WeldonView(source, ranking, channels, None, pictures, _theirs(found), _verdict(found))
     write_pictures(view, outputs)
 
 
@@ -50,6 +51,10 @@ def _theirs(found: Comparison) -> Theirs | None:
     """None where the shapes differ, so that no element has a counterpart."""
     if (differences := differences_of(found)) is None:
         return None
-    verdict, *others = str(found).splitlines()
-    lines = (verdict, *(line for line in others if line.startswith("cause")))
-    return Theirs(differences.theirs, differences.their_mask, differences.anywhere, lines)
+    return Theirs(differences.theirs, differences.their_mask, differences.anywhere)
+
+
+def _verdict(found: Comparison) -> tuple[str, ...]:
+    first, *others = str(found).splitlines()
+    lines = (first, *(line for line in others if line.startswith("cause")))
+    return tuple(line[0].upper() + line[1:] for line in lines)

@@ -10,6 +10,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.weldon import Extremes
 from fracpool_cli.files.codecs.png_bands import write_png
 from fracpool_cli.image import PRINTED, Header, Image
+from fracpool_cli.render.classes import with_classes
 from fracpool_cli.render.figures.mask_map import mask_map_scene
 from fracpool_cli.render.pictures import drawn, scene_of
 from fracpool_cli.render.raster import to_pixels
@@ -33,6 +34,8 @@ def draw_variants(
 ) -> None:
     """Each variant's planned still pictures, and the one page for all."""
     source, settings, views = source_of(path, pooling.image), pooling.settings, []
+    if pooling.whole.census and pictures.value_range is None:
+        source = with_classes(source, pooling.whole.census)
     for stack, pooled, head, prefix in variants:
         result = result_of(source, stack.layering, pooled, stack.facts)
         heads = (Ranking(head, weldon.rank_by, weldon.alpha),) if head and weldon else ()

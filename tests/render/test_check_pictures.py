@@ -42,3 +42,11 @@ def test_a_weldon_comparison_shows_their_entry(fracpool, visit):
     assert reader.text(".lowest li:nth-child(2) .differs") == reader.text(".differs")
     assert reader.text(".differs") == "Theirs differs: 4321"
     assert "4.32e+03" in texts("out/x.check.overlay.svg")
+
+
+def test_a_result_of_another_shape_still_gets_the_verdict(fracpool, visit):
+    np.save("x.npy", X)
+    np.save("t.npy", X[..., :3, :3])
+    verdict = fracpool(f"check x.npy t.npy -s 4x5 --seed 1 {DRAWN}", status=3).out.splitlines()[0]
+    assert verdict.lower() in visit("out/x.check.view.html").text(".notice").lower()
+    assert verdict.lower() in " ".join(texts("out/x.check.overlay.svg")).lower()

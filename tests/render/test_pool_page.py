@@ -222,6 +222,11 @@ def test_a_phone_in_the_dark(pooled, visit):
     reader.page.touchscreen.tap(*position(reader.page, OUTPUT, 1, 3))
     assert int(reader.value) == values[1, 3]
 
+    reader.page.set_viewport_size({"width": 360, "height": 600})
+    play = reader.page.get_by_role("button", name="Play").bounding_box()
+    reader.page.touchscreen.tap(play["x"] + play["width"] - 5, play["y"] + 5)
+    assert reader.text("button.primary") == "Pause"
+
     def brightness():
         colour = reader.page.evaluate("getComputedStyle(document.body).backgroundColor")
         return int(re.search(r"\d+", colour)[0])
@@ -349,3 +354,39 @@ def test_earlier_layers_follow_the_same_rule(pooled, visit, options):
         said = reader.point(OUTPUT, at, at)
         assert mask is None or mask_in(said) == np.ravel(mask[at, at])[0]
         assert np.float32(reader.numbers(".words .value")[0]) == np.ravel(values[at, at])[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("-s 5", "The input is cut into windows 2 or 3 elements a side."),
+        ("-s 3 --kernel-size 2", "Windows 2 elements a side lie on the input, with gaps."),
+        ("-s 5 --kernel-size 4", "Overlapping windows, 4 elements a side, lie on the input."),
+    ],
+)
+def test_the_introduction_describes_these_windows(pooled, visit, options, words):
+    pooled(f"{options} --seed 7", SAMPLES / "digits.npy")
+    assert visit(PAGE).text(".introduction").startswith(words)
+
+
+def test_what_is_left_out_says_so(pooled, visit):
+    Image.fromarray(np.uint8([[[200, 0], [10, 255]], [[5, 255], [7, 9]]])).save("x.png")
+    pooled("-s 1 --seed 1", "x.png")
+    assert "Transparent pixels do not count." in visit(PAGE).point(INPUT, 0, 0)
+    np.save("x.npy", [[np.nan, 1], [2, 3]])
+    pooled("-s 1 --seed 1 --nan-policy omit")
+    assert "NaNs do not count." in visit(PAGE).point(INPUT, 0, 0)
+    pooled("-s 1 --seed 1")
+    assert "= NaN There is a NaN in rows 0–1" in visit(PAGE).point(OUTPUT, 0, 0)
+
+
+def test_grey_classes_get_colours_and_a_legend(pooled, visit):
+    np.save("x.npy", np.repeat(np.uint8([[0, 1, 2, 255]]), 4, 0))
+    pooled("--labels -s 2 --seed 1")
+    reader = visit(PAGE)
+    assert "class 0 class 1 class 2 class 255" in reader.text(".legend")
+    keys = reader.page.locator(".swatch.filled").evaluate_all(
+        "all => all.map(e => e.style.background)"
+    )
+    shown = reader.colours(INPUT, [(0.35, column - 0.2) for column in range(4)])
+    assert keys == [f"rgb{colour}" for colour in shown] and len(set(shown)) == 4

@@ -127,6 +127,10 @@ def test_a_cohorts_index_also_after_resuming(fracpool, visit):
     reader.page.get_by_role("link", name=names[0]).click()
     reader.page.locator(".ranks").wait_for()
     assert reader.text("h1") == names[0]
+    reader.page.go_back()
+    reader.page.locator(".cards").wait_for()
+    assert reader.text(".card:first-child h2") == names[2]
+    assert reader.page.get_by_label("Sort by").input_value() == "lowest"
 
 
 def test_an_index_of_ten_thousand(fracpool, visit):
@@ -147,4 +151,4 @@ def test_an_index_of_ten_thousand(fracpool, visit):
     assert reader.text(".card h2") == "4242.png"
     reader.set("Find", "")
     reader.set("Show", "warned")
-    assert reader.text(".card") == "7777.png Warning: it is odd"
+    assert reader.text(".card") == "7777.png 256 × 384 → 181 × 271 Warning: it is odd"

@@ -14,6 +14,7 @@ from fracpool_cli.render.previews import reduced
 from fracpool_cli.render.scene import Scene, Text
 from fracpool_cli.render.style import INK, PAPER, number_text, text_width
 from fracpool_cli.render.tones import SPECIAL, Tones
+from fracpool_cli.render.views import Source
 
 NUMBERED_CELL = 40
 
@@ -44,7 +45,8 @@ def write_numbers(
     absent = part.absent()[..., channel].reshape(-1)
     texts = ["-" if gone else short(value) for value, gone in zip(values, absent, strict=True)]
     widest = text_width(max(texts, key=len), 20)
-    size = max(9, min(int(0.4 * lattice.cell), 36, int(20 * 0.62 * lattice.cell / widest)))
+    room = (0.62 if lit else 0.76) * lattice.cell
+    size = max(9, min(int(0.4 * lattice.cell), 36, int(20 * room / widest)))
     for (y, x), text in zip(np.ndindex(light.shape), texts, strict=True):
         colour = INK if light[y, x] or (rows[y], columns[x]) in lit else PAPER
         if blank is None or not blank[y, x]:
@@ -62,4 +64,14 @@ def short(value: float) -> str:
 def special_keys(tones: Tones) -> list[Scene]:
     return [
         page.key("fill", colour, name) for name, colour in SPECIAL.items() if name in tones.seen
+    ]
+
+
+def class_keys(source: Source) -> list[Scene]:
+    if source.palette is None:
+        return []
+    colours = source.palette.take(source.classes, 0, mode="clip").tolist() if source.classes else []
+    return [
+        page.key("fill", (red, green, blue), f"class {number}")
+        for number, (red, green, blue, *_) in zip(source.classes, colours, strict=True)
     ]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.figures import page
-from fracpool_cli.render.figures.cells import NUMBERED_CELL, picture, special_keys
+from fracpool_cli.render.figures.cells import NUMBERED_CELL, class_keys, picture, special_keys
 from fracpool_cli.render.figures.lattice import THINNEST, Lattice, Ruler, region_text
 from fracpool_cli.render.figures.marks import Axis, Marks
 from fracpool_cli.render.figures.regions import default_region
@@ -119,7 +119,7 @@ class Figure:
         )
         scene = picture(section.plane, whole, self.tones, section.view.reduce)
         frame_region(scene, whole, self._region)
-        overviews = [page.titled("Whole input", with_ticks(scene, whole))]
+        overviews = [page.titled("Input, whole", with_ticks(scene, whole))]
         for title, paint in outputs.items():
             scene = paint(pooled)
             frame_region(scene, pooled, (self.marks.rows, self.marks.columns))
@@ -150,14 +150,7 @@ class Figure:
         room = (max(left, beside[0]), top) if self._stacked else (left, max(top, beside[1]))
         return cells.with_rulers(scene, room)
 
-    def finish(
-        self,
-        title: str,
-        body: Scene,
-        legend: list[Scene],
-        shows_values: bool,
-        findings: Sequence[str] = (),
-    ) -> Scene:
+    def finish(self, title: str, body: Scene, legend: list[Scene], shows_values: bool) -> Scene:
         section, layers, marks = self._section, self._section.layers, self.marks
         remarks = [section.choice.caption]
         if shows_values or self._magnified:
@@ -174,12 +167,15 @@ class Figure:
         if self._magnified:
             legend.append(page.key("frame", REGION, "magnified region"))
         legend += special_keys(self.tones)
+        if shows_values or self._magnified:
+            legend += class_keys(section.view.source)
         for row, column, colour in marks.examples():
             legend.append(page.key("frame", colour, section.origin_of(row, column)))
         sizes = size_text(layers[0].input_size), size_text(layers[-1].output_size)
         heading = f"{shortened(section.view.source.name)}: {title}, {sizes[0]} to {sizes[1]}"
         facts = ", ".join([*section.result.facts, f"coverage {percent(total_coverage(layers))}"])
-        return page.page(heading, [facts, " ".join(filter(None, remarks)), *findings], body, legend)
+        caption = [facts, " ".join(filter(None, remarks)), *section.view.verdict]
+        return page.page(heading, caption, body, legend)
 
 
 def frame_region(scene: Scene, lattice: Lattice, region: Region) -> None:

@@ -116,7 +116,7 @@ def _compared(figure: Figure, section: Section, theirs: Theirs) -> Scene:
     if differs.any():
         whose = f"{np.count_nonzero(differs):,} in this plane"
         legend.append(page.key("frame", DIFFERENT, f"value or mask differs ({whose})"))
-    return figure.finish("ours and theirs", body, legend, True, theirs.verdict)
+    return figure.finish("ours and theirs", body, legend, shows_values=True)
 
 
 def _mark_differences(differs: Array, scene: Scene, cells: Lattice) -> None:

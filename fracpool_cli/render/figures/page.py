@@ -72,12 +72,12 @@ def _flow(keys: Sequence[Scene], width: int) -> Scene:
 
 
 def key(kind: str, colour: Colour, text: str) -> Scene:
-    """A legend entry. `kind` is fill, frame, dot, square or hatch."""
+    """A legend entry. `kind` is fill, frame, dot or hatch."""
     swatch, rect = Scene(_SWATCH, _SWATCH + 2), Rect(1, 2, _SWATCH - 1, _SWATCH)
     if kind == "frame":
         swatch.cased_outline(rect, colour, 3)
-    elif kind in ("dot", "square"):
-        swatch.add(Dot(*rect.centre, 8, colour, kind == "square"))
+    elif kind == "dot":
+        swatch.add(Dot(*rect.centre, 8, colour))
     else:
         swatch.add(Fill(rect, PALE), Hatch(rect) if kind == "hatch" else Fill(rect, colour))
         swatch.outline(rect, GREY, 1)

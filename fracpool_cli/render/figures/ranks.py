@@ -59,7 +59,7 @@ def sides_of(ranking: Ranking, bag: int, channel: int) -> list[Side]:
 
 def keys(sides: list[Side], noun: str = "") -> list[Scene]:
     return [
-        page.key("square" if side.square else "dot", side.colour, f"{side.name}{noun}, by rank")
+        page.row([_lone_badge(1, side), page.line(f"{side.name}{noun}, by rank")], 8)
         for side in sides
     ]
 
@@ -132,13 +132,18 @@ def _badge(at: Point, rank: int, side: Side, radius: int = _BADGE) -> tuple[Dot,
     )
 
 
+def _lone_badge(rank: int, side: Side) -> Scene:
+    return Scene(2 * _BADGE, 2 * _BADGE).add(*_badge((_BADGE, _BADGE), rank, side))
+
+
 def listed(side: Side, place: Callable[[int], str]) -> Scene:
     lines = [page.line(side.name.capitalize())]
     for rank, (index, value) in enumerate(side.ranks[:_NUMBERED], 1):
-        badge = Scene(2 * _BADGE, 2 * _BADGE).add(*_badge((_BADGE, _BADGE), rank, side))
         number = page.line(number_text(value, 5), 18)
         number.width = max(number.width, 84)
-        lines.append(page.row([badge, number, page.line(place(index), 18, GREY)], 10))
+        lines.append(
+            page.row([_lone_badge(rank, side), number, page.line(place(index), 18, GREY)], 10)
+        )
     if side.total > _NUMBERED:
         lines.append(page.line(f"and {side.total - _NUMBERED:,} more", 18, GREY))
     return page.column(lines, 4)
@@ -154,7 +159,7 @@ def outcome(ranking: Ranking, bag: int, channel: int, theirs: Theirs | None = No
     _, channels, high = ranking.extremes.high.mask.shape
     low = ranking.extremes.low.mask.shape[2]
     names = np.repeat(["high", "low"], [channels * high, channels * low])
-    entries, title = np.arange(len(names)), "Output"
+    entries, title = np.arange(len(names)), "Weldon output"
     if len(entries) > _LONGEST_VECTOR:
         owners = np.concatenate([np.repeat(np.arange(channels), k) for k in (high, low)])
         entries, title = entries[owners == channel], "This channel's part of the output"

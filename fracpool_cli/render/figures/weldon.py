@@ -47,13 +47,14 @@ def weldon_scene(view: WeldonView) -> Scene:
     outcome = ranks.outcome(view.ranking, bag, column, view.theirs)
     body = page.column([page.row([drawing.panels, lists]), *outcome], 16)
     counts = " and ".join(f"{side.total} {side.name}" for side in sides)
-    title = f"{shortened(view.source.name)}: the {counts} of {math.prod(planes.size):,} instances"
+    title = (
+        f"{shortened(view.source.name)}: the {counts} of {math.prod(planes.size):,} {view.noun}s"
+    )
     remarks, legend = [choice.caption, _ranked_by(view, choice)], ranks.keys(sides)
     if drawing.tones is not None:
         remarks.append(drawing.tones.caption)
         legend += special_keys(drawing.tones)
-    verdict = view.theirs.verdict if view.theirs else ()
-    return page.page(title, [" ".join(filter(None, remarks)), *verdict], body, legend)
+    return page.page(title, [" ".join(filter(None, remarks)), *view.verdict], body, legend)
 
 
 def _ranked_by(view: WeldonView, choice: Choice) -> str:

@@ -1,4 +1,4 @@
-"""A page's card: the thumbnails and scores in its head, from which a folder's index is made.
+"""A page's card: the thumbnails, sizes and scores in its head, of which an index is made.
 
 Since each page carries its own, an index is right also for inputs that a resumed run passed over.
 """

@@ -60,6 +60,7 @@ def fitted_page(
         if len(page) <= LARGEST_PAGE or allowed < 1:
             return page
         allowed = min(allowed, cut.elements) * 0.9 * LARGEST_PAGE / len(page)
+        del page
 
 
 def _cut(

@@ -18,7 +18,6 @@ class Entry(NamedTuple):
     page: bytes | None
     """The path from the index to the input's own page, with forward slashes."""
     card: Data
-    summary: str = ""
     warnings: Sequence[str] = ()
     error: str | None = None
 
@@ -36,7 +35,6 @@ def _row(entry: Entry, room: int) -> Data:
         "name": printable(entry.name),
         "href": entry.page and f"./{quote(entry.page)}",
         "thumbnail": next((uri for uri in thumbnails[:-1] if len(uri) <= room), thumbnails[-1]),
-        "summary": entry.summary,
         "warnings": [printable(warning) for warning in entry.warnings],
         "error": entry.error and printable(entry.error),
     }

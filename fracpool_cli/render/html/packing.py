@@ -12,7 +12,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.render.html.document import Data
 
-_PART = 1 << 22
+_PART, _BAND = 1 << 22, 1 << 16
 
 
 def packed(
@@ -32,7 +32,9 @@ def packed(
         channels = np.moveaxis(planes, colour_axis + 1, 0)
         channels[0:3:2] -= channels[1]
         channels[0:3:2] += 128
-    flat = (_unpredicted(planes) if smooth else planes).reshape(-1)
+    if smooth:
+        _subtract_guesses(planes)
+    flat = planes.reshape(-1)
     parts = [flat[at : at + _PART] for at in range(0, len(flat), _PART)]
     return {
         "dtype": numbers.dtype.name,
@@ -44,20 +46,19 @@ def packed(
     }
 
 
-def _unpredicted(planes: Array) -> Array:
-    """What is left after JPEG-LS's guess from the left, upper and upper left neighbours.
+def _subtract_guesses(planes: Array) -> None:
+    """Leave what JPEG-LS's guess from the left, upper and upper left neighbours misses.
 
     All planes are taken as one tall one, which costs a poor guess for one row of each.
     """
     rows = planes.reshape(-1, planes.shape[-1])
-    left, above, corner = rows[1:, :-1], rows[:-1, 1:], rows[:-1, :-1]
-    low, high = np.minimum(left, above), np.maximum(left, above)
-    rest = rows.copy()
-    rest[0, 1:] -= rows[0, :-1]
-    rest[1:, 1:] += np.minimum(np.maximum(corner, low), high)
-    rest[1:, 1:] -= low
-    rest[1:, 1:] -= high
-    return rest
+    height = max(1, _BAND // rows.shape[1])
+    for top in reversed(range(0, len(rows) - 1, height)):
+        band = rows[top : top + height + 1]
+        left, above, corner = band[1:, :-1], band[:-1, 1:], band[:-1, :-1]
+        low, high = np.minimum(left, above), np.maximum(left, above)
+        band[1:, 1:] += np.minimum(np.maximum(corner, low), high) - low - high
+    rows[0, 1:] -= rows[0, :-1].copy()
 
 
 def _deflated(part: Array) -> str:

@@ -45,7 +45,7 @@ def pool_page(view: PoolView) -> bytes:
             "winnerColour": hex_colour(unlike(pixels[::4, ::4], _WINNERS)[0]),
             "leftOut": _left_out(view),
             "notes": cut_notes(choice, cut) + _layer_notes(view, variants[0]),
-            "verdict": view.theirs.verdict if view.theirs else (),
+            "verdict": view.verdict,
             "spot": spot,
             "source": source_data(choice, cut, view.look, fit),
             "variants": [_variant(view, planes, cut, *pair) for pair in enumerate(variants)],
@@ -127,7 +127,9 @@ def _bytes_each(view: PoolView, stages: list[Result]) -> float:
 
 
 def _card(view: PoolView, choice: Choice, pixels: Array) -> Data:
-    card, planes = picture_card(pixels), choice.planes
+    planes, output = choice.planes, view.results[0].layering.of_plane()[-1].output_size
+    sizes = (" × ".join(map(str, size)) for size in (planes.stored_size, output))
+    card = picture_card(pixels) | {"summary": " → ".join(sizes)}
     if view.heads:
         card |= scores_card(view.heads[0], planes, range(planes.channel_count), choice.channel)
     return card

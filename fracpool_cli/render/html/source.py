@@ -68,6 +68,7 @@ def source_data(
         "channels": channels,
         "colours": colours,
         "colourTones": tones_data(fit(tall[..., :colours], True)) if colours > 1 else None,
+        "classes": source.classes,
         "special": SPECIAL,
         "world": source.world and world_data(source.world, planes, cut.places),
         "overview": _overview(choice, cut, fit),

@@ -31,16 +31,19 @@ def weldon_page(view: WeldonView) -> bytes:
     bag, column = ranked_series(view)
     choice = Choice(planes, bag, view.channels[column])
     whole = replace(whole_cut(choice), channels=view.channels)
+    count = math.prod(planes.size)
+    instances = f"{count:,} {view.noun}{'s' * (count != 1)}"
     card = _card(view, choice) | scores_card(view.ranking, planes, view.channels, column)
+    card["summary"] = instances
 
     def build(cut: Cut) -> bytes:
         first = view.channels.start
         data = {
             "title": printable(view.source.name),
-            "instances": math.prod(planes.size),
+            "instances": instances,
             "rankedBy": _ranked_by(view, planes),
             "notes": cut_notes(choice, cut, whole, advise=not planes.flat),
-            "verdict": view.theirs.verdict if view.theirs else (),
+            "verdict": view.verdict,
             "source": source_data(choice, cut, view.look, _tones(view, planes), not planes.flat),
             "ranks": ranks_data(view.ranking, cut, planes, first, view.theirs),
             "maps": _maps(view, planes, cut) if planes.flat else None,

@@ -43,6 +43,10 @@ export class Camera {
     return this.#scaleFor(this.box);
   }
 
+  get showsAll() {
+    return this.scale <= this.fitScale;
+  }
+
   /** A thin strip is drawn thicker than it is. */
   scaleOf(axis) {
     return Math.max(this.scale, THINNEST / lengthOf(this.box[axis]));

@@ -24,11 +24,13 @@ const shareOf = (value, [low, high]) => (high > low ? (value - low) / (high - lo
 
 class IndexPage {
   constructor({ title, rows, ramp }) {
-    Object.assign(this, { title, ramp, filter: "all", search: "", page: 0 });
+    Object.assign(this, { title, ramp });
     this.rows = rows.sort((a, b) => NAMES.compare(a.name, b.name));
     this.channels = [...new Set(rows.flatMap((row) => (row.scores ?? []).map(([name]) => name)))];
-    [this.channel] = this.channels;
-    this.order = this.channels.length ? "highest" : "name";
+    const order = this.channels.length ? "highest" : "name";
+    // Kept in the browser's history, so that going back from an input returns to the same cards.
+    this.chosen = { filter: "all", search: "", page: 0, order, ...history.state };
+    if (!this.channels.includes(this.chosen.channel)) [this.chosen.channel] = this.channels;
     this.tileScale = extentOf(rows.flatMap((row) => row.scale ?? []));
     this.cards = h("ol.cards");
     this.legend = h("div.legend");
@@ -51,37 +53,45 @@ class IndexPage {
     ];
   }
 
+  #choose(changes) {
+    history.replaceState(Object.assign(this.chosen, { page: 0 }, changes), "");
+    this.#show();
+  }
+
   #controls() {
-    const set = (name) => (value) => {
-      Object.assign(this, { [name]: value, page: 0 });
-      this.#show();
-    };
     const search = h("input", { type: "search", placeholder: "Find a name", ariaLabel: "Find" });
-    search.oninput = () => set("search")(search.value.toLowerCase());
+    search.value = this.chosen.search;
+    search.oninput = () => this.#choose({ search: search.value });
+    const list = (label, name, options) => {
+      const control = chooser(label, options, (value) => this.#choose({ [name]: value }));
+      control.show(this.chosen[name]);
+      return control;
+    };
     const filters = { all: "All", warned: "With warnings", failed: "Failed" };
     const orders = { highest: "Highest score", lowest: "Lowest score", name: "Name" };
     const channels = this.channels.map((name) => [name, name]);
     return [
       search,
-      chooser("Show", Object.entries(filters), set("filter")),
-      channels.length > 0 && chooser("Sort by", Object.entries(orders), set("order")),
-      channels.length > 1 && chooser("Score of channel", channels, set("channel")),
+      list("Show", "filter", Object.entries(filters)),
+      channels.length > 0 && list("Sort by", "order", Object.entries(orders)),
+      channels.length > 1 && list("Score of channel", "channel", channels),
     ];
   }
 
   #score(row) {
-    return row.scores?.find(([name]) => name === this.channel)?.[1] ?? null;
+    return row.scores?.find(([name]) => name === this.chosen.channel)?.[1] ?? null;
   }
 
   #show() {
+    const { filter, search, order } = this.chosen;
     const scores = new Map(this.rows.map((row) => [row, this.#score(row)]));
     this.scoreScale = extentOf([...scores.values()].filter((score) => score !== null));
-    const wanted = (row) =>
-      FILTERS[this.filter](row) && row.name.toLowerCase().includes(this.search);
-    const rows = this.rows.filter(wanted);
-    const sign = { highest: -1, lowest: 1 }[this.order];
+    const found = (row) => row.name.toLowerCase().includes(search.toLowerCase());
+    const rows = this.rows.filter(FILTERS[filter]).filter(found);
+    const sign = { highest: -1, lowest: 1 }[order];
     const key = (row) => (scores.get(row) === null ? Number.MAX_VALUE : sign * scores.get(row));
     if (sign) rows.sort((a, b) => key(a) - key(b));
+    this.page = clamp(this.chosen.page, 0, Math.max(0, Math.ceil(rows.length / PAGE) - 1));
     const shown = rows.slice(this.page * PAGE, (this.page + 1) * PAGE);
     fill(this.cards, ...shown.map((row) => this.#card(row)));
     fill(this.legend, this.#keys());
@@ -91,7 +101,8 @@ class IndexPage {
   #keys() {
     const colours = this.ramp.filter((_, at) => at % 15 === 0).map((rgb) => `rgb(${rgb})`);
     const key = (name, scale) => scale && h("span.key", {}, name, colourBar(colours, ...scale));
-    return [key("Tiles of all slides", this.tileScale), key("Scores", this.scoreScale)];
+    const whose = this.channels.length > 1 ? `, channel ${this.channels[0]}` : "";
+    return [key(`Tiles${whose}`, this.tileScale), key("Scores", this.scoreScale)];
   }
 
   #pages(count) {
@@ -99,8 +110,7 @@ class IndexPage {
     const last = Math.ceil(count / PAGE) - 1;
     const turn = (label, page) => {
       const control = button(label, () => {
-        this.page = page;
-        this.#show();
+        this.#choose({ page });
         this.cards.querySelector("a")?.focus({ preventScroll: true });
         scrollTo(0, 0);
       });

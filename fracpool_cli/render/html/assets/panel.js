@@ -5,7 +5,7 @@ import { button, group, h, icon } from "./dom.js";
 import { listen } from "./gestures.js";
 import { rectOf } from "./marks.js";
 import { onTheme, themeColours } from "./shell.js";
-import { holds } from "./spans.js";
+import { holds, numbersIn } from "./spans.js";
 
 const TOP = 26;
 const CLOSE_CELL = 44;
@@ -25,8 +25,8 @@ export class Stage {
 
   /**
    * `content` has `draw(view)`, `point(cell, pressed)`, `step(by)`, and `marked()` for the rows
-   * and columns to light on the rulers. It may have `ruler(axis)`, `label(axis, element)` and
-   * `drawBeside(view)`.
+   * and columns to light on the rulers. It may have `ruler(axis)`, `label(axis, element)`,
+   * `coordinates(axis)` and `drawBeside(view)`.
    */
   add(name, content) {
     const panel = new Panel(name, this, content);
@@ -103,6 +103,8 @@ class Panel {
     clipped(context, [-left, 0, left, y.pixels], () => this.#drawRuler(view, 0));
     context.translate(-across, down);
     clipped(context, [-8, -TOP, x.pixels + 18, TOP], () => this.#drawRuler(view, 1));
+    // With nothing to drag into view, a finger scrolls the page instead.
+    this.canvas.style.touchAction = this.stage.camera.showsAll ? "pan-y" : "none";
     // Where element [0, 0] begins and how large cells are, for whoever drives the page.
     this.canvas.dataset.cells = [TOP + y.at(0), left + x.at(0), y.scale, x.scale].join();
   }
@@ -111,20 +113,34 @@ class Panel {
     const { context, colours } = view;
     const ruler = axis ? view.x : view.y;
     if (!axis && ruler.bounds[1] === 1) return;
-    const label = (element) => String(this.content.label?.(axis, element) ?? element);
-    const room = axis ? 12 + 7 * label(ruler.bounds[1]).length : 17;
-    const every = roundStep((ruler.scale < room ? 2 * room : room) / ruler.scale);
     const [from, to] = this.content.marked()[axis];
+    const room = axis ? 12 + 7 * this.#label(axis, ruler.bounds[1]).length : 17;
     context.textAlign = axis ? "center" : "right";
-    for (let at = Math.ceil(ruler.span[0] / every) * every; at < ruler.span[1]; at += every) {
+    for (const [at, text] of this.#ticks(ruler, axis, room)) {
       const pixel = ruler.at(at + 0.5);
       if (pixel < 4 || pixel > ruler.pixels - (axis ? room / 2 - 6 : 4)) continue;
-      const lit = every === 1 && from <= at && at < to;
+      const lit = ruler.scale >= room && from <= at && at < to;
       context.font = `${lit ? 700 : 400} 11px system-ui, sans-serif`;
       context.fillStyle = lit ? colours.focus : colours.muted;
-      context.fillText(label(at), ...(axis ? [pixel, -17] : [-12, pixel]));
+      context.fillText(text, ...(axis ? [pixel, -17] : [-12, pixel]));
     }
     this.content.drawBeside?.(view, axis);
+  }
+
+  #label(axis, element) {
+    return String(this.content.label?.(axis, element) ?? element);
+  }
+
+  /** [element, label] pairs: for each element if there is room, and else at round numbers. */
+  #ticks(ruler, axis, room) {
+    if (ruler.scale >= room) return ruler.elements.map((at) => [at, this.#label(axis, at)]);
+    const coordinates = this.content.coordinates?.(axis);
+    const [first, pitch] = coordinates ?? [0, 1];
+    const step = roundStep((1.6 * room * pitch) / ruler.scale);
+    return numbersIn(ruler.span.map((end) => Math.ceil((first + end * pitch) / step))).map((n) => {
+      const at = (n * step - first) / pitch;
+      return [at, coordinates ? Number((n * step).toPrecision(12)) : this.#label(axis, at)];
+    });
   }
 
   #point(pixel, pressed) {
@@ -153,6 +169,6 @@ function clipped(context, rect, draw) {
 
 /** The least of 1, 2, 5, 10, 20 and so on that reaches `least`. */
 function roundStep(least) {
-  const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+  const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
 }

@@ -5,6 +5,7 @@ import { boxOf, holds, lengthOf, numbersIn, placesIn, samePlace } from "./spans.
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
 const LEAST_STEP = 10;
+const RINGED_STEP = 36;
 const MOST_LIT = 9;
 const DIFFERENT = "#ff2828";
 const EDGE = "#6cc4ff";
@@ -34,7 +35,7 @@ export function drawInput(view, state) {
   const depth = state.output.slice(0, -2);
   const all = legible && shown.winners ? placesIn(outputs).map((at) => [...depth, ...at]) : [];
   drawLit(view, state, lit);
-  const marked = drawWinners(view, state, [...all, ...lit]);
+  const marked = drawWinners(view, state, all, lit);
   if (state.side === "input") drawPointer(view, state.input.slice(-2));
   if (!planes.input?.showsNumbers(view)) return;
   const inks = new Map();
@@ -152,9 +153,11 @@ function drawGaps(view, { result, input }) {
 }
 
 /** Returns the cells that were painted over. A winner on another slice gets only a ring. */
-function drawWinners(view, { result, input, planes }, outputs) {
-  const winners = outputs.map((output) => result.winner(output)).filter(Boolean);
-  const visible = winners.filter((place) => holds(inView(view), place.slice(-2)));
+function drawWinners(view, { result, input, planes }, all, lit) {
+  const winnersOf = (outputs) =>
+    outputs
+      .map((output) => result.winner(output))
+      .filter((place) => place && holds(inView(view), place.slice(-2)));
   const isHere = (place) => samePlace(place.slice(0, -2), input);
   const cell = cellSize(view);
   const small = Math.min(Math.max(cell / 2.6, 4, stepSize(view, result) / 6), 10);
@@ -165,7 +168,9 @@ function drawWinners(view, { result, input, planes }, outputs) {
     return [x - width / 2, y - height / 2, width, height];
   };
   const shape = planes.input?.showsNumbers(view) ? pill : dot;
-  const [here, elsewhere] = [visible.filter(isHere), visible.filter((place) => !isHere(place))];
+  const winners = winnersOf([...all, ...lit]);
+  const ringed = stepSize(view, result) < RINGED_STEP ? winnersOf(lit) : winners;
+  const [here, elsewhere] = [winners.filter(isHere), ringed.filter((place) => !isHere(place))];
   blobs(view.context, elsewhere.map(shape), view.colours.won, 1, false);
   blobs(view.context, here.map(shape), view.colours.won);
   return here.map((place) => place.slice(-2));

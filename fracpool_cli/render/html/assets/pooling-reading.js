@@ -22,15 +22,31 @@ const MOST_SEARCHED = 10000;
 const TABLE = { slices: 3, rows: 5, columns: 8 };
 
 /** The operator in a sentence or two. */
-export function introduction({ source, result, reduce, rankedBy }, leftOut = []) {
-  const cut = "The input is cut into windows of uneven size.";
-  if (!source.raster) return `${cut} Each window makes one output.`;
+export function introduction(state) {
+  const { source, result, reduce, rankedBy, leftOut } = state;
+  if (!source.raster) return `${windowsText(state)} Each makes one output.`;
   const kept = rankedBy ? `what ranks first by ${rankedBy}` : `its ${KEPT[reduce]} value`;
   const rule = result.winners
-    ? `Each window hands ${kept}, the winner, to one output.`
-    : `Each output is the ${KEPT[reduce]} of one window.`;
+    ? `Each hands ${kept}, the winner, to one output.`
+    : `Each output is the ${KEPT[reduce]} of one.`;
   const but = leftOut.length ? ` ${capitalised(leftOut.join(" and "))} do not count.` : "";
-  return `${cut} ${rule}${but}`;
+  return `${windowsText(state)} ${rule}${but}`;
+}
+
+function windowsText({ source, result }) {
+  const byAxis = result.axes
+    .map((axis, at) => numbersIn(result.box[at]).map((output) => axis.window(output)))
+    .slice(source.flat ? 1 : 0);
+  const widths = [...new Set(byAxis.flat().map(lengthOf))];
+  const [least, most] = [Math.min(...widths), Math.max(...widths)];
+  const from = least === most ? "" : `${least} ${most === least + 1 ? "or" : "to"} `;
+  const size = `${from}${counted(most, "element")} ${source.flat ? "long" : "a side"}`;
+  const steps = byAxis.flatMap((spans) =>
+    spans.slice(1).map(([start], at) => start - spans[at][1]),
+  );
+  if (steps.some((step) => step < 0)) return `Overlapping windows, ${size}, lie on the input.`;
+  if (steps.some((step) => step > 0)) return `Windows ${size} lie on the input, with gaps.`;
+  return `The input is cut into windows ${size}.`;
 }
 
 export function reading(state) {
@@ -66,6 +82,7 @@ function originOf({ source, result, output, reduce, rankedBy }, window) {
   if (!source.raster) return ["Its window is ", where, `: ${counted(count, "element")}.`];
   if (count === 1) return ["Its window is just ", where, "."];
   if (source.isMissing(result.raster, output)) return ["Its window is ", where, "."];
+  if (source.text(result.raster, output) === "NaN") return ["There is a NaN in ", where, "."];
   const what = rankedBy ? "one of" : `the ${KEPT[reduce]} of`;
   return [`It is ${what} the ${counted(count, "value")} in `, where, "."];
 }
@@ -104,17 +121,26 @@ function fateOf(state) {
   if (!count) return "Nothing read it: it lies in a gap between the windows.";
   const who = count === 1 ? "the output at " : `${counted(count, "output")}, at `;
   const seen = [`Seen by ${who}`, h("b.window", {}, spansText(outputs, source.placeNouns)), ". "];
-  if (source.raster && source.isMissing(source.raster, input)) {
-    return [seen, "A missing value does not count."];
-  }
-  if (!result.winners) return seen;
+  const kind = leftOutAs(state);
   const wins = (output) => samePlace(input, result.winner(output) ?? []);
   const won = placesIn(outputs, MOST_SEARCHED).filter(wins);
+  if (!won.length && kind) return [seen, `${capitalised(kind)} do not count.`];
+  if (!result.winners) return seen;
   if (!won.length) return [seen, "It did not win", count === 1 ? lossOf(state) : "", "."];
   const named = won.slice(0, MOST_NAMED).map((output) => source.where(output));
   const more = won.length > MOST_NAMED ? " and more" : "";
   const which = won.length === count ? " all of them" : ` at ${named.join("; ")}${more}`;
   return [seen, h("b.winner", {}, "It won"), count > 1 && which, "."];
+}
+
+/** Which of the kinds that the pooling leaves out the input pointed at is, if any. */
+function leftOutAs({ source, input, leftOut }) {
+  const tests = {
+    "missing values": () => source.isMissing(source.raster, input),
+    NaNs: () => source.text(source.raster, input) === "NaN",
+    "transparent pixels": () => source.isTransparent(input),
+  };
+  return leftOut.find((kind) => tests[kind]());
 }
 
 function lossOf({ source, result, input, output, rankedBy }) {
@@ -123,7 +149,8 @@ function lossOf({ source, result, input, output, rankedBy }) {
   const value = source.text(result.raster, output);
   const tie =
     value === source.text(source.raster, input) && !rankedBy && result.axes[0].layers.length === 1;
-  if (tie) return `: it ties with ${source.where(winner)}, which comes first`;
+  const turn = flatIndex(winner, source) < flatIndex(input, source) ? "first" : "later";
+  if (tie) return `: it ties with ${source.where(winner)}, which comes ${turn}`;
   return `: ${value} at ${source.where(winner)} did`;
 }
 

@@ -23,6 +23,7 @@ export class PoolingState {
     Object.assign(this, {
       reduce: data.reduce,
       rankedBy: data.rankedBy,
+      leftOut: data.leftOut ?? [],
       variant: 0,
       playing: false,
     });

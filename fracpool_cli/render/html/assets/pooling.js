@@ -14,10 +14,19 @@ import { unpacked } from "./tensor.js";
 import { capitalised } from "./text.js";
 
 const PLAY_MILLISECONDS = 550;
-const PLAY_CELL = 30;
+const CLEAR_CELL = 15;
 const KEYS = [
   ["Space", "Play or pause"],
   ["[  ]", "Previous and next window"],
+];
+const WORDS = [
+  ["Scheme", "The rule that places the windows"],
+  ["u", "A number between 0 and 1, which decides where the longer steps fall"],
+  ["Seed", "Gives the same grid again"],
+  ["Kernel", "A fixed size for all windows"],
+  ["Coverage", "The share of the input that lies in a window"],
+  ["Index", "An element's number, counted row by row from 0"],
+  ["Mask", "The index of an output's winner"],
 ];
 
 class PoolingPage {
@@ -27,6 +36,7 @@ class PoolingPage {
     if (data.winnerColour) setColour("won", data.winnerColour);
     this.stage = new Stage(source.placeBox.slice(-2), source.zoom, () => this.state.focus);
     this.subtitle = h("p.subtitle");
+    this.introduction = h("span");
     this.reading = h(source.raster ? "section.reading" : "section.reading.brief", {
       ariaLive: "polite",
     });
@@ -40,17 +50,15 @@ class PoolingPage {
     const { data, state } = this;
     const [rows, columns] = state.source.placeBox.slice(-2).map(lengthOf);
     this.stage.element.classList.toggle("stacked", columns > 3 * rows);
+    const invitation = state.result.theirs
+      ? "Red frames mark where theirs differs from ours."
+      : "Point at any cell, or press Play.";
     const controls = toolbar(this.#moves(), this.#choices());
     this.#describe();
     this.update();
     return [
-      heading(data.title, this.subtitle, help([...GESTURES, ...KEYS])),
-      h(
-        "p.introduction",
-        {},
-        introduction(state, data.leftOut),
-        h("b", {}, " Point at any cell, or press Play."),
-      ),
+      heading(data.title, this.subtitle, help([...GESTURES, ...KEYS], WORDS)),
+      h("p.introduction", {}, this.introduction, h("b", {}, ` ${invitation}`)),
       verdict(data.verdict),
       state.source.notice(data.notes),
       controls,
@@ -75,6 +83,11 @@ class PoolingPage {
     this.update();
   }
 
+  /** Follow, and zoom in unless the cells are already easy to tell apart. */
+  closeIn() {
+    this.follow(this.stage.camera.scale < CLEAR_CELL ? 2 * CLEAR_CELL : 0);
+  }
+
   play(on) {
     const { state } = this;
     clearInterval(this.timer);
@@ -84,7 +97,7 @@ class PoolingPage {
     if (on) {
       this.timer = setInterval(() => this.#advance(1), PLAY_MILLISECONDS);
       state.visit(state.output);
-      this.follow(PLAY_CELL);
+      this.closeIn();
     }
     this.update();
   }
@@ -149,6 +162,7 @@ class PoolingPage {
         .filter(Boolean)
         .join(", ");
     });
+    this.introduction.textContent = introduction(this.state);
     this.#showRanks();
     const whose = source.painted.length > 1 && !this.data.rankedBy;
     const winner = whose ? `winner in the ${source.nameOf(source.channel)} channel` : "winner";
@@ -180,7 +194,8 @@ class PoolingPage {
         const place = placeOfIndex(instance, result);
         if (!pressed && !host.cellOf(instance)) return;
         state.visit(place);
-        this.follow(pressed ? PLAY_CELL : 0);
+        if (pressed) this.closeIn();
+        else this.follow();
       },
       redraw: () => this.stage.redraw(),
     };
@@ -282,7 +297,7 @@ class PoolingPage {
       const index = placeAt(box, near >= 0 ? near : wrapped);
       state.source.choose(index.slice(0, state.source.series.length));
       state.visit(index.slice(state.source.series.length));
-      this.follow(PLAY_CELL);
+      this.closeIn();
     };
     if (!data.includes(1)) return null;
     const back = button("Previous difference", go(false), icon("back"));

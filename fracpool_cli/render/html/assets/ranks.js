@@ -84,7 +84,8 @@ export class Ranks {
     const colourOf = ({ side }) => (side === "highest" ? colours.highest : colours.lowest);
     const blob = (spot, at, side) =>
       blobs(context, [around(at, side)], colourOf(spot), spot.side === "highest" ? 1 : 0.25);
-    const numbered = spots.filter(({ rank }) => large || rank <= MOST_BADGES);
+    const most = Math.min(MOST_BADGES, Math.min(view.x.pixels, view.y.pixels) / (2.5 * BADGE));
+    const numbered = spots.filter(({ rank }) => large || rank <= most);
     const taken = numbered.map(({ cell }) => centreOf(view, cell));
     for (const spot of numbered) {
       const centre = centreOf(view, spot.cell);

@@ -10,6 +10,10 @@ export class ImageSheet {
     this.depth = source.placeBox.slice(0, -2).map(middleOf);
   }
 
+  get caption() {
+    return this.source.where(this.depth);
+  }
+
   plane() {
     return this.source.plane(this.source.raster, this.depth);
   }
@@ -40,6 +44,7 @@ export class TileSheet {
   constructor(source, maps) {
     Object.assign(this, { source, maps, depth: [], held: source.placeBox.at(-1) });
     this.name = this.map.coords ? "Tile map" : "Instances, in reading order";
+    this.caption = this.map.coords ? "x rightwards, y downwards" : "";
   }
 
   get map() {
@@ -94,6 +99,12 @@ export class TileSheet {
     if (!coords || !this.turnTo(instance)) return `instance ${instance}`;
     const [x, y] = [0, 1].map((axis) => coords.text([axis, instance - this.held[0]]));
     return `x ${x}, y ${y}`;
+  }
+
+  /** The coordinate of the first cell along an axis and the step to the next, if there are any. */
+  coordinates(axis) {
+    const { corner, pitch } = this.map;
+    return corner && [corner[axis], pitch];
   }
 
   label(axis, cell) {

@@ -1,7 +1,6 @@
 // What all pages share: starting up, the heading, the theme and the help.
 
 import { button, h, icon } from "./dom.js";
-import { capitalised } from "./text.js";
 
 /** Show the elements that `build` makes of the page's data, or else say what went wrong. */
 export async function start(build) {
@@ -32,18 +31,16 @@ export const toolbar = (moves, choices) =>
 
 /** What a comparison found, if the page is of one. */
 export const verdict = (lines = []) =>
-  lines.length > 0 &&
-  h("aside.notice", {}, h("div", {}, ...lines.map((line) => h("p", {}, capitalised(line)))));
+  lines.length > 0 && h("aside.notice", {}, h("div", {}, ...lines.map((line) => h("p", {}, line))));
 
-/** A button, and the panel of [keys, meaning] pairs that it opens. */
-export function help(pairs) {
-  const rows = pairs.map(([keys, meaning]) => [h("dt", {}, keys), h("dd", {}, meaning)]);
-  const panel = h(
-    "div.help",
-    { popover: "auto" },
-    h("h2", {}, "Getting around"),
-    h("dl", {}, rows),
-  );
+/** A button, and the panel that it opens. Both lists are of [term, meaning] pairs. */
+export function help(gestures, words) {
+  const section = (title, pairs) => [
+    h("h2", {}, title),
+    h("dl", {}, ...pairs.map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)])),
+  ];
+  const sections = [section("Getting around", gestures), section("Words", words)];
+  const panel = h("div.help", { popover: "auto" }, sections);
   return [h("button", { type: "button", popoverTargetElement: panel }, "Help"), panel];
 }
 

@@ -54,6 +54,11 @@ export class Source {
     return Boolean(raster.absent?.at(this.index(place)));
   }
 
+  isTransparent(place) {
+    const hasAlpha = this.colours % 2 === 0;
+    return hasAlpha && !this.raster.values.at(this.index(place, this.colours - 1));
+  }
+
   text(raster, place) {
     const text = raster.values.text(this.index(place));
     return this.isMissing(raster, place) ? `missing (${text})` : text;
@@ -112,9 +117,13 @@ export class Source {
   /** The colour scale, and the colours of special values if `planes` show any. */
   keys(planes) {
     const present = new Set(planes.flatMap((plane) => [...plane.specials]));
-    const swatch = (name) => h("i.swatch", { style: { background: `rgb(${this.special[name]})` } });
+    const { colours } = this.tones;
+    const ofClass = (at) => colours.part([Math.min(at, colours.shape[0] - 1)]).slice(0, 3);
+    const key = (colour, name) =>
+      h("span.key", {}, h("i.swatch.filled", { style: { background: `rgb(${colour})` } }), name);
     return [
-      [...present].map((name) => h("span.key", {}, swatch(name), name)),
+      [...present].map((name) => key(this.special[name], name)),
+      this.classes.map((at) => key(ofClass(at), `class ${at}`)),
       tonesKey(this.tones),
       this.painted.length > 1 &&
         h("span.key", {}, `numbers are the ${this.nameOf(this.channel)} channel's`),

@@ -10,9 +10,16 @@ import { heading, help, start, toolbar, verdict } from "./shell.js";
 import { factList, Source } from "./source.js";
 import { boxOf, middleOf, nearest, placeOfIndex } from "./spans.js";
 import { unpacked } from "./tensor.js";
-import { capitalised, counted } from "./text.js";
+import { capitalised } from "./text.js";
 
 const CHOSEN_CELL = 34;
+const WORDS = [
+  ["Bag", "All instances of one slide or image"],
+  ["Instance", "One tile or pixel, numbered from 0 as the file lists them"],
+  ["k", "How many of the highest, and of the lowest, are kept"],
+  ["Descriptor", "The kept values in order: the highest, then the lowest"],
+  ["Score", "One number, from the mean of each side"],
+];
 
 class WeldonPage {
   constructor(data) {
@@ -30,6 +37,7 @@ class WeldonPage {
       step: (by) => this.#step(by),
       marked: () => boxOf(this.cell),
       label: (axis, cell) => sheet.label?.(axis, cell),
+      coordinates: (axis) => sheet.coordinates?.(axis),
     });
     this.ranks = new Ranks(data.ranks, source, {
       where: (instance) => sheet.where(instance),
@@ -44,15 +52,17 @@ class WeldonPage {
     const kept = ranks.sides
       .map(({ k, name }) => `${k.toLocaleString("en")} ${name}`)
       .join(" and ");
-    const summary = `Weldon pooling, the ${kept} of ${counted(data.instances, "instance")}`;
+    const summary = `Weldon pooling, the ${kept} of ${data.instances}`;
     const chip = data.rankedBy && h("span.chip", {}, `ranked by ${data.rankedBy}`);
+    const subtitle = h("p.subtitle", {}, h("span", {}, summary), chip);
+    const [whole, parts] = data.maps?.[0].coords ? ["slide", "tiles"] : ["bag", "instances"];
     const makes = ranks.scores ? "their means make its score" : "their values are its descriptor";
-    const introduction = `Only a bag's most extreme instances are kept, and ${makes}. `;
+    const introduction = `Only a ${whole}'s most extreme ${parts} are kept, and ${makes}. `;
     const invitation = h("b", {}, "Point at a rank or at any cell, or lower k.");
     const choices = [source.controls(() => this.#turn()), this.#slices()];
     this.#turn();
     return [
-      heading(data.title, h("p.subtitle", {}, h("span", {}, summary), chip), help(GESTURES)),
+      heading(data.title, subtitle, help(GESTURES, WORDS)),
       h("p.introduction", {}, introduction, invitation),
       verdict(data.verdict),
       source.notice(data.notes),
@@ -92,7 +102,7 @@ class WeldonPage {
     const { sheet, source } = this;
     this.plane = sheet.plane();
     this.sliders.forEach((control, axis) => control.show(sheet.depth[axis]));
-    this.panel.caption.textContent = source.where(sheet.depth);
+    this.panel.caption.textContent = sheet.caption;
     fill(this.legend, this.ranks.keys(), source.keys([this.plane]));
   }
 
@@ -126,16 +136,19 @@ class WeldonPage {
     if (instance < 0) return [h("h2", {}, "No tile here"), h("p", {}, "Point at a coloured cell.")];
     const place = placeOfIndex(instance, source);
     const value = h("strong.value", {}, source.text(source.raster, place));
-    const dropped = source.isMissing(source.raster, place)
-      ? "A missing value is no instance."
-      : this.ranks.shown.some(({ unlisted }) => unlisted > 0)
-        ? "Not among the ranks listed."
-        : "Not kept: it is not among the extremes.";
     return [
       h("h2", {}, h("span.place", {}, `Value at ${this.sheet.where(instance)}`), " = ", value),
-      h("p", {}, this.ranks.standing(instance) ?? dropped),
+      h("p", {}, this.ranks.standing(instance) ?? this.#whyNotKept(place)),
       factList([["Instance", String(instance)], ...source.facts(source.raster, place)]),
     ];
+  }
+
+  #whyNotKept(place) {
+    const { source, ranks } = this;
+    if (source.isMissing(source.raster, place)) return "A missing value is no instance.";
+    if (ranks.shown.some(({ unlisted }) => unlisted > 0)) return "Not among the ranks listed.";
+    if (source.isTransparent(place)) return "Not kept. It is transparent.";
+    return "Not kept: it is not among the extremes.";
   }
 
   #draw(view) {

@@ -1,0 +1,41 @@
+"""Colours for the classes of a label mask."""
+
+from __future__ import annotations
+
+import colorsys
+from dataclasses import replace
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.classes import Census
+from fracpool_cli.render.planes import Planes
+from fracpool_cli.render.style import BLUE, GREEN, ORANGE, PINK, SKY, VERMILION, YELLOW
+from fracpool_cli.render.views import Source
+
+_FIRST = ((0, 0, 0), GREEN, ORANGE, SKY, YELLOW, PINK, BLUE, VERMILION)
+_GOLDEN_TURN = 0.381966
+_MOST_COLOURED, _MOST_LISTED = 4096, 24
+
+
+def with_classes(source: Source, census: Census) -> Source:
+    """With a palette if the file has none, since as greys 1 and 2 would look alike."""
+    if source.data.dtype.kind not in "iu" or Planes(source).channel_count > 1:
+        return source
+    classes = sorted({int(each[0]) for counts in census.values() for each in counts})
+    if not classes or classes[0] < 0 or classes[-1] >= _MOST_COLOURED:
+        return source
+    return replace(
+        source,
+        palette=_palette(classes[-1] + 1) if source.palette is None else source.palette,
+        classes=tuple(classes) if len(classes) <= _MOST_LISTED else (),
+    )
+
+
+def _palette(count: int) -> Array:
+    """A class has the same colour in every mask."""
+    others = (
+        [255 * part for part in colorsys.hls_to_rgb(n * _GOLDEN_TURN % 1, 0.35 + n % 3 / 5, 0.6)]
+        for n in range(len(_FIRST), count)
+    )
+    return np.array([*_FIRST, *others]).astype(np.uint8)

@@ -17,12 +17,14 @@ from fracpool_cli.tasks.task import display_name
 def write_index(folder: str, records: Sequence[Record]) -> str:
     """For the records of all of a run's inputs, those done earlier too. Returns the path."""
     paths = [os.path.abspath(display_name(record.input)) for record in records]
-    shared = os.path.commonpath([os.path.dirname(path) for path in paths] or [folder])
+    shared = ""
+    with suppress(ValueError):  # Paths on two drives have nothing in common.
+        shared = os.path.commonpath([os.path.dirname(path) for path in paths])
     entries = (
-        _entry(os.path.relpath(path, shared), record, folder)
+        _entry(path[len(shared) :].lstrip(os.sep), record, folder)
         for path, record in zip(paths, records, strict=True)
     )
-    title = os.path.basename(shared) or shared
+    title = os.path.basename(shared) or "Inputs"
     page, path = index_page(title, entries, len(records)), os.path.join(folder, INDEX)
     with staged() as staging:
         staging.open(path).write(page)

@@ -10,10 +10,12 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.classes import Census
 from fracpool_cli.render.planes import Planes
-from fracpool_cli.render.style import BLUE, GREEN, ORANGE, PINK, SKY, VERMILION, YELLOW
+from fracpool_cli.render.style import BLUE, GREEN, ORANGE, PAPER, PINK, VERMILION, YELLOW
 from fracpool_cli.render.views import Source
 
-_FIRST = ((0, 0, 0), GREEN, ORANGE, SKY, YELLOW, PINK, BLUE, VERMILION)
+_FIRST = ((0, 0, 0), GREEN, ORANGE, BLUE, YELLOW, PINK, VERMILION)
+_IGNORED = 255
+"""By custom no class at all, so it is white."""
 _GOLDEN_TURN = 0.381966
 _MOST_COLOURED, _MOST_LISTED = 4096, 24
 
@@ -38,4 +40,6 @@ def _palette(count: int) -> Array:
         [255 * part for part in colorsys.hls_to_rgb(n * _GOLDEN_TURN % 1, 0.35 + n % 3 / 5, 0.6)]
         for n in range(len(_FIRST), count)
     )
-    return np.array([*_FIRST, *others]).astype(np.uint8)
+    palette = np.array([*_FIRST, *others]).astype(np.uint8)
+    palette[_IGNORED : _IGNORED + 1] = PAPER
+    return palette

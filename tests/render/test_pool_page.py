@@ -249,9 +249,10 @@ def test_missing_values_are_marked_and_never_win(pooled, visit):
     assert reader.numbers(".scale") == [2, 14] and "missing" in reader.text(".legend")
 
 
-@pytest.mark.parametrize("zoom", ["", "--zoom 10,250,30,40"])
-def test_too_large_an_input_gives_a_region_and_says_so(pooled, visit, monkeypatch, zoom):
+@pytest.mark.parametrize(("zoom", "unpacked"), [("", 10**8), ("--zoom 10,250,30,40", 400_000)])
+def test_too_large_an_input_gives_a_region_and_says_so(pooled, visit, monkeypatch, zoom, unpacked):
     monkeypatch.setattr(cuts, "LARGEST_PAGE", 250_000)
+    monkeypatch.setattr(cuts, "LARGEST_UNPACKED", unpacked)
     x = noise(300, 400)
     values, mask = pooled(f"-r 2.5 --seed 1 {zoom}")
     assert Path(PAGE).stat().st_size <= 250_000

@@ -12,6 +12,7 @@ from fracpool_cli.settings.pictures import PictureSettings
 LARGEST_PAGE = 29_500_000
 LARGEST_UNPACKED = 100_000_000
 _MOST_CHANNELS = 512
+_PROBED = 0.03
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,20 @@ def fitted_page(
 ) -> bytes:
     """The page of the largest cut that fits. How well data packs shows only when it is packed."""
     allowed = LARGEST_UNPACKED / bytes_each
+    if whole.elements > allowed:
+        probe = _cut(whole, choice, centre, look, allowed * _PROBED)
+        allowed = min(allowed, _likely_to_fit(probe, len(build(probe))))
     while True:
         cut = _cut(whole, choice, centre, look, allowed)
         page = build(cut)
         if len(page) <= LARGEST_PAGE or allowed < 1:
             return page
-        allowed = min(allowed, cut.elements) * 0.9 * LARGEST_PAGE / len(page)
+        allowed = min(0.9 * allowed, _likely_to_fit(cut, len(page)))
         del page
+
+
+def _likely_to_fit(cut: Cut, page_size: int) -> float:
+    return 0.9 * cut.elements * LARGEST_PAGE / page_size
 
 
 def _cut(

@@ -22,11 +22,14 @@ from fracpool_cli.render.html.source import colour_axis, raster_data, spans
 from fracpool_cli.render.planes import Planes, slices
 from fracpool_cli.render.views import Layers, Result, Theirs
 
+_MOST_COMPARED = 1 << 20
+
 
 def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Data, Cut]:
     """For one stack of grids or one for each plane. Also the outputs that `cut` reaches."""
     shown = [planes.upright(layers) for layers in stacks]
-    fields = zip(*map(drawn_axes, shown), strict=True)
+    fields = list(zip(*map(drawn_axes, shown), strict=True))
+    windows = [axis.windows for axes in fields[planes.flat :] for axis in axes]
     outputs = tuple(_reached(axes, span) for axes, span in zip(fields, cut.places, strict=True))
     stored = stacks[0][-1].output_size
     data = {
@@ -34,6 +37,8 @@ def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Da
         "storedSize": stored,
         "strides": planes.strides(stored),
         "box": spans(outputs),
+        "sides": (min(w.widths[0] for w in windows), max(w.widths[1] for w in windows)),
+        "overlap": any(map(_overlap, windows)),
         "coverage": percent(total_coverage(stacks[0])),
         "grids": [_grid(layers, outputs, planes.flat) for layers in shown],
     }
@@ -72,6 +77,11 @@ def _their_data(planes: Planes, theirs: Theirs | None, outputs: Cut) -> Data:
         if array is not None
     }
     return {"theirs": held}
+
+
+def _overlap(windows: Windows) -> bool:
+    starts, ends = windows.between(0, min(windows.count, _MOST_COMPARED))
+    return bool((starts[1:] < ends[:-1]).any())
 
 
 def _reached(axes: Sequence[Axis], elements: range) -> range:

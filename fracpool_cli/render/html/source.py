@@ -113,7 +113,7 @@ def cut_notes(choice: Choice, cut: Cut, whole: Cut | None = None, advise: bool =
     planes, whole = choice.planes, whole or whole_cut(choice)
     nouns = [*planes.sample_nouns, "channel", *planes.place_nouns]
     parts = [
-        f"{span_text(noun, held)} of {len(span):,}"
+        f"{span_text(noun, held)} of {len(span)}"
         for noun, held, span in zip(nouns, cut.box, whole.box, strict=True)
         if held != span
     ]

@@ -3,7 +3,7 @@
 import { Camera } from "./camera.js";
 import { button, group, h, icon } from "./dom.js";
 import { listen } from "./gestures.js";
-import { rectOf } from "./marks.js";
+import { inset, rectOf } from "./marks.js";
 import { onTheme, themeColours } from "./shell.js";
 import { holds, numbersIn } from "./spans.js";
 
@@ -93,8 +93,10 @@ class Panel {
     context.translate(left, TOP);
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
     clipped(context, [0, 0, x.pixels, y.pixels], () => {
-      context.fillStyle = colours.well;
-      context.fillRect(...rectOf(view, [y.span, x.span]));
+      // The rim keeps a picture apart from a card of its own colour.
+      const rect = rectOf(view, [y.span, x.span]);
+      Object.assign(context, { fillStyle: colours.line }).fillRect(...inset(rect, -1));
+      Object.assign(context, { fillStyle: colours.well }).fillRect(...rect);
       this.content.draw(view);
     });
     // The rulers keep close to a picture that does not fill the panel.

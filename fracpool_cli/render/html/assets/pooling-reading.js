@@ -34,18 +34,11 @@ export function introduction(state) {
 }
 
 function windowsText({ source, result }) {
-  const byAxis = result.axes
-    .map((axis, at) => numbersIn(result.box[at]).map((output) => axis.window(output)))
-    .slice(source.flat ? 1 : 0);
-  const widths = [...new Set(byAxis.flat().map(lengthOf))];
-  const [least, most] = [Math.min(...widths), Math.max(...widths)];
+  const [least, most] = result.sides;
   const from = least === most ? "" : `${least} ${most === least + 1 ? "or" : "to"} `;
   const size = `${from}${counted(most, "element")} ${source.flat ? "long" : "a side"}`;
-  const steps = byAxis.flatMap((spans) =>
-    spans.slice(1).map(([start], at) => start - spans[at][1]),
-  );
-  if (steps.some((step) => step < 0)) return `Overlapping windows, ${size}, lie on the input.`;
-  if (steps.some((step) => step > 0)) return `Windows ${size} lie on the input, with gaps.`;
+  if (result.overlap) return `Overlapping windows, ${size}, lie on the input.`;
+  if (result.coverage !== "100%") return `Windows ${size} lie on the input, with gaps.`;
   return `The input is cut into windows ${size}.`;
 }
 
@@ -60,6 +53,12 @@ function title({ source }, name, raster, place) {
   return h("h2", {}, h("span.place", {}, `${name} ${source.where(place)}`), value && " = ", value);
 }
 
+/** A line may break between two spans, but not within one. */
+function boxWords(source, box) {
+  const parts = spansText(box, source.placeNouns).split(/(?<=,) /);
+  return h("b.window", {}, ...parts.map((part, at) => [at > 0 && " ", h("span", {}, part)]));
+}
+
 function outputWords(state) {
   const { source, result, output } = state;
   const [window, winner] = [result.window(output), result.winner(output)];
@@ -68,14 +67,14 @@ function outputWords(state) {
   if (result.winners) facts.unshift(["Mask", String(winner ? flatIndex(winner, source) : -1)]);
   return [
     title(state, "Output", result.raster, output),
-    h("p", {}, originOf(state, window), " ", outcomeOf(state, winner)),
+    h("p", {}, originOf(state, window), h("br"), outcomeOf(state, winner)),
     result.theirs && theirWords(state),
     factList(facts),
   ];
 }
 
 function originOf({ source, result, output, reduce, rankedBy }, window) {
-  const where = h("b.window", {}, spansText(window, source.placeNouns));
+  const where = boxWords(source, window);
   const count = product(window.map(lengthOf));
   const layers = result.axes[0].layers.length;
   if (layers > 1) return [`Through ${layers} layers, it draws on `, where, "."];
@@ -120,7 +119,7 @@ function fateOf(state) {
   const count = product(outputs.map(lengthOf));
   if (!count) return "Nothing read it: it lies in a gap between the windows.";
   const who = count === 1 ? "the output at " : `${counted(count, "output")}, at `;
-  const seen = [`Seen by ${who}`, h("b.window", {}, spansText(outputs, source.placeNouns)), ". "];
+  const seen = [`Seen by ${who}`, boxWords(source, outputs), ". "];
   const kind = leftOutAs(state);
   const wins = (output) => samePlace(input, result.winner(output) ?? []);
   const won = placesIn(outputs, MOST_SEARCHED).filter(wins);

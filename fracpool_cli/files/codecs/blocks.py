@@ -18,7 +18,7 @@ from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.image.pixels import Reader
 
 BLOCK_BYTES = 1 << 22
-CACHE_BYTES = 80 << 20
+CACHE_BYTES = 64 << 20
 Corner = tuple[int, ...]
 
 

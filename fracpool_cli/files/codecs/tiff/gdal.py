@@ -75,9 +75,9 @@ def nodata_pixel(items: Sequence[Item], bands: int) -> tuple[float, ...]:
 def number(text: str) -> float | None:
     """Whole numbers stay exact, as those of 64 bits must."""
     text = text.strip().replace(",", ".")
-    for kind in (int, float):
+    for kind in (int, float) if len(text) <= 20 else (float,):
         with suppress(ValueError):
-            return kind(text[:400])
+            return kind(text)
     if "#" in text:  # As old Windows programs print them: -1.#INF and 1.#QNAN.
         return math.nan if "INF" not in text else -math.inf if text[0] == "-" else math.inf
     return None

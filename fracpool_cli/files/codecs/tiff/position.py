@@ -150,7 +150,7 @@ class Position:
 
 def _numbers(ifd: Any, code: int) -> Numbers:
     values = tuple(np.ravel(ifd.tags.valueof(code, ())).astype(float).tolist())
-    if code != _DOUBLES and not all(abs(value) < 1e250 for value in values):
+    if code != _DOUBLES and not all(abs(value) < LARGEST for value in values):
         raise damaged("tiff", "its GeoTIFF tags are not all usable numbers")
     return values
 

@@ -136,3 +136,10 @@ def test_a_mutated_description_gives_a_result_or_our_own_error(fracpool, kind):
             load(data[:at] + bytes([rng.choice(list(b'09-"=\n<'))]) + data[at + 1 :], "x.tif")
             done += not fracpool("pool x.tif -r 1 -o y.tif").status
     assert done
+
+
+def test_absurd_numbers_in_geotiff_tags(fracpool):
+    load(tiff(RGB, extratags=[(42113, "s", 0, "9" * 400)]), "x.tif")
+    assert fracpool("info x.tif --json").records[0]["nodata"] is None
+    with pytest.raises(FracpoolError, match="GeoTIFF tags"):
+        load(tiff(RGB, extratags=[(33550, "d", 3, [1e200] * 3), (33922, "d", 6, [1e200] * 6)]))

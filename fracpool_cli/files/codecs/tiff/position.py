@@ -19,6 +19,8 @@ _MODEL, _RASTER_TYPE, _GEOGRAPHIC, _PROJECTED, _LINEAR_UNIT = 1024, 1025, 2048, 
 _CITATIONS = (1026, 3073, 2049)
 _USER_DEFINED = 32767
 _UNITS = {9001: "m", 9002: "ft", 9003: "US ft"}
+LARGEST = 1e100
+"""Products of a position's numbers must stay finite."""
 Numbers = tuple[float, ...]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import os
 from contextlib import ExitStack
 from html import escape
 from pathlib import Path
@@ -14,6 +14,7 @@ import tifffile
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.codecs.tiff import gdal
 from fracpool_cli.files.codecs.tiff.pages import Directory, Page
+from fracpool_cli.files.codecs.tiff.position import LARGEST
 
 _WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".wld")
 _UNREAD = (".prj", ".tab", ".rpb", "_rpc.txt", ".aux")
@@ -37,13 +38,10 @@ class Sidecars(NamedTuple):
 
 def beside(path: str | None, *endings: str) -> Path | None:
     """The first file with one of these endings, after the name or in place of its suffix."""
-    for stem in (path, str(Path(path).with_suffix(""))) if path else ():
+    for stem in (path, os.path.splitext(path)[0]) if path else ():
         for ending in (*endings, *map(str.upper, endings)):
-            try:
-                if (file := Path(stem + ending)).is_file():
-                    return file
-            except OSError:  # The name has become too long.
-                continue
+            if os.path.isfile(stem + ending):
+                return Path(stem + ending)
     return None
 
 
@@ -94,7 +92,7 @@ def sidecars_of(path: str | None, has_position: bool, has_crs: bool) -> Sidecars
 
 def _finite(words: list[str]) -> list[float]:
     numbers = [float(word) for word in words]
-    if not all(map(math.isfinite, numbers)):
+    if not all(abs(number) < LARGEST for number in numbers):
         raise ValueError(words)
     return numbers
 

@@ -17,7 +17,8 @@ function(add_kernels name)
                       native/module.cpp native/pool.cpp native/rank.cpp)
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_definitions(${name} PRIVATE FRACPOOL_MODULE=${name})
-  target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow ${ARGN})
+  # The loops are written in vectors already, so -O3 would only make the install slower.
+  target_compile_options(${name} PRIVATE -O2 -ftree-vectorize -Wall -Wextra -Wshadow ${ARGN})
   if(FRACPOOL_CHECKED)
     target_compile_options(${name} PRIVATE -Werror -O1 -g1 -fsanitize=address,undefined
                            -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

@@ -93,7 +93,7 @@ class Bags {
         }
       }
     }
-    while (at < end) {
+    for (Index left = end - at; left > 0; --left) {
       put(-1, static_cast<Bits>(job_.in.fill));
     }
   }

@@ -68,11 +68,11 @@ void check_windows(const Axis& axis, Index planes) {
   for (Index first = 0; first < planes * axis.count; first += axis.count) {
     const Index* starts = axis.starts + first;
     const Index* ends = axis.ends + first;
-    bool wrong = starts[0] < 0 || ends[0] <= starts[0] || ends[axis.count - 1] > axis.size;
-    for (Index i = 1; i < axis.count; ++i) {
-      wrong |= (ends[i] <= starts[i]) | (starts[i] < starts[i - 1]) | (ends[i] < ends[i - 1]);
+    Index faults = starts[0] < 0 || ends[0] <= starts[0] || ends[axis.count - 1] > axis.size;
+    for (Index i = 1; i < axis.count; ++i) {  // A sum, which has no branch.
+      faults += (ends[i] <= starts[i]) + (starts[i] < starts[i - 1]) + (ends[i] < ends[i - 1]);
     }
-    require(!wrong, "windows must be non-empty, in order and in range");
+    require(faults == 0, "windows must be non-empty, in order and in range");
   }
 }
 

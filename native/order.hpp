@@ -10,7 +10,8 @@ namespace fracpool {
 
 template <class Bits, class Key>
 Vector<Key> flip_for(const Elements& in, bool highest) {
-  return splat<Key>((in.is_unsigned ? kLowest<Bits> : 0) ^ (highest ? 0 : -1));
+  const Vector<Key> sign = splat<Key>(in.is_unsigned ? kLowest<Bits> : 0);
+  return highest ? sign : ~sign;
 }
 
 // For elements among which nothing is missing, NaN or -0.0. Their bits are a few steps from a key.

@@ -139,7 +139,7 @@ class Sieve {
 
   void keep(const Pair& keys, Index at, Index column) {
     unsigned passed = lane_bits<Key>(keys[0] > bars_[column][0]) |
-                      lane_bits<Key>(keys[1] > bars_[column][1]) << kStep;
+                      lane_bits<Key>(keys[1] > bars_[column][1]) << unsigned{kStep};
     for (; passed != 0; passed &= passed - 1) {
       const int side = __builtin_ctz(passed) / kStep;
       const int lane = __builtin_ctz(passed) % kStep;

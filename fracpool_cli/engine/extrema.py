@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from fracpool_cli.engine.tiles import (
 )
 
 _LARGEST_TILE = 1 << 22
+_ONE_TILE = 1 << 16
 
 
 def pool_extrema(
@@ -36,17 +39,52 @@ def pool_extrema(
 ) -> tuple[Array, Array | None]:
     """Pool `x` in its own memory order. The mask counts in `cutout`."""
     backend, order = backend_for(x.dtype), memory_order(x)
-    pooled = [(order.index(axis), windows) for axis, windows in enumerate(axes) if windows]
     marks = None if where is None else np.broadcast_to(where, x.shape).transpose(order)
-    x, axes = x.transpose(order), [axes[axis] for axis in order]
-    values = np.empty(output_shape(x.shape, axes), native(x.dtype))
+    x = x.transpose(order)
+    tiling = _Tiling(tuple([axes[axis] for axis in order]), order, cutout)
+    values = np.empty(output_shape(x.shape, tiling.axes), native(x.dtype))
     mask = np.empty(values.shape, index_dtype(cutout.size)) if masks else None
 
-    def work(box: Box) -> None:
+    def pool(tile: _Tile) -> None:
+        box, source, cuts, corner = tile
+        block = Block(packed(x[source]), None if marks is None else packed(marks[source]))
+        into = None if mask is None else mask[box]
+        backend.pool_windows(block, cuts, corner, rule, highest, values[box], into)
+
+    if x.size <= _ONE_TILE:
+        pool(_only_tile(tiling, values.shape))
+    else:
+        # A tile's working memory follows its result, so the more it shrinks, the more it may read.
+        most = min(backend.TILE_ELEMENTS * math.isqrt(x.size // values.size), _LARGEST_TILE)
+        counts = tile_shape(x.shape, tiling.axes, share(x.size, most))
+        tiles = boxes(values.shape, at_most(counts, tiling.axes, AT_ONCE))
+        parallel_map(lambda box: pool(tiling.tile(box)), tiles)
+    back = [order.index(axis) for axis in range(x.ndim)]
+    return values.transpose(back), None if mask is None else mask.transpose(back)
+
+
+class _Tile(NamedTuple):
+    """A backend turns the input's `source` into the result's `box`."""
+
+    box: Box
+    source: Box
+    cuts: list[Cut]
+    corner: int
+
+
+class _Tiling(NamedTuple):
+    """An input's axes in memory order, which is `order`."""
+
+    axes: Axes
+    order: tuple[int, ...]
+    cutout: Cutout
+
+    def tile(self, box: Box) -> _Tile:
         source, cuts, corner = list(box), [], 0
-        for (axis, windows), stride, origin in zip(
-            pooled, cutout.strides, cutout.origin, strict=True
-        ):
+        in_turn = sorted(range(len(box)), key=self.order.__getitem__)
+        pooled = [(axis, windows) for axis in in_turn if (windows := self.axes[axis])]
+        places = zip(pooled, self.cutout.strides, self.cutout.origin, strict=True)
+        for (axis, windows), stride, origin in places:
             starts, ends = windows.between(box[axis].start, box[axis].stop)
             first = int(starts[0])
             source[axis] = slice(first, int(ends[-1]))
@@ -54,13 +92,10 @@ def pool_extrema(
                 starts, ends = starts - first, ends - first
             cuts.append(Cut(axis, starts, ends, stride))
             corner += (origin + first) * stride
-        block = Block(packed(x[*source]), None if marks is None else packed(marks[*source]))
-        into = None if mask is None else mask[box]
-        backend.pool_windows(block, cuts, corner, rule, highest, values[box], into)
+        return _Tile(box, tuple(source), cuts, corner)
 
-    # A tile's working memory follows its result, so the more it shrinks, the more it may read.
-    most = min(backend.TILE_ELEMENTS * math.isqrt(x.size // values.size), _LARGEST_TILE)
-    counts = at_most(tile_shape(x.shape, axes, share(x.size, most)), axes, AT_ONCE)
-    parallel_map(work, boxes(values.shape, counts))
-    back = [order.index(axis) for axis in range(x.ndim)]
-    return values.transpose(back), None if mask is None else mask.transpose(back)
+
+@lru_cache(maxsize=16)
+def _only_tile(tiling: _Tiling, pooled_shape: tuple[int, ...]) -> _Tile:
+    """Small inputs come in crowds, and planning one takes longer than pooling it."""
+    return tiling.tile(tuple([slice(0, n) for n in pooled_shape]))

@@ -27,7 +27,7 @@ def memory_order(x: Array) -> tuple[int, ...]:
 
 
 def output_shape(shape: Sequence[int], axes: Axes) -> tuple[int, ...]:
-    return tuple(w.count if w else n for n, w in zip(shape, axes, strict=True))
+    return tuple([w.count if w else n for n, w in zip(shape, axes, strict=True)])
 
 
 def tile_shape(

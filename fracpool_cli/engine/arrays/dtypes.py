@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,6 +30,7 @@ def infinity_bits(dtype: DType) -> int:
     return 0x7F80 if is_bfloat16(dtype) else _INFINITY_BITS[dtype.itemsize]
 
 
+@lru_cache
 def dtype_name(dtype: DType) -> str:
     return "bfloat16" if is_bfloat16(dtype) else dtype.name
 

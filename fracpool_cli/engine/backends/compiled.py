@@ -85,10 +85,9 @@ def _bits(x: Array) -> Array:
 
 
 def _arguments(block: Block, rule: Rule) -> tuple[Array, Array | None, tuple[object, ...]]:
-    x, dtype, infinity = block.x, block.x.dtype, 0
-    if is_float(dtype):
-        infinity = infinity_bits(dtype)
-    elif dtype.kind == "b":
+    x, dtype = block.x, block.x.dtype
+    infinity = infinity_bits(dtype) if is_float(dtype) else 0
+    if dtype.kind == "b":
         x = x.view(np.uint8) != 0  # Pillow's True is 255.
     missing = None if rule.missing is None else _bits(rule.missing).item()
     facts = dtype.kind in "bu", infinity, rule.omit_nan, missing, _bits(rule.fill).item()

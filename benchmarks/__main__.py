@@ -8,10 +8,16 @@ import platform
 import tempfile
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 from fracpool_cli.engine.threads import usable_cores
 
-PARTS = ("engine", "cliffs", "commands", "large", "folders", "viewer")
+PARTS = [
+    path.stem
+    for path in sorted(Path(__file__).parent.glob("*.py"))
+    if "\ndef run(rounds" in path.read_text(encoding="utf-8")
+]
+"""Found without importing them, since some need the frameworks or a browser."""
 PACKAGES = ("numpy", "pillow", "paddlepaddle", "torch", "tensorflow-cpu")
 
 

@@ -4,19 +4,69 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 
 import ml_dtypes
 import numpy as np
 
 import fracpool_cli as fp
 from benchmarks import data
-from benchmarks.timing import heading, medians, row, shape_text
+from benchmarks.processes import watch
+from benchmarks.timing import heading, medians, on_backend, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.threads import thread_limit
 
 Calls = dict[str, Callable[[], object]]
 
 
 def run(rounds: int) -> None:
+    for table in (awkward, wide, filters):
+        table(rounds)
+
+
+def wide(rounds: int) -> None:
+    np.save("plane.npy", data.tensor("noise", (3000, 3000)))
+    np.save("signal.npy", data.tensor("noise", (10_000_000,)))
+    np.save("bag.npy", data.tensor("noise", (50, 4)))
+    heading("Wide windows", "Command", "Compiled, s", "MB", "NumPy, s", "MB")
+    for words in (
+        *(f"pool plane.npy -s 1000 --kernel-size {k}" for k in (3, 1000, 1025, 2000)),
+        *(f"pool signal.npy -s 5000000 --kernel-size {k}" for k in (2, 4_000_000)),
+        "weldon bag.npy -k 100000000 --pad-short --score",
+    ):
+        cells: list[float] = []
+        for backend in ("compiled", "numpy"):
+            runs = [on_backend(backend, partial(watch, words))() for _ in range(min(rounds, 3))]
+            cells += median(run.seconds for run in runs), max(run.resident for run in runs)
+        row(f"`{words}`", *cells)
+
+
+def filters(rounds: int) -> None:
+    """Would SciPy's running maximum serve the NumPy backend's wide windows better?"""
+    from scipy.ndimage import maximum_filter1d
+
+    def with_scipy(x: Array, grid: fp.Grid, kernel: int) -> Array:
+        for axis, starts in enumerate(grid.starts):
+            x = maximum_filter1d(x, kernel, axis).take(starts + kernel // 2, axis)
+        return x
+
+    heading("Wide windows on one thread", "Input", "Kernel", "NumPy backend, ms", "SciPy, ms")
+    for shape, size, kernels in (
+        ((3000, 3000), 1000, (101, 1025)),
+        ((10_000_000,), 5_000_000, (1000, 4_000_000)),
+    ):
+        for kernel in kernels:
+            x = data.tensor("noise", shape)
+            grid = fp.make_grid(shape, size, kernel_size=kernel, scheme="torch", seed=1)
+            ours = on_backend("numpy", partial(fp.pool, x, grid, data_format="HW"[: x.ndim]))
+            calls: Calls = {"ours": ours, "SciPy": partial(with_scipy, x, grid, kernel)}
+            if not np.array_equal(ours(), with_scipy(x, grid, kernel)):
+                raise SystemExit("the results differ, so their times cannot be compared")
+            with thread_limit(1):
+                row(shape_text(shape), kernel, *medians(calls, rounds).values())
+
+
+def awkward(rounds: int) -> None:
     tables: dict[str, dict[str, float]] = {}
     for shape, size, masks in (
         ((32, 64, 56, 56), 40, False),
@@ -38,12 +88,7 @@ def run(rounds: int) -> None:
     _print("Fractional pooling: time over float32's", tables)
 
     tables = {}
-    for bags, k in (
-        ((1, 12_000_000, 3), 10),
-        ((64, 10_000, 8), 5),
-        ((32, 196, 2048), 5),
-        ((16, 100_000, 1), 100),
-    ):
+    for bags, k in data.BAGS:
         x = data.series("noise", bags)
         inputs = _variants(x) | {"Constant": np.ones_like(x), "Sorted": np.sort(x, 1)}
         times = medians(

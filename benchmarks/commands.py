@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import compileall
+import io
 import sys
 from functools import partial
 from pathlib import Path
 
+import imagecodecs
 from PIL import Image
 
 import fracpool_cli
@@ -19,13 +21,58 @@ from benchmarks.processes import (
     execute,
     watch,
 )
-from benchmarks.timing import heading, medians, row
+from benchmarks.timing import heading, medians, on_backend, row
+from fracpool_cli.files.codecs.png_bands import write_png
 
 
 def run(rounds: int) -> None:
+    for table in (vips, png, scripts):
+        table(rounds)
+
+
+def _prepare() -> None:
     # An installed package has its bytecode, as the peers do; a checkout may not.
     compileall.compile_dir(Path(fracpool_cli.__file__).parent, quiet=1)
     data.save_photo(Path("photo.jpg"))
+
+
+def vips(rounds: int) -> None:
+    """Needs `vips`, which Debian has in libvips-tools. Its JPEG gets our quality."""
+    _prepare()
+    columns = "Compiled, ms", "NumPy, ms", "vips, ms", "Speed-up", "NumPy's speed-up"
+    heading("A 12-megapixel JPEG", "To", *columns, "Our file over vips's")
+    for suffix, options in (("png", ""), ("jpg", "[Q=95]"), ("jpg", "")):
+        ours = partial(execute, FRACPOOL, f"pool photo.jpg -o ours.{suffix}")
+        theirs = partial(execute, ["vips"], f"resize photo.jpg vips.{suffix}{options} {0.5**0.5}")
+        rivals = {backend: on_backend(backend, ours) for backend in ("compiled", "numpy")}
+        compiled, numpy, peer = medians(rivals | {"vips": theirs}, rounds).values()
+        size = Path(f"ours.{suffix}").stat().st_size / Path(f"vips.{suffix}").stat().st_size
+        row(f"`.{suffix}{options}`", compiled, numpy, peer, peer / compiled, peer / numpy, size)
+
+
+def png(rounds: int) -> None:
+    """Our writer beside imagecodecs', at its lowest level and with the filter that suits a photo."""
+    image = fracpool_cli.fractional_max_pool2d(
+        data.photo(3000, 4000), (2121, 2828), seed=1, data_format="HWC"
+    )
+
+    def ours() -> bytes:
+        file = io.BytesIO()
+        write_png(file, image)
+        return file.getvalue()
+
+    def theirs() -> bytes:
+        strategy, average = imagecodecs.PNG.STRATEGY.RLE, imagecodecs.PNG.FILTER.AVG
+        return bytes(imagecodecs.png_encode(image, 1, strategy=strategy, filter=average))
+
+    writers = {"Ours": ours, "imagecodecs": theirs}
+    heading("Writing a PNG of 6 megapixels", "Writer", "ms", "MB")
+    for name, time in medians(writers, rounds).items():
+        row(name, time, len(writers[name]()) / 1e6)
+
+
+def scripts(rounds: int) -> None:
+    _prepare()
     Image.fromarray(data.photo(64, 64)).save("small.png")
     photo = medians(
         {

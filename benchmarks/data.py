@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from fracpool_cli.engine.arrays.dtypes import Array
+if TYPE_CHECKING:  # Earlier versions, which `fallback` gives this data, lack the module.
+    from fracpool_cli.engine.arrays.dtypes import Array
 
 KINDS = ("noise", "relu", "photo")
+MAPS = [
+    ((32, 64, 56, 56), (40, 40)),
+    ((256, 160, 32, 32), (22, 22)),
+    ((1, 3, 3000, 4000), (2121, 2828)),
+]
+BAGS = [
+    ((1, 12_000_000, 3), 10),
+    ((64, 10_000, 8), 5),
+    ((32, 196, 2048), 5),
+    ((16, 100_000, 1), 100),
+]
 
 
 @lru_cache(maxsize=3)

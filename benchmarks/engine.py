@@ -20,22 +20,12 @@ import torch
 
 import fracpool_cli as fp
 from benchmarks import data
+from benchmarks.data import BAGS, MAPS
 from benchmarks.timing import heading, medians, number_text, on_backend, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import usable_cores
 
 U = 0.3
-MAPS = [
-    ((32, 64, 56, 56), (40, 40)),
-    ((256, 160, 32, 32), (22, 22)),
-    ((1, 3, 3000, 4000), (2121, 2828)),
-]
-BAGS = [
-    ((1, 12_000_000, 3), 10),
-    ((64, 10_000, 8), 5),
-    ((32, 196, 2048), 5),
-    ((16, 100_000, 1), 100),
-]
 SCORES = [((1, 12_000_000, 3), 10), ((48, 12_000, 6), 5), ((24, 225, 1536), 5)]
 PHOTO = MAPS[2]
 FRAMEWORKS = ("Paddle", "PyTorch", "TensorFlow")

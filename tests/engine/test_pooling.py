@@ -62,11 +62,12 @@ def test_winners_equal_the_reference(dtype):
         check_winners(x, layers, layout, random_settings(rng), cases.missing(rng, x))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "int64"])
 def test_every_width_around_a_vectors(dtype):
     rng = np.random.default_rng(np.dtype(dtype).num)
     for n in range(2, 70):
-        for shape, size in (((6, n, 1), (4, n * 5 // 7)), ((3, 3, n), (2, 2))):
+        for shape in ((6, n, cases.pick(rng, [1, 1, 3])), (3, 3, n)):
+            size = shape[0] * 5 // 7, shape[1] * 5 // 7
             x = cases.values(rng, shape, np.dtype(dtype))
             grid = fp.make_grid(shape[:2], size, seed=n, overlap=n % 3 == 0)
             check_winners(x, [grid], "HWC", random_settings(rng), cases.missing(rng, x))

@@ -41,6 +41,18 @@ def test_equals_the_reference(dtype):
         assert_same_bits(values, expected)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
+def test_every_length_and_width_around_a_vectors(dtype):
+    rng = np.random.default_rng(np.dtype(dtype).num)
+    shapes = [(n, 1) for n in range(3, 70)] + [(9, n) for n in range(2, 70)]
+    for shape in [*shapes, (12, 530), *((1024 + n, n) for n in (1, 3, 7, 8, 9))]:
+        x = cases.values(rng, (1, *shape), np.dtype(dtype))
+        values, mask = fp.weldon_pool(cases.stored(rng, x), 3, k_low=2, return_mask=True)
+        expected, expected_mask = reference.weldon(x, 3, 2)
+        assert_same(mask, expected_mask)
+        assert_same_bits(values, expected)
+
+
 def test_several_batch_axes_are_bags_in_order():
     x = np.random.default_rng(0).integers(0, 9, (2, 3, 4, 5, 6))
     bags = x.transpose(0, 2, 1, 3, 4).reshape(8, 1, 3, 5, 6)

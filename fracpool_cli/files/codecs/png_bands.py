@@ -7,6 +7,7 @@ import zlib
 from typing import BinaryIO
 
 import numpy as np
+from isal import isal_zlib
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import parallel_map
@@ -17,8 +18,7 @@ _BAND_BYTES = 1 << 19
 _BANDS_AT_ONCE = 16
 _SAMPLE_BYTES = 1 << 13
 _UP, _AVERAGE = 2, 3
-# Runs after the average filter suit photos and are the fastest; drawings need real matching.
-_COMPRESSION = {_AVERAGE: (1, zlib.Z_RLE), _UP: (3, zlib.Z_DEFAULT_STRATEGY)}
+_SHORTEST_WINDOW = 9  # Bits.
 
 
 def write_png(
@@ -40,7 +40,7 @@ def write_png(
     for first in range(0, len(tops), _BANDS_AT_ONCE):
         some = tops[first : first + _BANDS_AT_ONCE]
         for filtered, packed in parallel_map(lambda top: _band(image, top, rows), some):
-            checksum = zlib.adler32(filtered.data, checksum)
+            checksum = isal_zlib.adler32(filtered.data, checksum)
             file.write(chunk(b"IDAT", opening + packed))
             opening = b""
     file.write(chunk(b"IDAT", b"\x03\0" + checksum.to_bytes(4)) + chunk(b"IEND"))
@@ -55,12 +55,14 @@ def _band(image: Array, top: int, count: int) -> tuple[Array, bytes]:
         .view(np.uint8)
     )
     if top == 0:
-        rows = np.concatenate([np.zeros_like(rows[:1]), rows])
+        rows = np.concatenate([np.zeros((1, rows.shape[1]), np.uint8), rows])
     pixel = image.shape[2] * image.itemsize
     kind = _UP
     if rows.size > 2 * _SAMPLE_BYTES:
         sample = rows[(len(rows) - 1) // 2 :][: 2 + _SAMPLE_BYTES // rows.shape[1], :_SAMPLE_BYTES]
-        sizes = {each: len(_deflate(_filtered(sample, pixel, each), each)) for each in _COMPRESSION}
+        sizes = {
+            each: len(_deflate(_filtered(sample, pixel, each), each)) for each in (_UP, _AVERAGE)
+        }
         kind = _AVERAGE if sizes[_AVERAGE] < 1.2 * sizes[_UP] else _UP
     filtered = _filtered(rows, pixel, kind)
     return filtered, _deflate(filtered, kind)
@@ -81,6 +83,11 @@ def _filtered(rows: Array, pixel: int, kind: int) -> Array:
 
 
 def _deflate(filtered: Array, kind: int) -> bytes:
-    level, strategy = _COMPRESSION[kind]
-    packer = zlib.compressobj(level, zlib.DEFLATED, -zlib.MAX_WBITS, 8, strategy)
+    """Photos, after the average filter, have few repeats to look for. Drawings repay a search."""
+    if kind == _AVERAGE:
+        quick = isal_zlib.compressobj(1, zlib.DEFLATED, -_SHORTEST_WINDOW)
+        return quick.compress(filtered.data) + quick.flush(isal_zlib.Z_SYNC_FLUSH)
+    # A small image would spend longer on clearing a full window's tables than on itself.
+    bits = min(max(filtered.size.bit_length() + 1, _SHORTEST_WINDOW), zlib.MAX_WBITS)
+    packer = zlib.compressobj(3, zlib.DEFLATED, -bits, bits - 7)
     return packer.compress(filtered.data) + packer.flush(zlib.Z_SYNC_FLUSH)

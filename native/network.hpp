@@ -38,7 +38,7 @@ class Network {
   using Key = typename Order::Key;
   using Keys = Vector<Key>;
   static constexpr Index kStep = kLanes<Key>;
-  static constexpr Index kPanelBytes = 16384;  // Of ranks that stay in the first cache.
+  static constexpr Index kPanelBytes = 262144;  // Of ranks that stay in the second cache.
   static constexpr Index kQueue = 64;
 
   struct Rank {

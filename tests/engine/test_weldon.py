@@ -45,7 +45,7 @@ def test_equals_the_reference(dtype):
 def test_every_length_and_width_around_a_vectors(dtype):
     rng = np.random.default_rng(np.dtype(dtype).num)
     shapes = [(n, 1) for n in range(3, 70)] + [(9, n) for n in range(2, 70)]
-    for shape in [*shapes, (12, 530), *((1024 + n, n) for n in (1, 3, 7, 8, 9))]:
+    for shape in [*shapes, (4, 6600), *((1024 + n, n) for n in (1, 3, 7, 8, 9))]:
         x = cases.values(rng, (1, *shape), np.dtype(dtype))
         values, mask = fp.weldon_pool(cases.stored(rng, x), 3, k_low=2, return_mask=True)
         expected, expected_mask = reference.weldon(x, 3, 2)

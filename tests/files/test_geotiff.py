@@ -187,6 +187,12 @@ def test_a_negative_scale_gets_a_warning(fracpool):
     assert "--reduce min" in fracpool(POOL).err
 
 
+def test_pages_in_different_places_get_a_warning(fracpool):
+    geotiff(BANDS)
+    geotiff(BANDS, transform=Affine(30, 0, 0, 0, -20, 0), append_subdataset="YES")
+    assert "different places" in fracpool(POOL).err
+
+
 def test_the_default_stays_png_with_a_warning(fracpool):
     geotiff(BANDS, nodata=0)
     error = fracpool("pool x.tif -o .").err

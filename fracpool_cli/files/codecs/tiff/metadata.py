@@ -161,6 +161,8 @@ def gather(series: Series, path: str | None) -> tuple[TiffMetadata, float | None
     position = Position.of(ifd)
     beside = sidecars_of(path, bool(position.transform or position.points), bool(position.crs))
     warnings = list(beside.warnings)
+    if position.contents and any(Position.of(page.ifd) != position for page in series.pages[1:]):
+        warnings.append("its pages lie in different places, and all get the first one's")
     if beside.transform:
         position = replace(position, transform=beside.transform, points=())
     try:

@@ -180,6 +180,7 @@ def test_bands_keep_their_meaning_and_none_becomes_alpha(fracpool, photometric, 
         assert x.tags().items() <= y.tags().items() and y.tags(1) == {"wavelength": "665"}
     record = fracpool("info x.tif --json").records[0]
     assert (record["crs"], record["band_names"][3]) == ("EPSG:32633", "near infrared")
+    assert record["channel_names"] == record["band_names"]
 
 
 def test_a_negative_scale_gets_a_warning(fracpool):

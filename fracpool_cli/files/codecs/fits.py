@@ -25,7 +25,7 @@ from fracpool_cli.files.codecs.fits_header import (
 )
 from fracpool_cli.files.codecs.flat import Flat, flat_image, packing, runs, unpacked
 from fracpool_cli.files.codecs.scaling import Scaling
-from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.files.faults import check_pixels
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Origin
 from fracpool_cli.settings.files import ReadSettings
 
@@ -87,7 +87,10 @@ def _keys(hdus: Any) -> dict[int, str]:
 def _chosen(hdus: Any, keys: dict[int, str], given: str | None) -> int:
     if not keys:
         if len(hdus) == 1 and not isinstance(hdus[0], fits.GroupsHDU):
-            raise damaged("fits", "it has a header, but no image after it")
+            raise FracpoolError(
+                "it is a FITS header with no image after it; if it should have one, it is damaged "
+                "or cut off"
+            )
         raise FracpoolError(
             "it is a FITS file of tables, with no image in it; save a column with numpy.save"
         )

@@ -74,6 +74,8 @@ class TiffMetadata(Metadata):
     def contents(self) -> tuple[str, ...]:
         found = [*self.position.contents, *(self.description.contents if self.description else ())]
         found += [gdal.ROLES.get(item.role, "GDAL metadata") for item in self.items]
+        if self.bands > 1:  # Then they are the labels of an axis.
+            found = [each for each in found if each != gdal.ROLES["description"]]
         is_shown = self.colormap is not None or self.photometric == MIN_IS_WHITE
         return tuple(dict.fromkeys([*found, *["display colours"] * is_shown, *self.dropped]))
 

@@ -159,6 +159,10 @@ def _header(header: Header, series: Series, metadata: TiffMetadata, turned: bool
     def described(axis: Axis) -> Axis:
         if axis.name == "N" and math.prod(part.size for part in series.parts) == axis.size:
             return axis._replace(parts=series.parts)
+        if axis.name == "C":
+            return axis._replace(
+                labels=tuple(gdal.by_band(metadata.items, "description", axis.size))
+            )
         spacing, unit = scales.get(axis.name, (None, None))
         return axis._replace(spacing=spacing, unit=unit) if spacing and axis.name in "XY" else axis
 

@@ -15,7 +15,7 @@ from fracpool_cli.engine.checking.kinds import Kinds, sweep
 from fracpool_cli.engine.checking.leeway import Leeway, find_leeway
 from fracpool_cli.engine.checking.search import find_windows, sample_of
 from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial
-from fracpool_cli.engine.grids.planes import Layer, kept_shape, make_layer
+from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.settings.comparing import Expected, Tolerance
 
@@ -59,10 +59,8 @@ def infer_grid(trial: Trial, expected: Expected) -> Inference:
         _, bounds, us = matches[0]
     else:
         bounds, us = (judge.nearest() if expected.narrows else judge.plain()), None
-    kept = kept_shape(trial.x.shape, trial.layout) if len(bounds[0][0]) > 1 else ()
-    starts, ends = ([pair[side].reshape(*kept, -1) for pair in bounds] for side in (0, 1))
-    grid = make_layer(planes.size, starts, ends, None if us is None else us.reshape(*kept, -1))
-    return Inference(grid, tuple(m.fit for m in matches), sum(a.unsettled for a in judge.leeway))
+    fits, unsettled = tuple(m.fit for m in matches), sum(a.unsettled for a in judge.leeway)
+    return Inference(trial.layer(bounds, us), fits, unsettled)
 
 
 def _judge(planes: Planes, bounds: Bounds, expected: Expected) -> _Judge:

@@ -106,21 +106,3 @@ def coarser(x: Array, result_of: Callable[[Array], Result], ours: Result) -> Ite
             how = f"were {verb} to whole numbers"
             yield Mistake("rounding", f"the values {how}", Result(whole(values), ours.mask))
             yield Mistake("rounding", f"the inputs {how}", result_of(whole(numbers)))
-
-
-def other_layouts(layout: str) -> list[str]:
-    """The layout with its channels moved to the other end of the pooled axes."""
-    rest = layout.replace("C", "")
-    at = len(rest) - len(rest.lstrip("N"))
-    moved = [rest[:at] + "C" + rest[at:], rest + "C"] if "C" in layout else []
-    return [other for other in moved if other != layout]
-
-
-def relaid(array: Array, layout: str, other: str) -> Array:
-    """From `layout` to `other`, which has its channels elsewhere."""
-    return np.moveaxis(array, layout.index("C"), other.index("C"))
-
-
-def misread(x: Array, layout: str, other: str) -> Array:
-    """What a kernel sees, in `layout`, when it takes the bytes of `x` to be laid out as `other`."""
-    return relaid(x.reshape(relaid(x, layout, other).shape), other, layout)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,19 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
-from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
+from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, is_float
+from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result, compare
-from fracpool_cli.engine.checking.mistakes import (
-    Mistake,
-    coarser,
-    misread,
-    other_bases,
-    other_layouts,
-    relaid,
-    reproduces,
-)
+from fracpool_cli.engine.checking.mistakes import Mistake, coarser, other_bases, reproduces
+from fracpool_cli.engine.checking.mixups import misread, miswritten, mixups, relaid
 from fracpool_cli.engine.checking.scanning import Kernel, corners, scan, scannable
 from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial, bounds_of
 from fracpool_cli.engine.grids.planes import Layer, as_planes, from_planes, kept_shape
@@ -83,7 +75,7 @@ def _filled(
         if start.dtype.kind in "iu"
         else not abs(start) < 65504
     )
-    if not kernel.from_zero and (extreme or start == planes.missing.value):
+    if kernel.start is None and (extreme or start == planes.missing.value):
         values = np.where(unset, start, values)
     if their_mask is not None:
         starts = [
@@ -97,10 +89,22 @@ def _filled(
     return Result(values, mask)
 
 
+def _starts(dtype: DType) -> dict[float, str]:
+    """What is taken for a number that every element beats."""
+    starts: dict[float, str] = {0: "0", -1: "-1"} if dtype.kind in "if" else {0: "0"}
+    for name, real in (("FLT_MIN", np.float32), ("DBL_MIN", np.float64)):
+        if dtype.kind == "f" and np.can_cast(real, dtype):
+            starts[float(np.finfo(real).tiny)] = f"{name}, which is just above 0"
+    return starts
+
+
 def kernel_mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
     right, bounds = right_kernel(trial), [bounds_of(layer) for layer in layers]
     numbers, word = as_numbers(trial.x), trial.settings.reduce + "imum"
-    tries = [("zero-start", f"the running {word} began at 0", right._replace(from_zero=True))]
+    tries = [
+        ("zero-start", f"the running {word} began at {name}", right._replace(start=start))
+        for start, name in _starts(numbers.dtype).items()
+    ]
     if trial.theirs.mask is not None:
         for (last, columns), how in _TIES.items():
             tie = right._replace(last_tie=last, by_columns=columns)
@@ -142,27 +146,16 @@ def rounding_mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> It
 
 
 def layout_mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
-    layout, shape = trial.layout, ours.values.shape
-    for other in other_layouts(layout):
+    layout = trial.layout
+    for other, cause in mixups(layout).items():
         seen = replace(trial, x=misread(trial.x, layout, other)).result(*layers)
-        moved = partial(relaid, layout=layout, other=other)
-
-        def flattened(array: Array, other: str = other) -> Array:
-            return relaid(array, layout, other).reshape(shape)
-
         read = f"the input's memory was read as {other}, but it is {layout}"
-        for rearrange in (moved, flattened):
-            yield Mistake(
-                "layout", f"their result is laid out as {other}, not {layout}", ours, rearrange
-            )
-            yield Mistake("layout", read, seen, rearrange)
-        yield Mistake("layout", read, seen)
-    for a, b in itertools.combinations(pooled_axes(layout), 2):
-        names, swap = f"{layout[a]} and {layout[b]}", partial(np.swapaxes, axis1=a, axis2=b)
-        yield Mistake("swapped-axes", f"their result has {names} swapped", ours, swap)
-        mistaken = trial.x.reshape(swap(trial.x).shape).swapaxes(a, b)
-        how = f"the input's memory was read with {names} swapped"
-        yield Mistake("swapped-axes", how, replace(trial, x=mistaken).result(*layers))
+        written = f"their result is laid out as {other}, not {layout}"
+        yield Mistake(cause, read, seen)
+        for way in (relaid, miswritten):
+            rearrange = partial(way, layout=layout, other=other)
+            yield Mistake(cause, written, ours, rearrange)
+            yield Mistake(cause, f"{read}, and {written}", seen, rearrange)
 
 
 def recodings(

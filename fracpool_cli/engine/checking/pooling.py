@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,6 @@ from fracpool_cli.engine.arrays.layouts import (
     axis_names,
     check_shape,
     pooled_axes,
-    pooled_size,
     resized,
 )
 from fracpool_cli.engine.arrays.nans import refuse_nan
@@ -29,10 +27,11 @@ from fracpool_cli.engine.checking.comparison import (
 )
 from fracpool_cli.engine.checking.differences import Differences, Result, compare, in_shape
 from fracpool_cli.engine.checking.inference import Inference, infer_grid
-from fracpool_cli.engine.checking.mistakes import Mistake, explain, other_layouts, relaid
+from fracpool_cli.engine.checking.mistakes import Mistake, explain
+from fracpool_cli.engine.checking.readings import readings, their_size
 from fracpool_cli.engine.checking.trial import Trial
 from fracpool_cli.engine.grids.layering import Layering, make_layering
-from fracpool_cli.engine.grids.planes import Layer, kept_axes, kept_shape
+from fracpool_cli.engine.grids.planes import Layer, kept_axes
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.engine.pooling import check_pooling
@@ -74,7 +73,7 @@ def check_on_settings(
     """Without a size, it is that of their result. Without a seed or `u`, the grid is inferred."""
     check_shape(trial.x.shape, trial.layout)
     if settings.output_size is None and settings.ratio is None and settings.fit is None:
-        settings = replace(settings, output_size=_their_size(trial))
+        settings = replace(settings, output_size=their_size(trial))
     layering = make_layering(
         trial.x.shape,
         trial.layout,
@@ -85,14 +84,18 @@ def check_on_settings(
     if settings.fixed or samples is not None:
         return check_on_layering(trial, layering, warn, settings)
     _check_inferable(trial, settings, layering)
-    shape = _shape(trial, layering.output_size)
-    theirs = next((each for each in _readings(trial, shape) if each.values.shape == shape), None)
-    if theirs is None:
-        return check_on_layering(trial, layering, warn)
     scheme = settings.scheme if scheme_given else None
     expected = Expected(scheme, settings.kernel_size, settings.overlap, settings.like)
-    inference = infer_grid(replace(trial, theirs=theirs), expected)
-    return check_on_layering(trial, Layering((inference.grid,), trial.like), warn, None, inference)
+    plain = None
+    for reading in readings(trial, _shape(trial, layering.output_size)):
+        inference = infer_grid(reading, expected)
+        inferred = Layering((inference.grid,), trial.like)
+        hear = warn if plain is None else lambda message: None
+        found = check_on_layering(trial, inferred, hear, None, inference)
+        if found.agree or found.causes:
+            return found
+        plain = found if plain is None else plain
+    return check_on_layering(trial, layering, warn) if plain is None else plain
 
 
 def _check_inferable(trial: Trial, settings: GridSettings, layering: Layering) -> None:
@@ -115,39 +118,6 @@ def _check_inferable(trial: Trial, settings: GridSettings, layering: Layering) -
 
 def _shape(trial: Trial, size: Sequence[int]) -> tuple[int, ...]:
     return resized(trial.x.shape, trial.layout, size)
-
-
-def _readings(trial: Trial, shape: tuple[int, ...]) -> Iterator[Result]:
-    """Their result as it is, and as it would be if it had its channels elsewhere."""
-    values, mask = theirs = in_shape(trial.theirs, shape)
-    yield theirs
-    for other in other_layouts(trial.layout) if values.ndim == len(shape) else ():
-        back = partial(relaid, layout=other, other=trial.layout)
-        yield Result(back(values), None if mask is None else back(mask))
-
-
-def _their_size(trial: Trial) -> tuple[int, ...]:
-    x, layout, given = trial.x, trial.layout, trial.theirs.values.shape
-    check_shape(x.shape, layout)
-    for reading in (layout, *other_layouts(layout)):
-        lengths = x.shape if reading == layout else relaid(x, layout, reading).shape
-        for shape in _with_ones(given, len(layout)):
-            fits = all(m <= n for m, n in zip(shape, lengths, strict=True))
-            if fits and kept_shape(shape, reading) == kept_shape(x.shape, layout):
-                return pooled_size(shape, reading)
-    raise FracpoolError(
-        f"their result has shape {given}, which no pooling of shape {x.shape} (layout {layout}) "
-        "gives; give the input first, its layout if that is wrong, or an output size"
-    )
-
-
-def _with_ones(shape: tuple[int, ...], length: int) -> Iterator[tuple[int, ...]]:
-    """The shape with so many axes, by adding or dropping axes of length 1."""
-    while len(shape) > length and 1 in shape:
-        shape = (*shape[: shape.index(1)], *shape[shape.index(1) + 1 :])
-    for places in itertools.combinations(reversed(range(length)), len(shape)):
-        lengths = dict(zip(reversed(places), shape, strict=True))
-        yield tuple(lengths.get(axis, 1) for axis in range(length))
 
 
 def _causes(

@@ -24,7 +24,8 @@ class Kernel(NamedTuple):
     is "fleeting", since the next number replaces it."""
     last_tie: bool = False
     by_columns: bool = False
-    from_zero: bool = False
+    start: float | None = None
+    """What the first element must beat, if anything."""
 
 
 def scannable(layers: Sequence[Bounds]) -> bool:
@@ -38,7 +39,7 @@ def scan(planes: Planes, layers: Sequence[Bounds], kernel: Kernel) -> Result:
     for bounds in layers:
         x, mask = _scan_layer(x, absent, bounds, kernel, planes.settings.reduce == "max")
         traced = mask if traced is None else follow(traced, mask, planes.layout)
-        absent = (mask < 0) & (not kernel.from_zero)
+        absent = (mask < 0) & (kernel.start is None)
     return Result(x, traced)
 
 
@@ -66,13 +67,13 @@ def _scan_layer(
     x: Array, absent: Array, bounds: Bounds, kernel: Kernel, highest: bool
 ) -> tuple[Array, Array]:
     shape = (len(x), *(starts.shape[1] for starts, _ in bounds))
-    best, mask = np.zeros(shape, x.dtype), np.full(shape, -1)
+    best, mask = np.full(shape, kernel.start or 0, x.dtype), np.full(shape, -1)
     bases = (np.arange(len(x)) * x[0].size).reshape(-1, *[1] * len(bounds))
     x, turn = np.ascontiguousarray(x), -1 if kernel.by_columns else 1
     for offsets in itertools.product(*map(range, _widths(bounds)[::turn])):
         index, inside = _tap(x.shape[1:], bounds, offsets[::turn])
         new, lacking = (each.take(index + bases, mode="clip") for each in (x, absent))
-        won = _wins(new, best, (mask < 0) & (not kernel.from_zero), kernel, highest)
+        won = _wins(new, best, (mask < 0) & (kernel.start is None), kernel, highest)
         won &= inside & ~lacking
         np.copyto(best, new, where=won)
         np.copyto(mask, index, where=won)

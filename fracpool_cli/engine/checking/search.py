@@ -17,7 +17,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result
 from fracpool_cli.engine.checking.sightings import merged, sightings, tightest
-from fracpool_cli.engine.checking.trial import Bounds, Planes, moved, with_axis
+from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial, moved, with_axis
 from fracpool_cli.engine.grids.families import SINGLE, family
 from fracpool_cli.engine.grids.schemes import AxisCut
 
@@ -49,6 +49,15 @@ def sample_of(planes: Planes) -> Array:
     """A few planes from all over, which for most data say as much as all."""
     count = min(len(planes.x), max(2, _SAMPLE_ELEMENTS // planes.x[0].size))
     return np.linspace(0, len(planes.x) - 1, count).astype(np.intp)
+
+
+def winners_explain(trial: Trial) -> bool:
+    """A quick test of whether a search is worthwhile: the first plane's winners mostly fit."""
+    if trial.settings.reduce == "mean":
+        return False
+    one = trial.by_planes().some([0]).without_mask()
+    bounds = tightest(sightings(one), _usual(one, None, 0.5), one.size)
+    return bool(one.errors(bounds)[0] <= one.theirs.values.size // 10)
 
 
 def _plainly_differ(planes: Planes) -> bool:

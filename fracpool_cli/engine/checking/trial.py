@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.arrays.layouts import pooled_letters
+from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result, differs
 from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.engine.grids.planes import Layer, as_planes, make_layer
+from fracpool_cli.engine.grids.planes import Layer, as_planes, kept_shape, make_layer
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.engine.pooling import Pooled
 from fracpool_cli.settings.comparing import Tolerance
@@ -40,6 +40,12 @@ class Trial:
 
     def result(self, *layers: Layer) -> Result:
         return Result(*self.pool(*layers)[:2])
+
+    def layer(self, bounds: Bounds, us: Array | None = None) -> Layer:
+        kept = kept_shape(self.x.shape, self.layout) if len(bounds[0][0]) > 1 else ()
+        starts, ends = ([pair[side].reshape(*kept, -1) for pair in bounds] for side in (0, 1))
+        size = pooled_size(self.x.shape, self.layout)
+        return make_layer(size, starts, ends, None if us is None else us.reshape(*kept, -1))
 
     def by_planes(self) -> Planes:
         """Their result must have the input's layout."""
@@ -74,9 +80,6 @@ class Planes(Trial):
 
     def without_mask(self) -> Planes:
         return replace(self, theirs=Result(self.theirs.values, None))
-
-    def layer(self, bounds: Bounds) -> Layer:
-        return make_layer(self.size, [starts for starts, _ in bounds], [ends for _, ends in bounds])
 
     def wrong(self, bounds: Bounds) -> Array:
         """Where pooling with these windows does not give their result."""

@@ -14,9 +14,7 @@ from fracpool_cli.engine.checking.comparison import (
     verdict,
 )
 from fracpool_cli.engine.checking.differences import Differences, Result, compare, in_shape
-from fracpool_cli.engine.checking.mistakes import (
-    explain,
-)
+from fracpool_cli.engine.checking.mistakes import explain
 from fracpool_cli.engine.checking.weldon_mistakes import (
     WeldonTrial,
     as_rows,

@@ -13,13 +13,8 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result
-from fracpool_cli.engine.checking.mistakes import (
-    Mistake,
-    coarser,
-    misread,
-    other_bases,
-    other_layouts,
-)
+from fracpool_cli.engine.checking.mistakes import Mistake, coarser, other_bases
+from fracpool_cli.engine.checking.mixups import misread, moved_channels
 from fracpool_cli.engine.weldon import Extremes, Ranked, weldon_strips
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import WeldonSettings
@@ -159,7 +154,7 @@ def _zero_starts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
 
 def _layouts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
     x, layout = trial.x, trial.layout
-    for other in other_layouts(layout):
+    for other in moved_channels(layout):
         how = f"the input's memory was read as {other}, but it is {layout}"
         yield Mistake("layout", how, trial.result(x=misread(x, layout, other)))
         how = f"the input was taken to be {other}, not {layout}"

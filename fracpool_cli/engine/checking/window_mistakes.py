@@ -20,7 +20,7 @@ from fracpool_cli.engine.checking.trial import Bounds, Trial, bounds_of
 from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.generators import torch_samples
 from fracpool_cli.engine.grids.layering import make_layering
-from fracpool_cli.engine.grids.planes import Layer, kept_shape, make_layer
+from fracpool_cli.engine.grids.planes import Layer, kept_shape
 from fracpool_cli.settings.comparing import Expected
 from fracpool_cli.settings.grids import GridSettings
 
@@ -70,7 +70,7 @@ def inferred_windows(
     ]
     if settings is not None and settings.layers == 1:
         changes = [*_other_draws(trial, settings), *changes]
-    yield Mistake("window", "; ".join(changes), trial.result(_as_layer(trial, layer, bounds)))
+    yield Mistake("window", "; ".join(changes), trial.result(trial.layer(bounds)))
 
 
 def _other_draws(trial: Trial, settings: GridSettings) -> Iterator[str]:
@@ -83,7 +83,8 @@ def _other_draws(trial: Trial, settings: GridSettings) -> Iterator[str]:
             if reproduces(trial.result(*layers).values, trial.theirs.values, trial.tolerance):
                 yield f"the seed gives their windows with skip {skip}"
                 return
-        yield f"scheme {fit.scheme} gives their windows with another {'u' if fit.u_ranges else 'seed'}"
+        what = "u" if fit.u_ranges else "seed"
+        yield f"scheme {fit.scheme} gives their windows with another {what}"
 
 
 def _skips(trial: Trial, settings: GridSettings, fit: Fit) -> list[int]:
@@ -100,12 +101,6 @@ def _skips(trial: Trial, settings: GridSettings, fit: Fit) -> list[int]:
     return skips.tolist() if len(skips) == 1 else []
 
 
-def _as_layer(trial: Trial, layer: Layer, bounds: Bounds) -> Layer:
-    kept = kept_shape(trial.x.shape, trial.layout) if len(bounds[0][0]) > 1 else ()
-    starts, ends = ([pair[side].reshape(*kept, -1) for pair in bounds] for side in (0, 1))
-    return make_layer(layer.input_size, starts, ends)
-
-
 def with_windows(trial: Trial, layer: Layer, bounds: Bounds, ours: Result) -> Result | None:
     """Pool with windows that may reach outside, where a kernel clips them, or be empty."""
     clipped = [
@@ -118,7 +113,7 @@ def with_windows(trial: Trial, layer: Layer, bounds: Bounds, ours: Result) -> Re
         return scanned(trial, [clipped], right_kernel(trial), ours)
     if any((np.diff(side) < 0).any() for pair in clipped for side in pair):
         return None
-    return trial.result(_as_layer(trial, layer, clipped))
+    return trial.result(trial.layer(clipped))
 
 
 def _by(distance: int) -> str:

@@ -70,6 +70,13 @@ WRONG = {
         "nan: .*names the last",
     ),
     "starts at 0": (NOISE, with_options(start=0), "zero-start"),
+    "starts at -1": (NOISE - 1, with_options(start=-1), "zero-start: .*at -1"),
+    "starts at FLT_MIN": (NOISE, with_options(start=2.0**-126), "zero-start: .*FLT_MIN"),
+    "column-major result": (
+        NOISE,
+        lambda x: [each.mT.reshape(each.shape) for each in pool(x, ROWS, COLUMNS)],
+        "swapped-axes: their result is laid out as NCWH",
+    ),
     "the documentation": (NOISE, documented_formula, "scheme: .*paddle-docs"),
     "u swapped": (NOISE, swapped_u, "swapped-axes: .*other's u"),
     "mask by columns": (
@@ -127,6 +134,14 @@ def test_each_wrong_kernel_gets_its_cause(name):
     assert set(found.causes) <= {expected.split(":")[0], "window"}
     if not (alone := check(x, values)):
         assert alone.causes[0] == found.causes[0]
+
+
+@pytest.mark.parametrize(
+    "name", ["NHWC buffers", "NHWC result", "column-major result", "skips NaN", "starts at FLT_MIN"]
+)
+def test_a_mistake_does_not_hide_the_grid(name):
+    x, kernel, expected = WRONG[name]
+    assert re.match(expected, best_cause(fp.check(x, *kernel(x))))
 
 
 def test_a_miscounted_mask_does_not_hide_another_mistake():

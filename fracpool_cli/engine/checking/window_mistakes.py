@@ -68,23 +68,27 @@ def inferred_windows(
         for name, old, new in zip(axis_names(trial.layout), right, bounds, strict=True)
         if (text := _changes(name, old, new, kept))
     ]
+    how = "; ".join(changes)
     if settings is not None and settings.layers == 1:
-        changes = [*_other_draws(trial, settings), *changes]
-    yield Mistake("window", "; ".join(changes), trial.result(trial.layer(bounds)))
+        how = _with_other_draws(trial, settings, how)
+    yield Mistake("window", how, trial.result(trial.layer(bounds)))
 
 
-def _other_draws(trial: Trial, settings: GridSettings) -> Iterator[str]:
+def _with_other_draws(trial: Trial, settings: GridSettings, changes: str) -> str:
     """Says so if their windows are of the right kind, and only drawn differently."""
     expected = Expected(settings.scheme, settings.kernel_size, settings.overlap, settings.like)
-    for fit in infer_grid(trial, expected).fits[:1]:
-        for skip in _skips(trial, settings, fit):
-            other = replace(settings, skip=skip)
-            layers = make_layering(trial.x.shape, trial.layout, trial.x.dtype, other).layers
-            if reproduces(trial.result(*layers).values, trial.theirs.values, trial.tolerance):
-                yield f"the seed gives their windows with skip {skip}"
-                return
-        what = "u" if fit.u_ranges else "seed"
-        yield f"scheme {fit.scheme} gives their windows with another {what}"
+    inference = infer_grid(trial, expected)
+    if not inference.fits:
+        return changes
+    fit = inference.fits[0]
+    for skip in _skips(trial, settings, fit):
+        other = replace(settings, skip=skip)
+        layers = make_layering(trial.x.shape, trial.layout, trial.x.dtype, other).layers
+        if reproduces(trial.result(*layers).values, trial.theirs.values, trial.tolerance):
+            return f"the seed gives their windows with skip {skip}"
+    what = "u" if fit.u_ranges else "seed"
+    each = " for each plane" * (inference.grid.starts[0].ndim > 1)
+    return f"scheme {fit.scheme} gives their windows with another {what}{each}; {changes}"
 
 
 def _skips(trial: Trial, settings: GridSettings, fit: Fit) -> list[int]:

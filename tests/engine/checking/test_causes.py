@@ -268,7 +268,7 @@ def test_weldon_scores_and_noise():
 def test_a_forgotten_skip_is_found():
     theirs = fp.fractional_max_pool2d(NOISE, SIZE, 2, like="torch", seed=5, skip=1234)
     found = fp.check(NOISE, theirs, kernel_size=2, like="torch", seed=5)
-    assert best_cause(found).startswith("window: the seed gives their windows with skip 1234;")
+    assert best_cause(found) == "window: the seed gives their windows with skip 1234"
     assert "with another u" in best_cause(
         fp.check(NOISE, theirs, kernel_size=2, like="torch", seed=6)
     )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from fracpool_cli.engine.grid import Grid, grid_from_windows
 from fracpool_cli.engine.grids.planes import Layer, planes_from_windows
@@ -40,7 +41,7 @@ def load_grids(path: str) -> tuple[Layer, ...]:
     try:
         with open(path, "rb") as file:
             # From bytes, json itself recognises a byte-order mark and UTF-16.
-            return _grids(json.loads(file.read(_LARGEST_FILE)))
+            return _grids(json.loads(_content(file), parse_float=_number))
     except FracpoolError as error:
         cause = str(error)
     except OSError as error:
@@ -48,6 +49,22 @@ def load_grids(path: str) -> tuple[Layer, ...]:
     except (ValueError, RecursionError) as error:
         cause = f"it is not JSON ({describe(error)}); make one with --save-grid"
     raise FracpoolError(f"grid file {path}: {cause}")
+
+
+def _content(file: BinaryIO) -> bytearray:
+    """In pieces, as a pipe does not tell its size."""
+    content, stated = bytearray(), os.fstat(file.fileno()).st_size
+    while max(stated, len(content)) <= _LARGEST_FILE:
+        if not (piece := file.read(1 << 20)):
+            return content
+        content += piece
+    raise FracpoolError(f"it is larger than the limit of {_LARGEST_FILE >> 30} GiB")
+
+
+def _number(text: str) -> float:
+    """Some programs write 7 as 7.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _grids(document: Any) -> tuple[Layer, ...]:

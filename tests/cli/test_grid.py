@@ -65,9 +65,10 @@ def test_a_saved_grid_repeats_the_run(fracpool, encoding):
     assert fracpool("grid --load-grid g.json --json").records[0]["layers"] == document["layers"]
 
 
-def test_tensorflows_boundaries_load(fracpool):
+@pytest.mark.parametrize("rows", ["[0, 1, 3, 4]", "[0.0, 1.0, 3e0, 4.0]"])
+def test_tensorflows_boundaries_load(fracpool, rows):
     np.save("x.npy", [[5, 4, 6, 7], [3, 5, 9, 6], [8, 8, 9, 5], [7, 4, 0, 0]])
-    Path("g.json").write_text('{"boundaries": [[0, 1, 3, 4], [0, 2, 4]], "overlap": true}')
+    Path("g.json").write_text(f'{{"boundaries": [{rows}, [0, 2, 4]], "overlap": true}}')
     fracpool("pool x.npy --load-grid g.json -o y.npy")
     assert np.load("y.npy").tolist() == [[9, 9], [9, 9], [7, 0]]
 
@@ -87,6 +88,14 @@ def test_tensorflows_boundaries_load(fracpool):
             "whole numbers",
         ),
         ({"input_size": [12, 13], "layers": [[AXIS, AXIS]]}, "for size 12x13, but the input"),
+        ({"boundaries": [[0, 2.5, 12], [0, 12]]}, "whole numbers"),
+        (
+            {
+                "input_size": [4],
+                "layers_by_plane": [[{"starts": [[0], [True]], "ends": [[4], [4]]}]],
+            },
+            "whole numbers",
+        ),
         ({"boundaries": [[0, 12], [0, 12]], "overlap": "no"}, "true or false"),
         ({"boundaries": [[0, 12], [0, 12]], "overlapping": True}, 'the key is "overlap"'),
     ],
@@ -95,6 +104,18 @@ def test_tensorflows_boundaries_load(fracpool):
 def test_a_bad_grid_file(fracpool, document, message):
     Path("g.json").write_text(document if isinstance(document, str) else json.dumps(document))
     assert message in fracpool("pool --load-grid g.json", DIGITS, status=1).err
+
+
+def test_a_grid_file_past_the_limit(fracpool, monkeypatch):
+    monkeypatch.setattr("fracpool_cli.files.gridfile._LARGEST_FILE", 10)
+    Path("g.json").write_text('{"boundaries": [[0, 12], [0, 12]]}')
+    assert "larger than the limit" in fracpool("grid --load-grid g.json", status=1).err
+
+
+def test_overlap_at_the_largest_integer(fracpool):
+    Path("g.json").write_text(json.dumps({"boundaries": [[0, 2**63 - 1]], "overlap": True}))
+    (saved,) = fracpool("grid --load-grid g.json --json").records
+    assert saved["layers"] == [[{"starts": [0], "ends": [2**63 - 1]}]]
 
 
 @pytest.mark.parametrize("words", ["", "0", "9 -s 10", "9 -o g.jpg", "9 --compare --scheme random"])

@@ -91,6 +91,8 @@ def planes_from_windows(
         firsts, lasts = ([np.asarray(each) for each in side] for side in (starts, ends))
     except ValueError:
         raise FracpoolError(problem) from None
+    if any(bool in map(type, np.array(each, object).flat) for each in (*starts, *ends)):
+        raise FracpoolError(problem)
     for n, first, last in zip(input_size, firsts, lasts, strict=True):
         same = first.shape == last.shape and first.shape[:-1] == firsts[0].shape[:-1]
         if not (same and first.ndim and first.dtype.kind == last.dtype.kind == "i"):

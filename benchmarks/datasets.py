@@ -70,4 +70,4 @@ def regions(height: int, width: int, classes: int) -> Array:
         bends = Image.fromarray(rng.standard_normal((30, 40), np.float32))
         bend = np.asarray(bends.resize((width, height), Image.Resampling.BICUBIC))
         places.append((index * cells / side + 0.2 * bend).astype(int).clip(0, cells - 1))
-    return rng.integers(0, classes, (15, 20), np.uint16)[tuple(places)]
+    return np.asarray(rng.integers(0, classes, (15, 20), np.uint16)[tuple(places)])

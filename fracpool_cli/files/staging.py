@@ -34,10 +34,15 @@ class Temporary:
                 return
             self.discard()
 
+    def rename(self, path: str) -> None:
+        os.replace(self.path, path)
+        _unfinished.discard(self.path)
+
     def discard(self) -> None:
-        with suppress(OSError):
-            self.file.close()
-        _remove(self.path)
+        if self.path in _unfinished:
+            with suppress(OSError):
+                self.file.close()
+            _remove(self.path)
         if self._lock is not None:
             os.close(self._lock)
 
@@ -53,7 +58,7 @@ class Staging:
     def open(self, path: str) -> BinaryIO:
         """A file, open for reading too, that will become `path`, or go to standard output."""
         self.current = path
-        if path == STDIO or (os.path.exists(path) and not os.path.isfile(path)):
+        if path == STDIO or (os.access(path, os.F_OK) and not os.path.isfile(path)):
             if os.path.isdir(path):
                 raise IsADirectoryError(errno.EISDIR, "a folder has that name")
             return self._anonymous(None, path)
@@ -83,7 +88,7 @@ class Staging:
                 listing.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
         for path, temporary in self._renamed.items():
             self.current = path
-            os.replace(temporary.path, path)
+            temporary.rename(path)
         for file, target in self._nameless:
             if target:
                 self.current = target

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
@@ -67,11 +68,11 @@ class Header(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(axis.size for axis in self.axes)
+        return tuple([axis.size for axis in self.axes])
 
     @property
     def layout(self) -> str:
-        return "".join(axis.letter for axis in self.axes)
+        return _layout(self.axes)
 
     @property
     def is_named(self) -> bool:
@@ -103,6 +104,11 @@ class Header(NamedTuple):
         """The channel that is alpha, while the channels are a kept axis."""
         is_kept = self.colour is not None and self.axes[-1].role == "channel"
         return self.colour.alpha if self.colour and is_kept else None
+
+    def is_like(self, other: Header) -> bool:
+        """True if the two surely say the same. Metadata and palettes are not looked into."""
+        palette, others = (each.colour and each.colour.palette for each in (self, other))
+        return self.metadata is other.metadata and palette is others and self == other
 
     def warning(self, *messages: str) -> Header:
         warnings = (*self.origin.warnings, *messages)
@@ -141,3 +147,8 @@ class Header(NamedTuple):
             for axis in self.axes
         )
         return self._replace(axes=axes, metadata=self.metadata and self.metadata.sampled(by_name))
+
+
+@lru_cache(maxsize=16)
+def _layout(axes: tuple[Axis, ...]) -> str:
+    return "".join(axis.letter for axis in axes)

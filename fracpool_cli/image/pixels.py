@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -37,8 +36,14 @@ class Image:
     @classmethod
     def held(cls, header: Header, load: Callable[[], Array]) -> Image:
         """An image of one box, which is loaded when it is first read."""
-        loaded = cache(load)
-        return cls(header, lambda box: loaded()[box])
+        loaded: list[Array] = []
+
+        def read(box: Box) -> Array:
+            if not loaded:
+                loaded.append(load())
+            return loaded[0][box]
+
+        return cls(header, read)
 
     @property
     def everything(self) -> Box:

@@ -8,10 +8,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names, pooled_letters, pooled_size, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layering import (
@@ -33,8 +32,7 @@ from fracpool_cli.settings.recorded import A_GROUP, UNRECORDED
 from fracpool_cli.tasks.record import Record
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
+class Stack(NamedTuple):
     """Layers, and the settings that made them unless they come from a file."""
 
     all_planes: tuple[Layer, ...]
@@ -185,40 +183,20 @@ class GridSource:
             given_layering(self.layers, header.shape, header.layout)
             return Stack(self.layers, like=self.like)
         settings = for_file(self.settings, mirror) if self.seed_per_file else self.settings
-        how = header.shape, header.layout, header.dtype, in_file_order(settings, header)
-        return _shared_stack(*how) if self.samples is None else _stack(*how, self.samples)
+        settings = in_file_order(settings, header)
+        size, letters = pooled_size(header.shape, header.layout), pooled_letters(header.layout)
+        with _hinting(size, settings):
+            made = make_layering(header.shape, header.layout, header.dtype, settings, self.samples)
+        return Stack(made.layers, settings, letters, made.like, made.departures)
 
     def report(self, stack: Stack, record: Record) -> None:
-        origin, phrases, coverage, warnings, notes = _account(stack)
-        facts = list(phrases)
+        facts = list(stack.facts)
         if self.seed_per_file and self.settings:
             facts.append(f"derived from seed {self.settings.seed} and the path")
-        record.details |= {**origin, "grid": facts}
-        record.lines.append(f"{', '.join(facts)}, coverage {coverage}")
-        record.warnings += warnings
-        record.notes += notes
-
-
-def _stack(
-    shape: tuple[int, ...],
-    layout: str,
-    dtype: DType,
-    settings: GridSettings,
-    samples: Array | None = None,
-) -> Stack:
-    with _hinting(pooled_size(shape, layout), settings):
-        made = make_layering(shape, layout, dtype, settings, samples)
-    return Stack(made.layers, settings, pooled_letters(layout), made.like, made.departures)
-
-
-# A folder's files are mostly of one size, and a small one is pooled faster than it is planned.
-_shared_stack = lru_cache(maxsize=4)(_stack)
-
-
-@lru_cache(maxsize=4)
-def _account(stack: Stack) -> tuple[dict[str, object], tuple[str, ...], str, list[str], list[str]]:
-    coverage = percent(total_coverage(stack.layers))
-    return stack.origin, stack.facts, coverage, stack.warnings(), stack.notes()
+        record.details |= {**stack.origin, "grid": facts}
+        record.lines.append(f"{', '.join(facts)}, coverage {percent(total_coverage(stack.layers))}")
+        record.warnings += stack.warnings()
+        record.notes += stack.notes()
 
 
 def in_file_order(settings: GridSettings, header: Header) -> GridSettings:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from operator import add
+
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
@@ -16,7 +19,7 @@ class Ink:
 
     def __init__(self, white: int, channel: tuple[slice | int, ...]) -> None:
         self._white, self._channel = white, channel
-        self._before, self._after = np.zeros(3), np.zeros(3)
+        self._before, self._after = [0, 0, 0], [0, 0, 0]
 
     @classmethod
     def of(cls, header: Header) -> Ink | None:
@@ -26,12 +29,12 @@ class Ink:
         green = [
             int(axis.size >= 3) if axis.role == "channel" else slice(None) for axis in header.axes
         ]
-        return cls(header.colour.maximum or int(np.iinfo(header.dtype).max), tuple(green))
+        return cls(header.colour.maximum or 256**header.dtype.itemsize - 1, tuple(green))
 
     def add(self, block: Array, result: Array) -> None:
-        self._after += (counts := self._counts(result))
-        if counts[1] > counts[0] / 2:
-            self._before += self._counts(block)
+        seen, light, _ = self._count(result, self._after)
+        if light > seen / 2:
+            self._count(block, self._before)
 
     @property
     def notes(self) -> list[str]:
@@ -41,12 +44,13 @@ class Ink:
             return []
         return ["max erased most of the dark lines of this light page; --reduce min keeps them"]
 
-    def _counts(self, values: Array) -> Array:
-        """How many elements there are, and about how many of them are light, and dark."""
+    def _count(self, values: Array, totals: list[int]) -> tuple[int, int, int]:
+        """Add how many elements there are, and about how many of them are light, and dark."""
         shades = values[self._channel]
-        step = next((step for step in _STEPS if shades.size <= step * _SAMPLES), _STEPS[-1])
+        step = _STEPS[bisect_left(_STEPS, shades.size / _SAMPLES, hi=len(_STEPS) - 1)]
         sample = shades.flat[::step] if step > 1 else shades
-        light, dark = sample > int(0.65 * self._white), sample < int(0.45 * self._white)
-        return np.array(
-            [shades.size, step * np.count_nonzero(light), step * np.count_nonzero(dark)]
-        )
+        light = step * int(np.count_nonzero(sample > int(0.65 * self._white)))
+        dark = step * int(np.count_nonzero(sample < int(0.45 * self._white)))
+        counts = shades.size, light, dark
+        totals[:] = map(add, totals, counts)
+        return counts

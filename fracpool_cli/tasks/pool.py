@@ -9,7 +9,7 @@ from typing import Self
 from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.engine.pooling import check_pooling
 from fracpool_cli.errors import UsageError
-from fracpool_cli.files.holding import choose_formats, losses
+from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
@@ -19,12 +19,14 @@ from fracpool_cli.settings.recorded import A_GROUP
 from fracpool_cli.tasks import labels
 from fracpool_cli.tasks.grids import GridSource, Stack
 from fracpool_cli.tasks.outputs import Outputs
-from fracpool_cli.tasks.pooling import Pooling, Variant, pool_labels, report_shift
+from fracpool_cli.tasks.plans import Plan, Target, report_losses, report_shift
+from fracpool_cli.tasks.pooling import Pooling, Variant, pool_labels
 from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.task import Job, Task
 from fracpool_cli.tasks.variants import check_variants, repeats, variants_of
 
 GRID, VECTOR = "grid", "pooled.h"
+_latest: list[tuple[PoolTask, str | None, Sequence[Header], Plan]] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,35 +81,23 @@ class PoolTask(Task):
         )
 
     def outputs(self, job: Job, headers: Sequence[Header]) -> dict[str, str]:
-        header, write = headers[0], self.write
-        stack = self.grid.stack(header, job.mirror)
-        check_pooling(header.shape, header.dtype, stack.layers, header.layout, self.pool, False)
-        result = header.resized(stack.layers[-1].output_size)
-        results = [f"pooled.{e}" for e in choose_formats(result, write.formats, write.stretch)]
-        companions = [kind for kind in self._companions() if kind != VIEW]
-        if self.pair:
-            classes = labels.aligned(headers[1], header, stack, job.partners[0])
-            companions[:0] = [f"labels.{e}" for e in labels.formats(classes, stack, write.formats)]
-        paths: dict[str, str] = {}
-        for prefix in variants_of(self.grid, self.variants):
-            paths |= write.paths(job.name, results, companions, prefix)
-        paths |= write.paths(job.name, [], [VIEW] * self.pictures.view)
+        plan, write, paths = self._plan(job, headers), self.write, dict[str, str]()
+        for prefix in plan.stacks:
+            paths |= write.paths(job.name, plan.results, plan.companions, prefix)
+        if self.pictures.view:
+            paths |= write.paths(job.name, [], [VIEW])
         return paths | ({GRID: write.save_grid} if write.save_grid else {})
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
-        grids, header = variants_of(self.grid, self.variants), images[0].header
-        stacks = {prefix: grid.stack(header, job.mirror) for prefix, grid in grids.items()}
-        first = next(iter(stacks.values()))
-        self.grid.report(first, record)
+        plan = self._plan(job, [image.header for image in images])
+        stacks, first = plan.stacks, next(iter(plan.stacks.values()))
+        record.include(plan.known)
         if len(stacks) > 1:
             images = [image.held_whole() for image in images]
         pooling = self._pooling(images[0], first, record)
-        variants = [
-            self._variant(job, pooling, stack, prefix, outputs, record)
-            for prefix, stack in stacks.items()
-        ]
+        variants = [self._variant(job, pooling, plan, prefix, outputs) for prefix in stacks]
         if self.pair:
-            labels_of = job.partners[0], images[1], header, self.pair
+            labels_of = job.partners[0], images[1], images[0].header, self.pair
             pool_labels(*labels_of, stacks, outputs, record)
         if self.pictures.kinds(self._saves_mask):
             from fracpool_cli.tasks.pictures import draw_variants
@@ -116,14 +106,40 @@ class PoolTask(Task):
         if GRID in outputs:
             outputs.open(GRID).write(first.as_json())
         if self.variants:
-            record.warnings += repeats(stacks.values())
             record.details["variants"] = [
                 {**stack.origin, "outputs": outputs.paths_of(prefix)}
                 for prefix, stack in stacks.items()
             ]
-        record.details["backend"] = backend_name(header.dtype, pooling.settings.reduce)
-        report_shift(header, [stack.layers for stack in stacks.values()], record)
         record.notes += pooling.notes
+
+    def _plan(self, job: Job, headers: Sequence[Header]) -> Plan:
+        """A folder's files are mostly alike, and a small one is pooled faster than planned."""
+        key = job.mirror if self.grid.seed_per_file else None
+        for task, other_key, others, plan in _latest[:]:
+            if task is self and key == other_key and all(map(Header.is_like, headers, others)):
+                return plan
+        _latest[:] = [(self, key, headers, plan := self._new_plan(job, headers))]
+        return plan
+
+    def _new_plan(self, job: Job, headers: Sequence[Header]) -> Plan:
+        header, write, grids = headers[0], self.write, variants_of(self.grid, self.variants)
+        stacks = {prefix: grid.stack(header, job.mirror) for prefix, grid in grids.items()}
+        first = next(iter(stacks.values()))
+        check_pooling(header.shape, header.dtype, first.layers, header.layout, self.pool, False)
+        targets = {prefix: Target.of(header, stack) for prefix, stack in stacks.items()}
+        result = next(iter(targets.values())).header
+        formats = choose_formats(result, write.formats, write.stretch)
+        companions = [kind for kind in self._companions() if kind != VIEW]
+        if self.pair:
+            classes = labels.aligned(headers[1], header, first, job.partners[0])
+            companions[:0] = [f"labels.{e}" for e in labels.formats(classes, first, write.formats)]
+        known = Record(self.command, job.source, {})
+        self.grid.report(first, known)
+        known.warnings += repeats(stacks.values())
+        known.details["backend"] = backend_name(header.dtype, self.pool.reduce)
+        report_losses(result, formats, self.read, write.stretch, known)
+        report_shift(header, list(stacks.values()), known)
+        return Plan(stacks, targets, [f"pooled.{e}" for e in formats], companions, known)
 
     @property
     def _saves_mask(self) -> bool:
@@ -141,16 +157,11 @@ class PoolTask(Task):
         return Pooling.of(image, self.pool, self.read.labels, masks, not plain, record)
 
     def _variant(
-        self,
-        job: Job,
-        pooling: Pooling,
-        stack: Stack,
-        prefix: str,
-        outputs: Outputs,
-        record: Record,
+        self, job: Job, pooling: Pooling, plan: Plan, prefix: str, outputs: Outputs
     ) -> Variant:
-        result, pooled = pooling.on(stack.layering, outputs, prefix, "pooled")
-        header, record.output_shape = result.header, list(result.header.shape)
+        result, pooled = pooling.on(plan.targets[prefix], outputs, prefix, "pooled")
+        stack, header, record = plan.stacks[prefix], result.header, pooling.record
+        record.output_shape = list(pooled.values.shape)
         if prefix + VECTOR in outputs:
             from fracpool_cli.files.codecs.c_header import write_vector
 
@@ -158,7 +169,6 @@ class PoolTask(Task):
             name = self.write.stem(job.name) or job.name
             write_vector(outputs.open(prefix + VECTOR), name, pooling.image.whole(), *vector)
         outputs.save(f"{prefix}pooled", result, self.write.stretch)
-        self._report_losses(header, outputs.formats(f"{prefix}pooled"), record)
         if self.weldon is None:
             return Variant(stack, pooled, None, prefix)
         from fracpool_cli.tasks.weldon import run_head
@@ -167,18 +177,3 @@ class PoolTask(Task):
         missing = pooling.unseen(result)
         first = run_head(pooled, header.layout, missing, head, outputs, prefix, record)
         return Variant(stack, pooled, first, prefix)
-
-    def _report_losses(self, header: Header, formats: list[str], record: Record) -> None:
-        warnings, notes = losses(header, formats, self.read.nodata)
-        colour, shown = header.colour, formats != ["npy"] and not self.write.stretch
-        if colour and colour.maximum and shown and not self.read.labels:
-            warnings.append(
-                f"its values only go up to {colour.maximum}, so the result will look dark; "
-                "--stretch is for viewing"
-            )
-        if colour and colour.expanded:
-            warnings.append(
-                "its palette was expanded to colours, which pooling can mix into new ones; "
-                "for a class mask, use --labels"
-            )
-        record.remark(warnings, notes)

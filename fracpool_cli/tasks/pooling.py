@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.alpha import hidden
-from fracpool_cli.engine.arrays.dtypes import is_float
+from fracpool_cli.engine.arrays.dtypes import DType, is_float
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.engine.pooling import Pooled
 from fracpool_cli.engine.reductions import Whole, reduce_strip
 from fracpool_cli.engine.strips import plan_strips
 from fracpool_cli.files.holding import losses
-from fracpool_cli.image import Header, Image, Sampling
+from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pairs import PairSettings
 from fracpool_cli.tasks import labels
 from fracpool_cli.tasks.grids import Stack
-from fracpool_cli.tasks.outputs import Outputs
+from fracpool_cli.tasks.outputs import Canvas, Outputs
 from fracpool_cli.tasks.pages import Ink
+from fracpool_cli.tasks.plans import Target
 from fracpool_cli.tasks.record import Record
 
 if TYPE_CHECKING:
@@ -81,40 +79,33 @@ class Pooling(NamedTuple):
     def notes(self) -> list[str]:
         return self.ink.notes if self.ink else []
 
-    def on(
-        self, layering: Layering, outputs: Outputs, prefix: str, name: str
-    ) -> tuple[Image, Pooled]:
+    def on(self, target: Target, outputs: Outputs, prefix: str, name: str) -> tuple[Image, Pooled]:
         """The result, as an image and as arrays. Those of several strips are maps of files."""
-        image, source, layout = self.image, self.image.header, self.image.header.layout
+        (layering, header), image = target, self.image
+        source, layout, shape = image.header, header.layout, header.shape
         pooler = Pooler(
             layering, layout, self.settings, self.masks, lambda w: self.record.remark([w])
         )
-        header = source.pooled(layering.of_plane())
         fortran = len(layout) > 1 and image.order == tuple(reversed(range(len(layout))))
-        values, mask, empty = (
-            outputs.canvas(prefix + kind, header.shape, dtype, fortran)
-            for kind, dtype in (
-                (f"{name}.npy", source.dtype),
-                ("mask.npy" if self.masks else f"{name} mask", pooler.mask_dtype),
-                (f"{name} validity", np.dtype(bool)),
-            )
-        )
+
+        def canvas(kind: str, dtype: DType) -> Canvas:
+            return outputs.canvas(prefix + kind, shape, dtype, fortran)
+
+        values = canvas(f"{name}.npy", source.dtype)
+        mask = canvas("mask.npy", pooler.mask_dtype) if self.masks else None
+        empty = canvas(f"{name} validity", np.dtype(bool)) if image.invalid else None
         whole_pixels = self.settings.rank_by is not None or source.colour is not None
         for strip in plan_strips(
             source.shape, image.order, layering.spans(), layout, whole_pixels, image.strip_size
         ):
             block = image.read(strip.source)
             part = reduce_strip(pooler, block, strip, image.missing(strip.source), self.whole)
-            for canvas, array in zip((values, mask, empty), part, strict=True):
-                if array is not None:
-                    canvas[strip.box] = array
+            for into, array in zip((values, mask, empty), part, strict=True):
+                if into and array is not None:
+                    into[strip.box] = array
             if self.ink is not None:
                 self.ink.add(block, part.values)
-        pooled = Pooled(
-            values.array(),
-            mask.array() if self.masks else None,
-            empty.array() if image.invalid else None,
-        )
+        pooled = Pooled(values.array(), *(each.array() if each else None for each in (mask, empty)))
         order = None if values.is_held else image.order
         result = Image(header, pooled.values.__getitem__, order, mapped=True)
         result = result if pooled.empty is None else result.without(pooled.empty)
@@ -144,23 +135,8 @@ def pool_labels(
     own = Record(record.command, path, {}, warnings=list(header.origin.warnings))
     pooling = Pooling.of(replace(classes, header=header), pair.settings, True, False, False, own)
     for prefix, stack in stacks.items():
-        result, _ = pooling.on(stack.layering, outputs, prefix, "labels")
+        result, _ = pooling.on(Target.of(header, stack), outputs, prefix, "labels")
         outputs.save(f"{prefix}labels", result)
         own.remark(losses(header, outputs.formats(f"{prefix}labels"), pair.label_nodata)[0])
     record.warnings += [f"labels {path}: {warning}" for warning in own.warnings]
     record.details["labels_input"] = path
-
-
-def report_shift(header: Header, stacks: Sequence[Sequence[Grid]], record: Record) -> None:
-    """How far any window's centre lies from where a result's metadata puts it, in its pixels."""
-    record.details["max_shift"] = None
-    if not header.is_placed:
-        return
-    fields = [windows for layers in stacks for windows in axes_of(receptive_fields(layers))]
-    shift = round(max(Sampling.of(windows).largest_shift(windows) for windows in fields), 6)
-    record.details["max_shift"] = shift
-    if shift > 1 and ((header.metadata and header.metadata.is_placed) or not header.dpi):
-        record.warnings.append(
-            f"the grid is uneven, so a value may lie {shift:.1f} output pixels from where the "
-            "result's metadata puts it; one layer of scheme paddle or pseudorandom stays nearer"
-        )

@@ -61,6 +61,13 @@ class Record:
         self.warnings += [each for each in dict.fromkeys(warnings) if each not in self.warnings]
         self.notes += [each for each in dict.fromkeys(notes) if each not in self.notes]
 
+    def include(self, other: Record) -> None:
+        """Add its messages and details."""
+        self.warnings += other.warnings
+        self.notes += other.notes
+        self.lines += other.lines
+        self.details |= other.details
+
     def fail(self, cause: str) -> Record:
         self.status, self.error, self.outputs = "failed", cause, []
         return self
@@ -91,7 +98,7 @@ class Record:
 
     def _is_sound(self) -> bool:
         texts = [[self.command, self.input], self.warnings, self.notes, self.outputs]
-        sizes, optional = [self.output_shape or []], [self.error]
+        sizes, optional = [[] if self.output_shape is None else self.output_shape], [self.error]
         if facts := self.facts:
             texts += [[facts.layout, facts.dtype, facts.input_format], facts.conversions]
             sizes.append(facts.input_shape)

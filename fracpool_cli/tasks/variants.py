@@ -36,8 +36,9 @@ def variants_of(grid: GridSource, count: int | None) -> dict[str, GridSource]:
 
 def repeats(stacks: Collection[Stack]) -> list[str]:
     """A warning if some variants have one grid, and so are one result."""
-    different = len({stack.layers for stack in stacks})
-    if different == len(stacks) or any(stack.layering.by_plane for stack in stacks):
+    if len(stacks) == 1 or any(stack.layering.by_plane for stack in stacks):
+        return []
+    if (different := len({stack.layers for stack in stacks})) == len(stacks):
         return []
     if different == 1 and all(stack.notes() for stack in stacks):
         return [

@@ -187,3 +187,16 @@ def test_patterns_may_name_folders_as_they_are_typed(fracpool, options):
 def test_a_dry_run_finds_what_is_no_image(fracpool):
     Path("notes.png").write_text("text")
     assert "holds text" in fracpool("pool notes.png --dry-run", status=1).err
+
+
+def test_files_of_one_size_are_each_planned_by_their_own_header(fracpool):
+    os.mkdir("in")
+    for name, options in {"a": {}, "b": {"dpi": (100, 100)}, "c": {"dpi": (300, 300)}}.items():
+        Image.new("L", (8, 8)).save(f"in/{name}.png", **options)
+    for name, colour in (("d", [255, 0, 0]), ("e", [0, 0, 255])):
+        (image := Image.new("P", (8, 8))).putpalette(colour)
+        image.save(f"in/{name}.png")
+    fracpool("pool in -r 2 --labels -j 1 -o out")
+    a, b, c, d, e = (Image.open(f"out/{name}.pooled.png") for name in "abcde")
+    assert "dpi" not in a.info and [round(each.info["dpi"][0]) for each in (b, c)] == [50, 150]
+    assert [each.getpalette()[:3] for each in (d, e)] == [[255, 0, 0], [0, 0, 255]]

@@ -2,6 +2,7 @@
 
 import ntpath
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -65,7 +66,8 @@ def test_inputs_on_two_drives_are_mirrored_below_their_letters(monkeypatch):
 @pytest.mark.parametrize("name", commands.commands)
 def test_help_has_every_option_once_in_groups(fracpool, name):
     text = fracpool(f"{name} --help").out
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text[text.index("Example") :], re.MULTILINE)
     for option in commands.commands[name].params:
         if option.opts[-1].startswith("--"):
-            assert sum(option.opts[-1] in line[:26].split() for line in text.splitlines()) == 1
+            assert listed.count(option.opts[-1]) == 1
     assert "Options:" not in text and text.rindex("Reporting:") > text.index("Example")

@@ -55,15 +55,16 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     if coords and not np.isfinite(places).all():
         line = cells.lines[int(np.isfinite(places).all(1).argmin())]
         raise FracpoolError(f"line {line} has no coordinates; fill them in, or remove the row")
+    names = [table.names[at] for at in columns if table.names]
     origin = Origin(
         kind,
-        ",".join(table.names[at] for at in columns) if table.names else None,
+        ",".join(names) or None,
         warnings=(f"{blanks} cells have no value, and count as missing",) * bool(blanks),
         others=tuple(name for at, name in enumerate(table.names) if name and at not in columns),
     )
-    header = Header(
-        axes_from(values.shape, "LC"), values.dtype, origin, None, math.nan if blanks else None
-    )
+    tiles, channels = axes_from(values.shape, "LC")
+    axes = tiles, channels._replace(labels=tuple(names))
+    header = Header(axes, values.dtype, origin, None, math.nan if blanks else None)
     return Image(
         header, np.ascontiguousarray(values).__getitem__, coords=places if coords else None
     )
@@ -92,7 +93,8 @@ def _find_table(text: str, key: str | None) -> _Table:
     def merit(table: _Table) -> tuple[bool, bool, int]:
         width = len(table.names or table.sample[0])
         fits = all(not "".join(row[width:]).strip() for row in table.sample)
-        return bool(key) and _has(table.names, key or ""), fits, width if table.names else 0
+        lacking = sum(not any(map(is_number, row)) for row in table.sample)
+        return bool(key) and _has(table.names, key or ""), fits, width if table.names else -lacking
 
     best = max(tables, key=merit)
     if not best.names and len(best.sample[0]) == 1 and "," in "".join(map("".join, best.sample)):
@@ -113,7 +115,7 @@ def _table_under(text: str, delimiter: str, key: str | None) -> _Table | None:
         usual = statistics.mode(reversed(list(itertools.compress(widths, counts))))
         first = next(at for at, n in enumerate(counts) if n and widths[at] >= usual)
         headers = [at for at in range(first) if not counts[at] and widths[at] >= usual - 1]
-        starts = [headers[-1] + 1 if headers else first]
+        starts = [max(reversed(headers), key=widths.__getitem__) + 1 if headers else first]
     if not starts:
         return None
     start = next((at for at in starts if counts[at]), starts[0])
@@ -122,7 +124,7 @@ def _table_under(text: str, delimiter: str, key: str | None) -> _Table | None:
 
 
 def _width(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(not is_blank(cell) for cell in row)
 
 
 def _plain(name: str) -> str:

@@ -1,0 +1,71 @@
+"""What a pool job's headers decide: its grids, its results' headers and formats, its messages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fracpool_cli.engine.grid import axes_of
+from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.trace import receptive_fields
+from fracpool_cli.files.holding import losses
+from fracpool_cli.image import Header, Sampling
+from fracpool_cli.settings.files import ReadSettings
+from fracpool_cli.tasks.grids import Stack
+from fracpool_cli.tasks.record import Record
+
+
+class Target(NamedTuple):
+    """The layers to pool an image by, and the header of what they give."""
+
+    layering: Layering
+    header: Header
+
+    @classmethod
+    def of(cls, source: Header, stack: Stack) -> Target:
+        return cls(stack.layering, source.pooled(stack.layers))
+
+
+class Plan(NamedTuple):
+    """The mappings have an entry for each variant, by how the kinds of its outputs begin."""
+
+    stacks: Mapping[str, Stack]
+    targets: Mapping[str, Target]
+    results: list[str]
+    companions: list[str]
+    """The kinds of each variant's outputs."""
+    known: Record
+    """What is known of the job's record."""
+
+
+def report_losses(
+    result: Header, formats: list[str], read: ReadSettings, stretch: bool, record: Record
+) -> None:
+    warnings, notes = losses(result, formats, read.nodata)
+    colour, shown = result.colour, formats != ["npy"] and not stretch
+    if colour and colour.maximum and shown and not read.labels:
+        warnings.append(
+            f"its values only go up to {colour.maximum}, so the result will look dark; "
+            "--stretch is for viewing"
+        )
+    if colour and colour.expanded:
+        warnings.append(
+            "its palette was expanded to colours, which pooling can mix into new ones; "
+            "for a class mask, use --labels"
+        )
+    record.remark(warnings, notes)
+
+
+def report_shift(header: Header, stacks: Sequence[Stack], record: Record) -> None:
+    """How far any window's centre lies from where a result's metadata puts it, in its pixels."""
+    record.details["max_shift"] = None
+    if not header.is_placed:
+        return
+    fields = [windows for stack in stacks for windows in axes_of(receptive_fields(stack.layers))]
+    shift = round(max(Sampling.of(windows).largest_shift(windows) for windows in fields), 6)
+    record.details["max_shift"] = shift
+    if shift > 1 and ((header.metadata and header.metadata.is_placed) or not header.dpi):
+        record.warnings.append(
+            f"the grid is uneven, so a value may lie {shift:.1f} output pixels from where the "
+            "result's metadata puts it; one layer of scheme paddle or pseudorandom stays nearer"
+        )

@@ -48,7 +48,8 @@ def pool_planes(
     marks = None if where is None else np.broadcast_to(where, x.shape).transpose(order)
     counts = planes.shape[: len(kept)]
     bounds = [_bounds(*axis, counts) for axis in zip(starts, ends, size, strict=True)]
-    shape = resized(x.shape, layout, [first.shape[-1] for first, _ in bounds])
+    pooled = [first.shape[-1] for first, _ in bounds]
+    shape = resized(x.shape, layout, pooled)
     result = Pooled(
         np.empty(shape, native(x.dtype)),
         np.empty(shape, index_dtype(cutout.size)) if masks else None,
@@ -60,18 +61,22 @@ def pool_planes(
     at_once = backend_for(x.dtype).TILE_ELEMENTS // math.prod(size) if together else 1
 
     def work(box: Box) -> None:
-        into = [None if part is None else part.transpose(order)[box] for part in result]
         part = Missing(value, None if marks is None else marks[box].reshape(-1, *size))
-        windows = [
-            (a[box].reshape(-1, a.shape[-1]), b[box].reshape(-1, b.shape[-1])) for a, b in bounds
-        ]
-        found = pool(planes[box].reshape(-1, *size), windows, settings, masks, cutout, part)
-        for whole, piece in zip(into, found, strict=True):
-            if whole is not None and piece is not None:
+        windows = [(_rows(a[box]), _rows(b[box])) for a, b in bounds]
+        wholes = [None if each is None else each.transpose(order)[box] for each in result]
+        # Views of the result, unless its planes are interleaved.
+        into = [None if each is None else each.reshape(-1, *pooled) for each in wholes]
+        pool(planes[box].reshape(-1, *size), windows, settings, cutout, part, into)
+        for whole, piece in zip(wholes, into, strict=True):
+            if whole is not None and piece is not None and not np.may_share_memory(whole, piece):
                 whole[...] = piece.reshape(whole.shape)
 
     parallel_map(work, boxes(counts, _runs(counts, max(1, at_once))))
     return result
+
+
+def _rows(bounds: Array) -> Array:
+    return np.ascontiguousarray(bounds, np.int64).reshape(-1, bounds.shape[-1])
 
 
 def _runs(counts: Sequence[int], most: int) -> list[int]:
@@ -92,10 +97,7 @@ def _check(x: Array, layout: str, settings: PoolSettings, masks: bool) -> None:
 
 
 def _bounds(starts: Array, ends: Array, size: int, counts: tuple[int, ...]) -> tuple[Array, Array]:
-    starts, ends = (
-        np.broadcast_to(each.astype(np.int64, copy=False), (*counts, each.shape[-1]))
-        for each in (starts, ends)
-    )
+    starts, ends = (np.broadcast_to(each, (*counts, each.shape[-1])) for each in (starts, ends))
     disordered = any((each[..., 1:] < each[..., :-1]).any() for each in (starts, ends))
     if (
         disordered
@@ -111,32 +113,38 @@ def _pool_together(
     x: Array,
     windows: Sequence[tuple[Array, Array]],
     settings: PoolSettings,
-    masks: bool,
     cutout: Cutout,
     missing: Missing,
-) -> Pooled:
-    """Pool `[planes, *size]`, whose windows are `[planes, m]`."""
-    value, where = missing
+    into: Sequence[Array | None],
+) -> None:
+    """Pool `[planes, *size]`, whose windows are `[planes, m]`, into the parts of a `Pooled`."""
+    (value, where), (values, mask, empty) = missing, into
+    assert values is not None
     cuts = [Cut(i + 1, *windows[i], stride) for i, stride in enumerate(cutout.strides)]
     corner = sum(at * stride for at, stride in zip(cutout.origin, cutout.strides, strict=True))
-    values = np.empty((len(x), *(cut.starts.shape[1] for cut in cuts)), native(x.dtype))
-    mask = np.empty(values.shape, index_dtype(cutout.size)) if masks or where is not None else None
+    if mask is None and empty is not None:
+        mask = np.empty(values.shape, index_dtype(cutout.size))
     block = Block(packed(x), None if where is None else packed(where))
     rule, highest = Rule.of(x.dtype, settings.nan_policy, value), settings.reduce == "max"
     backend_for(x.dtype).pool_windows(block, cuts, corner, rule, highest, values, mask)
-    return Pooled(values, mask, None if mask is None or where is None else mask < 0)
+    if mask is not None and empty is not None:
+        np.less(mask, 0, out=empty)
 
 
 def _pool_alone(
     x: Array,
     windows: Sequence[tuple[Array, Array]],
     settings: PoolSettings,
-    masks: bool,
     cutout: Cutout,
     missing: Missing,
-) -> Pooled:
+    into: Sequence[Array | None],
+) -> None:
     """Pool `[1, *size]`."""
     grid = Grid(
         Windows.listed(n, a[0], b[0]) for n, (a, b) in zip(x.shape[1:], windows, strict=True)
     )
-    return pool_block(x, [grid], "N" + "LDHW"[-len(windows) :], settings, masks, cutout, missing)
+    layout, masks = "N" + "LDHW"[-len(windows) :], into[1] is not None
+    found = pool_block(x, [grid], layout, settings, masks, cutout, missing)
+    for whole, piece in zip(into, found, strict=True):
+        if whole is not None and piece is not None:
+            whole[...] = piece

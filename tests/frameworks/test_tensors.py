@@ -1,4 +1,4 @@
-"""Real tensors. `tests/library/test_tensors.py` has stand-ins that behave as these are seen to."""
+"""Real tensors. `tests/library/test_inputs.py` has stand-ins that behave as these are seen to."""
 
 import numpy as np
 import pytest

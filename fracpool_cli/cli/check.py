@@ -80,6 +80,15 @@ def check(source: str, theirs: str, **given: Any) -> int:
     return launch(task, [source], given, partners)
 
 
+_OWN_HELP = {
+    "ratio": "Shrink by this; below 1 it multiplies.  [default: to their size]",
+    "seed": "Their seed. Without it, the grid is inferred.",
+}
+for _option in check.params:
+    if isinstance(_option, click.Option) and _option.name in _OWN_HELP:
+        _option.help = _OWN_HELP[_option.name]
+
+
 def _check_options(paths: list[str], given: common.Given) -> None:
     files.check_grid_name(given["save_grid"])
     for path in paths:

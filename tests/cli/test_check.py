@@ -118,3 +118,8 @@ def test_missing_values(fracpool):
 )
 def test_what_cannot_be_checked(fracpool, words, status, message):
     assert message in fracpool(f"check {words}", status=status).err
+
+
+def test_help_has_the_checks_own_defaults(fracpool):
+    assert "sqrt2" not in fracpool("check --help").out
+    assert "sqrt2" in fracpool("pool --help").out

@@ -17,7 +17,7 @@ from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.image.pixels import Reader
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 CACHE_BYTES = 64 << 20
 Corner = tuple[int, ...]
 

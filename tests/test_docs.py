@@ -24,7 +24,7 @@ def test_examples_run_and_links_lead_somewhere(fracpool, page):
     for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if kind == "sh":
             for line in block.splitlines():
-                program, *arguments = shlex.split(line.removeprefix("uv run "))
+                program, *arguments = shlex.split(line.removeprefix("uv run --no-dev "))
                 assert program == "fracpool"
                 fracpool("", *arguments)
         elif kind == "console":

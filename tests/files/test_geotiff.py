@@ -240,6 +240,7 @@ def test_a_masked_raster_in_strips_with_pictures(fracpool, monkeypatch):
         tiles = {"tiled": True, "blockxsize": 16, "blockysize": 16}
         geotiff(BANDS, then=lambda d: d.write_mask(VALID), compress="deflate", **tiles)
     monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 700)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 100)
     monkeypatch.setattr(spooling, "LARGEST_BOX", 1800)
     fracpool(f"{POOL} --max-pixels 256 --overlay --mask")
     assert_pooled_as_gdal_reads()

@@ -8,11 +8,13 @@ import tempfile
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.threads import thread_count, thread_limit
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.image.pixels import Reader
@@ -23,7 +25,8 @@ Corner = tuple[int, ...]
 
 
 class Blocks:
-    """Chunks are unpacked in blocks, of which the latest stay in memory.
+    """Chunks are unpacked in blocks, of which the latest stay in memory. The next block in the
+    file is unpacked while the caller works.
 
     Strips may cut across more blocks than fit there, as when each chunk is a column. Such blocks go
     to a work file, so that none is unpacked more than three times.
@@ -40,6 +43,9 @@ class Blocks:
         self._times: Counter[Corner] = Counter()
         self._work: tuple[BinaryIO, Array] | None = None
         self._lock = threading.Lock()
+        self._unpacker = ThreadPoolExecutor(1)
+        self._corners = itertools.product(*map(range, itertools.repeat(0), shape, self._block))
+        self._ahead: dict[Corner, Future[Array]] = {}
 
     def read(self, box: Box) -> Array:
         spans = [range(n)[part] for n, part in zip(self._shape, box, strict=True)]
@@ -54,6 +60,7 @@ class Blocks:
         return result
 
     def close(self) -> None:
+        self._unpacker.shutdown(cancel_futures=True)
         if self._work:
             self._work[0].close()
 
@@ -63,9 +70,11 @@ class Blocks:
         if corner in self._held:
             self._held.move_to_end(corner)
             return self._held[corner]
-        box = tuple(slice(at, at + n) for at, n in zip(corner, self._block, strict=True))
-        values = np.ascontiguousarray(self._unpack(box), self._dtype)
-        self._times[corner] += 1
+        unpacking = self._ahead.pop(corner, None) or self._start(corner)
+        if not self._ahead and thread_count() > 1:
+            fresh = (each for each in self._corners if each not in self._times)
+            self._ahead = {each: self._start(each) for each in itertools.islice(fresh, 1)}
+        values = unpacking.result()
         if spill or self._times[corner] > 2:
             self._spilled[corner] = self._spill(values)
         else:
@@ -73,6 +82,17 @@ class Blocks:
             if len(self._held) > self._room:
                 self._held.popitem(last=False)
         return values
+
+    def _start(self, corner: Corner) -> Future[Array]:
+        box = tuple(slice(at, at + n) for at, n in zip(corner, self._block, strict=True))
+        threads = thread_count()
+        self._times[corner] += 1
+
+        def unpack() -> Array:
+            with thread_limit(threads):
+                return np.ascontiguousarray(self._unpack(box), self._dtype)
+
+        return self._unpacker.submit(unpack)
 
     def _spill(self, values: Array) -> Array:
         """Written rather than copied into the map, which on a full disk kills the process."""

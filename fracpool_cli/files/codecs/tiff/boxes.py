@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ class _Piece(NamedTuple):
 class Boxes:
     def __init__(self, pages: Sequence[Page | None], blank: float = 0) -> None:
         """`blank` fills the pages and segments that are left out."""
-        self._pages, self._blank, self._lock = pages, blank, threading.Lock()
+        self._pages, self._blank = pages, blank
         first = next(page for page in pages if page).ifd
         self._depth, self.dtype = first.imagedepth, first.dtype
         self.shape = (len(pages) * self._depth, *first.shaped[2:4], first.samplesperpixel)
@@ -65,9 +64,7 @@ class Boxes:
 
     def _fill(self, piece: _Piece) -> None:
         page, segment, source, target = piece
-        with self._lock:
-            data = packed(page, segment)
-        if data is None:
+        if (data := packed(page, segment)) is None:
             target[...] = self._blank
         else:
             target[...] = unpack(page.ifd, data, segment)[source].reshape(target.shape)

@@ -65,6 +65,7 @@ class Directory:
     def __init__(self, file: BinaryIO) -> None:
         self._tiff = tifffile.TiffFile(file, name="input.tif", is_scanimage=False, is_ndpi=False)
         self._handle = self._tiff.filehandle
+        self._handle.set_lock(True)  # Threads read the values and their mask at once.
         self._seen: set[int] = set()
         self._shared: dict[object, Any] = {}
         self._broken: set[str] = set()

@@ -117,8 +117,9 @@ def packed(page: Page, index: int) -> bytes | None:
     if not (page.offsets[index] and page.counts[index]):
         return None
     handle = page.ifd.parent.filehandle
-    handle.seek(page.offsets[index] + page.shift)
-    return bytes(handle.read(page.counts[index]))
+    with handle.lock:
+        handle.seek(page.offsets[index] + page.shift)
+        return bytes(handle.read(page.counts[index]))
 
 
 def unpack(ifd: Any, data: bytes, index: int) -> Array:

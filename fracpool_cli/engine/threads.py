@@ -6,7 +6,7 @@ import _thread
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -61,8 +61,9 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     # `Thread.start` would wait for a sleeping core to wake, which takes as long as a small job.
     # A helper that starts late finds nothing left, and nobody waits for it.
     locks = [threading.Lock() for _ in range(min(thread_count(), len(items)) - 1)]
-    for lock in locks:
-        _thread.start_new_thread(drain, (lock,))
+    with suppress(RuntimeError):  # No more threads are to be had, so fewer do the work.
+        for lock in locks:
+            _thread.start_new_thread(drain, (lock,))
     drain(threading.Lock())
     for lock in locks:
         with lock:

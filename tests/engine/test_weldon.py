@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -92,15 +94,25 @@ def test_every_position_of_an_image_is_an_instance(seed):
     assert_same(mask, expected_mask)
 
 
+def long_bags(kind, length, channels):
+    x = np.random.default_rng(1).standard_normal((2, length, channels), np.float32)
+    if kind in ("rising", "falling"):
+        return np.sort(x, 1) * (1 if kind == "rising" else -1)
+    return {"constant": x * 0 + 1, "few": x // 2}.get(kind, x)
+
+
+@cache
+def stably_sorted(kind, length, channels, k):
+    x = long_bags(kind, length, channels)
+    sides = [np.argsort(side, 1, kind="stable")[:, :k].transpose(0, 2, 1) for side in (-x, x)]
+    return np.concatenate([side.reshape(2, -1) for side in sides], 1)
+
+
 @pytest.mark.parametrize("kind", ["constant", "rising", "falling", "few", "noise"])
 @pytest.mark.parametrize(("length", "channels", "k"), [(700_000, 3, 10), (100_000, 1, 100)])
 def test_long_bags_equal_a_stable_sort(kind, length, channels, k):
-    x = np.random.default_rng(1).standard_normal((2, length, channels), np.float32)
-    rising = np.sort(x, 1)
-    x = {"constant": x * 0 + 1, "rising": rising, "falling": -rising, "few": x // 2}.get(kind, x)
-    sides = [np.argsort(side, 1, kind="stable")[:, :k].transpose(0, 2, 1) for side in (-x, x)]
-    expected = np.concatenate([side.reshape(2, -1) for side in sides], 1)
-    np.testing.assert_array_equal(fp.weldon_pool(x, k, return_mask=True)[1], expected)
+    mask = fp.weldon_pool(long_bags(kind, length, channels), k, return_mask=True)[1]
+    np.testing.assert_array_equal(mask, stably_sorted(kind, length, channels, k))
 
 
 def test_ties_go_to_the_lower_index_on_both_sides():

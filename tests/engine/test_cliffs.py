@@ -11,6 +11,8 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine import extrema
 from fracpool_cli.engine.backends import backend_for
+from fracpool_cli.engine.grid import grid_from_windows
+from fracpool_cli.engine.grids.trace import total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.pooling import pool_block
 from fracpool_cli.engine.strips import plan_strips
@@ -79,6 +81,11 @@ def test_a_long_signals_windows_are_worked_out_twice_at_most_and_in_parts():
 def test_a_score_takes_no_memory_for_padding():
     bag = np.arange(200, dtype=np.float32).reshape(1, 50, 4)
     assert peak_bytes(lambda: fp.weldon_score(bag, 100_000_000, pad_short=True)) < 1 << 20
+
+
+def test_coverage_takes_no_memory_for_a_grids_declared_size():
+    first = grid_from_windows([1 << 40], [[0, 1 << 38, 1 << 39]], [[1 << 39, 3 << 38, 1 << 40]])
+    assert total_coverage([first, grid_from_windows([3], [[0]], [[2]])]) == 0.75
 
 
 def pool_a_new_grid():

@@ -41,7 +41,10 @@ def total_coverage(layers: Sequence[Grid]) -> float:
     first, *later = layers
     if all(grid.coverage == 1 for grid in later):
         return first.coverage
-    counts = (int(covered_elements(layers, axis).sum()) for axis in range(len(axes_of(first))))
+    counts = []
+    for axis, windows in enumerate(axes_of(first)):
+        (starts, ends), used = windows.whole, covered_elements(later, axis)
+        counts.append(Windows.listed(windows.size, starts[used], ends[used]).covered)
     return math.prod(counts) / math.prod(first.input_size)
 
 

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import BinaryIO, NamedTuple
@@ -16,6 +17,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files import pickles
 
 HEAD_BYTES = 2056
+_imported = cache(import_module)
 
 
 class Holds(NamedTuple):
@@ -50,7 +52,7 @@ class Format(NamedTuple):
     """True if the signature is that of what a gzip stream holds."""
 
     def codec(self) -> ModuleType:
-        return import_module(f"fracpool_cli.files.codecs.{self.module}")
+        return _imported(f"fracpool_cli.files.codecs.{self.module}")
 
 
 _BYTE, _WORDS = ("uint8",), ("uint8", "uint16")
@@ -70,7 +72,7 @@ _SKY = Holds(_SCIENTIFIC, keeps=("nodata", "spacing", "axes"))
 FORMATS = (
     Format("npy", ".npy", "npy", rb"\x93NUMPY", "npy", "npy"),
     Format("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png apng", "png", _PNG),
-    Format("apng", "PNG", "apng", b"", "", "apng", _PNG),
+    Format("apng", "PNG", "png_writing", b"", "", "apng", _PNG),
     Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif", _TIFF,
            keyed=True),
     Format("jpeg", "JPEG", "jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",
@@ -78,7 +80,7 @@ FORMATS = (
     Format("webp", "WebP", "webp", rb"RIFF.{4}WEBP", "webp", "webp",
            Holds(_BYTE, (3, 4), True, 16383, keeps=("timing",))),
     Format("gif", "GIF", "gif", rb"GIF8[79]a", "gif"),
-    Format("bmp", "BMP", "pillow", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp"),
+    Format("bmp", "BMP", "pillow", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp"),
     Format("pnm", "PNM", "pnm", rb"P[1-7fF](?:\s+(?:[\d#]|[A-Z]{5})|#)", "pbm pgm ppm pnm pam pfm"),
     Format("jpeg2000", "JPEG 2000", "jpeg2000", rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
            "jp2 j2k j2c jpx"),
@@ -103,6 +105,7 @@ FORMATS = (
 _NAMED = {row.name: row for row in FORMATS}
 WRITTEN = {name: row for row in FORMATS for name in row.written_as.split()}
 READ_SUFFIXES = frozenset(f".{name}" for row in FORMATS for name in row.extensions.split())
+_HDF5_SUFFIXES = (".h5", ".hdf5")
 TABLE_SUFFIXES = (".csv", ".tsv")
 """A table has no signature, so its name tells it. A folder search takes one only if asked."""
 FILE_SUFFIXES = READ_SUFFIXES.union(
@@ -137,6 +140,11 @@ _OTHERS = {
     rb".{208}MAP ..\0\0": "MRC, which is not supported; convert it to TIFF",
     rb"v/1\x01|#\?(?:RADIANCE|RGBE)":
         "OpenEXR or Radiance, which is not supported; convert it to TIFF",
+    rb"(?:<\?xml.*)?<svg|%!PS": "a drawing in SVG or PostScript; export it as PNG or TIFF",
+    rb"qoif|DDS |II\xbc\1|\0\0\1\0[\1-\x20]\0..\0\0":
+        "QOI, DDS, JPEG XR or an icon, which is not supported; convert it to PNG or TIFF",
+    rb"\0\0..ftyp(?:iso|mp4|qt  |M4V|avc1)|\x1a\x45\xdf\xa3|RIFF....AVI ":
+        "a video; export its frames as PNG",
     rb"8BPS": "a Photoshop document; export it as PNG or TIFF",
     rb'\s*\{.*"(?:zarr_format|zarr_consolidated_format|chunk_grid|chunks)"': f"part of {ZARR}",
 }
@@ -157,8 +165,16 @@ def identify(head: bytes) -> Format:
     return format_in(io.BytesIO(head))
 
 
-def format_in(file: BinaryIO, text_is_table: bool = False) -> Format:
-    """The format of a file that can seek, by its content."""
+def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
+    """The format of a file that can seek, by its content.
+
+    Its `name` counts only where content cannot tell: text is a table if it is named as one or a
+    key was asked for, and HDF5's user block may hold a file of any other format.
+    """
+    name = name.lower()
+    if name.endswith(_HDF5_SUFFIXES) and _has_user_block(file):
+        return _NAMED["hdf5"]
+    file.seek(0)
     if not (head := file.read(HEAD_BYTES)):
         raise FracpoolError("the file is empty; copy or download it again")
     gzipped = head.startswith(_GZIP)
@@ -172,7 +188,7 @@ def format_in(file: BinaryIO, text_is_table: bool = False) -> Format:
         if re.match(signature, head, re.DOTALL):
             raise FracpoolError(f"the file is {what}")
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
-    if is_text and text_is_table:
+    if is_text and (keyed or name.endswith(TABLE_SUFFIXES)):
         return _NAMED["csv"]
     raise FracpoolError(
         f"the file holds {'text' if is_text else 'unknown or cut-off data'}, not an image or an "
@@ -182,7 +198,7 @@ def format_in(file: BinaryIO, text_is_table: bool = False) -> Format:
 
 def format_of(path: str) -> Format:
     with open(path, "rb") as file:
-        return format_in(file)
+        return format_in(file, path)
 
 
 def folder_problem(path: str) -> str | None:

@@ -19,7 +19,6 @@ from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.faults import damaged, unsupported
 from fracpool_cli.files.formats import (
     FORMATS,
-    TABLE_SUFFIXES,
     WRITTEN,
     Format,
     folder_problem,
@@ -29,7 +28,7 @@ from fracpool_cli.files.formats import (
 from fracpool_cli.files.meaning import with_axes, with_nodata
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
-from fracpool_cli.settings.files import STDIO, ReadSettings, suffix_of
+from fracpool_cli.settings.files import STDIO, ReadSettings
 
 _PIPE_HEAD = (1 << 24) + 8
 """What a pipe gives before it is refused: room for a large HDF5 user block, yet never endless."""
@@ -75,7 +74,7 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
 def _format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
     if settings.shape:
         return WRITTEN["raw"]
-    return format_in(file, settings.key is not None or suffix_of(source) in TABLE_SUFFIXES)
+    return format_in(file, source, settings.key is not None)
 
 
 @contextmanager

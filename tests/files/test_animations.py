@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from tests.cases import assert_same
-from tests.files.makers import load, noise, pillow, tiff
+from tests.files.makers import load, noise, pillow, png_chunk, tiff
 
 FRAMES = noise((16, 3))[noise((3, 12, 20), top=15)]
 DURATIONS = (30, 120, 50)
@@ -73,6 +73,14 @@ def test_the_default_stays_tiff_and_a_stack_animates_only_if_asked(fracpool):
     assert "5 frames; tiff can" in fracpool("pool x.tif -o y.png", status=1).err
     fracpool("pool x.tif -r 1 -o y.apng")
     assert_same(load(Path("y.apng").read_bytes()).data, stack)
+
+
+def test_an_apng_that_counts_too_few_frames_is_read_whole():
+    data = animation("png")
+    at = data.index(b"acTL") - 4
+    loaded = load(data[:at] + png_chunk(b"acTL", (2 << 32).to_bytes(8)) + data[at + 20 :])
+    assert_same(loaded.data, FRAMES)
+    assert loaded.warnings == ("it counts 2 frames, but has 3",)
 
 
 @pytest.mark.parametrize("channels", [3, 4])

@@ -4,6 +4,7 @@ import struct
 import zlib
 from pathlib import Path
 
+import h5py
 import imagecodecs
 import ml_dtypes
 import numpy as np
@@ -70,7 +71,10 @@ def with_wrong_checksum(name, body, true_name=None):
         (png(RGB, 8, 2, tRNS=b"\0"), "colour key is broken"),
         (with_wrong_checksum(b"prVt", b"abc"), "prVt chunk has a wrong checksum"),
         (with_wrong_checksum(b"gAMA", bytes(4)), "gAMA chunk has a wrong checksum"),
+        (png(RGB, 8, 2, iCCP=b"p\0\0" + zlib.compress(b"junk" * 99)), "ICC profile is broken"),
+        (with_wrong_checksum(b"p0v1", b"abc"), "p0v1 chunk has a wrong checksum"),
         (png(RGB, 8, 2)[:-12], "cut off"),
+        (png(RGB, 8, 2)[:-12] + bytes(99), "end is broken"),
         (b"P6 20 12 255\n" + RGB.tobytes() + b"made by hand", "further bytes"),
         (b"P6 20 12 255\n" + RGB.tobytes() + b"P5 1 1 255\n\0", "another size"),
     ],
@@ -80,6 +84,20 @@ def test_a_flaw_beside_the_pixels_is_a_warning(data, warning):
     loaded = load(data)
     assert_same(loaded.data, RGB)
     assert warning in loaded.warnings[0]
+
+
+def test_a_png_whose_later_pixel_chunks_are_zeros_is_refused():
+    data = pillow(noise((300, 300, 3)), "png")
+    with pytest.raises(FracpoolError, match="damaged"):
+        load(data[: data.rindex(b"IDAT") - 4].ljust(len(data), b"\0"))
+
+
+def test_an_hdf5_user_block_may_hold_a_picture():
+    with h5py.File("x.h5", "w", userblock_size=2048) as file:
+        file["a"] = [1.5, 2]
+    preview = png(RGB, 8, 2).ljust(2048)
+    assert load(preview + Path("x.h5").read_bytes()[2048:], "x.h5").data.tolist() == [1.5, 2]
+    assert_same(load(preview, "x.h5").data, RGB)
 
 
 @pytest.mark.parametrize("true_name", [None, b"tRNS"])
@@ -144,7 +162,8 @@ def test_a_sound_webp_may_end_in_zeros():
     flat = np.zeros((4000, 2000, 3), np.uint8)
     flat[:500] = noise((500, 2000, 1))
     data = pillow(flat[::4, ::4] // 255 * 255, "webp", lossless=True, method=0, quality=0)
-    load(data)
+    assert data.endswith(bytes(32))
+    assert_same(load(data).data, flat[::4, ::4] // 255 * 255)
 
 
 @pytest.mark.parametrize(
@@ -155,6 +174,8 @@ def test_a_sound_webp_may_end_in_zeros():
         (written(np.save, np.ones(3, ml_dtypes.float8_e5m2)), "float8"),
         (written(np.savez, np.ones(3, ml_dtypes.float8_e5m2)), "float8"),
         (bytes(128) + b"DICM\2\0\0\0", "DICOM"),
+        (pillow(RGB, "qoi"), "QOI"),
+        (pillow(noise((16, 16, 3)), "ico"), "icon"),
         (b"CDF\1" + bytes(28), "netCDF-3"),
         (b'{\n  "chunks": [2],\n  "zarr_format": 2\n}', "Zarr"),
         (zipped("a/.zarray", b"{}"), "Zarr"),

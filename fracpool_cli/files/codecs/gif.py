@@ -64,10 +64,8 @@ def _outline(data: bytes) -> _Outline:
     while at < len(data) and data[at] != _TRAILER:
         if data[at] == _IMAGE:
             left, top, width, height = struct.unpack_from("<x4H", data, at)
-            found.width, found.height = (
-                max(found.width, left + width),
-                max(found.height, top + height),
-            )
+            found.width = max(found.width, left + width)
+            found.height = max(found.height, top + height)
             found.durations.append(10.0 * delay)
             at, delay = past_colours(at + 9, at + 10) + 1, 0
         elif data[at] == _EXTENSION:

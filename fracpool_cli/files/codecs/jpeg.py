@@ -6,7 +6,6 @@ import io
 from numbers import Real
 from typing import BinaryIO
 
-import numpy as np
 from PIL import Image as Pillow
 
 from fracpool_cli.files.codecs import pillow
@@ -57,9 +56,6 @@ def _dpi(source: Pillow.Image) -> tuple[float, float] | None:
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     (frame,), colour = frames_of(image)
-    target = Pillow.fromarray(np.ascontiguousarray(frame if frame.shape[2] > 1 else frame[..., 0]))
     dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())] or [0, 0]
-    # Through memory, because Pillow takes a short write to a real file for a whole one.
-    buffer = io.BytesIO()
-    target.save(buffer, "JPEG", quality=95, subsampling=0, icc_profile=colour.icc, dpi=dpi)
-    file.write(buffer.getbuffer())
+    options = {"quality": 95, "subsampling": 0, "icc_profile": colour.icc, "dpi": dpi}
+    file.write(pillow.encoded(frame, "jpg", **options))

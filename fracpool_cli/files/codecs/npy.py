@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import IO, BinaryIO, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from fracpool_cli.image import Axis, Header, Image, Origin
 from fracpool_cli.settings.files import ReadSettings
 
 MAP_ABOVE = 1 << 24
+_LONGEST_HEADER = 1 << 16
 _FLOAT8 = "float8, or another one-byte type of ml_dtypes,", "save it with .astype('float32')"
 
 
@@ -58,9 +60,21 @@ def read_header(file: IO[bytes], size: int) -> Stored:
     major, _ = npy.read_magic(file)
     if major not in (1, 2, 3):
         raise damaged("npy", f"unknown version {major}")
-    parse = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+    length = file.read(2 if major == 1 else 4)
+    text = file.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER))
+    shape, fortran, dtype = _parsed(length, text)
+    needed = file.tell() + math.prod(shape) * dtype.itemsize
+    if needed > size or min(shape, default=0) < 0:
+        raise damaged("npy", f"shape {shape} of {dtype.name} needs {needed:,} bytes, not {size:,}")
+    return Stored(shape, dtype, "F" if fortran else "C", size - needed)
+
+
+@lru_cache(64)
+def _parsed(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, DType]:
+    """Parsing is half of reading a small file, and the files of a folder are mostly alike."""
+    parse = npy.read_array_header_1_0 if len(length) == 2 else npy.read_array_header_2_0
     try:
-        shape, fortran, dtype = parse(file)
+        shape, fortran, dtype = parse(io.BytesIO(length + text))
     except ValueError as error:
         if "f1'" in str(error):
             raise unsupported(*_FLOAT8) from error
@@ -68,10 +82,7 @@ def read_header(file: IO[bytes], size: int) -> Stored:
     if dtype == np.dtype("V1"):
         raise unsupported(*_FLOAT8)
     check_dtype(dtype)
-    needed = file.tell() + math.prod(shape) * dtype.itemsize
-    if needed > size or min(shape, default=0) < 0:
-        raise damaged("npy", f"shape {shape} of {dtype.name} needs {needed:,} bytes, not {size:,}")
-    return Stored(shape, dtype, "F" if fortran else "C", size - needed)
+    return shape, fortran, dtype
 
 
 def read_body(file: IO[bytes], header: Stored, kind: str = "npy") -> Array:

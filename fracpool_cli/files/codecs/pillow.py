@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image as Pillow
@@ -96,9 +97,8 @@ def animated_samples(
         with closing(source), any_size(shape[1] * shape[2]):
             for index, frame in enumerate(data):
                 source.seek(index)
-                frame[: source.height, : source.width] = array_of(
-                    source.convert("RGBA"[: shape[3]])
-                )
+                shown = source.convert("RGBA"[: shape[3]])
+                frame[: shown.height, : shown.width] = array_of(shown)
         return data
 
     check_pixels(shape[0] * shape[1] * shape[2], settings)
@@ -110,6 +110,15 @@ def animated_samples(
 def finished(samples: Samples, source: Pillow.Image) -> Image:
     samples.orient(exif_orientation(source.info.get("exif"), source.info.get("xmp")))
     return samples.image(source.info.get("icc_profile"))
+
+
+def encoded(frame: Array, extension: str, **options: Any) -> bytes:
+    """In memory, because Pillow takes a short write to a real file for a whole one."""
+    buffer = io.BytesIO()
+    buffer.name = f"frame.{extension}"  # Given the format instead, Pillow imports five plugins.
+    pixels = np.ascontiguousarray(frame if frame.shape[2] > 1 else frame[..., 0])
+    Pillow.fromarray(pixels).save(buffer, **options)
+    return buffer.getvalue()
 
 
 def array_of(image: Pillow.Image) -> Array:

@@ -6,9 +6,6 @@ handled here, so that they work alike at every depth and with `--labels`.
 
 from __future__ import annotations
 
-import io
-import struct
-from fractions import Fraction
 from typing import BinaryIO
 
 import numpy as np
@@ -16,19 +13,19 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs import png_notes
-from fracpool_cli.files.codecs.png_bands import write_png
-from fracpool_cli.files.codecs.png_chunks import CHANNELS, GREY, PALETTE, SIGNATURE, chunk, chunks
-from fracpool_cli.files.codecs.png_frames import CONTROL, Frame, animation, compose, decode
-from fracpool_cli.files.codecs.samples import Samples, frames_of
-from fracpool_cli.files.codecs.timing import durations_for, set_timing, untimed_frames
+from fracpool_cli.files.codecs.png_chunks import CHANNELS, GREY, PALETTE, chunks
+from fracpool_cli.files.codecs.png_frames import Frame, animation, compose, decode
+from fracpool_cli.files.codecs.png_writing import write
+from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.timing import set_timing, untimed_frames
 from fracpool_cli.files.faults import check_pixels, damaged
-from fracpool_cli.image import Colour, Header, Image
+from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
+
+__all__ = ["obstacle", "read", "write"]
 
 _DEPTHS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8), **dict.fromkeys((2, 4, 6), (8, 16))}
 _READ = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"iCCP", b"pHYs")
-_MOST_DELAY = 65535
-_HEADER_END = 33
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
@@ -45,12 +42,14 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     width, height = _size(first[b"IHDR"])
     claimed, loops = divmod(int.from_bytes(first.get(b"acTL", b"")[:8]), 1 << 32)
     frames = animation(found, claimed, width, height) if claimed else []
+    if len(frames) > claimed:
+        warnings.append(f"it counts {claimed} frames, but has {len(frames)}")
     check_pixels(width * height * max(1, len(frames)), settings)
     samples = _samples(frames or [Frame(width, height, parts=still)], first, settings)
     set_timing(samples, [frame.duration for frame in frames], loops)
     samples.dpi = png_notes.dpi(first.get(b"pHYs", b""))
     samples.orient(png_notes.orientation(found))
-    icc = png_notes.profile(first.get(b"iCCP", b""))
+    icc = png_notes.profile(first[b"iCCP"]) if b"iCCP" in first else None
     if b"iCCP" in first and not icc:
         warnings.append("its ICC profile is broken, and is ignored")
     samples.warnings += warnings
@@ -115,53 +114,3 @@ def _to_pixels(samples: Samples, first: dict[bytes, bytes], settings: ReadSettin
 
 def obstacle(header: Header) -> str | None:
     return untimed_frames(header)
-
-
-def write(file: BinaryIO, kind: str, image: Image) -> None:
-    frames, colour = frames_of(image)
-    dots = [round(each * png_notes.METRE) for each in reversed(image.header.dpi or ())]
-    notes = b""
-    if dots and all(0 < each < 1 << 31 for each in dots):
-        notes = chunk(b"pHYs", struct.pack(">IIB", *dots, 1))
-    if len(frames) > 1:
-        _write_animation(file, frames, colour, notes)
-    elif notes:
-        still = io.BytesIO()
-        write_png(still, frames[0], colour.icc, colour.palette)
-        file.writelines([still.getbuffer()[:_HEADER_END], notes, still.getbuffer()[_HEADER_END:]])
-    else:
-        write_png(file, frames[0], colour.icc, colour.palette)
-
-
-def _write_animation(file: BinaryIO, frames: Array, colour: Colour, notes: bytes) -> None:
-    """Each frame is whole, and replaces the one before it."""
-    notes += chunk(b"acTL", struct.pack(">II", len(frames), colour.loops))
-    number, (height, width) = 0, frames.shape[1:3]
-    file.write(SIGNATURE)
-    for frame, duration in zip(frames, durations_for(colour, len(frames)), strict=True):
-        is_first, still = number == 0, io.BytesIO()
-        write_png(still, frame, colour.icc if is_first else None, colour.palette)
-        parts = chunks(still)[0]
-        if is_first:
-            file.writelines(chunk(p.name, p.body()) for p in parts if p.name != b"IDAT")
-            file.write(notes)
-        packed = b"".join(part.body() for part in parts if part.name == b"IDAT")
-        file.write(
-            chunk(b"fcTL", CONTROL.pack(number, width, height, 0, 0, *_delay(duration), 0, 0))
-        )
-        if is_first:
-            file.write(chunk(b"IDAT", packed))
-        else:
-            file.write(chunk(b"fdAT", (number + 1).to_bytes(4) + packed))
-        number += 1 if is_first else 2
-    file.write(chunk(b"IEND"))
-
-
-def _delay(duration: float) -> tuple[int, int]:
-    """Milliseconds as a fraction of seconds, in two 16-bit numbers.
-
-    >>> _delay(40), _delay(1000 / 30), _delay(90_500)
-    ((1, 25), (1, 30), (181, 2))
-    """
-    seconds = Fraction(min(duration / 1000, _MOST_DELAY))
-    return seconds.limit_denominator(int(_MOST_DELAY / max(1, seconds))).as_integer_ratio()

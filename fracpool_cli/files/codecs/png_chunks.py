@@ -12,8 +12,7 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 """Samples in a pixel, by colour type."""
 GREY, PALETTE = 0, 3
-_PIXELS = (b"IDAT", b"fdAT")
-_VITAL = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"fcTL", *_PIXELS)
+_VITAL = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"fcTL", b"IDAT", b"fdAT")
 
 
 def chunk(name: bytes, body: bytes | memoryview = b"") -> bytes:
@@ -28,25 +27,21 @@ class Chunk(NamedTuple):
     size: int
 
     def body(self) -> bytes:
-        body, checksum = self._stored()
-        if not _is_sound(self.name, body, checksum):
+        return self.whole()[8:-4]
+
+    def whole(self) -> bytes:
+        """With its length, name and checksum."""
+        if not _is_sound(self.name, stored := self.stored()):
             raise damaged("png", f"wrong checksum in the chunk at byte {self.start}")
-        return body
+        return stored
 
-    def is_broken_remark(self) -> bool:
-        """True if its checksum is wrong, but no pixel depends on it, whatever its true name."""
-        if self.name in _VITAL or self.name[:1].isupper():
-            return False
-        body, checksum = self._stored()
-        return not any(_is_sound(name, body, checksum) for name in (self.name, *_VITAL))
-
-    def _stored(self) -> tuple[bytes, int]:
-        self.file.seek(self.start + 8)
-        return self.file.read(self.size), int.from_bytes(self.file.read(4))
+    def stored(self) -> bytes:
+        self.file.seek(self.start)
+        return self.file.read(12 + self.size)
 
 
 def chunks(file: BinaryIO) -> tuple[list[Chunk], list[str]]:
-    """The chunks up to IEND, and warnings. All are verified but the pixels, which are not read."""
+    """The chunks up to IEND, and warnings. Those that pixels depend on are verified on use."""
     length, at = file.seek(0, io.SEEK_END), len(SIGNATURE)
     found: list[Chunk] = []
     warnings: dict[str, None] = {}
@@ -57,21 +52,19 @@ def chunks(file: BinaryIO) -> tuple[list[Chunk], list[str]]:
         at += 12 + each.size
         if each.name == b"IEND":
             return found, list(warnings)
-        if at > length or not each.name.isalpha():
-            if each.name in _VITAL or not (at > length and _has_pixels(found)):
+        if at > length or not each.name.isalnum():
+            # If pixels are missing too, the decoder says so.
+            if each.name in _VITAL or not any(part.name == b"IDAT" for part in found):
                 raise damaged("png", f"no whole chunk starts at byte {each.start} of {length}")
-            return found, [*warnings, "its end is cut off, after the pixels"]
-        if each.is_broken_remark():
+            return found, [*warnings, "its end is broken or cut off, after the pixels"]
+        if each.name in _VITAL or _is_sound(each.name, stored := each.stored()):
+            found.append(each)
+        elif each.name[:1].isupper() or any(_is_sound(name, stored) for name in _VITAL):
+            raise damaged("png", f"wrong checksum in the chunk at byte {each.start}")
+        else:
             warnings[f"its {each.name.decode()} chunk has a wrong checksum, and is ignored"] = None
-            continue
-        if each.name not in _PIXELS:
-            each.body()
-        found.append(each)
 
 
-def _has_pixels(found: list[Chunk]) -> bool:
-    return any(each.name in _PIXELS for each in found)
-
-
-def _is_sound(name: bytes, body: bytes, checksum: int) -> bool:
-    return zlib.crc32(body, zlib.crc32(name)) == checksum
+def _is_sound(name: bytes, stored: bytes) -> bool:
+    """Whether the checksum fits this name, which shows the true name of a misspelt chunk too."""
+    return zlib.crc32(memoryview(stored)[8:-4], zlib.crc32(name)) == int.from_bytes(stored[-4:])

@@ -15,6 +15,7 @@ from fracpool_cli.files.faults import damaged
 CONTROL = struct.Struct(">IIIIIHHBB")
 _CLEAR, _RESTORE = 1, 2
 _LIBPNG_SIDE = 10**6
+_END = chunk(b"IEND")
 
 
 @dataclass
@@ -42,14 +43,14 @@ def animation(found: list[Chunk], claimed: int, width: int, height: int) -> list
             if each.size != CONTROL.size:
                 raise damaged("png", f"frame {len(frames)} has a header of {each.size} bytes")
             frame = Frame(*CONTROL.unpack(each.body())[1:])
-            if not (
-                0 < frame.width <= width - frame.left and 0 < frame.height <= height - frame.top
-            ):
+            fits = 0 < frame.width <= width - frame.left and 0 < frame.height <= height - frame.top
+            if not fits:
                 raise damaged("png", f"frame {len(frames)} lies outside the picture")
             frames.append(frame)
         elif frames and each.name in (b"IDAT", b"fdAT"):
             frames[-1].parts.append(each)
-    if (count := sum(bool(frame.parts) for frame in frames)) != claimed or count < len(frames):
+    count, claimed = sum(bool(frame.parts) for frame in frames), max(claimed, len(frames))
+    if count < claimed:
         raise damaged("png", f"it has {count} of {claimed} frames")
     return frames
 
@@ -59,15 +60,18 @@ def decode(frame: Frame, header: bytes) -> Array:
     import imagecodecs
 
     bits, colour = header[8:10]
-    parts = (each.body()[4 * (each.name == b"fdAT") :] for each in frame.parts)
+    parts = [
+        each.whole() if each.name == b"IDAT" else chunk(b"IDAT", each.body()[4:])
+        for each in frame.parts
+    ]
     if max(frame.width, frame.height) > _LIBPNG_SIDE:
-        samples = _decode_long(frame, header, b"".join(parts))
+        samples = _decode_long(frame, header, b"".join(part[8:-4] for part in parts))
     else:
-        plain = struct.pack(
-            ">IIBB", frame.width, frame.height, bits, GREY if colour == PALETTE else colour
+        bare = GREY if colour == PALETTE else colour
+        head = chunk(
+            b"IHDR", struct.pack(">IIBB3s", frame.width, frame.height, bits, bare, header[10:])
         )
-        body = [chunk(b"IHDR", plain + header[10:]), *(chunk(b"IDAT", part) for part in parts)]
-        samples = imagecodecs.png_decode(b"".join([SIGNATURE, *body, chunk(b"IEND")]))
+        samples = imagecodecs.png_decode(b"".join([SIGNATURE, head, *parts, _END]))
         if bits < 8:
             samples >>= 8 - bits
     return samples.reshape(1, frame.height, frame.width, CHANNELS[colour])

@@ -20,10 +20,10 @@ _TEXTS = {
 
 
 def profile(body: bytes) -> bytes | None:
-    """The content of an iCCP chunk, or None if that is broken."""
+    """The content of an iCCP chunk, or None if that is broken or names no colour space."""
     with suppress(ValueError, zlib.error):
         found = _inflated(body.partition(b"\0")[2][1:])
-        return found if len(found) >= _PROFILE_HEADER else None
+        return found if len(found) >= _PROFILE_HEADER and found[16:19].isupper() else None
     return None
 
 

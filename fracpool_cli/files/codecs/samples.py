@@ -72,7 +72,7 @@ class Samples:
         def expand(data: Array) -> Array:
             if (highest := data[..., 0].max()) >= len(palette):
                 raise damaged(self._kind, f"index {highest} in a palette of {len(palette)} colours")
-            colours, extra = palette[data[..., 0]], data[..., 1:]
+            colours, extra = palette.take(data[..., 0], axis=0), data[..., 1:]
             return np.concatenate([colours, extra], axis=3) if extra.size else colours
 
         if self._labels and self.pixel.size == 1:

@@ -141,7 +141,7 @@ _OTHERS = {
     rb"v/1\x01|#\?(?:RADIANCE|RGBE)":
         "OpenEXR or Radiance, which is not supported; convert it to TIFF",
     rb"(?:<\?xml.*)?<svg|%!PS": "a drawing in SVG or PostScript; export it as PNG or TIFF",
-    rb"qoif|DDS |II\xbc\1|\0\0\1\0[\1-\x20]\0..\0\0":
+    rb"qoif|DDS |II\xbc\x01|\0\0\x01\0[\x01-\x20]\0..\0\0":
         "QOI, DDS, JPEG XR or an icon, which is not supported; convert it to PNG or TIFF",
     rb"\0\0..ftyp(?:iso|mp4|qt  |M4V|avc1)|\x1a\x45\xdf\xa3|RIFF....AVI ":
         "a video; export its frames as PNG",

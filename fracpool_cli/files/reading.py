@@ -7,10 +7,10 @@ import os
 import stat
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, check_dtype, is_bfloat16
 from fracpool_cli.engine.arrays.layouts import check_elements
@@ -30,6 +30,7 @@ from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import STDIO, ReadSettings
 
+_T = TypeVar("_T")
 _PIPE_HEAD = (1 << 24) + 8
 """What a pipe gives before it is refused: room for a large HDF5 user block, yet never endless."""
 
@@ -38,27 +39,17 @@ _PIPE_HEAD = (1 << 24) + 8
 def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterator[Image]:
     """Open a path, or standard input for "-". Errors start with `prefix`, and name no file."""
     with ExitStack() as stack:
-        with _blaming(prefix):
-            file = stack.enter_context(_opened(source, settings))
-            row = _format(file, source, settings)
-            if settings.key is not None and not row.keyed:
-                keyed = titles(each for each in FORMATS if each.keyed)
-                raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
-            file.seek(0)
-            with _decoding(row.name):
-                stored = stack.enter_context(closing(row.codec().read(file, row.name, settings)))
-            check_dtype(stored.header.dtype)
-            if not stored.header.axes:
-                raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
-            check_elements(stored.header.shape)
-            image: Image = _as_bfloat16(stored) if settings.bfloat16 else stored
-            image = with_nodata(image, settings.nodata)
-            image = with_axes(image, settings.axes) if settings.axes else image
+        try:
+            image, kind = _image(source, settings, stack)
+        except FracpoolError as error:
+            raise _named(error, prefix) from error
 
         def guarded(read: Reader) -> Reader:
             def read_box(box: Box) -> Array:
-                with _blaming(prefix), _decoding(row.name):
-                    return read(box)
+                try:
+                    return _decoded(kind, read, box)
+                except FracpoolError as error:
+                    raise _named(error, prefix) from error
 
             return read_box
 
@@ -71,26 +62,38 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
         yield image
 
 
+def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image, str]:
+    file = _opened(source, settings, stack)
+    row = _format(file, source, settings)
+    if settings.key is not None and not row.keyed:
+        keyed = titles(each for each in FORMATS if each.keyed)
+        raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
+    file.seek(0)
+    image: Image = _decoded(row.name, row.codec().read, file, row.name, settings)
+    stack.callback(image.close)
+    check_dtype(image.header.dtype)
+    if not image.header.axes:
+        raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
+    check_elements(image.header.shape)
+    image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
+    return with_axes(image, settings.axes) if settings.axes else image, row.name
+
+
 def _format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
     if settings.shape:
         return WRITTEN["raw"]
     return format_in(file, source, settings.key is not None)
 
 
-@contextmanager
-def _blaming(prefix: str) -> Iterator[None]:
-    try:
-        yield
-    except FracpoolError as error:
-        raise type(error)(f"{prefix}{error}") from error
+def _named(error: FracpoolError, prefix: str) -> FracpoolError:
+    return type(error)(f"{prefix}{error}")
 
 
-@contextmanager
-def _decoding(kind: str) -> Iterator[None]:
+def _decoded(kind: str, decode: Callable[..., _T], *arguments: object) -> _T:
     """Decoders raise every type there is on damaged data, and warn of much that is sound."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            yield
+            return decode(*arguments)
     except (FracpoolError, MemoryError, ImportError):
         raise
     except NotImplementedError as error:
@@ -99,30 +102,27 @@ def _decoding(kind: str) -> Iterator[None]:
         raise damaged(kind, describe(error)) from error
 
 
-@contextmanager
-def _opened(source: str, settings: ReadSettings) -> Iterator[BinaryIO]:
+def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
     """A file that can seek. A pipe is first copied to disk, since it may be of any size."""
-    with ExitStack() as stack:
-        try:
-            file = sys.stdin.buffer if source == STDIO else stack.enter_context(open(source, "rb"))
-        except OSError as error:
-            problem = folder_problem(source) or f"cannot open it: {describe(error)}"
-            raise FracpoolError(problem) from error
-        if source != STDIO and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            yield file
-            return
-        if file.isatty():
-            raise FracpoolError("it is a terminal; pipe a file in, or name one")
-        import shutil
-        import tempfile
+    try:
+        file = sys.stdin.buffer if source == STDIO else stack.enter_context(open(source, "rb"))  # noqa: SIM115
+    except OSError as error:
+        problem = folder_problem(source) or f"cannot open it: {describe(error)}"
+        raise FracpoolError(problem) from error
+    if source != STDIO and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        return file
+    if file.isatty():
+        raise FracpoolError("it is a terminal; pipe a file in, or name one")
+    import shutil
+    import tempfile
 
-        head = file.read(_PIPE_HEAD)
-        _format(io.BytesIO(head), source, settings)
-        copy = stack.enter_context(tempfile.TemporaryFile())
-        copy.write(head)
-        shutil.copyfileobj(file, copy)
-        copy.seek(0)
-        yield copy
+    head = file.read(_PIPE_HEAD)
+    _format(io.BytesIO(head), source, settings)
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy.write(head)
+    shutil.copyfileobj(file, copy)
+    copy.seek(0)
+    return copy
 
 
 def _as_bfloat16(image: Image) -> Image:

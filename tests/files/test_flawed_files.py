@@ -209,6 +209,7 @@ def test_a_dry_run_decodes_nothing(fracpool, monkeypatch, kind):
     Path("x").write_bytes(one_of_each()[kind])
     for decoder in (
         "imagecodecs.png_decode",
+        "imagecodecs.jpeg8_decode",
         "imagecodecs.jpeg2k_decode",
         "PIL.ImageFile.ImageFile.load",
         "pillow_heif.HeifImage.load",

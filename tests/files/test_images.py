@@ -304,4 +304,4 @@ def test_bands_stored_as_narrow_pages_get_a_warning(fracpool):
 def test_a_narrow_depth_gets_a_warning_in_an_image(fracpool):
     load(imagecodecs.avif_encode(noise((16, 20, 3), "uint16", 1023), bitspersample=10), "x.avif")
     assert "only go up to 1023" in fracpool("pool x.avif").err
-    assert "1023" not in fracpool("pool x.avif -u 0.5 -o y.npy").err
+    assert "look dark" not in fracpool("pool x.avif -u 0.5 -o y.npy").err

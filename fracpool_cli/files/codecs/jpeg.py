@@ -1,4 +1,4 @@
-"""JPEG, through Pillow."""
+"""JPEG, whose header Pillow reads."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import BinaryIO
 
 from PIL import Image as Pillow
 
-from fracpool_cli.files.codecs import pillow
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.files.codecs import jpeg_pixels, pillow
 from fracpool_cli.files.codecs.orientation import exif_tags
 from fracpool_cli.files.codecs.samples import frames_of
 from fracpool_cli.files.faults import unsupported
@@ -25,22 +26,28 @@ _EXIF_UNITS: dict[object, float] = {2: 1, 3: 2.54}
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
-    _check_process(file)
+    scan = _first_scan(file)
     source = pillow.parse_header(file, kind)
-    samples = pillow.still_samples(source, kind, settings)
+
+    def quick() -> Array | None:
+        file.seek(0)
+        return jpeg_pixels.decode(file.read(), scan) if scan and source.mode != "CMYK" else None
+
+    samples = pillow.still_samples(source, kind, settings, quick)
     samples.dpi = _dpi(source)
     return pillow.finished(samples, source)
 
 
-def _check_process(file: BinaryIO) -> None:
-    """Other standards start as JPEG does, and libjpeg takes them for damage."""
+def _first_scan(file: BinaryIO) -> int | None:
+    """Where the pixels start. Other standards start as JPEG does, which libjpeg calls damage."""
     file.seek(2)
     while len(head := file.read(4)) == 4 and head[0] == 0xFF and head[1] < 0xFF:
         if head[1] in _OTHER_PROCESSES:
             raise unsupported(_OTHER_PROCESSES[head[1]])
         if head[1] == _START_OF_SCAN:
-            return
+            return file.tell()
         file.seek(int.from_bytes(head[2:]) - 2, io.SEEK_CUR)
+    return None
 
 
 def _dpi(source: Pillow.Image) -> tuple[float, float] | None:
@@ -56,6 +63,5 @@ def _dpi(source: Pillow.Image) -> tuple[float, float] | None:
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     (frame,), colour = frames_of(image)
-    dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())] or [0, 0]
-    options = {"quality": 95, "subsampling": 0, "icc_profile": colour.icc, "dpi": dpi}
-    file.write(pillow.encoded(frame, "jpg", **options))
+    dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())]
+    file.write(jpeg_pixels.encode(frame, colour.icc, dpi))

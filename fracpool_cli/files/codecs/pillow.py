@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image as Pillow
@@ -68,10 +67,18 @@ def parse_header(file: BinaryIO, kind: str) -> ImageFile.ImageFile:
     return image
 
 
-def still_samples(source: Pillow.Image, kind: str, settings: ReadSettings) -> Samples:
+def still_samples(
+    source: Pillow.Image,
+    kind: str,
+    settings: ReadSettings,
+    quick: Callable[[], Array | None] = lambda: None,
+) -> Samples:
+    """Pillow decodes the pixels, unless `quick` does."""
     check_pixels(source.width * source.height, settings)
 
     def decode() -> Array:
+        if (pixels := quick()) is not None:
+            return pixels
         with closing(source), any_size(source.width * source.height):
             return array_of(source)[None]
 
@@ -110,15 +117,6 @@ def animated_samples(
 def finished(samples: Samples, source: Pillow.Image) -> Image:
     samples.orient(exif_orientation(source.info.get("exif"), source.info.get("xmp")))
     return samples.image(source.info.get("icc_profile"))
-
-
-def encoded(frame: Array, extension: str, **options: Any) -> bytes:
-    """In memory, because Pillow takes a short write to a real file for a whole one."""
-    buffer = io.BytesIO()
-    buffer.name = f"frame.{extension}"  # Given the format instead, Pillow imports five plugins.
-    pixels = np.ascontiguousarray(frame if frame.shape[2] > 1 else frame[..., 0])
-    Pillow.fromarray(pixels).save(buffer, **options)
-    return buffer.getvalue()
 
 
 def array_of(image: Pillow.Image) -> Array:

@@ -95,7 +95,8 @@ def _to_pixels(samples: Samples, first: dict[bytes, bytes], settings: ReadSettin
             palette = np.column_stack([palette, np.frombuffer(alpha, np.uint8)])
         samples.use_palette(palette.copy())
         return
-    samples.scale_low_bits(bits)
+    if bits < 8:
+        samples.scale_low_bits(bits)
     if not transparency or CHANNELS[colour] not in (1, 3) or settings.labels:
         return
     if len(transparency) < 2 * CHANNELS[colour]:

@@ -46,7 +46,7 @@ def orientation(found: list[Chunk]) -> int:
             if (kind := _TEXTS.get(keyword.lower())) and kind not in texts:
                 texts[kind] = _text(each.name, keyword, rest)
     exif = next((each.body() for each in found if each.name == b"eXIf"), texts.get("exif"))
-    return exif_orientation(exif, texts.get("xmp"))
+    return exif_orientation(exif, texts.get("xmp")) if exif or texts else 1
 
 
 def _text(name: bytes, keyword: bytes, rest: bytes) -> bytes:

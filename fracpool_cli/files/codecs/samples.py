@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from fracpool_cli.image import PRINTED, Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 
 Step = Callable[[Array], Array]
+_PLAIN = ("bmp", "pnm")
+_axes_from = lru_cache(64)(axes_from)
 _FLIPS = {2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
 
 # The codecs remark on sound files, such as every interlaced PNG.
@@ -141,7 +144,7 @@ class Samples:
             self.conversions.append("ICC profile dropped, as it is for other channels")
             icc = None
         shape = (*[frames] * (frames > 1), height, width, *[channels] * (channels > 1))
-        axes = axes_from(shape, "N" * (frames > 1) + "HW" + "C" * (channels > 1))
+        axes = _axes_from(shape, "N" * (frames > 1) + "HW" + "C" * (channels > 1))
         if self.dpi and all(0 < dots < math.inf for dots in self.dpi):
             dpi = dict(zip("YX", self.dpi, strict=True))
             axes = tuple(
@@ -150,11 +153,14 @@ class Samples:
                 else axis
                 for axis in axes
             )
-        origin = Origin(self._kind, None, tuple(self.conversions), tuple(self.warnings))
-        origin = origin._replace(compressed=self._kind not in ("bmp", "pnm"))
+        conversions, warnings = tuple(self.conversions), tuple(self.warnings)
+        origin = Origin(
+            self._kind, None, conversions, warnings, compressed=self._kind not in _PLAIN
+        )
         if channels in (2, 4) and self._kind != "tiff":
             self.colour = self.colour._replace(alpha=channels - 1)
-        return Header(axes, self.pixel.dtype, origin, self.colour._replace(icc=icc or None))
+        colour = self.colour._replace(icc=icc) if icc else self.colour
+        return Header(axes, self.pixel.dtype, origin, colour)
 
 
 def frames_of(image: Image) -> tuple[Array, Colour]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
+from PIL import Image as Pillow
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
@@ -92,8 +94,10 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
 
 
 def _encoded(frame: Array) -> bytes:
-    still = pillow.encoded(frame, "webp", lossless=True, exact=True, quality=25, method=1)
-    body = bytearray(dict(_chunks(still[12:]))[b"VP8L"])
+    buffer = io.BytesIO()
+    picture = Pillow.fromarray(np.ascontiguousarray(frame))
+    picture.save(buffer, "WEBP", lossless=True, exact=True, quality=25, method=1)
+    body = bytearray(dict(_chunks(buffer.getvalue()[12:]))[b"VP8L"])
     # libwebp clears the alpha flag of an opaque image, which would read back as RGB.
     body[4] |= _ALPHA * (frame.shape[2] == 4)
     return _chunk(b"VP8L", bytes(body))

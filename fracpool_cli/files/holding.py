@@ -84,6 +84,10 @@ def losses(
     kept = metadata is not None and any(_same_codec(row, metadata.format) for row in rows)
     dropped = list(metadata.contents) if metadata and not kept else []
     warnings = list(metadata.caveats()) if metadata and kept else []
+    if metadata and metadata.dropped:
+        warnings.append(
+            f"the result does not keep its {', '.join(metadata.dropped)}; take that from the input"
+        )
     if not (lost or dropped):
         return warnings, []
     better = [own_format(header)] if dropped else [own_format(header), "tiff", "png"]

@@ -69,6 +69,9 @@ class Metadata(ABC):
     It is immutable. Only that format's writer can store it.
     """
 
+    dropped: tuple[str, ...] = ()
+    """What not even that format keeps, as nouns."""
+
     @property
     @abstractmethod
     def format(self) -> str:

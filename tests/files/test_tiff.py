@@ -41,6 +41,7 @@ def test_aperio_holds_ycbcr_whatever_its_tag_says(fracpool):
     data = tiff(iter([tile]), photometric="rgb", description=said, metadata=None, **options)
     assert np.abs(load(data, "x.tif").data.astype(int) - RGB).max() <= 3
     assert "Aperio metadata" in fracpool("pool x.tif -r 2 -o y.tif").err
+    assert "Aperio metadata; take that from" in fracpool("pool x.tif -o y.npy").err
     assert fracpool("info y.tif --json").records[0]["scale"] == {"Y": 1, "X": 1}
 
 

@@ -60,7 +60,6 @@ class TiffMetadata(Metadata):
     colormap: Array | None = None
     """Only for display, as the tag holds it."""
     dropped: tuple[str, ...] = ()
-    """What not even a TIFF result keeps."""
 
     @property
     def format(self) -> str:
@@ -77,7 +76,7 @@ class TiffMetadata(Metadata):
         if self.bands > 1:  # Then they are the labels of an axis.
             found = [each for each in found if each != gdal.ROLES["description"]]
         is_shown = self.colormap is not None or self.photometric == MIN_IS_WHITE
-        return tuple(dict.fromkeys([*found, *["display colours"] * is_shown, *self.dropped]))
+        return tuple(dict.fromkeys([*found, *["display colours"] * is_shown]))
 
     @property
     def scales(self) -> dict[str, Scale]:
@@ -140,10 +139,6 @@ class TiffMetadata(Metadata):
             if values:
                 found[name.replace(" ", "_")] = values
         return found
-
-    def caveats(self) -> tuple[str, ...]:
-        lost = ", ".join(self.dropped)
-        return (f"the result does not keep its {lost}; take that from the input",) if lost else ()
 
     def world(self) -> World | None:
         return self.position.world()

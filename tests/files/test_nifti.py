@@ -1,5 +1,6 @@
 import gzip
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import nibabel
@@ -131,5 +132,6 @@ def test_bad_files(monkeypatch):
     assert "extensions are damaged" in load(data[:352] + bytes(4) + data[356:]).warnings[0]
     monkeypatch.setitem(sys.modules, "nibabel", None)
     monkeypatch.delitem(sys.modules, "fracpool_cli.files.codecs.nifti")
+    monkeypatch.setattr("fracpool_cli.files.formats._imported", import_module)
     with pytest.raises(fp.FracpoolError, match=r"fracpool-cli\[nifti\]"):
         load(data)

@@ -17,7 +17,7 @@ from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.engine.pooling import pool_array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.render.views import Layers, Source
+from fracpool_cli.render.views import FrameAxis, Layers, Source
 from fracpool_cli.settings.checks import POOLED_AXES
 from fracpool_cli.settings.operators import PoolSettings
 
@@ -71,9 +71,9 @@ class Planes:
         self._pooled = [pooled[at] for at in self._order]
         self.flat = len(pooled) == 1
         names = source.axis_names or ("",) * len(layout)
-        self._frames = source.frame_axes or tuple((names[a], shape[a]) for a in self._samples)
+        self.frames = source.frame_axes or [FrameAxis(names[a], shape[a]) for a in self._samples]
         self._depths = [names[axis] for axis in self._pooled[:-2]]
-        self.sample_shape = tuple(size for _, size in self._frames)
+        self.sample_shape = tuple(axis.size for axis in self.frames)
         self.channel_count = shape[layout.index("C")] if "C" in layout else 1
         self.stored_size = pooled_size(shape, layout)
         self.size = (1,) * self.flat + tuple(self.in_order(self.stored_size))
@@ -152,7 +152,7 @@ class Planes:
     @property
     def sample_nouns(self) -> list[str]:
         usual = "frame" if self.source.is_image else "sample"
-        return [_NOUNS.get(name, usual) for name, _ in self._frames]
+        return [_NOUNS.get(axis.name, usual) for axis in self.frames]
 
     @property
     def place_nouns(self) -> list[str]:
@@ -207,8 +207,12 @@ class Choice:
     @property
     def caption(self) -> str:
         planes = self.planes
-        samples = zip(planes.sample_nouns, self.sample_index, planes.sample_shape, strict=True)
-        shown = [f"{noun} {at} of {count}" for noun, at, count in samples if count > 1]
+        samples = zip(planes.sample_nouns, self.sample_index, planes.frames, strict=True)
+        shown = [
+            f"{noun} {at} of {count}" + (f" ({labels[at]})" if labels and labels[at] else "")
+            for noun, at, (_, count, labels) in samples
+            if count > 1
+        ]
         if len(self.channels) == 1 < planes.channel_count:
             name = planes.channel_name(self.channel)
             shown += [f"channel {self.channel} of {planes.channel_count}"]

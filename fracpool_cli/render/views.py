@@ -28,6 +28,12 @@ class World(NamedTuple):
     """From indices, an array for each pooled axis, to the coordinates of those elements."""
 
 
+class FrameAxis(NamedTuple):
+    name: str
+    size: int
+    labels: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Source:
     """An input. `data` may be a read-only map of a file far larger than memory."""
@@ -46,8 +52,8 @@ class Source:
     missing: Missing | None = None
     axis_names: tuple[str, ...] = ()
     """The file's own name for each axis, if it has them."""
-    frame_axes: tuple[tuple[str, int], ...] = ()
-    """The names and sizes of the file's own axes, where the layout's N runs through several."""
+    frame_axes: tuple[FrameAxis, ...] = ()
+    """The file's own axes that the layout's N runs through. A stack's channels may be one."""
     channel_names: tuple[str, ...] = ()
     world: World | None = None
 

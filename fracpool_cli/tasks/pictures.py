@@ -16,7 +16,7 @@ from fracpool_cli.render.pictures import drawn, scene_of
 from fracpool_cli.render.raster import to_pixels
 from fracpool_cli.render.results import result_of
 from fracpool_cli.render.svg import to_svg
-from fracpool_cli.render.views import PoolView, Ranking, Source, WeldonView, World
+from fracpool_cli.render.views import FrameAxis, PoolView, Ranking, Source, WeldonView, World
 from fracpool_cli.settings.operators import WeldonSettings
 from fracpool_cli.settings.pictures import VIEW, PictureSettings
 from fracpool_cli.tasks.outputs import Outputs
@@ -97,7 +97,7 @@ def source_of(path: str, image: Image) -> Source:
         palette=colour.palette if colour else None,
         missing=image.missing(),
         axis_names=tuple(axis.name for axis in header.axes),
-        frame_axes=tuple((axis.name, axis.size) for axis in frames),
+        frame_axes=tuple(FrameAxis(axis.name, axis.size, axis.labels) for axis in frames),
         channel_names=channels[0].labels if channels else (),
         world=_world(header),
     )
@@ -112,7 +112,7 @@ def _world(header: Header) -> World | None:
             own.names, own.units, lambda at: own.locate(*(at[pooled[n]] for n in own.axes))
         )
     spaced = [axis for axis in header.pooled_axes if axis.spacing and axis.unit != PRINTED]
-    if not spaced:
+    if all(axis.spacing == 1 and not axis.unit for axis in spaced):
         return None
     return World(
         tuple(axis.name.lower() for axis in spaced),

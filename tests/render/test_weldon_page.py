@@ -152,3 +152,13 @@ def test_an_index_of_ten_thousand(fracpool, visit):
     reader.set("Find", "")
     reader.set("Show", "warned")
     assert reader.text(".card") == "7777.png 256 × 384 → 181 × 271 Warning: it is odd"
+
+
+def test_a_csv_slide_keeps_its_coordinates_and_its_columns_names(fracpool, visit):
+    name = "</script><i>tumour"
+    Path("x.csv").write_text(f"x,y,{name},stroma\n0,0,0.1,4\n256,0,0.9,5\n0,256,,6\n")
+    fracpool("weldon x.csv -k 1 --coords x,y --view -o y.npy --key", f"{name},stroma")
+    reader = visit(PAGE)
+    assert "x 256, y 0 = 0.9 Kept: rank 1 of the highest" in reader.point(0, 1, 2)
+    assert "missing" in reader.point(0, 2, 1)
+    assert reader.page.locator("option").all_inner_texts() == [name, "stroma"]

@@ -41,6 +41,7 @@ def axes_data(choice: Choice, cut: Cut, look: PictureSettings) -> Data:
         "strides": planes.strides(planes.stored_size),
         "box": spans(cut.box),
         "sampleNouns": planes.sample_nouns,
+        "sampleLabels": [[*map(printable, axis.labels)] for axis in planes.frames],
         "placeNouns": planes.place_nouns,
         "opensOn": [*choice.sample_index, choice.channel],
         "zoom": region and spans(region),
@@ -53,7 +54,7 @@ def source_data(
     planes, source = choice.planes, choice.planes.source
     held = planes.input[slices(cut.box)]
     by_channel = held.cut(lambda array: np.moveaxis(array, len(cut.samples), -1))
-    tall = by_channel.cut(lambda array: array.reshape(-1, *array.shape[-2:]))
+    tall = _tall(by_channel)
     colours = planes.colours if in_colour and _holds_colours(planes, cut) else 1
     channels = [
         {
@@ -68,11 +69,28 @@ def source_data(
         "channels": channels,
         "colours": colours,
         "colourTones": tones_data(fit(tall[..., :colours], True)) if colours > 1 else None,
+        "stains": _stains(by_channel, planes, fit),
         "classes": source.classes,
         "special": SPECIAL,
         "world": source.world and world_data(source.world, planes, cut.places),
         "overview": _overview(choice, cut, fit),
     }
+
+
+def _stains(by_channel: Patch, planes: Planes, fit: Fit) -> Data | None:
+    """Tones for each of a stack's channels, where those are frames: one may be far dimmer."""
+    names = [axis.name for axis in planes.frames]
+    if "C" not in names or planes.channel_count > 1:
+        return None
+    axis = names.index("C")
+    parts = (by_channel[*[np.s_[:]] * axis, at] for at in range(by_channel.shape[axis]))
+    tones = [tones_data(fit(_tall(part), planes.is_picture(0))) for part in parts]
+    return {"axis": axis, "tones": tones}
+
+
+def _tall(by_channel: Patch) -> Patch:
+    """All planes as one, `[H, W, C]`."""
+    return by_channel.cut(lambda array: array.reshape(-1, *array.shape[-2:]))
 
 
 def raster_data(patch: Patch, planes: Planes, cut: Cut) -> Data:

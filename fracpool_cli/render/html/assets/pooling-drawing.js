@@ -4,13 +4,15 @@ import { around, blobs, centreOf, hatch, inset, lines, outline, rectOf } from ".
 import { boxOf, holds, lengthOf, numbersIn, placesIn, samePlace } from "./spans.js";
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
-const LEAST_STEP = 10;
+const LEAST_STEP = { onValues: 14, onBlank: 6 };
+const LEAST_FRAME = 10;
 const RINGED_STEP = 36;
 const MOST_LIT = 9;
 const DIFFERENT = "#ff2828";
 const EDGE = "#6cc4ff";
 
 const cellSize = ({ y, x }) => Math.min(y.scale, x.scale);
+const leastStep = (result) => LEAST_STEP[result.raster ? "onValues" : "onBlank"];
 const inView = ({ y, x }) => [y.span, x.span];
 const rulerOf = (view, axis) => (axis ? view.x : view.y);
 const stepSize = ({ y, x }, result) =>
@@ -45,11 +47,11 @@ export function drawInput(view, state) {
   planes.input.drawNumbers(view, inks);
 }
 
-export const showsWindows = (view, result) => stepSize(view, result) >= LEAST_STEP;
+export const showsWindows = (view, result) => stepSize(view, result) >= leastStep(result);
 
 /** `plane` is ours or theirs. */
 export function drawOutput(view, state, plane) {
-  const legible = cellSize(view) >= LEAST_STEP;
+  const legible = cellSize(view) >= leastStep(state.result);
   const cells = inView(view).map((span) => (legible ? numbersIn(span).map((n) => [n, n + 1]) : []));
   if (plane) state.source.drawPlane(view, plane);
   else drawBlank(view, cells, inView(view), false);
@@ -199,7 +201,7 @@ function veilAfter(view, [row, column]) {
 function drawDifferences(view, { source, result, output }) {
   const differs = result.theirs.differs.part(source.index(output.slice(0, -2)));
   const [[top], [left, right]] = result.box.slice(-2);
-  const [down, across] = [view.y, view.x].map((ruler) => Math.ceil(LEAST_STEP / ruler.scale));
+  const [down, across] = [view.y, view.x].map((ruler) => Math.ceil(LEAST_FRAME / ruler.scale));
   const blocks = new Map();
   for (const y of view.y.elements) {
     const start = (y - top) * (right - left) - left;

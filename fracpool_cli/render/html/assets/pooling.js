@@ -58,7 +58,7 @@ class PoolingPage {
     this.update();
     return [
       heading(data.title, this.subtitle, help([...GESTURES, ...KEYS], WORDS)),
-      h("p.introduction", {}, this.introduction, h("b", {}, ` ${invitation}`)),
+      h("p.introduction", {}, this.introduction, " ", h("b", {}, invitation)),
       verdict(data.verdict),
       state.source.notice(data.notes),
       controls,

@@ -31,6 +31,10 @@ export class Source {
   }
 
   get tones() {
+    if (this.stains) {
+      const { axis, tones } = this.stains;
+      return tones[this.series[axis] - this.seriesBox[axis][0]];
+    }
     return this.painted.length > 1 ? this.colourTones : this.#channelData(this.channel).tones;
   }
 
@@ -80,15 +84,15 @@ export class Source {
     plane.draw(view);
   }
 
-  /** [name, text] pairs about one element of a raster, whose middle is at `centre` of the input. */
-  facts(raster, place, centre = place) {
+  /** [name, text] pairs about an element of a raster. An output's has its window's `centre`. */
+  facts(raster, place, centre) {
     const names = this.colours > 1 ? numbersIn([0, this.colours]) : [];
     const parts = names.map(
       (at) => `${this.nameOf(at)} ${raster.values.text(this.index(place, at))}`,
     );
     return [
       parts.length > 0 && ["Pixel", parts.join(", ")],
-      this.world && ["World", worldText(this.world, centre)],
+      this.world && [centre ? "Window's centre" : "World", worldText(this.world, centre ?? place)],
     ];
   }
 
@@ -103,9 +107,10 @@ export class Source {
       this.series[axis] = Number(value);
       onChange();
     };
-    const samples = this.sampleNouns.map((noun, axis) =>
-      slider(capitalised(noun), this.seriesBox[axis], this.series[axis], choose(axis)),
-    );
+    const samples = this.sampleNouns.map((noun, axis) => {
+      const text = (at) => this.sampleLabels[axis][at] || String(at);
+      return slider(capitalised(noun), this.seriesBox[axis], this.series[axis], choose(axis), text);
+    });
     this.seriesControls = [...samples, this.#channelControl(choose(samples.length))];
     const colour = toggle("Colour", this.inColour, (on) => {
       this.inColour = on;

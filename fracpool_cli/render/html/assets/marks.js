@@ -2,6 +2,7 @@
 
 const DARK = "#14141a";
 const LIGHT = "#fff";
+const RIM = 3;
 
 /** The pixels of some rows and columns as [x, y, width, height], grown to at least `least`. */
 export function rectOf({ y, x }, [rows, columns], least = 0) {
@@ -53,6 +54,22 @@ export function blobs(context, rects, colour, corner = 1, filled = true) {
     if (filled) context.fill();
     else strokeBands(context, [[colour, 2]]);
   }
+}
+
+/** As `blobs`, for thousands of one size: one is drawn, and copied for the rest. */
+export function stamps(context, rects, ...look) {
+  if (!rects.length) return;
+  const [, , width, height] = rects[0];
+  const [across, down] = [width, height].map((side) =>
+    Math.ceil((side + 2 * RIM) * devicePixelRatio),
+  );
+  const stamp = new OffscreenCanvas(across, down);
+  const own = stamp.getContext("2d");
+  own.scale(devicePixelRatio, devicePixelRatio);
+  blobs(own, [[RIM, RIM, width, height]], ...look);
+  const snapped = (at) => Math.round((at - RIM) * devicePixelRatio) / devicePixelRatio;
+  const size = [across / devicePixelRatio, down / devicePixelRatio];
+  for (const [x, y] of rects) context.drawImage(stamp, snapped(x), snapped(y), ...size);
 }
 
 export const around = ([x, y], side) => [x - side / 2, y - side / 2, side, side];

@@ -1,6 +1,6 @@
 // The input and output panels of a pooling page.
 
-import { around, blobs, centreOf, hatch, inset, lines, outline, rectOf } from "./marks.js";
+import { around, centreOf, hatch, inset, lines, outline, rectOf, stamps } from "./marks.js";
 import { boxOf, holds, lengthOf, numbersIn, placesIn, samePlace } from "./spans.js";
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
@@ -173,8 +173,8 @@ function drawWinners(view, { result, input, planes }, all, lit) {
   const winners = winnersOf([...all, ...lit]);
   const ringed = stepSize(view, result) < RINGED_STEP ? winnersOf(lit) : winners;
   const [here, elsewhere] = [winners.filter(isHere), ringed.filter((place) => !isHere(place))];
-  blobs(view.context, elsewhere.map(shape), view.colours.won, 1, false);
-  blobs(view.context, here.map(shape), view.colours.won);
+  stamps(view.context, elsewhere.map(shape), view.colours.won, 1, false);
+  stamps(view.context, here.map(shape), view.colours.won);
   return here.map((place) => place.slice(-2));
 }
 

@@ -159,11 +159,12 @@ export class Source {
 
   #channelControl(choose) {
     const span = this.seriesBox.at(-1);
+    const label = this.sampleNouns.includes("channel") ? "Band" : "Channel";
     if (lengthOf(span) === 1 || lengthOf(span) > MOST_LISTED) {
-      return slider("Channel", span, this.channel, choose, (at) => this.nameOf(at));
+      return slider(label, span, this.channel, choose, (at) => this.nameOf(at));
     }
     const options = numbersIn(span).map((at) => [at, this.nameOf(at)]);
-    const control = chooser("Channel", options, choose);
+    const control = chooser(label, options, choose);
     control.show(this.channel);
     return control;
   }

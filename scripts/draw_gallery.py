@@ -41,7 +41,8 @@ class Shot(NamedTuple):
 
 SHOTS = {
     "viewer": Shot("digits.view.html", (1, 1)),
-    "viewer-scene": Shot("balloon.view.html", (28, 120), "dark"),
+    "viewer-scene": Shot("balloon.view.html", (10, 44), "dark"),
+    "viewer-island": Shot("island.view.html", (20, 40), size=(1200, 740)),
     "viewer-tiles": Shot("cohort/slide-a.view.html", size=(1200, 760)),
     "index": Shot("cohort/index.html", theme="dark", size=(860, 410)),
 }
@@ -94,6 +95,15 @@ def photograph() -> None:
             tab.screenshot(path=f"{name}.png")
 
 
+def publish(name: str, target: Path) -> None:
+    """With 256 colours, a PNG takes a third of the room."""
+    if target.suffix == ".png":
+        image = Image.open(name).convert("RGB")
+        image.quantize(method=Image.Quantize.MEDIANCUT).save(target, optimize=True)
+    else:
+        shutil.copy(name, target)
+
+
 def main() -> None:
     text = (ROOT / "docs/gallery.md").read_text()
     (ROOT / "docs/images").mkdir(exist_ok=True)
@@ -105,7 +115,7 @@ def main() -> None:
             Image.fromarray(to_pixels(scene)).save(f"{name}.png")
         photograph()
         for name in re.findall(r"\]\(images/(.*?)\)", text):
-            Image.open(name).save(ROOT / "docs/images" / name, optimize=True)
+            publish(name, ROOT / "docs/images" / name)
 
 
 if __name__ == "__main__":

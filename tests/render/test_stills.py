@@ -131,3 +131,8 @@ def test_only_a_channel_called_alpha_shows_through(fracpool):
 def test_options_that_cannot_work(fracpool, options, words):
     ran = fracpool(f"pool {options}", SAMPLES / "digits.npy", status=2)
     assert words in " ".join(ran.err.split())
+
+
+def test_a_small_mask_map_shows_the_indices(fracpool):
+    fracpool(f"pool -s 5 --seed 7 --mask {SVG}", SAMPLES / "digits.npy")
+    assert " ".join(map(str, np.load("y.mask.npy").flat)) in " ".join(texts("y.mask.svg"))

@@ -6,13 +6,14 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures.cells import NUMBERED_CELL
 from fracpool_cli.render.figures.figure import Figure
 from fracpool_cli.render.figures.lattice import Lattice
 from fracpool_cli.render.figures.marks import Axis
 from fracpool_cli.render.figures.section import Section
 from fracpool_cli.render.planes import Patch
 from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
-from fracpool_cli.render.style import GREY, INK, PALE, PAPER, SMALL, Colour
+from fracpool_cli.render.style import GREY, INK, PALE, PAPER, SMALL, Colour, text_width
 from fracpool_cli.render.views import PoolView
 
 # The hue says the row and the lightness the column, so both survive colour blindness.
@@ -55,7 +56,11 @@ def mask_map_scene(view: PoolView) -> Scene:
         return scene
 
     def paint_output(cells: Lattice) -> Scene:
-        return cells.picture(colours)
+        scene = cells.picture(colours)
+        if cells.cell >= NUMBERED_CELL:
+            rows, columns = (np.array(ruler.elements) for ruler in cells)
+            _write_indices(scene, cells, mask[np.ix_(rows, columns)], colours(rows, columns))
+        return scene
 
     body = figure.compose(paint_input, {"Mask": paint_output}, INK)
     legend = [
@@ -66,6 +71,14 @@ def mask_map_scene(view: PoolView) -> Scene:
     if shown.min(initial=0) < 0:
         legend.append(page.key("fill", INK, "no winner: nothing but NaN or missing values"))
     return figure.finish("mask", body, legend, shows_values=False)
+
+
+def _write_indices(scene: Scene, cells: Lattice, indices: Array, colours: Array) -> None:
+    size = min(int(0.4 * cells.cell), 36, int(15 * cells.cell / text_width(str(indices.max()), 20)))
+    for (y, x), index in np.ndenumerate(indices):
+        centre = cells.centre(cells.y.elements[y], cells.x.elements[x])
+        ink = INK if colours[y, x, :3].mean() > 120 else PAPER
+        scene.add(Text(*centre, str(index), max(9, size), ink, "m"))
 
 
 def _third(axis: Axis, numbers: Array, places: Array) -> Array:

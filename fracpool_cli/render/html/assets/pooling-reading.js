@@ -17,6 +17,7 @@ import { capitalised, counted, shortText, spansText } from "./text.js";
 import { cssColour, inkOn } from "./tones.js";
 
 const KEPT = { max: "largest", min: "smallest", mean: "mean", mode: "commonest" };
+const BY_LUMA = { max: "brightest", min: "darkest" };
 const MOST_NAMED = 4;
 const MOST_SEARCHED = 10000;
 const TABLE = { slices: 3, rows: 5, columns: 8 };
@@ -25,12 +26,20 @@ const TABLE = { slices: 3, rows: 5, columns: 8 };
 export function introduction(state) {
   const { source, result, reduce, rankedBy, leftOut } = state;
   if (!source.raster) return `${windowsText(state)} Each makes one output.`;
-  const kept = rankedBy ? `what ranks first by ${rankedBy}` : `its ${KEPT[reduce]} value`;
+  const best = superlative(state);
+  const kept = best
+    ? `its ${best} ${rankedBy ? "pixel" : "value"}`
+    : `what ranks first by ${rankedBy}`;
   const rule = result.winners
     ? `Each hands ${kept}, the winner, to one output.`
     : `Each output is the ${KEPT[reduce]} of one.`;
   const but = leftOut.length ? ` ${capitalised(leftOut.join(" and "))} do not count.` : "";
   return `${windowsText(state)} ${rule}${but}`;
+}
+
+/** What sets a winner apart, if one word can say it. */
+function superlative({ reduce, rankedBy }) {
+  return rankedBy ? rankedBy === "luma" && BY_LUMA[reduce] : KEPT[reduce];
 }
 
 function windowsText({ source, result }) {
@@ -73,7 +82,8 @@ function outputWords(state) {
   ];
 }
 
-function originOf({ source, result, output, reduce, rankedBy }, window) {
+function originOf(state, window) {
+  const { source, result, output, rankedBy } = state;
   const where = boxWords(source, window);
   const count = product(window.map(lengthOf));
   const layers = result.axes[0].layers.length;
@@ -82,8 +92,9 @@ function originOf({ source, result, output, reduce, rankedBy }, window) {
   if (count === 1) return ["Its window is just ", where, "."];
   if (source.isMissing(result.raster, output)) return ["Its window is ", where, "."];
   if (source.text(result.raster, output) === "NaN") return ["There is a NaN in ", where, "."];
-  const what = rankedBy ? "one of" : `the ${KEPT[reduce]} of`;
-  return [`It is ${what} the ${counted(count, "value")} in `, where, "."];
+  const what = superlative(state) ? `the ${superlative(state)}` : "one";
+  const all = counted(count, rankedBy === "luma" ? "pixel" : "value");
+  return [`It is ${what} of the ${all} in `, where, "."];
 }
 
 function outcomeOf({ source, result }, winner) {

@@ -51,7 +51,9 @@ def modes(rounds: int) -> None:
     heading("`mode` on 3000 by 4000", "Classes", "Ratio", "ms", "Over `max`", "Peak memory, MB")
     for classes, ratio in ((19, 1.41), (19, 2), (19, 4), (19, 16), (1000, 2)):
         mask = regions(3000, 4000, classes)
-        pool = partial(fp.pool, mask, fp.make_grid(mask.shape, ratio=ratio, seed=1))
+        pool = partial(
+            fp.pool, mask, fp.make_grid(mask.shape, ratio=ratio, seed=1), data_format="HW"
+        )
         ms = medians({"max": pool, "mode": partial(pool, reduce="mode")}, rounds)
         tracemalloc.start()
         pool(reduce="mode")

@@ -39,6 +39,9 @@ def gather(x: Array, mask: Array, layout: str, cutout: Cutout | None = None) -> 
     pooled = pooled_axes(layout)
     size = pooled_size(x.shape, layout)
     cutout = cutout or Cutout.around(size)
+    first, last = pooled[0], pooled[-1] + 1
+    if cutout.size == size and last - first == len(pooled) and x.flags.c_contiguous:
+        return _from_whole_planes(x, mask, first, last)
     index: list[Array] = []
     for axis, length in enumerate(x.shape):
         kept = 1 if axis in pooled else length
@@ -51,18 +54,19 @@ def gather(x: Array, mask: Array, layout: str, cutout: Cutout | None = None) -> 
     return x[tuple(index)].astype(native(x.dtype), copy=False)
 
 
+def _from_whole_planes(x: Array, mask: Array, first: int, last: int) -> Array:
+    """One flat index is several times as fast as one for each axis."""
+    outer, inner = math.prod(x.shape[:first]), math.prod(x.shape[last:])
+    index = np.maximum(mask, 0, dtype=np.intp)
+    if outer * inner > 1:
+        corners = np.arange(outer)[:, None] * (x.size // outer) + np.arange(inner)
+        index *= inner
+        index = index + corners.reshape(*x.shape[:first], *[1] * (last - first), *x.shape[last:])
+    return x.take(index).astype(native(x.dtype), copy=False)
+
+
 def follow(earlier: Array, mask: Array, layout: str) -> Array:
     """Trace `mask`, which points into a pooled map, through the mask that made that map."""
-    pooled = pooled_axes(layout)
-    first, last = pooled[0], pooled[-1] + 1
-    if last - first != len(pooled):
-        traced = gather(earlier, mask, layout)
-    else:
-        outer, inner = math.prod(mask.shape[:first]), math.prod(mask.shape[last:])
-        planes = earlier.reshape(outer, -1, inner)
-        index = mask.reshape(outer, -1, inner).astype(np.intp)
-        index *= inner
-        index += (np.arange(outer) * planes[0].size)[:, None, None] + np.arange(inner)
-        traced = planes.take(index, mode="clip").reshape(mask.shape)
+    traced = gather(earlier, mask, layout)
     np.copyto(traced, -1, where=mask < 0)
     return traced

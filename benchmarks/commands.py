@@ -51,7 +51,7 @@ def vips(rounds: int) -> None:
 
 
 def png(rounds: int) -> None:
-    """Our writer beside imagecodecs', at its lowest level and with the filter that suits a photo."""
+    """Our writer beside imagecodecs at its lowest level, with the filter that suits a photo."""
     image = fracpool_cli.fractional_max_pool2d(
         data.photo(3000, 4000), (2121, 2828), seed=1, data_format="HWC"
     )

@@ -112,6 +112,8 @@ class _Bags(NamedTuple):
 
 def _groups(x: Array, layout: str, missing: Missing) -> list[_Bags]:
     """All bags in order, in as few views as it takes."""
+    if missing.where is None and layout.count("N") < 2:
+        return [_Bags(_by_role(x, layout), missing)]
     given = [x] if missing.where is None else [x, np.broadcast_to(missing.where, x.shape)]
     arrays, batches = [_by_role(each, layout) for each in given], max(1, layout.count("N"))
     with suppress(ValueError):
@@ -132,8 +134,8 @@ def weldon_strips(
     if settings.rank_by is not None:
         check_rank_by(settings.rank_by, channels)
     wanted = _counts(groups, settings)
-    asked = [int(each.max()) for each in wanted]
-    _check_counts(groups[0], layout, wanted, settings)
+    asked = [each.item() if each.size == 1 else int(each.max()) for each in wanted]
+    _check_counts(groups[0], layout, wanted, max(asked), settings)
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
@@ -155,13 +157,13 @@ def _counts(groups: list[_Bags], settings: WeldonSettings) -> tuple[Array, Array
     ks = settings.k, settings.k if settings.k_low is None else settings.k_low
     x, (value, where) = groups[0]
     omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
-    instances = np.full((1, 1), math.prod(x.shape[2:]))
+    instances = np.array([[math.prod(x.shape[2:])]])
     if float in map(type, ks) and (omit_nan or value is not None or where is not None):
         instances = np.concatenate([_present(g.ranks(settings.rank_by), omit_nan) for g in groups])
 
     def count(k: float) -> Array:
         if isinstance(k, int):
-            return np.full((1, 1), min(k, _LARGEST_K + 1))
+            return np.array([[min(k, _LARGEST_K + 1)]])
         from fractions import Fraction
 
         sizes, which = np.unique(instances, return_inverse=True)
@@ -184,10 +186,10 @@ def _present(bags: _Bags, omit_nan: bool) -> Array:
 
 
 def _check_counts(
-    bags: _Bags, layout: str, wanted: tuple[Array, Array], settings: WeldonSettings
+    bags: _Bags, layout: str, wanted: tuple[Array, Array], k: int, settings: WeldonSettings
 ) -> None:
     x, (value, where) = bags
-    instances, k = math.prod(x.shape[2:]), max(int(each.max()) for each in wanted)
+    instances = math.prod(x.shape[2:])
     uneven = any(each.size > 1 and np.ptp(each) for each in wanted)
     if uneven and not settings.pad_short and settings.alpha is None:
         raise FracpoolError(

@@ -180,12 +180,16 @@ def _result(
     x: Bags, layout: str, nodata: float | None, settings: WeldonSettings, masks: bool
 ) -> Array | tuple[Array, Array]:
     given, strips = rank_bags(x, layout, nodata, settings)
-    values = np.concatenate([strip.values for strip in strips])
+    values = _joined([strip.values for strip in strips])
     if not masks and not given.masked:
         return values
-    mask = np.concatenate([strip.mask for strip in strips])
+    mask = _joined([strip.mask for strip in strips])
     values = given.in_kind(values, mask < 0)
     return (values, mask) if masks else values
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _unscored(strip: Extremes) -> Array:

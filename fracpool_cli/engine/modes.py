@@ -7,47 +7,49 @@ import math
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.threads import parallel_map
-from fracpool_cli.engine.tiles import Axes
+from fracpool_cli.engine.threads import parallel_map, share
+from fracpool_cli.engine.tiles import Axes, output_shape
 
 _ELEMENTS_AT_ONCE = 1 << 19
 _MOST_COMPARED = 36
-"""Larger windows are sorted. Neither way takes memory for each class."""
+"""Larger windows are tallied, or else sorted. No way takes memory for each class."""
+_MOST_TALLIED = 4
 
 
-def commonest(x: Array, absent: Array | None, axes: Axes, chosen: Array) -> tuple[Array, ...]:
-    """The place in `x` of each chosen window's mode, as an index array for each axis.
+def commonest(x: Array, absent: Array | None, axes: Axes, cells: Array) -> Array:
+    """The flat index in `x` of the mode of some windows, which `cells` gives by flat index.
 
-    `chosen` has the result's shape, and no chosen window may be all `absent`.
+    None of them may be all `absent`.
     """
     values = np.ascontiguousarray(as_numbers(x)).reshape(-1)
     counts = None if absent is None else ~np.ascontiguousarray(absent).reshape(-1)
     strides = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
-    widest = [windows.widths[1] if windows else 1 for windows in axes]
+    widest = [windows.widest if windows else 1 for windows in axes]
     taps = np.indices(widest, sparse=True)
-    offsets = sum(tap * stride for tap, stride in zip(taps, strides, strict=True))
-    cells = np.flatnonzero(chosen)
+    offsets = np.ravel(sum(tap * stride for tap, stride in zip(taps, strides, strict=True)))
 
     def find(some: Array) -> Array:
         corners, inside = np.zeros(len(some), np.intp), np.ones((*widest, len(some)), bool)
-        places = np.unravel_index(some, chosen.shape)
+        places = np.unravel_index(some, output_shape(x.shape, axes))
         for place, windows, tap, stride in zip(places, axes, taps, strides, strict=True):
             if windows:
                 starts, ends = windows.whole
                 inside &= tap[..., None] < (ends - starts)[place]
                 place = starts[place]
             corners += place * stride
-        index = np.reshape(offsets, (-1, 1)) + corners
-        inside = inside.reshape(index.shape)
+        inside = inside.reshape(len(offsets), -1)
+        if len(offsets) <= _MOST_COMPARED:
+            index, vote = offsets[:, None] + corners, _by_comparing
+        else:
+            index, inside, vote = corners[:, None] + offsets, inside.T.copy(), _by_tallying
         if counts is not None:
             inside &= counts.take(index, mode="clip")
-        vote = _by_comparing if len(index) <= _MOST_COMPARED else _by_sorting
-        found: Array = np.ravel(offsets)[vote(values.take(index, mode="clip"), inside)] + corners
+        found: Array = offsets[vote(values.take(index, mode="clip"), inside)] + corners
         return found
 
-    step = max(1, _ELEMENTS_AT_ONCE // math.prod(widest))
+    step = max(1, share(len(cells) * len(offsets), _ELEMENTS_AT_ONCE) // len(offsets))
     parts = [cells[first : first + step] for first in range(0, len(cells), step)]
-    return np.unravel_index(np.concatenate([cells[:0], *parallel_map(find, parts)]), x.shape)
+    return np.concatenate([cells[:0], *parallel_map(find, parts)])
 
 
 def _by_comparing(values: Array, inside: Array) -> Array:
@@ -60,16 +62,41 @@ def _by_comparing(values: Array, inside: Array) -> Array:
     return rows
 
 
+def _by_tallying(values: Array, inside: Array) -> Array:
+    """For each row, the column of its mode. Counts values as they are met, while any can win."""
+    columns, best = np.zeros((2, len(values)), np.intp)
+    rows, open_values, left = np.arange(len(values)), values, inside
+    remaining = _trues(left)
+    for _ in range(_MOST_TALLIED):
+        first = left.argmax(1)
+        same = (open_values == open_values[np.arange(len(rows)), first, None]) & left
+        votes = _trues(same)
+        wins = votes > best[rows]
+        columns[rows[wins]], best[rows[wins]] = first[wins], votes[wins]
+        remaining -= votes
+        if not (is_open := remaining > best[rows]).any():
+            return columns
+        rows, open_values, remaining = rows[is_open], open_values[is_open], remaining[is_open]
+        left = left[is_open] ^ same[is_open]
+    columns[rows] = _by_sorting(open_values, inside[rows])
+    return columns
+
+
+def _trues(flags: Array) -> Array:
+    counts: Array = np.bitwise_count(np.packbits(flags, 1)).sum(1, np.intp)
+    return counts
+
+
 def _by_sorting(values: Array, inside: Array) -> Array:
-    size = len(values)
-    order = np.argsort(values.T, 1, kind="stable")
-    ranked, counted = (np.take_along_axis(each.T, order, 1) for each in (values, inside))
+    size = values.shape[1]
+    order = np.argsort(values, 1, kind="stable")
+    ranked, counted = (np.take_along_axis(each, order, 1) for each in (values, inside))
     opens = np.ones(ranked.shape, bool)
     opens[:, 1:] = ranked[:, 1:] != ranked[:, :-1]
     runs = np.flatnonzero(opens)
     votes = np.add.reduceat(counted.reshape(-1), runs, dtype=np.int64)
     firsts = np.minimum.reduceat(np.where(counted, order, size).reshape(-1), runs)
-    # More votes win, and among equal ones the earlier row.
+    # More votes win, and among equal ones the earlier column.
     best = np.maximum.reduceat(votes * (size + 1) + size - firsts, np.flatnonzero(runs % size == 0))
-    rows: Array = size - best % (size + 1)
-    return rows
+    columns: Array = size - best % (size + 1)
+    return columns

@@ -133,15 +133,16 @@ def _mode_layer(block: _Block, grid: Grid, settings: PoolSettings, masks: bool) 
         pool_block(x, [grid], layout, replace(settings, reduce=side), wanted, cutout, missing)
         for side, wanted in (("max", masks), ("min", False))
     )
-    mixed = as_numbers(high.values) > as_numbers(low.values)
+    mixed = np.flatnonzero(as_numbers(high.values) > as_numbers(low.values))
     absent = None if missing is None else is_missing(x, missing)
     if is_float(x.dtype):
         absent = np.isnan(as_numbers(x)) | (False if absent is None else absent)
-    places = commonest(x, absent, by_axis(grid, layout), mixed)
-    high.values[mixed] = x[places]
+    found = commonest(x, absent, by_axis(grid, layout), mixed)
+    high.values.put(mixed, x.take(found))
     if high.mask is not None:
+        places = np.unravel_index(found, x.shape)
         steps = zip(pooled_axes(layout), cutout.origin, cutout.strides, strict=True)
-        high.mask[mixed] = sum((places[axis] + origin) * stride for axis, origin, stride in steps)
+        high.mask.put(mixed, sum((places[axis] + at) * stride for axis, at, stride in steps))
     return high
 
 

@@ -105,3 +105,13 @@ def test_what_cannot_be_seen_does_not_count(seed, reduce):
         else:
             expected = getattr(np, reduce)(seen, 0).tolist()
         assert found[out].tolist() == expected
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5, 40])
+@pytest.mark.parametrize("nodata", [None, 1])
+def test_the_mode_of_large_windows(classes, nodata):
+    x = np.random.default_rng(classes).integers(0, classes, (2, 60, 70, 1), np.uint8)
+    grid = fp.make_grid((60, 70), (8, 9), seed=1)
+    found = fp.pool(x, grid, reduce="mode", nodata=nodata, data_format="NHWC", return_mask=True)
+    for ours, right in zip(found, slow(x, grid, RULES["mode"][1], nodata), strict=True):
+        assert_same(ours, right)

@@ -67,4 +67,4 @@ def _delay(duration: float) -> tuple[int, int]:
     from fractions import Fraction
 
     seconds = Fraction(min(duration / 1000, _MOST_DELAY))
-    return seconds.limit_denominator(int(_MOST_DELAY / max(1, seconds))).as_integer_ratio()
+    return seconds.limit_denominator(int(_MOST_DELAY / max(seconds, Fraction(1)))).as_integer_ratio()

@@ -67,4 +67,5 @@ def _delay(duration: float) -> tuple[int, int]:
     from fractions import Fraction
 
     seconds = Fraction(min(duration / 1000, _MOST_DELAY))
-    return seconds.limit_denominator(int(_MOST_DELAY / max(seconds, Fraction(1)))).as_integer_ratio()
+    finest = int(_MOST_DELAY / max(seconds, Fraction(1)))
+    return seconds.limit_denominator(finest).as_integer_ratio()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-if TYPE_CHECKING:  # Earlier versions, which `fallback` gives this data, lack the module.
+if TYPE_CHECKING:  # Earlier versions, which `numpy_backend` gives this data, lack the module.
     from fracpool_cli.engine.arrays.dtypes import Array
 
 KINDS = ("noise", "relu", "photo")

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-
 from benchmarks import data
 from benchmarks.folders import copies, fresh, save_tiny
-from benchmarks.processes import FRACPOOL, LIKE_TORCH
+from benchmarks.processes import FRACPOOL, LIKE_TORCH, earlier_command
 from benchmarks.timing import heading, medians, row
 
 
 def run(rounds: int) -> None:
-    if not (earlier := os.environ.get("FRACPOOL_EARLIER")):
-        print("\nSet FRACPOOL_EARLIER to another install's command, to time this one beside it.")
+    if not (earlier := earlier_command()):
         return
     copies("photos", 12, ".jpg", data.save_photo)
     copies("tiny", 10_000, ".png", save_tiny)

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native, packed
+from fracpool_cli.engine.arrays.dtypes import Array, native, packed
 from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
-from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes, pooled_size, resized
+from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size, resized
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
 from fracpool_cli.engine.grid import Grid
@@ -35,10 +34,15 @@ def pool_planes(
     missing: Missing | None = None,
     cutout: Cutout | None = None,
 ) -> Pooled:
-    """For each pooled axis, `starts` and `ends` are `[*kept axes, m]`, with N before C."""
-    _check(x, layout, settings, masks)
-    if settings.nan_policy == "raise":
-        refuse_nan(x, missing)
+    """For each pooled axis, `starts` and `ends` are `[*kept axes, m]`, with N before C.
+
+    The input has passed `check_pooling`.
+    """
+    if settings.rank_by is not None and "C" in layout:
+        raise FracpoolError(
+            "whole pixels cannot be kept where each channel has a grid of its own; "
+            "use one grid for all planes, or do not rank"
+        )
     value, where = missing or Missing()
     size = pooled_size(x.shape, layout)
     cutout = cutout or Cutout.around(size)
@@ -82,18 +86,6 @@ def _rows(bounds: Array) -> Array:
 def _runs(counts: Sequence[int], most: int) -> list[int]:
     """The extents of a box of at most so many planes that follow one another."""
     return [max(1, min(n, most // math.prod(counts[axis + 1 :]))) for axis, n in enumerate(counts)]
-
-
-def _check(x: Array, layout: str, settings: PoolSettings, masks: bool) -> None:
-    check_dtype(x.dtype)
-    check_shape(x.shape, layout)
-    if masks and settings.reduce == "mean":
-        raise FracpoolError("a mean has no winner, so it has no mask; use max or min")
-    if settings.rank_by is not None and "C" in layout:
-        raise FracpoolError(
-            "whole pixels cannot be kept where each channel has a grid of its own; "
-            "use one grid for all planes, or do not rank"
-        )
 
 
 def _bounds(starts: Array, ends: Array, size: int, counts: tuple[int, ...]) -> tuple[Array, Array]:

@@ -18,19 +18,19 @@ from typing import Any
 
 import fracpool_cli as fp
 from benchmarks import data
+from benchmarks.processes import earlier_command
 from benchmarks.timing import REST_SECONDS, heading, row
 
-# The checkout comes last, so that each install keeps its own fracpool.
+# Each install imports its own fracpool first, and then these benchmarks.
 _SERVE = (
-    f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); "
-    "from benchmarks.fallback import serve; serve(int(sys.argv[1]))"
+    f"import sys, fracpool_cli; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); "
+    "from benchmarks.numpy_backend import serve; serve(int(sys.argv[1]))"
 )
 _calls = itertools.count(1)
 
 
 def run(rounds: int) -> None:
-    if not (earlier := os.environ.get("FRACPOOL_EARLIER")):
-        print("\nSet FRACPOOL_EARLIER to another install's command, to time NumPy beside it.")
+    if not (earlier := earlier_command()):
         return
     ratios: dict[str, list[float]] = {}
     with (

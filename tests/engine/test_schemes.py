@@ -11,6 +11,7 @@ from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
 from fracpool_cli.engine.grids.sizes import make_layers, seed_matters
 from fracpool_cli.engine.grids.trace import receptive_fields, total_coverage
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.settings.grids import SCHEMES, GridSettings
 
 
@@ -171,3 +172,15 @@ def test_a_grid_is_immutable_and_pickles():
         grid.starts = ()
     with pytest.raises(ValueError, match="WRITEABLE"):
         grid.starts[0].flags.writeable = True
+
+
+@pytest.mark.parametrize("scheme", ["paddle", "paddle-docs", "pseudorandom"])
+def test_a_long_axis_knows_its_widths_without_a_survey(scheme):
+    rng = np.random.default_rng(0)
+    sizes = [(m * q + rest, m) for m in (40_000, 40_001) for q in (1, 3) for rest in (1, 2, m - 1)]
+    sizes += [(80_000, 40_000), (55_555, 40_000), (10**12 // 16, 40_000)]
+    for n, m in [*sizes * 4, (9_000_001, 9_000_000)]:
+        options = {"random_u": float(rng.choice([1e-6, 0.3, 0.999999])), "scheme": scheme}
+        (windows,) = axes_of(fp.make_grid(n, m, overlap=bool(rng.integers(2)), **options))
+        surveyed = Windows.listed(n, *windows.whole)
+        assert (windows.widths, windows.covered) == (surveyed.widths, surveyed.covered)

@@ -59,7 +59,7 @@ def _paddle(spec: AxisSpec) -> Windows:
     if windows.widths[0] > 0:
         return _disjoint(spec, rounded, overlap=True) if spec.overlap else windows
     exact = _floor_cuts(spec.n, spec.m, _scaled_exact_u(spec))
-    return _disjoint(spec, exact, spec.overlap)
+    return _disjoint(spec, exact, spec.overlap).evenly_spaced()
 
 
 def _torch(spec: AxisSpec) -> Windows:
@@ -69,11 +69,12 @@ def _torch(spec: AxisSpec) -> Windows:
 
 def _paddle_docs(spec: AxisSpec) -> Windows:
     cuts = _ceiling_cuts(spec.n, spec.m, _exact(spec.u))
-    return _disjoint(spec, cuts, spec.overlap, from_zero=False)
+    return _disjoint(spec, cuts, spec.overlap, from_zero=False).evenly_spaced()
 
 
 def _pseudorandom(spec: AxisSpec) -> Windows:
-    return _disjoint(spec, _ceiling_cuts(spec.n, spec.m, _scaled_exact_u(spec)), spec.overlap)
+    cuts = _ceiling_cuts(spec.n, spec.m, _scaled_exact_u(spec))
+    return _disjoint(spec, cuts, spec.overlap).evenly_spaced()
 
 
 def _random(spec: AxisSpec) -> Windows:

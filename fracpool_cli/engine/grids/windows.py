@@ -40,6 +40,19 @@ class Windows:
         windows._facts = 1, 1, size
         return windows
 
+    def evenly_spaced(self) -> Windows:
+        """Promise that there are no gaps, and that steps between the outer windows differ by 1 at
+        most, with one overlap throughout. A long axis then needs no survey.
+        """
+        if self.count > _CHUNK:
+            (first, second), (first_end, _) = self.between(0, 2)
+            (last,), (last_end,) = self.between(self.count - 1, self.count)
+            step, longer = divmod(last - second, self.count - 2)
+            inner = step + first_end - second
+            widths = first_end - first, last_end - last, inner, inner + (longer > 0)
+            self._facts = int(min(widths)), int(max(widths)), int(last_end - first)
+        return self
+
     def between(self, first: int, last: int) -> tuple[Array, Array]:
         """The starts and ends of windows `first` up to `last`."""
         if self.count <= _CHUNK:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import _thread
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -16,6 +19,7 @@ Result = TypeVar("Result")
 _MOST_THREADS = 8
 _SMALLEST_SHARE = 1 << 18
 _local = threading.local()
+_libc = ctypes.PyDLL(None) if sys.platform == "linux" else None
 
 
 def usable_cores() -> int:
@@ -58,12 +62,11 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         except BaseException as failure:
             failures.append(failure)
 
-    # `Thread.start` would wait for a sleeping core to wake, which takes as long as a small job.
     # A helper that starts late finds nothing left, and nobody waits for it.
     locks = [threading.Lock() for _ in range(min(thread_count(), len(items)) - 1)]
     with suppress(RuntimeError):  # No more threads are to be had, so fewer do the work.
         for lock in locks:
-            _thread.start_new_thread(drain, (lock,))
+            _start(partial(drain, lock))
     drain(threading.Lock())
     for lock in locks:
         with lock:
@@ -71,6 +74,29 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
+
+
+def _start(work: Callable[[], None]) -> None:
+    """Start a thread on another core. `Thread.start` would wait for that core to wake.
+
+    Linux often queues a new thread behind its parent, for milliseconds, while other cores sleep.
+    """
+    if not hasattr(_libc, "pthread_setaffinity_np"):
+        _thread.start_new_thread(work, ())
+        return
+    assert _libc is not None
+    cores, placing = os.sched_getaffinity(0), threading.Lock()
+
+    def placed() -> None:
+        with placing, suppress(OSError):  # The lock keeps the thread alive while it is moved.
+            os.sched_setaffinity(0, cores)
+        work()
+
+    with placing:
+        thread = ctypes.c_ulong(_thread.start_new_thread(placed, ()))
+        others = sum(1 << core for core in cores - {_libc.sched_getcpu()})
+        bits = others.to_bytes(8 * (max(cores) // 64 + 1), "little")
+        _libc.pthread_setaffinity_np(thread, ctypes.c_size_t(len(bits)), bits)
 
 
 def share(size: int, most: int) -> int:

@@ -12,20 +12,22 @@ from typing import TYPE_CHECKING
 from fracpool_cli.batch import executors
 from fracpool_cli.batch.cohort import Cohort
 from fracpool_cli.batch.dispatch import dispatch
-from fracpool_cli.batch.finding import Search, identity
-from fracpool_cli.batch.manifest import NAME, History, Manifest
-from fracpool_cli.batch.naming import check_outputs, name_jobs, owners_of, replaced_input
+from fracpool_cli.batch.finding import Search
+from fracpool_cli.batch.guarding import guarded
+from fracpool_cli.batch.manifest import History, Manifest
+from fracpool_cli.batch.naming import name_jobs
 from fracpool_cli.batch.pairing import paired
 from fracpool_cli.batch.presence import JOURNAL, close_journal, presence
 from fracpool_cli.batch.reruns import done_before, existing_outputs, settle
 from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
+from fracpool_cli.files.identities import identity
 from fracpool_cli.files.staging import sweep
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.pictures import INDEX
 from fracpool_cli.settings.recorded import Recorded
-from fracpool_cli.tasks.execute import Conditions, Outcome, execute
+from fracpool_cli.tasks.execute import Conditions, Outcome
 from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.task import Job, Task
 
@@ -63,37 +65,12 @@ class Batch:
         self.task = task.seeded(self._history.seed if self._history and settings.resume else None)
         self._recorded = Recorded.of(self.task)
         others = [*task.shared_inputs, *(path for job in self.jobs for path in job.partners)]
-        self._guard({*search.identities, *map(identity, others)} - {None})
+        read = {*search.identities, *map(identity, others)} - {None}
+        self.jobs, self._existing = guarded(self.task, self.jobs, self._existing, read)
         self._indexed = task.has_index and (len(inputs) > 1 or os.path.isdir(inputs[0]))
         self.cohort = Cohort()
         self._records: list[Record] = []
         self._rows: dict[str, Rows] = {}
-
-    def _guard(self, inputs: set[tuple[int, int] | None]) -> None:
-        """Refuse to replace an input: the whole batch if it is of one job, or else that job."""
-        write, count = self.task.write, len(self.jobs)
-        if count > 1 and (write.file or write.save_grid):
-            what = f"-o {write.file}" if write.file else f"--save-grid {write.save_grid}"
-            way = "give -o a folder" if write.file else "save the grid with `fracpool grid`"
-            raise UsageError(f"{what} is one file, but there are {count} inputs; {way}")
-        own = [NAME, *[INDEX] * self.task.has_index] if write.folder else []
-        check_outputs([*write.named, *(os.path.join(write.folder or "", n) for n in own)], inputs)
-        for at, job in enumerate(self.jobs):
-            there = self._existing.get(job.name, [])
-            if not (at_risk := [path for path in there if identity(path) in inputs]):
-                continue
-            self._existing[job.name] = [path for path in there if path not in at_risk]
-            at_risk = at_risk if job.source == STDIO else self._planned(job)
-            if count == 1 or write.name:
-                check_outputs(at_risk, inputs)
-            self.jobs[at] = job._replace(refusal=job.refusal or replaced_input(at_risk, inputs))
-        jobs = {job.name: job for job in self.jobs} if write.name else {}
-        for job in jobs.values():  # The result of `a.mask` is named like the mask of `a`.
-            for other in {jobs.get(name, job) for name in owners_of(job.name, True)} - {job}:
-                check_outputs(self._planned(job) + self._planned(other), ())
-
-    def _planned(self, job: Job) -> list[str]:
-        return execute(self.task, [job], Conditions(dry_run=True))[0].record.outputs
 
     def outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
         """Each job's outcome as it comes, and an empty list now and then while none does."""
@@ -107,8 +84,8 @@ class Batch:
                 manifest = stack.enter_context(closing(Manifest(write.folder)))
                 rivals = stack.enter_context(presence(write.folder, self._recorded.values))
             for some in stack.enter_context(closing(self._outcomes(warn))):
-                for record, rows, _ in some:
-                    self._conclude(record, rivals)
+                for name, record, rows, _ in some:
+                    self._conclude(name, record, rivals)
                     if self.task.is_cohort:
                         self.cohort.add(record)
                     if self._indexed:
@@ -143,11 +120,10 @@ class Batch:
             write_table(table, self._rows, self.task.write.wide)
             yield table
 
-    def _conclude(self, record: Record, rivals: list[str]) -> None:
+    def _conclude(self, name: str, record: Record, rivals: list[str]) -> None:
         write = self.task.write
         if record.status != "ok":
             return
-        name = record.state.name if record.state else self.jobs[0].name
         there = [p for p in self._existing.get(name, ()) if p.startswith(write.stem(name))]
         warnings, notes = settle(record, self._recorded, there, self._history)
         record.warnings += (warnings := warnings + rivals)

@@ -11,14 +11,13 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from fracpool_cli.batch.manifest import NAME, records_in
+from fracpool_cli.batch.manifest import MANIFEST, records_in
 from fracpool_cli.batch.presence import journalled
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 from fracpool_cli.files.formats import READ_SUFFIXES, folder_problem, format_of
+from fracpool_cli.files.identities import Identity, identity
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO, suffix_of
-
-Identity = tuple[int, int]
 
 
 class Found(NamedTuple):
@@ -31,15 +30,6 @@ class Found(NamedTuple):
     named: bool = False
     """True if it was on the command line, rather than in a folder."""
     partners: tuple[str, ...] = ()
-
-
-def identity(path: str) -> Identity | None:
-    """The same for every name of one file, links included."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
 
 
 class Search:
@@ -124,12 +114,13 @@ class Search:
                 entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
         except OSError as error:
             return f"cannot list it: {describe(error)}"
-        if any(entry.name == NAME for entry in entries):
+        if any(entry.name == MANIFEST for entry in entries):
             self._note_results(folder, named)
         while entries:  # Each holds its file's status, which many files make a burden.
             relative = os.path.join(below, (entry := entries.pop()).name)
             if entry.name.startswith("."):
-                self.passed_over.update(["hidden"] * (not entry.name.startswith(".fracpool-")))
+                if not entry.name.startswith(".fracpool-"):
+                    self.passed_over["hidden"] += 1
             elif _is_folder(entry):
                 self._enter(entry, relative)
             elif reason := self._reason_to_pass(entry, relative):

@@ -11,12 +11,12 @@ from fracpool_cli.files.staging import lock, write_error
 from fracpool_cli.tasks.record import Record
 from fracpool_cli.tasks.stamps import output_stamp
 
-NAME = "manifest.jsonl"
+MANIFEST = "manifest.jsonl"
 
 
 def records_in(folder: str, offset: int = 0) -> Iterator[tuple[int, Record]]:
     """Each record with its place in the file. Damaged lines are passed over."""
-    with suppress(OSError), open(os.path.join(folder, NAME), "rb") as file:
+    with suppress(OSError), open(os.path.join(folder, MANIFEST), "rb") as file:
         file.seek(offset)
         for line in file:
             if record := Record.parse(line):
@@ -65,7 +65,7 @@ class Manifest:
     """Appends to a folder's manifest. Several runs may share it."""
 
     def __init__(self, folder: str) -> None:
-        self._path = os.path.join(folder, NAME)
+        self._path = os.path.join(folder, MANIFEST)
         if os.path.exists(folder) and not os.path.isdir(folder):
             raise FracpoolError(
                 f"cannot write {folder}: it is not a folder; give a file an extension like .npy"

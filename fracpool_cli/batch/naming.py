@@ -6,11 +6,11 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from fracpool_cli.batch.finding import Found, Identity, identity
+from fracpool_cli.batch.finding import Found
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
+from fracpool_cli.settings.files import WriteSettings, split_suffix
 from fracpool_cli.tasks.task import Job
 
 _KIND = re.compile(r"\.(?:pooled|labels|mask|overlay|view|weldon|weldon-mask)$", re.IGNORECASE)
@@ -65,8 +65,10 @@ def owners_of(stem: str, bare: bool) -> Iterator[str]:
     >>> list(owners_of("a.v1.mask", False)), list(owners_of("a.v1", True))
     (['a.v1', 'a'], ['a.v1', 'a'])
     """
-    without_kind = _KIND.sub("", stem)
-    for name in dict.fromkeys([stem] * bare + [without_kind] * (without_kind != stem)):
+    names = [stem] if bare else []
+    if (without_kind := _KIND.sub("", stem)) != stem:
+        names.append(without_kind)
+    for name in names:
         yield name
         if _VARIANT.search(name):
             yield _VARIANT.sub("", name)
@@ -76,20 +78,3 @@ def folded(name: str) -> str:
     """A name as file systems that ignore case and accent encoding compare it."""
     folded = unicodedata.normalize("NFC", name).casefold()
     return name if folded == name else folded
-
-
-def replaced_input(outputs: Iterable[str], inputs: Collection[Identity | None]) -> str | None:
-    """The reason to refuse, if one of `outputs` is an input under any name."""
-    for path in outputs:
-        if path != STDIO and (found := identity(path)) and found in inputs:
-            return f"the output {path} is an input, and inputs are never replaced; write elsewhere"
-    return None
-
-
-def check_outputs(outputs: Sequence[str], inputs: Collection[Identity | None]) -> None:
-    """For outputs that were named on the command line."""
-    if reason := replaced_input(outputs, inputs):
-        raise UsageError(reason)
-    for path, uses in Counter(map(os.path.realpath, outputs)).items():
-        if uses > 1:
-            raise UsageError(f"two outputs are both {path}; give each its own name")

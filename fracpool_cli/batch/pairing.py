@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
-from fracpool_cli.batch.finding import Found, identity
+from fracpool_cli.batch.finding import Found
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import READ_SUFFIXES
+from fracpool_cli.files.identities import identity
 from fracpool_cli.settings.files import STDIO, split_suffix
 from fracpool_cli.settings.pairs import PairSettings
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
 
-from fracpool_cli.batch.finding import identity
 from fracpool_cli.batch.manifest import History
 from fracpool_cli.batch.naming import folded, owners_of
 from fracpool_cli.files.formats import EXTENSIONS
+from fracpool_cli.files.identities import identity
 from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
 from fracpool_cli.settings.pictures import FORMATS as PICTURE_FORMATS
 from fracpool_cli.settings.pictures import PictureSettings
@@ -63,10 +63,10 @@ def done_before(task: Task, settings: Recorded, job: Job, history: History) -> O
     for messages in (record.warnings, record.notes):
         messages[:] = [message for message in messages if message not in state.passing]
     if rows_file is None:
-        return Outcome(record)
+        return Outcome(job.name, record)
     from fracpool_cli.files.rows import Rows
 
-    return Outcome(record, Rows.load(rows_file))
+    return Outcome(job.name, record, Rows.load(rows_file))
 
 
 def settle(
@@ -95,7 +95,7 @@ def settle(
         (stale if superseded and _remove(path) else doubtful).append(path)
     if doubtful:
         warnings.append(f"{', '.join(doubtful)}: not from this run, and may not match its result")
-    return warnings, [f"removed the stale {', '.join(stale)} of an earlier run"] * bool(stale)
+    return warnings, [f"removed the stale {', '.join(stale)} of an earlier run"] if stale else []
 
 
 def _still_holds(path: str, author: Record, record: Record, settings: Recorded) -> bool:

@@ -39,8 +39,7 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
         common.refuse(given, ["scheme", "save_grid"], "is for one scheme, and --compare shows all")
     if output is not None and suffix_of(output)[1:] not in FORMATS:
         raise UsageError(f"-o {output} must end in .png, .svg or .html; for JSON, use --save-grid")
-    from fracpool_cli.batch.finding import identity
-    from fracpool_cli.batch.naming import check_outputs
+    from fracpool_cli.files.identities import check_outputs, identity
     from fracpool_cli.tasks import grid as showing
 
     written = [path for path in (output, save) if path is not None]

@@ -15,7 +15,7 @@ from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import percent, receptive_fields, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.tasks.grids import Stack
+from fracpool_cli.tasks.stacks import Stack
 
 _MOST_LISTED, _LISTED_ENDS = 26, (12, 4)
 _MOST_DRAWN = 40

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fracpool_cli.batch.finding import passed_over_text
-from fracpool_cli.batch.manifest import NAME
+from fracpool_cli.batch.manifest import MANIFEST
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.settings.files import STDIO
@@ -106,7 +106,7 @@ class Report:
         for line in self._failures:
             say(f"error: {line}", "red")
         if unlisted := self.failed - len(self._failures):
-            where = f"{self._folder}/{NAME}" if self._folder else "--json"
+            where = f"{self._folder}/{MANIFEST}" if self._folder else "--json"
             say(f"error: {unlisted} more failed; {where} lists them all", "red")
 
     def _summarize(self, phrases: Sequence[str], passed_over: Counter[str]) -> None:
@@ -159,6 +159,7 @@ def _show_ranks(rows: Rows) -> None:
         for *where, value, index, place in rows.entries()
     ]
     shown = [0, 1, 2, 4] if rows.scored else list(range(len(headings)))
-    shown = shown[len(rows.values) == 1 :]
+    if len(rows.values) == 1:
+        del shown[0]
     lines = ([row[at] for at in shown if at < len(row)] for row in cells)
     console(stderr=True).print(table([headings[at] for at in shown], lines))

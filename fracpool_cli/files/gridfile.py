@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from fracpool_cli.engine.grid import Grid, grid_from_windows
 from fracpool_cli.engine.grids.planes import Layer, planes_from_windows
 from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.settings.grids import FRAMEWORKS
 
 FORMAT = 1
 _BY_PLANE = "layers_by_plane"
@@ -37,11 +38,18 @@ def grid_document(layers: Sequence[Layer], origin: Mapping[str, object]) -> dict
     }
 
 
-def load_grids(path: str) -> tuple[Layer, ...]:
+class GridFile(NamedTuple):
+    layers: tuple[Layer, ...]
+    like: str | None
+
+
+def load_grid_file(path: str) -> GridFile:
     try:
         with open(path, "rb") as file:
             # From bytes, json itself recognises a byte-order mark and UTF-16.
-            return _grids(json.loads(_content(file), parse_float=_number))
+            document = json.loads(_content(file), parse_float=_number)
+        layers, like = _grids(document), document.get("like")
+        return GridFile(layers, like if like in tuple(FRAMEWORKS) else None)
     except FracpoolError as error:
         cause = str(error)
     except OSError as error:

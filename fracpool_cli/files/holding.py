@@ -80,7 +80,7 @@ def losses(
         traits.pop("nodata", None)
     if "alpha" in traits and not any(row.holds.channels for row in rows):
         del traits["alpha"]
-    lost = {key: what for key, what in traits.items() if not _kept(key, header, rows)}
+    lost = {key: what for key, what in traits.items() if not _kept(key, rows)}
     kept = metadata is not None and any(_same_codec(row, metadata.format) for row in rows)
     dropped = list(metadata.contents) if metadata and not kept else []
     warnings = list(metadata.caveats()) if metadata and kept else []
@@ -92,7 +92,7 @@ def losses(
         return warnings, []
     better = [own_format(header)] if dropped else [own_format(header), "tiff", "png"]
     fits = (n for n in better if n and not obstacle(WRITTEN[n], header))
-    best = next((n for n in fits if all(_kept(key, header, [WRITTEN[n]]) for key in lost)), None)
+    best = next((n for n in fits if all(_kept(key, [WRITTEN[n]]) for key in lost)), None)
     advice = "no format that is written keeps all of that"
     if best:
         advice = f"--format {SAME} ({best})" if best == better[0] else f"--format {best}"
@@ -122,7 +122,7 @@ def _traits(header: Header) -> dict[str, str]:
     return {key: what for key, what in found.items() if isinstance(what, str)}
 
 
-def _kept(trait: str, header: Header, rows: Sequence[Format]) -> bool:
+def _kept(trait: str, rows: Sequence[Format]) -> bool:
     if trait == "alpha":  # Every picture format but TIFF calls the last of two or four alpha.
         return all(row.name == "tiff" or not row.holds.channels for row in rows)
     return any(trait in row.holds.keeps for row in rows)
@@ -134,7 +134,8 @@ def _same_codec(row: Format, name: str) -> bool:
 
 def _first_to_hold(header: Header) -> str:
     plain = not (_stacks(header) or _has_other_band(header))
-    return next(n for n in ("png", "tiff", "npy")[not plain :] if not obstacle(WRITTEN[n], header))
+    names = ("png", "tiff", "npy") if plain else ("tiff", "npy")
+    return next(name for name in names if not obstacle(WRITTEN[name], header))
 
 
 def _has_other_band(header: Header) -> bool:

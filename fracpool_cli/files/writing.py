@@ -12,10 +12,7 @@ from fracpool_cli.engine.arrays.missing import is_missing
 from fracpool_cli.engine.arrays.nans import numeric_blocks
 from fracpool_cli.engine.arrays.summary import summarize
 from fracpool_cli.files.formats import WRITTEN
-from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Image
-
-__all__ = ["choose_formats", "write_image"]
 
 
 def write_image(file: BinaryIO, extension: str, image: Image, stretch: bool) -> None:

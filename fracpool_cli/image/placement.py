@@ -60,7 +60,6 @@ class World(NamedTuple):
     units: tuple[str, ...]
     locate: Callable[..., Sequence[Array]]
     """From an array of positions for each of `axes` to an array for each of `names`."""
-    is_affine: bool = True
 
 
 class Metadata(ABC):

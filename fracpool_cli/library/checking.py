@@ -38,6 +38,7 @@ def check(
     scheme: str | None = None,
     random_u: Reals = None,
     seed: int | None = None,
+    fit: int | None = None,
     like: str | None = None,
     skip: int = 0,
     global_seed: int | None = None,
@@ -60,9 +61,9 @@ def check(
     >>> found.agree, found.causes
     (False, ['zero-start'])
 
-    The keywords are those of `make_grid` and `pool`, or with `k` those of `weldon_pool`, where
-    `alpha` says that `theirs` holds scores. Without `random_u`, `seed` or `grid`, the grid is
-    inferred. `data_format` is "NCHW", or with `k` "NLC", unless it is given.
+    The keywords are those of `make_grid` and `pool` but `priority`, or with `k` those of
+    `weldon_pool`, where `alpha` says that `theirs` holds scores. Without `random_u`, `seed` or
+    `grid`, the grid is inferred. `data_format` is "NCHW", or with `k` "NLC", unless it is given.
     """
     given = arguments.taken("x", x, nodata)
     mask = None if their_mask is None else arguments.array("their_mask", their_mask, masked_as=-1)
@@ -71,7 +72,7 @@ def check(
     missing = given.missing or Missing()
     cut: dict[str, Any] = {"output_size": output_size, "ratio": ratio, "kernel_size": kernel_size}
     cut |= {"overlap": overlap, "scheme": scheme, "random_u": random_u, "seed": seed}
-    cut |= {"skip": skip, "global_seed": global_seed}
+    cut |= {"skip": skip, "global_seed": global_seed, "fit": fit}
     if k is not None:
         unused = cut | {"like": like, "grid": grid, "reduce": reduce != "max"}
         _refuse(unused, "is for fractional pooling, but k asks for Weldon pooling")

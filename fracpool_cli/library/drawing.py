@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.engine.reductions import reduce_whole
@@ -19,7 +19,6 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.grids import layering_of, warn
 from fracpool_cli.library.weldon import weldon_settings
-from fracpool_cli.settings.checks import POOLED_AXES
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pictures import FORMATS, PictureSettings
 
@@ -95,7 +94,7 @@ def draw(
     heard = list(layering.departures)
     pooler = Pooler(layering, layout, settings, reduce != "mean", heard.append)
     result = result_of(
-        source, layering, reduce_whole(pooler, source.data, source.missing), _facts(layering)
+        source, layering, reduce_whole(pooler, source.data, source.missing), layering.facts
     )
     warn(heard)
     return Picture(PoolView(source, (result,), settings, _look(zoom, value_range)))
@@ -151,7 +150,7 @@ def _layout_for(x: Array, grid: Any) -> str:
     """Channels first, as in `pool`, unless only channels last fits the grid."""
     first = grid[0] if isinstance(grid, Sequence) and grid else grid
     size = getattr(first, "input_size", x.shape[-2:])
-    pooled = "L" if len(size) == 1 else POOLED_AXES[-len(size) :]
+    pooled = plane_layout(len(size))
     kept = "NC"[max(0, 2 + len(size) - x.ndim) :]
     last = x.shape[-len(size) :] != size and x.shape[-len(size) - 1 : -1] == size
     return f"{kept[:-1]}{pooled}C" if last else kept + pooled
@@ -164,19 +163,6 @@ def _look(zoom: Any, value_range: Any) -> PictureSettings:
     if value_range is not None:
         given["value_range"] = arguments.several(arguments.real, "value_range", value_range)
     return PictureSettings(**given)
-
-
-def _facts(layering: Layering) -> tuple[str, ...]:
-    layers = layering.of_plane()
-    us = () if layering.by_plane or len(layers) > 1 else layers[0].random_u or ()
-    phrases = {
-        f"like {layering.like}": layering.like,
-        f"{len(layers)} layers": len(layers) > 1,
-        f"seed {layers[0].seed}": layers[0].seed is not None,
-        "a grid for each plane": layering.by_plane,
-        f"u {', '.join(f'{u:.8g}' for u in (us if len(set(us)) > 1 else us[:1]))}": us,
-    }
-    return tuple(phrase for phrase, applies in phrases.items() if applies)
 
 
 def _coordinates(coords: Array, bags: Array) -> Array:

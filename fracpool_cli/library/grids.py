@@ -64,17 +64,17 @@ def make_grid(
     if not 1 <= len(size) <= 4 or min(size) < 1:
         raise FracpoolError(f"input_size {size} must be one to four numbers, each at least 1")
     settings = grid_settings(
-        output_size,
-        kernel_size,
-        scheme,
-        random_u,
-        seed,
-        ratio,
-        overlap,
-        like,
-        skip,
-        global_seed,
-        fit,
+        output_size=output_size,
+        ratio=ratio,
+        kernel_size=kernel_size,
+        overlap=overlap,
+        scheme=scheme,
+        random_u=random_u,
+        seed=seed,
+        fit=fit,
+        like=like,
+        skip=skip,
+        global_seed=global_seed,
     )
     layering = plane_layering(size, settings)
     warn(layering.departures)
@@ -174,6 +174,7 @@ def split_samples(random_u: Any) -> tuple[Any, Array | None]:
 
 
 def grid_settings(
+    *,
     output_size: Any,
     kernel_size: Any,
     scheme: str,

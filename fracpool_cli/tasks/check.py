@@ -17,9 +17,11 @@ from fracpool_cli.engine.checking.pooling import check_on_layering, check_on_set
 from fracpool_cli.engine.checking.trial import Trial
 from fracpool_cli.engine.checking.weldon import check_weldon
 from fracpool_cli.engine.checking.weldon_mistakes import WeldonTrial
+from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES, format_of
+from fracpool_cli.files.identities import check_outputs, identity
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.comparing import Tolerance
 from fracpool_cli.settings.files import DEFAULT_FOLDER, ReadSettings, WriteSettings, suffix_of
@@ -27,11 +29,12 @@ from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
 from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.recorded import A_GROUP, UNRECORDED
-from fracpool_cli.tasks.grids import GridSource, Stack, in_file_order
+from fracpool_cli.tasks.grid_source import GridSource, in_file_order
 from fracpool_cli.tasks.labels import ranking_labels
 from fracpool_cli.tasks.layouts import arranged
 from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.stacks import Stack
 from fracpool_cli.tasks.task import Job, Task
 
 _GRID = "grid"
@@ -106,11 +109,7 @@ class CheckTask(Task):
             kind: self.output if self.output and self._names_a_file else f"{stem}.{kind}"
             for kind in self.pictures.kinds(False)
         }
-        for path in filter(os.path.exists, paths.values()):
-            if any(
-                os.path.exists(p) and os.path.samefile(p, path) for p in (job.source, *job.partners)
-            ):
-                raise UsageError(f"the output {path} is an input, and inputs are never replaced")
+        check_outputs(list(paths.values()), set(map(identity, (job.source, *job.partners))))
         return paths | ({_GRID: self.write.save_grid} if self.write.save_grid else {})
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
@@ -220,7 +219,7 @@ def _stack_of(found: Comparison, source: GridSource) -> Stack:
         settings = best and GridSettings(
             kernel_size=best.kernel_size, overlap=best.overlap, scheme=best.scheme
         )
-    return Stack(tuple(filter(None, layers)), settings, like=source.like)
+    return Stack(Layering(tuple(filter(None, layers)), source.like), settings)
 
 
 def _details(found: Comparison, theirs: Result) -> dict[str, object]:

@@ -10,9 +10,9 @@ from fracpool_cli.render.results import result_of
 from fracpool_cli.render.views import PoolView, Ranking, Theirs, WeldonView
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
 from fracpool_cli.settings.pictures import PictureSettings
-from fracpool_cli.tasks.grids import Stack
 from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.pictures import source_of, write_pictures
+from fracpool_cli.tasks.stacks import Stack
 
 
 def draw_pooling_check(

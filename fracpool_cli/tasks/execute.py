@@ -35,6 +35,8 @@ class Conditions(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    name: str
+    """The job's."""
     record: Record
     rows: Rows | None = None
     fatal: bool = False
@@ -47,15 +49,21 @@ def execute(task: Task, jobs: Sequence[Job], conditions: Conditions) -> list[Out
         for job in jobs:
             record = Record(task.command, job.source, settings, details=task.details)
             try:
-                outcomes.append(Outcome(record, _attempt(task, job, conditions, record)))
+                task, rows = _attempt(task, job, conditions, record)
+                outcomes.append(Outcome(job.name, record, rows))
             except BrokenPipeError:
                 raise
             except Exception as error:
                 fatal = isinstance(error, FatalError)
-                outcomes.append(Outcome(record.fail(_cause(error)), fatal=fatal))
+                outcomes.append(Outcome(job.name, record.fail(_cause(error)), fatal=fatal))
                 if fatal:
                     break
     return outcomes
+
+
+def planned_outputs(task: Task, job: Job) -> list[str]:
+    """The paths that a job would write, which are none if it cannot work."""
+    return execute(task, [job], Conditions(dry_run=True))[0].record.outputs
 
 
 def input_stamps(task: Task, job: Job, directory: str = "") -> list[Stamp]:
@@ -63,20 +71,24 @@ def input_stamps(task: Task, job: Job, directory: str = "") -> list[Stamp]:
     return [input_stamp(os.path.join(directory, path)) for path in paths]
 
 
-def _attempt(task: Task, job: Job, conditions: Conditions, record: Record) -> Rows | None:
+def _attempt(
+    task: Task, job: Job, conditions: Conditions, record: Record
+) -> tuple[Task, Rows | None]:
+    """Returns the task as planned for the job, and the job's part of a table."""
     if job.refusal:
         raise FracpoolError(job.refusal)
     directory, folder = conditions.directory, task.write.folder
     before = input_stamps(task, job, directory)
     with _opened(task, job, directory) as images:
-        header = images[0].header
+        header, headers = images[0].header, [image.header for image in images]
         if not conditions.dry_run:
             record.describe(header)
-        paths = task.outputs(job, [image.header for image in images])
+        task = task.planned(job, headers)
+        paths = task.outputs(job, headers)
         record.outputs = [path for kind, path in paths.items() if kind != ROWS]
         if conditions.dry_run:
             record.status, record.dry_run = "skipped", True
-            return None
+            return task, None
         with staged(conditions.journal) as staging:
             outputs = Outputs(paths, staging, directory, header.origin.bits_as_uint16)
             rows = task.run(job, images, outputs, record)
@@ -85,7 +97,7 @@ def _attempt(task: Task, job: Job, conditions: Conditions, record: Record) -> Ro
         stamps = _output_stamps(paths, folder, directory, task.write.save_grid)
         source = os.path.abspath(os.path.join(directory, job.source))
         record.state = State(job.name, before, stamps, source)
-    return rows
+    return task, rows
 
 
 @contextmanager

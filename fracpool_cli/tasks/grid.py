@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.gridfile import load_grids
+from fracpool_cli.files.gridfile import load_grid_file
 from fracpool_cli.files.staging import staged, sweep
 from fracpool_cli.settings.files import suffix_of
 from fracpool_cli.settings.grids import SCHEMES, GridSettings
-from fracpool_cli.tasks.grids import Stack, make_stack
+from fracpool_cli.tasks.stacks import Stack, make_stack
 
 
 def made(size: Sequence[int], settings: GridSettings, compare: bool) -> list[Stack]:
@@ -30,13 +31,13 @@ def made(size: Sequence[int], settings: GridSettings, compare: bool) -> list[Sta
 
 
 def loaded(path: str, size: Sequence[int] | None) -> list[Stack]:
-    layers = load_grids(path)
+    layers = load_grid_file(path).layers
     if size is not None and tuple(size) != layers[0].input_size:
         raise FracpoolError(
             f"grid file {path} is for size {size_text(layers[0].input_size)}, not "
             f"{size_text(size)}; leave SIZE out"
         )
-    return [Stack(layers)]
+    return [Stack(Layering(layers))]
 
 
 def save(stacks: Sequence[Stack], picture: str | None, grid_file: str | None) -> None:

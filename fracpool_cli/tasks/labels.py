@@ -14,13 +14,13 @@ from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings, WriteSettings
 from fracpool_cli.settings.operators import LABEL_ORDER, RARE, PoolSettings, WeldonSettings
-from fracpool_cli.tasks.grids import Stack
 from fracpool_cli.tasks.layouts import arranged
-from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.record import Remarks
+from fracpool_cli.tasks.stacks import Stack
 
 _MOST_NAMED = 8
 
-Ranking = TypeVar("Ranking", PoolSettings, WeldonSettings)
+Settings = TypeVar("Settings", PoolSettings, WeldonSettings)
 
 
 def check_labels(read: ReadSettings, write: WriteSettings, reduce: str = "max") -> None:
@@ -33,7 +33,16 @@ def check_labels(read: ReadSettings, write: WriteSettings, reduce: str = "max") 
             raise UsageError(f"{what} would invent classes, so --labels refuses it")
 
 
-def ranking_labels(settings: Ranking, labels: bool, header: Header) -> Ranking:
+def result_formats(result: Header, write: WriteSettings, labels: bool) -> list[str]:
+    """Labels that came as JPEG get their default format, even under `--format same`."""
+    names = choose_formats(result, write.formats, write.stretch)
+    if labels and "jpg" in names:
+        (default,) = choose_formats(result, (), False)
+        return list(dict.fromkeys(default if name == "jpg" else name for name in names))
+    return names
+
+
+def ranking_labels(settings: Settings, labels: bool, header: Header) -> Settings:
     """Colour-coded labels keep whole pixels, unless a channel to rank by was given."""
     channels = [axis.size for axis in header.axes if axis.role == "channel"]
     is_planes = header.origin.asked_axes and header.axes[-1].role != "channel"
@@ -42,11 +51,11 @@ def ranking_labels(settings: Ranking, labels: bool, header: Header) -> Ranking:
     return settings
 
 
-def take_census(image: Image, settings: PoolSettings, record: Record) -> Census:
+def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> Census:
     header = image.header
     coloured = is_coloured(header.layout, settings)
     if coloured and header.origin.assumed and header.layout[-1] != "C":
-        record.warnings.append(
+        remarks.warnings.append(
             f"shape {header.shape} is read as colour-coded labels; for a stack of masks, give "
             "--layout with N in place of C"
         )

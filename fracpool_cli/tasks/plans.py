@@ -11,8 +11,8 @@ from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Header, Sampling
 from fracpool_cli.settings.files import ReadSettings
-from fracpool_cli.tasks.grids import Stack
-from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.record import Remarks
+from fracpool_cli.tasks.stacks import Stack
 
 
 class Target(NamedTuple):
@@ -29,17 +29,22 @@ class Target(NamedTuple):
 class Plan(NamedTuple):
     """The mappings have an entry for each variant, by how the kinds of its outputs begin."""
 
+    headers: Sequence[Header]
+    mirror: str | None
+    """The input's path, if its grid depends on that."""
     stacks: Mapping[str, Stack]
     targets: Mapping[str, Target]
     results: list[str]
     companions: list[str]
     """The kinds of each variant's outputs."""
-    known: Record
-    """What is known of the job's record."""
+    remarks: Remarks
+
+    def fits(self, headers: Sequence[Header], mirror: str) -> bool:
+        return self.mirror in (None, mirror) and all(map(Header.is_like, headers, self.headers))
 
 
 def report_losses(
-    result: Header, formats: list[str], read: ReadSettings, stretch: bool, record: Record
+    result: Header, formats: list[str], read: ReadSettings, stretch: bool, remarks: Remarks
 ) -> None:
     warnings, notes = losses(result, formats, read.nodata)
     colour, shown = result.colour, formats != ["npy"] and not stretch
@@ -53,19 +58,19 @@ def report_losses(
             "its palette was expanded to colours, which pooling can mix into new ones; "
             "for a class mask, use --labels"
         )
-    record.remark(warnings, notes)
+    remarks.remark(warnings, notes)
 
 
-def report_shift(header: Header, stacks: Sequence[Stack], record: Record) -> None:
+def report_shift(header: Header, stacks: Sequence[Stack], remarks: Remarks) -> None:
     """How far any window's centre lies from where a result's metadata puts it, in its pixels."""
-    record.details["max_shift"] = None
+    remarks.details["max_shift"] = None
     if not header.is_placed:
         return
     fields = [windows for stack in stacks for windows in axes_of(receptive_fields(stack.layers))]
     shift = round(max(Sampling.of(windows).largest_shift(windows) for windows in fields), 6)
-    record.details["max_shift"] = shift
+    remarks.details["max_shift"] = shift
     if shift > 1 and ((header.metadata and header.metadata.is_placed) or not header.dpi):
-        record.warnings.append(
+        remarks.warnings.append(
             f"the grid is uneven, so a value may lie {shift:.1f} output pixels from where the "
             "result's metadata puts it; one layer of scheme paddle or pseudorandom stays nearer"
         )

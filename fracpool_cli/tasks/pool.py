@@ -9,24 +9,23 @@ from typing import Self
 from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.engine.pooling import check_pooling
 from fracpool_cli.errors import UsageError
-from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
 from fracpool_cli.settings.pairs import PairSettings
 from fracpool_cli.settings.pictures import VIEW, PictureSettings
-from fracpool_cli.settings.recorded import A_GROUP
+from fracpool_cli.settings.recorded import A_GROUP, UNRECORDED
 from fracpool_cli.tasks import labels
-from fracpool_cli.tasks.grids import GridSource, Stack
+from fracpool_cli.tasks.grid_source import GridSource
 from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.plans import Plan, Target, report_losses, report_shift
 from fracpool_cli.tasks.pooling import Pooling, Variant, pool_labels
-from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.record import Record, Remarks
+from fracpool_cli.tasks.stacks import Stack
 from fracpool_cli.tasks.task import Job, Task
 from fracpool_cli.tasks.variants import check_variants, repeats, variants_of
 
 GRID, VECTOR = "grid", "pooled.h"
-_latest: list[tuple[PoolTask, str | None, Sequence[Header], Plan]] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +40,7 @@ class PoolTask(Task):
     pictures: PictureSettings
     variants: int | None = None
     pair: PairSettings | None = field(default=None, metadata=A_GROUP)
+    plan: Plan | None = field(default=None, metadata=UNRECORDED, compare=False)
 
     def __post_init__(self) -> None:
         labels.check_labels(self.read, self.write, self.pool.reduce)
@@ -80,8 +80,13 @@ class PoolTask(Task):
             self.read, self.pair.label_nodata if self.pair else None
         )
 
+    def planned(self, job: Job, headers: Sequence[Header]) -> Self:
+        if self.plan and self.plan.fits(headers, job.mirror):
+            return self
+        return replace(self, plan=self._plan(job, headers))
+
     def outputs(self, job: Job, headers: Sequence[Header]) -> dict[str, str]:
-        plan, write, paths = self._plan(job, headers), self.write, dict[str, str]()
+        plan, write, paths = self.plan or self._plan(job, headers), self.write, dict[str, str]()
         for prefix in plan.stacks:
             paths |= write.paths(job.name, plan.results, plan.companions, prefix)
         if self.pictures.view:
@@ -89,13 +94,13 @@ class PoolTask(Task):
         return paths | ({GRID: write.save_grid} if write.save_grid else {})
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
-        plan = self._plan(job, [image.header for image in images])
+        plan = self.plan or self._plan(job, [image.header for image in images])
         stacks, first = plan.stacks, next(iter(plan.stacks.values()))
-        record.include(plan.known)
+        record.include(plan.remarks)
         if len(stacks) > 1:
             images = [image.held_whole() for image in images]
         pooling = self._pooling(images[0], first, record)
-        variants = [self._variant(job, pooling, plan, prefix, outputs) for prefix in stacks]
+        variants = [self._variant(job, pooling, plan, each, outputs, record) for each in stacks]
         if self.pair:
             labels_of = job.partners[0], images[1], images[0].header, self.pair
             pool_labels(*labels_of, stacks, outputs, record)
@@ -113,33 +118,26 @@ class PoolTask(Task):
         record.notes += pooling.notes
 
     def _plan(self, job: Job, headers: Sequence[Header]) -> Plan:
-        """A folder's files are mostly alike, and a small one is pooled faster than planned."""
-        key = job.mirror if self.grid.seed_per_file else None
-        for task, other_key, others, plan in _latest[:]:
-            if task is self and key == other_key and all(map(Header.is_like, headers, others)):
-                return plan
-        _latest[:] = [(self, key, headers, plan := self._new_plan(job, headers))]
-        return plan
-
-    def _new_plan(self, job: Job, headers: Sequence[Header]) -> Plan:
         header, write, grids = headers[0], self.write, variants_of(self.grid, self.variants)
         stacks = {prefix: grid.stack(header, job.mirror) for prefix, grid in grids.items()}
         first = next(iter(stacks.values()))
         check_pooling(header.shape, header.dtype, first.layers, header.layout, self.pool, False)
         targets = {prefix: Target.of(header, stack) for prefix, stack in stacks.items()}
         result = next(iter(targets.values())).header
-        formats = choose_formats(result, write.formats, write.stretch)
+        formats = labels.result_formats(result, write, self.read.labels)
         companions = [kind for kind in self._companions() if kind != VIEW]
         if self.pair:
             classes = labels.aligned(headers[1], header, first, job.partners[0])
             companions[:0] = [f"labels.{e}" for e in labels.formats(classes, first, write.formats)]
-        known = Record(self.command, job.source, {})
-        self.grid.report(first, known)
-        known.warnings += repeats(stacks.values())
-        known.details["backend"] = backend_name(header.dtype, self.pool.reduce)
-        report_losses(result, formats, self.read, write.stretch, known)
-        report_shift(header, list(stacks.values()), known)
-        return Plan(stacks, targets, [f"pooled.{e}" for e in formats], companions, known)
+        remarks = Remarks()
+        self.grid.report(first, remarks)
+        remarks.warnings += repeats(stacks.values())
+        remarks.details["backend"] = backend_name(header.dtype, self.pool.reduce)
+        report_losses(result, formats, self.read, write.stretch, remarks)
+        report_shift(header, list(stacks.values()), remarks)
+        mirror = job.mirror if self.grid.seed_per_file else None
+        results = [f"pooled.{extension}" for extension in formats]
+        return Plan(headers, mirror, stacks, targets, results, companions, remarks)
 
     @property
     def _saves_mask(self) -> bool:
@@ -157,17 +155,24 @@ class PoolTask(Task):
         return Pooling.of(image, self.pool, self.read.labels, masks, not plain, record)
 
     def _variant(
-        self, job: Job, pooling: Pooling, plan: Plan, prefix: str, outputs: Outputs
+        self, job: Job, pooling: Pooling, plan: Plan, prefix: str, outputs: Outputs, record: Record
     ) -> Variant:
         result, pooled = pooling.on(plan.targets[prefix], outputs, prefix, "pooled")
-        stack, header, record = plan.stacks[prefix], result.header, pooling.record
+        stack, header = plan.stacks[prefix], result.header
         record.output_shape = list(pooled.values.shape)
         if prefix + VECTOR in outputs:
             from fracpool_cli.files.codecs.c_header import write_vector
 
-            vector = header.layout, stack.all_planes, pooled.values, pooled.mask, stack.facts
-            name = self.write.stem(job.name) or job.name
-            write_vector(outputs.open(prefix + VECTOR), name, pooling.image.whole(), *vector)
+            write_vector(
+                outputs.open(prefix + VECTOR),
+                name=self.write.stem(job.name) or job.name,
+                x=pooling.image.whole(),
+                layout=header.layout,
+                layers=stack.layering.layers,
+                values=pooled.values,
+                mask=pooled.mask,
+                facts=stack.facts,
+            )
         outputs.save(f"{prefix}pooled", result, self.write.stretch)
         if self.weldon is None:
             return Variant(stack, pooled, None, prefix)

@@ -21,11 +21,11 @@ from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pairs import PairSettings
 from fracpool_cli.tasks import labels
-from fracpool_cli.tasks.grids import Stack
+from fracpool_cli.tasks.ink import Ink
 from fracpool_cli.tasks.outputs import Canvas, Outputs
-from fracpool_cli.tasks.pages import Ink
 from fracpool_cli.tasks.plans import Target
-from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.record import Remarks
+from fracpool_cli.tasks.stacks import Stack
 
 if TYPE_CHECKING:
     from fracpool_cli.engine.weldon import Extremes
@@ -50,7 +50,7 @@ class Pooling(NamedTuple):
     masks: bool
     whole: Whole
     ink: Ink | None
-    record: Record
+    remarks: Remarks
 
     @classmethod
     def of(
@@ -60,7 +60,7 @@ class Pooling(NamedTuple):
         is_labels: bool,
         masks: bool,
         honours_alpha: bool,
-        record: Record,
+        remarks: Remarks,
     ) -> Pooling:
         header, colour = image.header, image.header.colour
         settings = labels.ranking_labels(settings, is_labels, header)
@@ -68,12 +68,12 @@ class Pooling(NamedTuple):
             for box in image.strips():
                 refuse_nan(image.read(box), image.missing(box), [part.start for part in box])
         whole = Whole(
-            labels.take_census(image, settings, record) if is_labels else None,
+            labels.take_census(image, settings, remarks) if is_labels else None,
             header.alpha if honours_alpha else None,
             bool(colour and colour.premultiplied),
         )
         ink = Ink.of(header) if settings.reduce == "max" and not is_labels else None
-        return cls(image, settings, masks, whole, ink, record)
+        return cls(image, settings, masks, whole, ink, remarks)
 
     @property
     def notes(self) -> list[str]:
@@ -84,7 +84,7 @@ class Pooling(NamedTuple):
         (layering, header), image = target, self.image
         source, layout, shape = image.header, header.layout, header.shape
         pooler = Pooler(
-            layering, layout, self.settings, self.masks, lambda w: self.record.remark([w])
+            layering, layout, self.settings, self.masks, lambda w: self.remarks.remark([w])
         )
         fortran = len(layout) > 1 and image.order == tuple(reversed(range(len(layout))))
 
@@ -110,7 +110,7 @@ class Pooling(NamedTuple):
         result = Image(header, pooled.values.__getitem__, order, mapped=True)
         result = result if pooled.empty is None else result.without(pooled.empty)
         if self.whole.census is not None:
-            self.record.remark(labels.vanishing(self.whole.census, result, self.settings))
+            self.remarks.remark(labels.vanishing(self.whole.census, result, self.settings))
         return result, pooled
 
     def unseen(self, result: Image) -> Missing | None:
@@ -128,15 +128,15 @@ def pool_labels(
     pair: PairSettings,
     stacks: Mapping[str, Stack],
     outputs: Outputs,
-    record: Record,
+    remarks: Remarks,
 ) -> None:
     """Pool an image's labels on each of its grids."""
     header = labels.aligned(classes.header, image, next(iter(stacks.values())), path)
-    own = Record(record.command, path, {}, warnings=list(header.origin.warnings))
+    own = Remarks(warnings=list(header.origin.warnings))
     pooling = Pooling.of(replace(classes, header=header), pair.settings, True, False, False, own)
     for prefix, stack in stacks.items():
         result, _ = pooling.on(Target.of(header, stack), outputs, prefix, "labels")
         outputs.save(f"{prefix}labels", result)
         own.remark(losses(header, outputs.formats(f"{prefix}labels"), pair.label_nodata)[0])
-    record.warnings += [f"labels {path}: {warning}" for warning in own.warnings]
-    record.details["labels_input"] = path
+    remarks.warnings += [f"labels {path}: {warning}" for warning in own.warnings]
+    remarks.details["labels_input"] = path

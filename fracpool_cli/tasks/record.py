@@ -31,24 +31,41 @@ class Facts(NamedTuple):
     conversions: list[str]
 
 
+@dataclass(kw_only=True)
+class Remarks:
+    """What there is to say of a job, or of a part of one."""
+
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, object] = field(default_factory=dict)
+    """The command's own fields."""
+    lines: list[str] = field(default_factory=list)
+    """The details in words, for the terminal. They are not stored."""
+
+    def remark(self, warnings: Iterable[str], notes: Iterable[str] = ()) -> None:
+        """Add the messages that it does not have yet."""
+        self.warnings += [each for each in dict.fromkeys(warnings) if each not in self.warnings]
+        self.notes += [each for each in dict.fromkeys(notes) if each not in self.notes]
+
+    def include(self, other: Remarks) -> None:
+        self.warnings += other.warnings
+        self.notes += other.notes
+        self.details |= other.details
+        self.lines += other.lines
+
+
 @dataclass
-class Record:
+class Record(Remarks):
     command: str
     input: str
     settings: Mapping[str, object]
     status: Literal["ok", "failed", "skipped"] = "ok"
     error: str | None = None
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     output_shape: list[int] | None = None
     facts: Facts | None = None
-    details: dict[str, object] = field(default_factory=dict)
-    """The command's own fields."""
     dry_run: bool = False
     state: State | None = None
-    lines: list[str] = field(default_factory=list)
-    """The details in words, for the terminal. They are not stored."""
 
     def describe(self, header: Header) -> None:
         origin, dtype = header.origin, dtype_name(header.dtype)
@@ -56,20 +73,9 @@ class Record:
         self.facts = Facts(header.layout, dtype, shape, origin.format, origin.key, conversions)
         self.warnings += origin.warnings
 
-    def remark(self, warnings: Iterable[str], notes: Iterable[str] = ()) -> None:
-        """Add the messages that it does not have yet."""
-        self.warnings += [each for each in dict.fromkeys(warnings) if each not in self.warnings]
-        self.notes += [each for each in dict.fromkeys(notes) if each not in self.notes]
-
-    def include(self, other: Record) -> None:
-        """Add its messages and details."""
-        self.warnings += other.warnings
-        self.notes += other.notes
-        self.lines += other.lines
-        self.details |= other.details
-
     def fail(self, cause: str) -> Record:
-        self.status, self.error, self.outputs = "failed", cause, []
+        """Notes are about a result, and there is none."""
+        self.status, self.error, self.outputs, self.notes = "failed", cause, [], []
         return self
 
     def line(self) -> str:

@@ -57,6 +57,13 @@ class Task(ABC):
         """An input's header with the axes that this task pools."""
         return arranged(header, self.read.layout, bags=False)
 
+    def planned(self, job: Job, headers: Sequence[Header]) -> Self:
+        """The task with what these headers decide worked out, which the next job may share.
+
+        A folder's files are mostly alike, and a small one is pooled faster than it is planned.
+        """
+        return self
+
     def partner_reading(self, partner: int) -> tuple[str, ReadSettings]:
         """What messages call one of a job's partners, and how it is read."""
         raise NotImplementedError

@@ -9,11 +9,10 @@ from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.unpooling import looks_scrambled, unpool_array, unpool_missing
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.writing import choose_formats
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings, Sizes
-from fracpool_cli.tasks.labels import check_labels
+from fracpool_cli.tasks.labels import check_labels, result_formats
 from fracpool_cli.tasks.layouts import arranged
 from fracpool_cli.tasks.outputs import Outputs
 from fracpool_cli.tasks.record import Record
@@ -46,7 +45,7 @@ class UnpoolTask(Task):
         values, mask = headers
         if mask.colour is not None and mask.dtype.itemsize < 4:
             raise FracpoolError(f"mask {self.mask}: it is a picture; give the .mask.npy file")
-        extension = choose_formats(values, self.write.formats, self.write.stretch)[0]
+        extension = result_formats(values, self.write, self.read.labels)[0]
         return self.write.paths(job.name, [f"unpooled.{extension}"], [])
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
@@ -63,5 +62,5 @@ class UnpoolTask(Task):
                 "very wide, -s is not the size that was pooled (sizes are height first)"
             )
         header = header.resized(size)._replace(masked=False)
-        choose_formats(header, self.write.formats, self.write.stretch)
+        result_formats(header, self.write, self.read.labels)  # Its new size may not fit.
         outputs.save("unpooled", Image.held(header, lambda: result), self.write.stretch)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import WriteSettings
-from fracpool_cli.tasks.grids import GridSource, Stack, for_file
+from fracpool_cli.tasks.grid_source import GridSource
+from fracpool_cli.tasks.stacks import Stack
 
 MOST_VARIANTS = 100
 

@@ -107,10 +107,17 @@ class WeldonTask(Task):
         if "weldon.h" in outputs:
             from fracpool_cli.files.codecs.c_header import write_vector
 
-            is_score, name = self.weldon.alpha is not None, self.write.stem(job.name) or job.name
-            mask = None if is_score else np.concatenate([strip.mask for strip in strips])
-            vector = header.layout, (), values, mask, (f"Weldon k {self.weldon.k}",)
-            write_vector(outputs.open("weldon.h"), name, data, *vector)
+            is_score = self.weldon.alpha is not None
+            write_vector(
+                outputs.open("weldon.h"),
+                name=self.write.stem(job.name) or job.name,
+                x=data,
+                layout=header.layout,
+                layers=(),
+                values=values,
+                mask=None if is_score else np.concatenate([strip.mask for strip in strips]),
+                facts=(f"Weldon k {self.weldon.k}",),
+            )
         result = Header(axes_from(values.shape, "NC"), values.dtype, header.origin)
         outputs.save("weldon", Image(result, values.__getitem__))
 

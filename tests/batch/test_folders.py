@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.files.codecs import npy
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.tasks.grids import for_file
 from tests.conftest import SAMPLES, files_in
 from tests.files.makers import noise
 

@@ -212,3 +212,10 @@ def test_a_light_page_gets_a_note(fracpool):
         SAMPLES / "stars.png",
     ):
         assert "dark lines" not in fracpool(f"pool -r 3 -o y.png {words}").err
+
+
+def test_labels_never_become_jpeg(fracpool):
+    save("a.jpg", noise((40, 40), top=5) * 50)
+    (record,) = fracpool("pool a.jpg --labels --format same,npy --json").records
+    assert [Path(path).suffix for path in record["outputs"]] == [".png", ".npy"]
+    np.testing.assert_array_equal(pixels(record["outputs"][0]), np.load(record["outputs"][1]))

@@ -106,9 +106,9 @@ def test_a_bad_grid_file(fracpool, document, message):
     assert message in fracpool("pool --load-grid g.json", DIGITS, status=1).err
 
 
-def test_a_grid_file_past_the_limit(fracpool, monkeypatch):
-    monkeypatch.setattr("fracpool_cli.files.gridfile._LARGEST_FILE", 10)
-    Path("g.json").write_text('{"boundaries": [[0, 12], [0, 12]]}')
+def test_a_grid_file_past_the_limit(fracpool):
+    with open("g.json", "wb") as file:
+        file.truncate(2**30 + 1)
     assert "larger than the limit" in fracpool("grid --load-grid g.json", status=1).err
 
 

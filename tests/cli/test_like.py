@@ -110,3 +110,10 @@ def test_unpool_adds_or_overwrites(fracpool):
     ):
         fracpool(f"unpool g.npy i.npy -s 4 {flag} -o back.npy")
         assert np.load("back.npy").tolist() == expected
+
+
+def test_a_frameworks_grid_asks_for_its_rules_again(fracpool):
+    np.save("x.npy", np.ones((1, 1, 9, 9), np.float32))
+    fracpool("pool x.npy --like paddle --seed 1 --save-grid g.json -o y.npy")
+    assert "saved with --like paddle" in fracpool("pool x.npy --load-grid g.json -o y.npy").err
+    assert fracpool("pool x.npy --load-grid g.json --like paddle -o y.npy -q").err == ""

@@ -10,7 +10,7 @@ import pytest
 from numpy.lib import format as npy
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.gridfile import load_grids
+from fracpool_cli.files.gridfile import load_grid_file
 from tests.cases import assert_same
 from tests.files.makers import hdf5, load, noise, one_of_each, png, written
 
@@ -143,6 +143,6 @@ def test_mutated_grid_files_are_sound_or_refused():
         for changed in mutations(json.dumps(document).encode(), 600):
             Path("grid.json").write_bytes(changed)
             with contextlib.suppress(FracpoolError):
-                (grid,) = load_grids("grid.json")
+                (grid,) = load_grid_file("grid.json").layers
                 for size, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True):
                     assert all(0 <= a < b <= size for a, b in zip(starts, ends, strict=True))

@@ -16,7 +16,7 @@ from fracpool_cli.settings.files import suffix_of
 from fracpool_cli.settings.grids import FRAMEWORKS, SCHEMES, GridSettings, check_own_scheme
 
 if TYPE_CHECKING:
-    from fracpool_cli.tasks.grids import GridSource
+    from fracpool_cli.tasks.grid_source import GridSource
 
 
 def _numbers_or_file(text: str) -> object:
@@ -110,7 +110,7 @@ def grid_settings(given: Given) -> GridSettings:
 
 
 def grid_source(given: Given) -> GridSource:
-    from fracpool_cli.tasks.grids import GridSource
+    from fracpool_cli.tasks.grid_source import GridSource
 
     settings, per_file = grid_settings(given), given.get("seed_per_file", False)
     return GridSource.of(settings, given["load_grid"], per_file, given["like"])

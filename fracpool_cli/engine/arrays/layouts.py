@@ -19,6 +19,11 @@ def pooled_axes(layout: str) -> tuple[int, ...]:
     return tuple(axis for axis, letter in enumerate(layout) if letter in POOLED_AXES)
 
 
+def plane_layout(axes: int) -> str:
+    """The usual letters for that many pooled axes."""
+    return "L" if axes == 1 else POOLED_AXES[-axes:]
+
+
 def pooled_letters(layout: str) -> str:
     return "".join(layout[axis] for axis in pooled_axes(layout))
 

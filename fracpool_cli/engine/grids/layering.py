@@ -9,7 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, native
-from fracpool_cli.engine.arrays.layouts import axis_names, check_shape, pooled_size, size_text
+from fracpool_cli.engine.arrays.layouts import (
+    axis_names,
+    check_shape,
+    plane_layout,
+    pooled_size,
+    size_text,
+)
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids import generators
 from fracpool_cli.engine.grids.families import DOUBLE, SINGLE, arithmetic, family
@@ -17,7 +23,6 @@ from fracpool_cli.engine.grids.planes import Layer, kept_shape, make_layer, span
 from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.engine.grids.sizes import for_each_axis, make_layers, plan_cuts
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.checks import POOLED_AXES
 from fracpool_cli.settings.grids import FRAMEWORKS, GridSettings
 
 _FRAMEWORK_AXES = {"paddle": (2, 3), "torch": (2, 3), "tensorflow": (2,)}
@@ -39,6 +44,22 @@ class Layering:
     @property
     def output_size(self) -> tuple[int, ...]:
         return self.layers[-1].output_size
+
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """What it tells of how it was made, as phrases for a caption."""
+        first, count = self.of_plane()[0], len(self.layers)
+        us = () if self.by_plane else first.random_u or ()
+        is_drawn = self.like and first.seed is not None
+        shown = [f"{u:.8g}" if is_drawn else str(u) for u in (us if len(set(us)) > 1 else us[:1])]
+        phrases = {
+            f"like {self.like}": self.like,
+            f"{count} layers": count > 1,
+            f"seed {first.seed}": first.seed is not None,
+            "a grid for each plane": self.by_plane,
+            f"u {', '.join(shown)}": us and (count == 1 or first.seed is None),
+        }
+        return tuple(phrase for phrase, applies in phrases.items() if applies)
 
     def spans(self) -> tuple[Grid, ...]:
         """Grids to plan strips by. Where all planes share their grids, they are the layers."""
@@ -79,9 +100,7 @@ def make_layering(
 
 def plane_layering(size: Sequence[int], settings: GridSettings) -> Layering:
     """The layers for one plane of float32."""
-    return make_layering(
-        size, "L" if len(size) == 1 else POOLED_AXES[-len(size) :], SINGLE, settings
-    )
+    return make_layering(size, plane_layout(len(size)), SINGLE, settings)
 
 
 def given_layering(

@@ -6,9 +6,13 @@ fixed, and none of `Generator`'s methods, which it does not. Changing anything h
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
+
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.settings.grids import GridSettings
 
 _U_STEPS = 10**6
 
@@ -28,3 +32,13 @@ def draw_subset(seed: int, layer: int, axis: int, size: int, chosen: int) -> Arr
     subset = np.zeros(size, bool)
     subset[np.argsort(_raw(seed, layer, axis, size), kind="stable")[:chosen]] = True
     return subset
+
+
+def for_file(settings: GridSettings, mirror: str) -> GridSettings:
+    """The settings with a file's own seed. Stored results depend on this staying as it is."""
+    import hashlib
+    import unicodedata
+
+    name = unicodedata.normalize("NFC", mirror.replace(os.sep, "/"))
+    digest = hashlib.sha256(f"{settings.seed}:{name}".encode(errors="surrogateescape")).digest()
+    return replace(settings, seed=int.from_bytes(digest[:6]))

@@ -9,7 +9,6 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fracpool_cli import __version__
 from fracpool_cli.engine.arrays.dtypes import Array, dtype_name, is_float, native
 from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grids.planes import Layer
@@ -27,6 +26,7 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
 
 def write_vector(
     file: BinaryIO,
+    *,
     name: str,
     x: Array,
     layout: str,
@@ -66,7 +66,7 @@ def _write(
         )
     about = ", ".join(facts).replace("*/", "* /")
     lines = [
-        f"/* Written by fracpool {__version__}{about and ': '}{about}.",
+        f"/* Written by fracpool{about and ': '}{about}.",
         " * Arrays are flat, in row-major order. A window is [start, end), and a mask entry is a",
         " * flat index into its own plane of the input, or -1. */",
         f"#ifndef {name.upper()}_GOLDEN_H",

@@ -90,8 +90,7 @@ class Fits(Metadata):
         types = zip(self._types(), NAMES[:count], strict=False)
         names = tuple((kind.split("-")[0] or name).lower() for kind, name in types)
         units = tuple(str(unit) for unit in wcs.wcs.cunit)[:count]
-        is_affine = not any("-" in kind for kind in wcs.wcs.ctype)
-        return World(NAMES[:count], names, units, locate, is_affine)
+        return World(NAMES[:count], names, units, locate)
 
     def _types(self) -> list[str]:
         return [str(self.cards.get(f"CTYPE{axis + 1}") or "") for axis in range(self.dimensions)]

@@ -15,14 +15,14 @@ from fracpool_cli.render.scene import Fill, Rect, Scene
 from fracpool_cli.render.style import BLUE, EXAMPLES, GREY, PAPER, RULERS, SMALL
 from fracpool_cli.render.views import GridStack, GridView
 
-_WIDTH = 2000
+_WIDTH, _COLUMNS = 2000, 4
 _LARGEST_SIDE = 800
 _TINTS = ((228, 241, 251), RULERS[0])
 
 
-def grids_scene(view: GridView, columns: int = 4, title: str | None = None) -> Scene:
+def grids_scene(view: GridView, title: str | None = None) -> Scene:
     stacks = view.stacks
-    columns = 1 if len(stacks[0].layers[0].input_size) == 1 else min(columns, len(stacks))
+    columns = 1 if len(stacks[0].layers[0].input_size) == 1 else min(_COLUMNS, len(stacks))
     side = min(_WIDTH // columns - 100, _LARGEST_SIDE)
     panels, all_marks = zip(*(_panel(stack, side) for stack in stacks), strict=True)
     rows = [page.row(panels[first : first + columns]) for first in range(0, len(panels), columns)]

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
+from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.pooler import nan_policy_like
 from fracpool_cli.render.figures.marks import drawn_axes
 from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card
@@ -59,7 +60,7 @@ def pool_page(view: PoolView) -> bytes:
 
 def grid_page(view: GridView) -> bytes:
     size = view.stacks[0].layers[0].input_size
-    layout = "L" if len(size) == 1 else "LDHW"[-len(size) :]
+    layout = plane_layout(len(size))
     choice = Choice(Planes(Source("", np.broadcast_to(False, size), layout)))
     cut = Cut((), range(1), tuple(range(min(n, _LONGEST_GRID_AXIS)) for n in choice.planes.size))
     variants = [

@@ -17,7 +17,7 @@ from fracpool_cli.files.staging import remove_unfinished
 
 _CONNECT_SECONDS = 4
 _WORKER_SECONDS = 10
-_PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 30
 """How long a run waits for a new worker after the last one died."""
 _MOST_ON_WINDOWS = 61
 
@@ -127,7 +127,7 @@ class _Watch:
         self._asked = now
         try:
             workers = self._client.sync(
-                self._client.scheduler.ncores, callback_timeout=_PATIENCE_SECONDS
+                self._client.scheduler.ncores, callback_timeout=PATIENCE_SECONDS
             )
         except Exception as error:
             raise lost from error
@@ -135,9 +135,9 @@ class _Watch:
             self._deserted = None
         elif self._deserted is None:
             self._deserted = now
-            self._warn(f"the cluster has no workers left; waiting {_PATIENCE_SECONDS} s for one")
-        elif now - self._deserted > _PATIENCE_SECONDS:
+            self._warn(f"the cluster has no workers left; waiting {PATIENCE_SECONDS} s for one")
+        elif now - self._deserted > PATIENCE_SECONDS:
             raise FatalError(
-                f"the cluster has had no workers for {_PATIENCE_SECONDS} s; "
+                f"the cluster has had no workers for {PATIENCE_SECONDS} s; "
                 f"start some with `dask worker {self._address}`"
             )

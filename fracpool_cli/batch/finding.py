@@ -14,7 +14,7 @@ from typing import NamedTuple
 from fracpool_cli.batch.manifest import MANIFEST, records_in
 from fracpool_cli.batch.presence import journalled
 from fracpool_cli.errors import FracpoolError, UsageError, describe
-from fracpool_cli.files.formats import READ_SUFFIXES, folder_problem, format_of
+from fracpool_cli.files.formats import READ_SUFFIXES, TABLE_SUFFIXES, folder_problem, format_of
 from fracpool_cli.files.identities import Identity, identity
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO, suffix_of
@@ -170,7 +170,7 @@ class Search:
 
     def _reason_to_pass(self, entry: os.DirEntry[str], relative: str) -> str | None:
         known = (suffix := suffix_of(entry.name)) in READ_SUFFIXES
-        if suffix in (".csv", ".tsv"):  # Only for a pattern that asks for them by their extension.
+        if suffix in TABLE_SUFFIXES:  # Only for a pattern that asks for them by their extension.
             asking = [each for each in self._include if not _matches(f"{relative[:-3]}png", [each])]
             known = _matches(relative, asking)
         try:
@@ -181,7 +181,7 @@ class Search:
             return "other type"
         with suppress(OSError, FracpoolError):
             # Office documents and much else are ZIP archives, so only its name makes one an .npz.
-            if known or format_of(entry.path).name != "npz":
+            if known or format_of(entry.path).name not in ("npz", "csv"):
                 return None
         return "other type"
 

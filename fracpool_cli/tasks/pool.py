@@ -96,7 +96,6 @@ class PoolTask(Task):
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
         plan = self.plan or self._plan(job, [image.header for image in images])
         stacks, first = plan.stacks, next(iter(plan.stacks.values()))
-        record.include(plan.remarks)
         if len(stacks) > 1:
             images = [image.held_whole() for image in images]
         pooling = self._pooling(images[0], first, record)
@@ -110,6 +109,7 @@ class PoolTask(Task):
             draw_variants(job.source, pooling, variants, self.weldon, self.pictures, outputs)
         if GRID in outputs:
             outputs.open(GRID).write(first.as_json())
+        record.include(plan.remarks)
         if self.variants:
             record.details["variants"] = [
                 {**stack.origin, "outputs": outputs.paths_of(prefix)}

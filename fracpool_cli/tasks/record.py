@@ -74,8 +74,7 @@ class Record(Remarks):
         self.warnings += origin.warnings
 
     def fail(self, cause: str) -> Record:
-        """Notes are about a result, and there is none."""
-        self.status, self.error, self.outputs, self.notes = "failed", cause, [], []
+        self.status, self.error, self.outputs = "failed", cause, []
         return self
 
     def line(self) -> str:

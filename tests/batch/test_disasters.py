@@ -147,7 +147,7 @@ def test_a_cluster_loses_no_file_with_a_worker(undisturbed, cluster):
 def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, lost):
     address, scheduler, workers = cluster
     impatient = (
-        "from fracpool_cli.batch import executors; executors._PATIENCE_SECONDS = 2;"
+        "from fracpool_cli.batch import executors; executors.PATIENCE_SECONDS = 2;"
         "from fracpool_cli.cli.main import run; run()"
     )
     command = [sys.executable, "-c", impatient, *COMMAND[3:], "--seed", "1", "-o", "out"]

@@ -29,9 +29,9 @@ def zipped(name, data):
     return written(write)
 
 
-def assert_refused(fracpool, data, cause, options="", output="npy"):
+def assert_refused(fracpool, data, cause, options=""):
     Path("bad.png").write_bytes(data)
-    error = fracpool(f"pool bad.png -o out.{output} {options}", status=1).err
+    error = fracpool(f"pool bad.png -o out.npy {options}", status=1).err
     assert error.startswith("error: bad.png: ") and error.count("\n") == 1
     assert cause in error
     assert [path.name for path in Path().iterdir()] == ["bad.png"]
@@ -83,8 +83,7 @@ def test_the_pixel_limit_counts_all_frames(fracpool, kind):
 @pytest.mark.parametrize("kind", GOOD)
 def test_a_cut_off_file_is_refused_unless_every_pixel_is_there(fracpool, kind):
     data = GOOD[kind]
-    keeps_all = {"bmp": "png", "nii.gz": "nii"}.get(kind, "npy")
-    assert_refused(fracpool, data[: len(data) // 2], "damaged or cut off", output=keeps_all)
+    assert_refused(fracpool, data[: len(data) // 2], "damaged or cut off")
     whole = load(data).data
     for end in {*range(0, len(data), len(data) // 60), *range(len(data) - 200, len(data), 3)}:
         with contextlib.suppress(FracpoolError):

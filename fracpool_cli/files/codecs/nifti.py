@@ -138,7 +138,7 @@ def _fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
     warnings = []
     try:
         fields = version.from_fileobj(stream, check=False)
-    except nibabel.spatialimages.HeaderDataError:
+    except (nibabel.spatialimages.HeaderDataError, ValueError):
         stream.seek(0)
         fields = version(stream.read(version.sizeof_hdr), check=False)
         warnings.append("its header extensions are damaged, and are passed over")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from fracpool_cli.errors import FatalError, describe, missing_extra
 from fracpool_cli.files.staging import remove_unfinished
 
-_CONNECT_SECONDS = 4
+CONNECT_SECONDS = 4
 _WORKER_SECONDS = 10
 PATIENCE_SECONDS = 30
 """How long a run waits for a new worker after the last one died."""
@@ -87,7 +87,7 @@ def cluster(address: str, warn: Callable[[str], None]) -> Workers:
     for library in ("distributed", "tornado", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:
         raise FatalError(
             f"cannot reach the scheduler {address} ({describe(error)}); "

@@ -12,8 +12,7 @@ from fracpool_cli.batch.naming import folded, owners_of
 from fracpool_cli.files.formats import EXTENSIONS
 from fracpool_cli.files.identities import identity
 from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
-from fracpool_cli.settings.pictures import FORMATS as PICTURE_FORMATS
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 from fracpool_cli.settings.recorded import Recorded
 from fracpool_cli.tasks.execute import Outcome, input_stamps
 from fracpool_cli.tasks.record import Record

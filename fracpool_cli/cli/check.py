@@ -10,7 +10,7 @@ import click
 
 from fracpool_cli.cli.options import common, files, grids, operators, pictures, values
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.comparing import REDUCTIONS, Tolerance
+from fracpool_cli.settings.comparing import CHECKED_REDUCTIONS, Tolerance
 from fracpool_cli.settings.files import DEFAULT_FOLDER, STDIO, ReadSettings, WriteSettings
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import PoolSettings
@@ -28,7 +28,7 @@ from fracpool_cli.settings.pictures import PictureSettings
 @grids.grid
 @click.option(
     "--reduce",
-    type=click.Choice(REDUCTIONS),
+    type=click.Choice(CHECKED_REDUCTIONS),
     help="What they keep of each window.  [default: max]",
 )
 @operators.ranking

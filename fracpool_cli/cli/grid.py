@@ -11,7 +11,7 @@ from fracpool_cli.cli.options import common, files, grids, values
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import suffix_of
-from fracpool_cli.settings.pictures import FORMATS
+from fracpool_cli.settings.pictures import PICTURE_FORMATS
 
 
 @click.command(short_help="Show a grid, without any input file.")
@@ -37,7 +37,7 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
         raise UsageError("give the input's SIZE, like 36x36, or --load-grid")
     if given["compare"]:
         common.refuse(given, ["scheme", "save_grid"], "is for one scheme, and --compare shows all")
-    if output is not None and suffix_of(output)[1:] not in FORMATS:
+    if output is not None and suffix_of(output)[1:] not in PICTURE_FORMATS:
         raise UsageError(f"-o {output} must end in .png, .svg or .html; for JSON, use --save-grid")
     from fracpool_cli.files.identities import check_outputs, identity
     from fracpool_cli.tasks import grid as showing

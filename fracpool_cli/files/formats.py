@@ -72,7 +72,7 @@ _SKY = Holds(_SCIENTIFIC, keeps=("nodata", "spacing", "axes"))
 FORMATS = (
     Format("npy", ".npy", "npy", rb"\x93NUMPY", "npy", "npy"),
     Format("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png apng", "png", _PNG),
-    Format("apng", "PNG", "png_writing", b"", "", "apng", _PNG),
+    Format("apng", "PNG", "png.writing", b"", "", "apng", _PNG),
     Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif", _TIFF,
            keyed=True),
     Format("jpeg", "JPEG", "jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",

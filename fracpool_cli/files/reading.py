@@ -16,7 +16,6 @@ from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, check_dtype, is_b
 from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.faults import damaged, unsupported
 from fracpool_cli.files.formats import (
     FORMATS,
     WRITTEN,
@@ -26,6 +25,7 @@ from fracpool_cli.files.formats import (
     titles,
 )
 from fracpool_cli.files.meaning import with_axes, with_nodata
+from fracpool_cli.files.refusals import damaged, unsupported
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import STDIO, ReadSettings

@@ -12,8 +12,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.codecs.npy import NpyWriter
+from fracpool_cli.files.refusals import no_room
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
 
@@ -43,10 +43,7 @@ def spooling(image: Image, stack: ExitStack) -> Image:
                         writer[fitted(strip)] = np.asarray(read(strip), dtype)
                     mapped.append(writer.mapped().view(dtype))
                 except OSError as error:
-                    raise FracpoolError(
-                        f"cannot unpack it into {tempfile.gettempdir()}: {describe(error)}; "
-                        "set TMPDIR to a folder with more room"
-                    ) from error
+                    raise no_room(error) from error
             return mapped[0][fitted(box)] if mapped else read(box)
 
         return read_box

@@ -2,12 +2,11 @@
 
 from fracpool_cli.image.axes import PRINTED, Axis, axes_from
 from fracpool_cli.image.header import Colour, Header, Origin
-from fracpool_cli.image.pixels import STRIP_ELEMENTS, Image
+from fracpool_cli.image.pixels import Image
 from fracpool_cli.image.placement import Metadata, Sampling, World
 
 __all__ = [
     "PRINTED",
-    "STRIP_ELEMENTS",
     "Axis",
     "Colour",
     "Header",

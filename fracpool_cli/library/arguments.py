@@ -12,8 +12,8 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library.tensors import is_tensor, split_masked
-from fracpool_cli.settings.checks import check_layout
 from fracpool_cli.settings.operators import LUMA
+from fracpool_cli.settings.validation import check_layout
 
 Value = TypeVar("Value")
 Size: TypeAlias = int | Sequence[int | None] | None

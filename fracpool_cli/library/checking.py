@@ -21,9 +21,9 @@ from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
 from fracpool_cli.library.grids import grid_settings, layering_of, split_samples, warn
 from fracpool_cli.library.weldon import weldon_settings
-from fracpool_cli.settings.checks import check_choice
-from fracpool_cli.settings.comparing import REDUCTIONS, Tolerance
+from fracpool_cli.settings.comparing import CHECKED_REDUCTIONS, Tolerance
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.validation import check_choice
 
 
 def check(
@@ -83,7 +83,7 @@ def check(
     _refuse(
         {"k_low": k_low, "alpha": alpha, "pad_short": pad_short}, "is for Weldon pooling: give k"
     )
-    check_choice("reduce", reduce, REDUCTIONS)
+    check_choice("reduce", reduce, CHECKED_REDUCTIONS)
     settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
     layout = arguments.layout(data_format or "NCHW")
     return _check_pooling(

@@ -20,7 +20,7 @@ from fracpool_cli.library import arguments
 from fracpool_cli.library.grids import layering_of, warn
 from fracpool_cli.library.weldon import weldon_settings
 from fracpool_cli.settings.operators import PoolSettings
-from fracpool_cli.settings.pictures import FORMATS, PictureSettings
+from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 
 if TYPE_CHECKING:
     from fracpool_cli.render.views import PoolView, Source, WeldonView
@@ -42,7 +42,7 @@ class Picture:
         from fracpool_cli.render.pictures import drawn
 
         form = os.path.splitext(path)[1][1:].lower()
-        if form not in FORMATS:
+        if form not in PICTURE_FORMATS:
             raise FracpoolError(f"{os.fspath(path)} must end in .png, .svg or .html")
         content = drawn(self._view, form)
         with open(path, "wb") as file:

@@ -20,9 +20,9 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
 from fracpool_cli.library.tensors import is_tensor
-from fracpool_cli.settings.checks import check_choice
 from fracpool_cli.settings.grids import FRAMEWORKS, GridSettings
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.validation import check_choice
 
 
 class _Options(TypedDict, total=False):

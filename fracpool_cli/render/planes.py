@@ -18,8 +18,8 @@ from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.engine.pooling import pool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.views import FrameAxis, Layers, Source
-from fracpool_cli.settings.checks import POOLED_AXES
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.validation import POOLED_AXES
 
 _NOUNS = {"T": "frame", "Z": "slice", "C": "channel"}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.grids import OWN_SCHEMES
 
-REDUCTIONS = ("max", "min", "mean")
+CHECKED_REDUCTIONS = ("max", "min", "mean")
 """Those that can be checked."""
 
 

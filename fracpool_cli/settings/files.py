@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.checks import check_layout
 from fracpool_cli.settings.recorded import AS_BOOL, UNRECORDED
+from fracpool_cli.settings.validation import check_layout
 
 STDIO = "-"
 DEFAULT_FOLDER = "fracpool-out"

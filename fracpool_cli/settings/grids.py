@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, replace
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.checks import check_choice
+from fracpool_cli.settings.validation import check_choice
 
 SCHEMES = ("paddle", "torch", "paddle-docs", "pseudorandom", "random")
 MAX_LAYERS = 100

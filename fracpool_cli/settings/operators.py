@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.checks import check_choice
+from fracpool_cli.settings.validation import check_choice
 
 REDUCTIONS = ("max", "min", "mean", "mode")
 RARE = "rare"

@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.checks import check_choice
+from fracpool_cli.settings.validation import check_choice
 
 STILL_FORMATS = ("png", "svg")
-FORMATS = (*STILL_FORMATS, "html")
+PICTURE_FORMATS = (*STILL_FORMATS, "html")
 VIEW, INDEX = "view.html", "index.html"
 
 

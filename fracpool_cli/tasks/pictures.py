@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.weldon import Extremes
-from fracpool_cli.files.codecs.png_bands import write_png
+from fracpool_cli.files.codecs.png.bands import write_png
 from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.render.classes import with_classes
 from fracpool_cli.render.figures.mask_map import mask_map_scene

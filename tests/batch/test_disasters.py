@@ -169,7 +169,7 @@ def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, l
 
 
 def test_an_unreachable_scheduler(fracpool, monkeypatch):
-    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.3)
     np.save("x.npy", np.arange(9))
     assert (
         "cannot reach the scheduler"

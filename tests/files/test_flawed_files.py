@@ -12,7 +12,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.codecs import png_frames
+from fracpool_cli.files.codecs.png import frames
 from tests.cases import assert_same
 from tests.files.makers import exif, load, noise, one_of_each, pillow, png, png_chunk, written
 from tests.files.test_bad_input import zipped
@@ -143,7 +143,7 @@ def test_a_png_over_a_million_pixels_wide():
     ],
 )
 def test_a_long_png_keeps_its_depth(monkeypatch, bits, colour, channels):
-    monkeypatch.setattr(png_frames, "_LIBPNG_SIDE", 5)
+    monkeypatch.setattr(frames, "LIBPNG_SIDE", 5)
     samples = noise((9, 11, *channels), "uint16" if bits == 16 else "uint8", 2**bits - 1)
     data = imagecodecs.png_encode(samples) if bits == 16 else png(samples, bits, colour)
     assert_same(load(data, labels=True).data, samples)

@@ -10,7 +10,8 @@ from rasterio.rpc import RPC
 from rasterio.transform import Affine, RPCTransformer
 
 from fracpool_cli.files import spooling
-from fracpool_cli.files.codecs import blocks, npy
+from fracpool_cli.files.codecs import npy
+from fracpool_cli.files.codecs.shared import blocks
 from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.codecs import blocks, npy
+from fracpool_cli.files.codecs import npy
+from fracpool_cli.files.codecs.shared import blocks
 from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise

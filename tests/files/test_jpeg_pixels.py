@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fracpool_cli.files.codecs import jpeg_pixels
+from fracpool_cli.files.codecs.jpeg import pixels
 from tests.cases import assert_same
 
 pytestmark = pytest.mark.parametrize("channels", [1, 3])
@@ -24,13 +24,13 @@ def by_pillow(frame, **options):
 def test_pixels_are_pillows_and_a_cut_off_file_has_none(channels, options):
     data = by_pillow(frame_of(channels), comment=b"\xff\xd9", **options)
     scan, expected = data.index(b"\xff\xda"), np.asarray(Image.open(io.BytesIO(data)))
-    assert_same(jpeg_pixels.decode(data + b"trailer", scan), expected.reshape(1, 37, 53, channels))
-    assert jpeg_pixels.decode(data[:-40], scan) is None
+    assert_same(pixels.decode(data + b"trailer", scan), expected.reshape(1, 37, 53, channels))
+    assert pixels.decode(data[:-40], scan) is None
 
 
 def test_a_file_keeps_a_long_profile_and_its_resolution(channels):
     frame, icc = frame_of(channels), bytes(range(256)) * 600
-    ours = Image.open(io.BytesIO(jpeg_pixels.encode(frame, icc, (300, 72))))
+    ours = Image.open(io.BytesIO(pixels.encode(frame, icc, (300, 72))))
     theirs = Image.open(io.BytesIO(by_pillow(frame, quality=95, subsampling=0)))
     assert (ours.info["icc_profile"], ours.info["dpi"]) == (icc, (300, 72))
     assert_same(np.asarray(ours), np.asarray(theirs))

@@ -11,8 +11,8 @@ from fracpool_cli.cli.options import values
 from fracpool_cli.cli.options.common import PATH, Given, build, together
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import EXTENSIONS, FILE_SUFFIXES, READ_SUFFIXES, extension_for
-from fracpool_cli.settings.checks import check_choice
 from fracpool_cli.settings.files import DEFAULT_FOLDER, SAME, STDIO, WriteSettings, suffix_of
+from fracpool_cli.settings.validation import check_choice
 
 reading = together(
     option(

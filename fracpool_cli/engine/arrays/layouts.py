@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.checks import POOLED_AXES
+from fracpool_cli.settings.validation import POOLED_AXES
 
 _NAMES = {"L": "length", "D": "depth", "H": "height", "W": "width"}
 

@@ -19,7 +19,7 @@ STEPS = 10**7
 _PROBES = 24
 
 
-class Rule(NamedTuple):
+class SchemeRule(NamedTuple):
     """A scheme as some framework, or none, computes it."""
 
     scheme: str
@@ -31,7 +31,7 @@ class Rule(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    rule: Rule
+    rule: SchemeRule
     cuts: tuple[AxisCut, ...]
     ranges: list[Array]
     """For each axis, `[planes, ranges, 2]`: the first and last step. A range may be empty."""
@@ -54,7 +54,7 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    rule: Rule, options: Sequence[Sequence[AxisCut]], leeway: Sequence[Leeway]
+    rule: SchemeRule, options: Sequence[Sequence[AxisCut]], leeway: Sequence[Leeway]
 ) -> list[Candidate]:
     """`options` lists, for each axis, the cuts to try."""
     fitting = []
@@ -73,7 +73,7 @@ def candidates(
     return found
 
 
-def _ranges(rule: Rule, cut: AxisCut, leeway: Leeway) -> Array | None:
+def _ranges(rule: SchemeRule, cut: AxisCut, leeway: Leeway) -> Array | None:
     """Within a turn the windows only move up, so both ends of a range are found by halving."""
     firsts, lasts = _turns(rule, cut)
     planes, turn = np.divmod(np.arange(len(leeway[0]) * len(firsts)), len(firsts))
@@ -94,7 +94,7 @@ def _ranges(rule: Rule, cut: AxisCut, leeway: Leeway) -> Array | None:
     return ranges if (ranges[..., 0] <= ranges[..., 1]).any(1).all() else None
 
 
-def _turns(rule: Rule, cut: AxisCut) -> tuple[Array, Array]:
+def _turns(rule: SchemeRule, cut: AxisCut) -> tuple[Array, Array]:
     """The first and the last step of each turn."""
 
     def turn(steps: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names
-from fracpool_cli.engine.checking.fitting import STEPS, Rule
+from fracpool_cli.engine.checking.fitting import STEPS, SchemeRule
 from fracpool_cli.engine.checking.trial import Bounds, Planes, with_axis
 from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.schemes import AxisCut
@@ -28,14 +28,14 @@ class Kinds:
     kernels: Sequence[Sequence[int]]
     """For each axis, the kernel sizes to consider where none is expected."""
 
-    def with_u(self, stand_in: bool = False) -> Iterator[tuple[Rule, list[list[AxisCut]]]]:
+    def with_u(self, stand_in: bool = False) -> Iterator[tuple[SchemeRule, list[list[AxisCut]]]]:
         """Rules, each with cuts for each axis. `stand_in` lets a rule stand for scheme random."""
         like = self.expected.like
         for scheme in ("paddle", "torch", "pseudorandom", "paddle-docs", *["random"] * stand_in):
             for options in self.cuts(scheme) if self.expected.allows(scheme) else ():
                 similar = "paddle" if options[0][0].kernel else "pseudorandom"
                 real = arithmetic(scheme, like, self.planes.x.dtype)
-                yield Rule(similar if scheme == "random" else scheme, like, real), options
+                yield SchemeRule(similar if scheme == "random" else scheme, like, real), options
 
     def cuts(self, scheme: str) -> Iterator[list[list[AxisCut]]]:
         """The cuts to try for each axis: disjoint, then with kernels, then overlapping."""
@@ -84,7 +84,7 @@ def sweep(planes: Planes, expected: Expected) -> Bounds | None:
     return None
 
 
-def _all_windows(rule: Rule, cuts: Sequence[AxisCut]) -> tuple[Array, Array]:
+def _all_windows(rule: SchemeRule, cuts: Sequence[AxisCut]) -> tuple[Array, Array]:
     """Windows change about `n` times as `u` goes from 0 to 1."""
     steps = np.linspace(1, STEPS - 1, min(3 * cuts[0].n, 256)).astype(np.int64)
     distinct = np.unique(np.vstack([np.hstack(rule.windows(cut, steps)) for cut in cuts]), axis=0)

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import GifImagePlugin
 
 from fracpool_cli.files.codecs import pillow
-from fracpool_cli.files.codecs.samples import Samples
-from fracpool_cli.files.codecs.timing import set_timing
-from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.files.codecs.shared.samples import Samples
+from fracpool_cli.files.codecs.shared.timing import set_timing
+from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

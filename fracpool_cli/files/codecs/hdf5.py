@@ -13,10 +13,10 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import check_dtype
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.files.codecs.blocks import Blocks
-from fracpool_cli.files.codecs.containers import Contents, read_container
-from fracpool_cli.files.codecs.flat import Flat, flat_image
-from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.files.codecs.shared.blocks import Blocks
+from fracpool_cli.files.codecs.shared.containers import Contents, read_container
+from fracpool_cli.files.codecs.shared.flat import Flat, flat_image
+from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 

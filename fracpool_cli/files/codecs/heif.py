@@ -11,10 +11,10 @@ import numpy as np
 
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import missing_extra
-from fracpool_cli.files.codecs.orientation import exif_orientation
-from fracpool_cli.files.codecs.samples import Samples
-from fracpool_cli.files.codecs.timing import set_timing
-from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.files.codecs.shared.orientation import exif_orientation
+from fracpool_cli.files.codecs.shared.samples import Samples
+from fracpool_cli.files.codecs.shared.timing import set_timing
+from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs.flat import Flat, flat_image, packing, runs, unpacked
-from fracpool_cli.files.codecs.scaling import Scaling
+from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
+from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Metadata, Origin, Sampling, World
 from fracpool_cli.settings.files import ReadSettings
 

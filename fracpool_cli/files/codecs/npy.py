@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16, native
 from fracpool_cli.engine.tiles import Box, memory_order
-from fracpool_cli.files.faults import damaged, unsupported
+from fracpool_cli.files.refusals import damaged, unsupported
 from fracpool_cli.image import Axis, Header, Image, Origin
 from fracpool_cli.settings.files import ReadSettings
 

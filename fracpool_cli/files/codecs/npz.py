@@ -12,9 +12,9 @@ from typing import BinaryIO
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files import pickles
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.files.codecs.containers import Contents, read_container
-from fracpool_cli.files.faults import check_pixels, unsupported
+from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.formats import ZARR, ZARR_FILES
+from fracpool_cli.files.refusals import check_pixels, unsupported
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -13,8 +13,9 @@ from fracpool_cli.engine.arrays.dtypes import BFLOAT16, DType, check_dtype, dtyp
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.codecs import npy
+from fracpool_cli.files.codecs.shared.flat import runs
 from fracpool_cli.files.formats import HEAD_BYTES, identify
-from fracpool_cli.image import STRIP_ELEMENTS, Image
+from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 # These mean one size to C or PyTorch and another to NumPy.
@@ -24,8 +25,8 @@ _AMBIGUOUS = ("float", "int", "uint", "long", "ulong")
 def parse_dtype(name: str) -> DType:
     """Little-endian, unless the name says otherwise.
 
-    >>> parse_dtype("float32"), parse_dtype(">u2")
-    (dtype('float32'), dtype('>u2'))
+    >>> parse_dtype("float32").str, parse_dtype(">u2").str
+    ('<f4', '>u2')
     """
     if name == "bfloat16":
         return BFLOAT16
@@ -68,8 +69,5 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     values = image.whole()
     if is_bfloat16(values.dtype):
         values = values.view(np.uint16)
-    for first in range(0, values.size, STRIP_ELEMENTS):
-        part = (values.reshape(-1) if values.flags.c_contiguous else values.flat)[
-            first : first + STRIP_ELEMENTS
-        ]
-        file.write(part.astype(values.dtype.newbyteorder("<"), copy=False).data)
+    for run in runs(values):
+        file.write(np.ascontiguousarray(run, values.dtype.newbyteorder("<")).data)

@@ -14,7 +14,8 @@ from safetensors.numpy import save
 from fracpool_cli.engine.arrays.dtypes import Array, is_bfloat16
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs import containers, npy
+from fracpool_cli.files.codecs import npy
+from fracpool_cli.files.codecs.shared import containers
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

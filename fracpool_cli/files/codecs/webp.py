@@ -12,9 +12,9 @@ from PIL import Image as Pillow
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
-from fracpool_cli.files.codecs.samples import frames_of
-from fracpool_cli.files.codecs.timing import durations_for, set_timing, untimed_frames
-from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.files.codecs.shared.samples import frames_of
+from fracpool_cli.files.codecs.shared.timing import durations_for, set_timing, untimed_frames
+from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -11,7 +11,7 @@ from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.figures import page
 from fracpool_cli.render.figures.cells import NUMBERED_CELL, class_keys, picture, special_keys
 from fracpool_cli.render.figures.lattice import THINNEST, Lattice, Ruler, region_text
-from fracpool_cli.render.figures.marks import Axis, Marks
+from fracpool_cli.render.figures.marks import AxisMarks, Marks
 from fracpool_cli.render.figures.regions import default_region
 from fracpool_cli.render.figures.scales import with_ticks
 from fracpool_cli.render.figures.section import Section
@@ -139,7 +139,7 @@ class Figure:
             *(Ruler(span, max(round(len(span) * cell), THINNEST)) for span, _ in pairs)
         )
         scene = paint(lattice)
-        y, x = (Axis(Windows.identity(axis.windows.count)) for axis in marks.axes)
+        y, x = (AxisMarks(Windows.identity(axis.windows.count)) for axis in marks.axes)
         cells = Marks(lattice, y, x)
         cells.draw_edges(scene, edges, cased=edges == EDGE)
         for row, column, colour in reversed(marks.examples()):

@@ -9,7 +9,7 @@ from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.figures import page
 from fracpool_cli.render.figures.lattice import Lattice, region_text
-from fracpool_cli.render.figures.marks import Axis, Marks, drawn_axes
+from fracpool_cli.render.figures.marks import AxisMarks, Marks, drawn_axes
 from fracpool_cli.render.figures.scales import with_ticks
 from fracpool_cli.render.scene import Fill, Rect, Scene
 from fracpool_cli.render.style import BLUE, EXAMPLES, GREY, PAPER, RULERS, SMALL
@@ -60,12 +60,12 @@ def _panel(stack: GridStack, side: int) -> tuple[Scene, Marks]:
         scene,
     ]
     for depth in depths:
-        strip, _ = _lattice(Axis(Windows.identity(1)), depth, side, side)
+        strip, _ = _lattice(AxisMarks(Windows.identity(1)), depth, side, side)
         parts.append(page.titled("depth", strip))
     return page.column(parts, 4), marks
 
 
-def _lattice(y: Axis, x: Axis, width: int, height: int) -> tuple[Scene, Marks]:
+def _lattice(y: AxisMarks, x: AxisMarks, width: int, height: int) -> tuple[Scene, Marks]:
     """As many windows as can be told apart, from the first on."""
     steps = [axis.step for axis in (y, x) if axis.windows.count > 1] or [max(y.step, x.step)]
     rows, columns = (
@@ -95,7 +95,7 @@ def _lattice(y: Axis, x: Axis, width: int, height: int) -> tuple[Scene, Marks]:
     return marks.with_rulers(with_ticks(scene, lattice)), marks
 
 
-def _first(axis: Axis, most: int) -> range:
+def _first(axis: AxisMarks, most: int) -> range:
     if axis.windows.size <= most:
         return range(axis.windows.size)
     seen = axis.meeting(range(most))

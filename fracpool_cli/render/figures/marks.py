@@ -23,7 +23,7 @@ LEAST_STEP = 9
 _LANE, _MOST_LANES = 22, 4
 
 
-class Axis(NamedTuple):
+class AxisMarks(NamedTuple):
     """One drawn axis of a stack of grids."""
 
     windows: Windows
@@ -55,14 +55,14 @@ class Axis(NamedTuple):
         return [range(start, stop) for start, stop in pairs.tolist() if start < stop]
 
 
-def drawn_axes(layers: Sequence[Grid]) -> list[Axis]:
+def drawn_axes(layers: Sequence[Grid]) -> list[AxisMarks]:
     """At least two: a single axis is drawn as one row."""
     later_gaps = len(layers) > 1 and any(grid.coverage < 1 for grid in layers)
     axes = [
-        Axis(windows, covered_elements(layers, at) if later_gaps else None)
+        AxisMarks(windows, covered_elements(layers, at) if later_gaps else None)
         for at, windows in enumerate(axes_of(receptive_fields(layers)))
     ]
-    return axes if len(axes) > 1 else [Axis(Windows.identity(1)), *axes]
+    return axes if len(axes) > 1 else [AxisMarks(Windows.identity(1)), *axes]
 
 
 class Marks:
@@ -71,8 +71,8 @@ class Marks:
     def __init__(
         self,
         lattice: Lattice,
-        y: Axis,
-        x: Axis,
+        y: AxisMarks,
+        x: AxisMarks,
         colours: Sequence[Colour] = EXAMPLES,
         example: tuple[int, int] | None = None,
     ) -> None:
@@ -178,7 +178,7 @@ class Marks:
         return max(_LANE, text_width(str(self.rows.stop), SMALL) + 8)
 
 
-def _lanes(axis: Axis, seen: range) -> int:
+def _lanes(axis: AxisMarks, seen: range) -> int:
     """The most windows that share an element."""
     starts, ends = axis.windows.between(seen.start, seen.stop)
     return int((starts.searchsorted(ends) - np.arange(len(seen))).max(initial=1))
@@ -194,7 +194,7 @@ def _joined(spans: list[range]) -> list[range]:
     return runs
 
 
-def _bars(axis: Axis, ruler: Ruler, seen: range, depth: int, across: bool) -> Scene:
+def _bars(axis: AxisMarks, ruler: Ruler, seen: range, depth: int, across: bool) -> Scene:
     """Bars that grow up or left from the origin. Of windows that pile up, only some are drawn."""
     scene, lanes = Scene(0, 0), _lanes(axis, seen)
     every = math.ceil(lanes / _MOST_LANES)

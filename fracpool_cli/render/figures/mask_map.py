@@ -9,7 +9,7 @@ from fracpool_cli.render.figures import page
 from fracpool_cli.render.figures.cells import NUMBERED_CELL
 from fracpool_cli.render.figures.figure import Figure
 from fracpool_cli.render.figures.lattice import Lattice
-from fracpool_cli.render.figures.marks import Axis
+from fracpool_cli.render.figures.marks import AxisMarks
 from fracpool_cli.render.figures.section import Section
 from fracpool_cli.render.planes import Patch
 from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
@@ -81,7 +81,7 @@ def _write_indices(scene: Scene, cells: Lattice, indices: Array, colours: Array)
         scene.add(Text(*centre, str(index), max(9, size), ink, "m"))
 
 
-def _third(axis: Axis, numbers: Array, places: Array) -> Array:
+def _third(axis: AxisMarks, numbers: Array, places: Array) -> Array:
     """0, 1 or 2: the third of its window that each place lies in, along the last axis."""
     if numbers[-1] - numbers[0] < 1 << 20:
         starts, ends = (

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fracpool_cli.render.figures.lattice import Lattice
-from fracpool_cli.render.figures.marks import Axis
+from fracpool_cli.render.figures.marks import AxisMarks
 from fracpool_cli.render.figures.section import Section
 from fracpool_cli.render.planes import Patch, Region
 from fracpool_cli.render.tones import Tones
@@ -39,7 +39,7 @@ def default_region(section: Section, tones: Tones, width: int, height: int) -> R
     return _around(section.y, y, down), _around(section.x, x, across)
 
 
-def _around(axis: Axis, centre: int, length: float) -> range:
+def _around(axis: AxisMarks, centre: int, length: float) -> range:
     """Widened to whole windows, unless those are large."""
     start = int(max(0, min(centre - length / 2, axis.windows.size - length)))
     span = range(start, min(start + math.ceil(length), axis.windows.size))

@@ -16,7 +16,7 @@ _PROBED = 0.03
 
 
 @dataclass(frozen=True)
-class Cut:
+class Excerpt:
     samples: tuple[range, ...]
     channels: range
     places: tuple[range, ...]
@@ -39,15 +39,15 @@ class Cut:
         return math.prod(map(len, self.box))
 
 
-def whole_cut(choice: Choice) -> Cut:
+def whole_cut(choice: Choice) -> Excerpt:
     planes = choice.planes
     samples, places = (tuple(map(range, size)) for size in (planes.sample_shape, planes.size))
-    return Cut(samples, range(planes.channel_count), places)
+    return Excerpt(samples, range(planes.channel_count), places)
 
 
 def fitted_page(
-    build: Callable[[Cut], bytes],
-    whole: Cut,
+    build: Callable[[Excerpt], bytes],
+    whole: Excerpt,
     choice: Choice,
     centre: Sequence[int],
     look: PictureSettings,
@@ -67,13 +67,13 @@ def fitted_page(
         del page
 
 
-def _likely_to_fit(cut: Cut, page_size: int) -> float:
+def _likely_to_fit(cut: Excerpt, page_size: int) -> float:
     return 0.9 * cut.elements * LARGEST_PAGE / page_size
 
 
 def _cut(
-    whole: Cut, choice: Choice, centre: Sequence[int], look: PictureSettings, allowed: float
-) -> Cut:
+    whole: Excerpt, choice: Choice, centre: Sequence[int], look: PictureSettings, allowed: float
+) -> Excerpt:
     """Samples go first, then channels, then slices, and rows and columns last."""
     box, kept = list(whole.box), len(whole.samples)
     middle = [*choice.sample_index, choice.channel, *centre]
@@ -90,7 +90,7 @@ def _cut(
         narrow(axis, 4 if axis == kept else 1)
     narrow(-2, max(1, math.isqrt(int(allowed / math.prod(map(len, box[:-2])) * 0.75))))
     narrow(-1, 1)
-    return Cut(tuple(box[:kept]), box[kept], tuple(box[kept + 1 :]))
+    return Excerpt(tuple(box[:kept]), box[kept], tuple(box[kept + 1 :]))
 
 
 def _around(span: range, middle: int, length: int) -> range:

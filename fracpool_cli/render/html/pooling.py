@@ -11,7 +11,7 @@ from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.pooler import nan_policy_like
 from fracpool_cli.render.figures.marks import drawn_axes
 from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card
-from fracpool_cli.render.html.cuts import Cut, fitted_page, whole_cut
+from fracpool_cli.render.html.cuts import Excerpt, fitted_page, whole_cut
 from fracpool_cli.render.html.document import Data, document
 from fracpool_cli.render.html.ranks import ranks_data
 from fracpool_cli.render.html.results import result_data, windows_data
@@ -38,7 +38,7 @@ def pool_page(view: PoolView) -> bytes:
     fit, card = usual_tones(planes, view.look), _card(view, choice, pixels)
     variants = [[*earlier_results(view, result), result] for result in view.results]
 
-    def build(cut: Cut) -> bytes:
+    def build(cut: Excerpt) -> bytes:
         data = {
             "title": printable(view.source.name),
             "reduce": view.reduce,
@@ -62,7 +62,9 @@ def grid_page(view: GridView) -> bytes:
     size = view.stacks[0].layers[0].input_size
     layout = plane_layout(len(size))
     choice = Choice(Planes(Source("", np.broadcast_to(False, size), layout)))
-    cut = Cut((), range(1), tuple(range(min(n, _LONGEST_GRID_AXIS)) for n in choice.planes.size))
+    cut = Excerpt(
+        (), range(1), tuple(range(min(n, _LONGEST_GRID_AXIS)) for n in choice.planes.size)
+    )
     variants = [
         {
             "facts": stack.facts,
@@ -82,7 +84,9 @@ def grid_page(view: GridView) -> bytes:
     return document("pooling", data)
 
 
-def _variant(view: PoolView, planes: Planes, cut: Cut, number: int, results: list[Result]) -> Data:
+def _variant(
+    view: PoolView, planes: Planes, cut: Excerpt, number: int, results: list[Result]
+) -> Data:
     """`results` are those after each layer."""
     stages = [result_data(planes, earlier, cut) for earlier in results[:-1]]
     stages.append(result_data(planes, results[-1], cut, view.theirs))

@@ -6,7 +6,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.weldon import Extremes, Ranked
-from fracpool_cli.render.html.cuts import Cut
+from fracpool_cli.render.html.cuts import Excerpt
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.planes import Planes
@@ -18,7 +18,7 @@ _MOST_RANKS, _MOST_TERMS = 1000, 20_000_000
 
 def ranks_data(
     ranking: Ranking,
-    cut: Cut,
+    cut: Excerpt,
     planes: Planes,
     first_channel: int = 0,
     theirs: Theirs | None = None,

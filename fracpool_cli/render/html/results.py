@@ -14,8 +14,8 @@ from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.render.figures.marks import Axis, drawn_axes
-from fracpool_cli.render.html.cuts import Cut
+from fracpool_cli.render.figures.marks import AxisMarks, drawn_axes
+from fracpool_cli.render.html.cuts import Excerpt
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.source import colour_axis, raster_data, spans
@@ -25,7 +25,7 @@ from fracpool_cli.render.views import Layers, Result, Theirs
 _MOST_COMPARED = 1 << 20
 
 
-def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Data, Cut]:
+def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Excerpt) -> tuple[Data, Excerpt]:
     """For one stack of grids or one for each plane. Also the outputs that `cut` reaches."""
     shown = [planes.upright(layers) for layers in stacks]
     fields = list(zip(*map(drawn_axes, shown), strict=True))
@@ -45,7 +45,7 @@ def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Cut) -> tuple[Da
     return data, replace(cut, places=outputs)
 
 
-def result_data(planes: Planes, result: Result, cut: Cut, theirs: Theirs | None = None) -> Data:
+def result_data(planes: Planes, result: Result, cut: Excerpt, theirs: Theirs | None = None) -> Data:
     stacks = [result.layering.of_plane()]
     if result.layering.by_plane:
         series = itertools.product(planes.numbers_of(cut.samples).tolist(), cut.channels)
@@ -67,7 +67,7 @@ def result_data(planes: Planes, result: Result, cut: Cut, theirs: Theirs | None 
     )
 
 
-def _their_data(planes: Planes, theirs: Theirs | None, outputs: Cut) -> Data:
+def _their_data(planes: Planes, theirs: Theirs | None, outputs: Excerpt) -> Data:
     if theirs is None:
         return {}
     arrays = {"values": theirs.values, "mask": theirs.mask, "differs": theirs.differs}
@@ -84,7 +84,7 @@ def _overlap(windows: Windows) -> bool:
     return bool((starts[1:] < ends[:-1]).any())
 
 
-def _reached(axes: Sequence[Axis], elements: range) -> range:
+def _reached(axes: Sequence[AxisMarks], elements: range) -> range:
     """The windows that hold any of `elements` in any plane, and at least one."""
     met = [axis.meeting(elements) for axis in axes]
     start = min(*(span.start for span in met), axes[0].windows.count - 1)
@@ -126,7 +126,7 @@ def _winner_codes(
     return codes.reshape(mask.shape), widths
 
 
-def _are_winners(values: Array, mask: Array, planes: Planes, cut: Cut) -> bool:
+def _are_winners(values: Array, mask: Array, planes: Planes, cut: Excerpt) -> bool:
     """Whether the values are, bit for bit, those that the mask points to within `cut`."""
     if tuple(map(len, cut.places)) != planes.size or mask.min() < 0:
         return False

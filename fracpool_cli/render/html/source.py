@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import dtype_name
 from fracpool_cli.render.figures.lattice import span_text
-from fracpool_cli.render.html.cuts import Cut, whole_cut
+from fracpool_cli.render.html.cuts import Excerpt, whole_cut
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.world import world_data
@@ -31,7 +31,7 @@ def usual_tones(planes: Planes, look: PictureSettings) -> Fit:
     )
 
 
-def axes_data(choice: Choice, cut: Cut, look: PictureSettings) -> Data:
+def axes_data(choice: Choice, cut: Excerpt, look: PictureSettings) -> Data:
     planes = choice.planes
     region = zoomed(look.zoom, planes.size[-2:]) if look.zoom else None
     return {
@@ -49,7 +49,7 @@ def axes_data(choice: Choice, cut: Cut, look: PictureSettings) -> Data:
 
 
 def source_data(
-    choice: Choice, cut: Cut, look: PictureSettings, fit: Fit, in_colour: bool = True
+    choice: Choice, cut: Excerpt, look: PictureSettings, fit: Fit, in_colour: bool = True
 ) -> Data:
     planes, source = choice.planes, choice.planes.source
     held = planes.input[slices(cut.box)]
@@ -93,7 +93,7 @@ def _tall(by_channel: Patch) -> Patch:
     return by_channel.cut(lambda array: array.reshape(-1, *array.shape[-2:]))
 
 
-def raster_data(patch: Patch, planes: Planes, cut: Cut) -> Data:
+def raster_data(patch: Patch, planes: Planes, cut: Excerpt) -> Data:
     absent = patch.absent()
     return {
         "values": packed(patch.values, cut.origin, True, colour_axis(planes, cut)),
@@ -101,11 +101,11 @@ def raster_data(patch: Patch, planes: Planes, cut: Cut) -> Data:
     }
 
 
-def colour_axis(planes: Planes, cut: Cut) -> int | None:
+def colour_axis(planes: Planes, cut: Excerpt) -> int | None:
     return len(cut.samples) if planes.colours > 2 and _holds_colours(planes, cut) else None
 
 
-def _holds_colours(planes: Planes, cut: Cut) -> bool:
+def _holds_colours(planes: Planes, cut: Excerpt) -> bool:
     return cut.channels.start == 0 and len(cut.channels) >= planes.colours
 
 
@@ -126,7 +126,9 @@ def spans(box: tuple[range, ...]) -> list[tuple[int, int]]:
     return [(span.start, span.stop) for span in box]
 
 
-def cut_notes(choice: Choice, cut: Cut, whole: Cut | None = None, advise: bool = True) -> list[str]:
+def cut_notes(
+    choice: Choice, cut: Excerpt, whole: Excerpt | None = None, advise: bool = True
+) -> list[str]:
     """What the page leaves out, if anything."""
     planes, whole = choice.planes, whole or whole_cut(choice)
     nouns = [*planes.sample_nouns, "channel", *planes.place_nouns]
@@ -142,7 +144,7 @@ def cut_notes(choice: Choice, cut: Cut, whole: Cut | None = None, advise: bool =
     return [f"The input is too large for one page. This one holds {', '.join(parts)}.{advice}"]
 
 
-def _overview(choice: Choice, cut: Cut, fit: Fit) -> str | None:
+def _overview(choice: Choice, cut: Excerpt, fit: Fit) -> str | None:
     if tuple(map(len, cut.places[-2:])) == choice.planes.size[-2:]:
         return None
     depth = [span[len(span) // 2] for span in cut.places[:-2]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import as_numbers
 from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card, tiles_card
-from fracpool_cli.render.html.cuts import Cut, fitted_page, whole_cut
+from fracpool_cli.render.html.cuts import Excerpt, fitted_page, whole_cut
 from fracpool_cli.render.html.document import Data, document
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.ranks import ranks_data
@@ -36,7 +36,7 @@ def weldon_page(view: WeldonView) -> bytes:
     card = _card(view, choice) | scores_card(view.ranking, planes, view.channels, column)
     card["summary"] = instances
 
-    def build(cut: Cut) -> bytes:
+    def build(cut: Excerpt) -> bytes:
         first = view.channels.start
         data = {
             "title": printable(view.source.name),
@@ -59,7 +59,7 @@ def weldon_page(view: WeldonView) -> bytes:
     return fitted_page(build, _ranked(whole, view, choice), choice, centre, view.look, bytes_each)
 
 
-def _ranked(whole: Cut, view: WeldonView, choice: Choice) -> Cut:
+def _ranked(whole: Excerpt, view: WeldonView, choice: Choice) -> Excerpt:
     """Only bags that the ranking holds, and not too many that each have a map."""
     bags = len(view.ranking.extremes.high.mask)
     most = bags if view.coords is None else min(bags, _MOST_MAPS)
@@ -84,7 +84,7 @@ def _ranked_by(view: WeldonView, planes: Planes) -> str | None:
     return rank_by
 
 
-def _maps(view: WeldonView, planes: Planes, cut: Cut) -> list[Data]:
+def _maps(view: WeldonView, planes: Planes, cut: Excerpt) -> list[Data]:
     """A map for each bag that the page holds, or one for all if they have no coordinates."""
     instances = cut.places[-1]
     if view.coords is None:

@@ -11,7 +11,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.files.codecs.blocks import overlaps
+from fracpool_cli.files.codecs.shared.blocks import overlaps
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.segments import Tiling, packed, unpack
 

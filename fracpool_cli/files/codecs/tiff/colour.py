@@ -8,12 +8,12 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import held_value
-from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.tiff.boxes import Boxes
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.segments import JPEG_2000, packed
-from fracpool_cli.files.codecs.tiff.stacks import Plan
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.codecs.tiff.stacks import StackPlan
+from fracpool_cli.files.refusals import damaged
 from fracpool_cli.image import Colour, Header
 
 MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, _MASK, _INKS, _YCBCR = range(7)
@@ -147,7 +147,7 @@ def converted_nodata(samples: Samples, nodata: float | None, boxes: Boxes) -> fl
 
 
 def write_options(
-    header: Header, plan: Plan, photometric: int | None, colormap: Array | None
+    header: Header, plan: StackPlan, photometric: int | None, colormap: Array | None
 ) -> dict[str, Any]:
     """For tifffile's writer, given how the input was shown."""
     colour, channels = header.colour or Colour(), plan.channels

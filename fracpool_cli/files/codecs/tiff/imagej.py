@@ -14,9 +14,9 @@ import tifffile
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.stacks import (
     NEGATIVE_SCALE,
-    Plan,
     Scale,
     Series,
+    StackPlan,
     Tag,
     positive,
     resolution,
@@ -66,10 +66,10 @@ class ImageJ:
         extras = {key: value for key, value in self.extras.items() if key != "Ranges"}
         return replace(self, entries=entries, extras=extras)
 
-    def fits(self, plan: Plan) -> bool:
+    def fits(self, plan: StackPlan) -> bool:
         return all(axis.name in _COUNTS for axis in plan.frames) or len(plan.frames) == 1
 
-    def tags(self, plan: Plan) -> list[Tag]:
+    def tags(self, plan: StackPlan) -> list[Tag]:
         entries = {"ImageJ": self.entries.get("ImageJ", "1.11a"), "images": str(plan.pages)}
         named = [axis for axis in reversed(plan.frames) if axis.name in _COUNTS]
         entries |= {_COUNTS[axis.name]: str(axis.size) for axis in named if axis.size > 1}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from xml.etree.ElementTree import ParseError
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.tiff import gdal
 from fracpool_cli.files.codecs.tiff.colour import MIN_IS_WHITE
 from fracpool_cli.files.codecs.tiff.position import Position

@@ -15,9 +15,9 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.sidecars import companion_text
 from fracpool_cli.files.codecs.tiff.stacks import (
-    Plan,
     Scale,
     Series,
+    StackPlan,
     Tag,
     positive,
     text_tag,
@@ -61,7 +61,7 @@ class Ome:
     def revalued(self) -> Self:
         return self
 
-    def fits(self, plan: Plan) -> bool:
+    def fits(self, plan: StackPlan) -> bool:
         names = [axis.name for axis in plan.frames]
         if self.image is not None:
             return set(names) <= set("ZTC")
@@ -72,7 +72,7 @@ class Ome:
         )
         return set(names) <= set("ZTC") and plan.dtype.name in _TYPES and units
 
-    def tags(self, plan: Plan) -> list[Tag]:
+    def tags(self, plan: StackPlan) -> list[Tag]:
         root = Element("OME", xmlns=_SCHEMA)
         image = Element("Image", ID="Image:0") if self.image is None else copy.deepcopy(self.image)
         if self.root is not None:
@@ -95,7 +95,7 @@ class Ome:
         for parent in list(root.iter()) if stale - {None} else ():
             _remove(parent, lambda each: each.get("ID", "") in stale)
 
-    def _describe(self, pixels: Element, plan: Plan) -> None:
+    def _describe(self, pixels: Element, plan: StackPlan) -> None:
         names = "".join(axis.name for axis in reversed(plan.frames))
         order = pixels.get("DimensionOrder", "XYCZT")[2:]
         if "".join(name for name in order if name in names) != names:
@@ -113,7 +113,7 @@ class Ome:
         data = Element("TiffData", IFD="0", PlaneCount=str(plan.pages))
         pixels[:] = [*self._channels(pixels.findall("Channel"), plan), data, *planes]
 
-    def _channels(self, old: Sequence[Element], plan: Plan) -> Iterator[Element]:
+    def _channels(self, old: Sequence[Element], plan: StackPlan) -> Iterator[Element]:
         axis = plan.frame_axis("C")
         kept = [old[at] for at in self.channels if at < len(old)]
         for at in range(axis.size):

@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.refusals import damaged
 
 POSITION_TAGS = (33550, 33922, 34264)
 # Without one of these, the pixels or what they mean would be misread.

@@ -10,7 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs.tiff.stacks import Scale, Tag, positive
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.refusals import damaged
 from fracpool_cli.image import Sampling, World
 
 _SCALE, _TIE_POINTS, _MATRIX, _RPC = 33550, 33922, 34264, 50844

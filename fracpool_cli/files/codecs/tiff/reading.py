@@ -15,10 +15,10 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.files.codecs.blocks import Blocks
-from fracpool_cli.files.codecs.containers import listed
-from fracpool_cli.files.codecs.orientation import xmp_orientation
-from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.shared.blocks import Blocks
+from fracpool_cli.files.codecs.shared.containers import listed
+from fracpool_cli.files.codecs.shared.orientation import xmp_orientation
+from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.tiff import colour, gdal, sidecars
 from fracpool_cli.files.codecs.tiff.boxes import EVERYTHING, Boxes
 from fracpool_cli.files.codecs.tiff.metadata import TiffMetadata, gather
@@ -26,7 +26,7 @@ from fracpool_cli.files.codecs.tiff.pages import Directory, Page
 from fracpool_cli.files.codecs.tiff.segments import check_pages, weight
 from fracpool_cli.files.codecs.tiff.series import all_series, choose, keys_of
 from fracpool_cli.files.codecs.tiff.stacks import Scale, Series
-from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Axis, Header, Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import ReadSettings

@@ -12,7 +12,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.codecs.tiff.pages import Page, row_bytes
-from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.settings.files import ReadSettings
 
 JPEG_2000 = (33003, 33004, 33005, 34712)

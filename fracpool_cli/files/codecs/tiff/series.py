@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.containers import listed
+from fracpool_cli.files.codecs.shared.containers import listed
 from fracpool_cli.files.codecs.tiff import imagej, ome, shaped
 from fracpool_cli.files.codecs.tiff.pages import Directory, Page
 from fracpool_cli.files.codecs.tiff.stacks import Series

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from fracpool_cli.files.codecs.tiff.pages import Page
-from fracpool_cli.files.codecs.tiff.stacks import Plan, Series, Tag, positive, text_tag
+from fracpool_cli.files.codecs.tiff.stacks import Series, StackPlan, Tag, positive, text_tag
 from fracpool_cli.image import PRINTED, Axis, Sampling
 
 _SCALES = "axis_scales"
@@ -28,10 +28,10 @@ class Shaped:
     def revalued(self) -> Self:
         return self
 
-    def fits(self, plan: Plan) -> bool:
+    def fits(self, plan: StackPlan) -> bool:
         return True
 
-    def tags(self, plan: Plan) -> list[Tag]:
+    def tags(self, plan: StackPlan) -> list[Tag]:
         names = [{"N": "Q", "L": "Q"}.get(axis.name, axis.name) for axis in plan.frames]
         scales = {a.name: [a.spacing, a.unit] for a in plan.axes if a.spacing and a.unit != PRINTED}
         said = {

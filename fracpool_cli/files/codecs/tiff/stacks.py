@@ -21,7 +21,7 @@ NEGATIVE_SCALE = (
 )
 
 
-class Plan(NamedTuple):
+class StackPlan(NamedTuple):
     """How a result is laid out in pages."""
 
     frames: tuple[Axis, ...]
@@ -57,9 +57,9 @@ class Description(Protocol):
 
     def revalued(self) -> Self: ...
 
-    def fits(self, plan: Plan) -> bool: ...
+    def fits(self, plan: StackPlan) -> bool: ...
 
-    def tags(self, plan: Plan) -> list[Tag]: ...
+    def tags(self, plan: StackPlan) -> list[Tag]: ...
 
 
 class Series(NamedTuple):

@@ -17,7 +17,7 @@ from fracpool_cli.files.codecs.tiff import colour, gdal
 from fracpool_cli.files.codecs.tiff.metadata import TiffMetadata
 from fracpool_cli.files.codecs.tiff.ome import Ome
 from fracpool_cli.files.codecs.tiff.shaped import Shaped
-from fracpool_cli.files.codecs.tiff.stacks import Plan, Tag, text_tag
+from fracpool_cli.files.codecs.tiff.stacks import StackPlan, Tag, text_tag
 from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.image.pixels import Reader
 
@@ -57,7 +57,7 @@ def _mask_bits(invalid: Array) -> Array:
     return np.packbits(~np.atleast_3d(invalid).all(axis=2), axis=1)
 
 
-def _by_rows(read: Reader, header: Header, plan: Plan, order: list[int]) -> Rows:
+def _by_rows(read: Reader, header: Header, plan: StackPlan, order: list[int]) -> Rows:
     """From boxes of the image's axes to the rows of a page, `[H, W]` or `[H, W, C]`."""
     outer = order[: -2 - bool(plan.samples)]
     sizes = [header.shape[at] for at in outer]
@@ -71,7 +71,7 @@ def _by_rows(read: Reader, header: Header, plan: Plan, order: list[int]) -> Rows
     return read_rows
 
 
-def _plan(header: Header, own: TiffMetadata) -> tuple[Plan, list[int]]:
+def _plan(header: Header, own: TiffMetadata) -> tuple[StackPlan, list[int]]:
     """With the order in which it takes the image's axes."""
     axes = list(header.axes)
     if own.position.transform:  # It holds the spacings.
@@ -86,11 +86,11 @@ def _plan(header: Header, own: TiffMetadata) -> tuple[Plan, list[int]]:
     if y > x:  # As in NIfTI, where the first axis is the innermost.
         outer.reverse()
     frames = tuple(part for at in outer for part in axes[at].parts or [axes[at]])
-    plan = Plan(frames, axes[y], axes[x], axes[samples[0]] if samples else None, header.dtype)
+    plan = StackPlan(frames, axes[y], axes[x], axes[samples[0]] if samples else None, header.dtype)
     return plan, [*outer, y, x, *samples]
 
 
-def _tags(header: Header, plan: Plan, own: TiffMetadata) -> list[Tag]:
+def _tags(header: Header, plan: StackPlan, own: TiffMetadata) -> list[Tag]:
     has_scale = any(axis.spacing and axis.unit != PRINTED for axis in plan.axes)
     is_named = header.axes[0].parts or header.origin.asked_axes or header.origin.format != "tiff"
     has_axes = is_named and header.metadata and {axis.name for axis in plan.frames} - {"N"}
@@ -103,7 +103,7 @@ def _tags(header: Header, plan: Plan, own: TiffMetadata) -> list[Tag]:
     return tags + [text_tag(code, text) for code, text in texts.items()]
 
 
-def _write_pages(writer: Any, plan: Plan, read: Rows, options: dict[str, Any]) -> None:
+def _write_pages(writer: Any, plan: StackPlan, read: Rows, options: dict[str, Any]) -> None:
     height, width, samples = plan.y.size, plan.x.size, plan.channels
     rows = min(height, max(1, _STRIP_BYTES // (width * samples * plan.dtype.itemsize)))
 

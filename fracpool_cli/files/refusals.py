@@ -1,6 +1,6 @@
 """The refusals that all codecs share."""
 
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.settings.files import ReadSettings
 
 
@@ -22,3 +22,13 @@ def check_pixels(count: int, settings: ReadSettings, what: str = "pixels") -> No
 def unsupported(what: str, advice: str = "convert it to PNG or TIFF") -> FracpoolError:
     """For a file that is sound."""
     return FracpoolError(f"{what} is not supported; {advice}")
+
+
+def no_room(error: OSError) -> FracpoolError:
+    """For a work file that could not be written."""
+    import tempfile
+
+    return FracpoolError(
+        f"cannot unpack it into {tempfile.gettempdir()}: {describe(error)}; "
+        "set TMPDIR to a folder with more room"
+    )

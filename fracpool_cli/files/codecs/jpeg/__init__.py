@@ -9,10 +9,11 @@ from typing import BinaryIO
 from PIL import Image as Pillow
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs import jpeg_pixels, pillow
-from fracpool_cli.files.codecs.orientation import exif_tags
-from fracpool_cli.files.codecs.samples import frames_of
-from fracpool_cli.files.faults import unsupported
+from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs.jpeg import pixels
+from fracpool_cli.files.codecs.shared.orientation import exif_tags
+from fracpool_cli.files.codecs.shared.samples import frames_of
+from fracpool_cli.files.refusals import unsupported
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
@@ -31,7 +32,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 
     def quick() -> Array | None:
         file.seek(0)
-        return jpeg_pixels.decode(file.read(), scan) if scan and source.mode != "CMYK" else None
+        return pixels.decode(file.read(), scan) if scan and source.mode != "CMYK" else None
 
     samples = pillow.still_samples(source, kind, settings, quick)
     samples.dpi = _dpi(source)
@@ -64,4 +65,4 @@ def _dpi(source: Pillow.Image) -> tuple[float, float] | None:
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     (frame,), colour = frames_of(image)
     dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())]
-    file.write(jpeg_pixels.encode(frame, colour.icc, dpi))
+    file.write(pixels.encode(frame, colour.icc, dpi))

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.refusals import damaged
 from fracpool_cli.image import PRINTED, Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 

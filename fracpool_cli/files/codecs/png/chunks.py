@@ -6,7 +6,7 @@ import io
 import zlib
 from typing import BinaryIO, NamedTuple
 
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.refusals import damaged
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}

@@ -12,9 +12,8 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs import fits_wcs
-from fracpool_cli.files.codecs.containers import listed
-from fracpool_cli.files.codecs.fits_header import (
+from fracpool_cli.files.codecs.fits import wcs
+from fracpool_cli.files.codecs.fits.header import (
     NAMES,
     Fits,
     descriptive,
@@ -23,9 +22,10 @@ from fracpool_cli.files.codecs.fits_header import (
     scaling_of,
     unscaled,
 )
-from fracpool_cli.files.codecs.flat import Flat, flat_image, packing, runs, unpacked
-from fracpool_cli.files.codecs.scaling import Scaling
-from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.files.codecs.shared.containers import listed
+from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
+from fracpool_cli.files.codecs.shared.scaling import Scaling
+from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Origin
 from fracpool_cli.settings.files import ReadSettings
 
@@ -108,7 +108,7 @@ def _missing(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scal
     """The missing value. Among scaled numbers BLANK becomes NaN, unless the user has a say."""
     if scaling.stored.kind == "f":
         return scaling, math.nan
-    blank, limits = fits_wcs.number(cards, "BLANK", math.nan), np.iinfo(scaling.stored)
+    blank, limits = wcs.number(cards, "BLANK", math.nan), np.iinfo(scaling.stored)
     if not limits.min <= blank <= limits.max:
         return scaling, None
     if scaling.dtype.kind != "f":
@@ -136,7 +136,7 @@ def _axes(shape: tuple[int, ...], cards: Any) -> tuple[Axis, ...]:
     if len(shape) > len(NAMES):
         raise FracpoolError(f"it has {len(shape)} axes, and {len(NAMES)} can be read; reshape it")
     return tuple(
-        Axis(size, NAMES[n - 1], "pooled" if n < 3 else "batch", *fits_wcs.spacing(cards, n))
+        Axis(size, NAMES[n - 1], "pooled" if n < 3 else "batch", *wcs.spacing(cards, n))
         for n, size in zip(range(len(shape), 0, -1), shape, strict=True)
     )
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs.png_chunks import CHANNELS, GREY, PALETTE, SIGNATURE, Chunk, chunk
-from fracpool_cli.files.faults import damaged
+from fracpool_cli.files.codecs.png.chunks import CHANNELS, GREY, PALETTE, SIGNATURE, Chunk, chunk
+from fracpool_cli.files.refusals import damaged
 
 CONTROL = struct.Struct(">IIIIIHHBB")
 _CLEAR, _RESTORE = 1, 2
-_LIBPNG_SIDE = 10**6
+LIBPNG_SIDE = 10**6
 _END = chunk(b"IEND")
 
 
@@ -64,7 +64,7 @@ def decode(frame: Frame, header: bytes) -> Array:
         each.whole() if each.name == b"IDAT" else chunk(b"IDAT", each.body()[4:])
         for each in frame.parts
     ]
-    if max(frame.width, frame.height) > _LIBPNG_SIDE:
+    if max(frame.width, frame.height) > LIBPNG_SIDE:
         samples = _decode_long(frame, header, b"".join(part[8:-4] for part in parts))
     else:
         bare = GREY if colour == PALETTE else colour

@@ -11,7 +11,7 @@ from isal import isal_zlib
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import parallel_map
-from fracpool_cli.files.codecs.png_chunks import PALETTE, SIGNATURE, chunk
+from fracpool_cli.files.codecs.png.chunks import PALETTE, SIGNATURE, chunk
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _BAND_BYTES = 1 << 19

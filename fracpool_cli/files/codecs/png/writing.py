@@ -7,12 +7,12 @@ import struct
 from typing import BinaryIO
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs import png_notes
-from fracpool_cli.files.codecs.png_bands import write_png
-from fracpool_cli.files.codecs.png_chunks import SIGNATURE, chunk, chunks
-from fracpool_cli.files.codecs.png_frames import CONTROL
-from fracpool_cli.files.codecs.samples import frames_of
-from fracpool_cli.files.codecs.timing import durations_for
+from fracpool_cli.files.codecs.png.bands import write_png
+from fracpool_cli.files.codecs.png.chunks import SIGNATURE, chunk, chunks
+from fracpool_cli.files.codecs.png.frames import CONTROL
+from fracpool_cli.files.codecs.png.notes import METRE
+from fracpool_cli.files.codecs.shared.samples import frames_of
+from fracpool_cli.files.codecs.shared.timing import durations_for
 from fracpool_cli.image import Colour, Image
 
 _MOST_DELAY = 65535
@@ -21,7 +21,7 @@ _HEADER_END = 33
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     frames, colour = frames_of(image)
-    dots = [round(each * png_notes.METRE) for each in reversed(image.header.dpi or ())]
+    dots = [round(each * METRE) for each in reversed(image.header.dpi or ())]
     notes = b""
     if dots and all(0 < each < 1 << 31 for each in dots):
         notes = chunk(b"pHYs", struct.pack(">IIB", *dots, 1))

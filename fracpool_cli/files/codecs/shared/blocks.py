@@ -16,7 +16,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.threads import thread_count, thread_limit
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.files.refusals import no_room
 from fracpool_cli.image.pixels import Reader
 
 BLOCK_BYTES = 1 << 23
@@ -107,10 +107,7 @@ class Blocks:
             target.write(values.reshape(-1).view(np.uint8).data)
             target.flush()
         except OSError as error:
-            raise FracpoolError(
-                f"cannot unpack it into {tempfile.gettempdir()}: {describe(error)}; "
-                "set TMPDIR to a folder with more room"
-            ) from error
+            raise no_room(error) from error
         return mapped[start : start + values.size].reshape(values.shape)
 
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.numerals import Cells, is_blank, is_number, parse_numbers
-from fracpool_cli.files.faults import check_pixels
+from fracpool_cli.files.codecs.csv.numerals import Cells, is_blank, is_number, parse_numbers
+from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 from fracpool_cli.files.codecs import npy
-from fracpool_cli.files.faults import check_pixels, damaged
+from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from fracpool_cli.files.codecs.samples import Samples
+from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.image import Colour, Header
 
 _USUAL_DURATION = 100.0

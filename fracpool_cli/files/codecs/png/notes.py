@@ -6,8 +6,8 @@ import struct
 import zlib
 from contextlib import suppress
 
-from fracpool_cli.files.codecs.orientation import exif_orientation
-from fracpool_cli.files.codecs.png_chunks import Chunk
+from fracpool_cli.files.codecs.png.chunks import Chunk
+from fracpool_cli.files.codecs.shared.orientation import exif_orientation
 
 METRE = 100 / 2.54
 """In inches."""

@@ -12,9 +12,9 @@ from warnings import catch_warnings
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
-from fracpool_cli.files.codecs import fits_wcs
-from fracpool_cli.files.codecs.containers import listed
-from fracpool_cli.files.codecs.scaling import Scaling
+from fracpool_cli.files.codecs.fits import wcs
+from fracpool_cli.files.codecs.shared.containers import listed
+from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import Metadata, Sampling, World
 
 NAMES = "XYZUVABEF"
@@ -45,14 +45,14 @@ class Fits(Metadata):
 
     @property
     def contents(self) -> tuple[str, ...]:
-        return ("WCS",) * fits_wcs.has_wcs(self.cards) + ("header cards",) * bool(self.cards)
+        return ("WCS",) * wcs.has_wcs(self.cards) + ("header cards",) * bool(self.cards)
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         along = [samplings.get(name, Sampling()) for name in NAMES[: self.dimensions]]
         stale = _OF_THE_DETECTOR * any(each != Sampling() for each in along)
         with quietly():
             cards, primary = (
-                each and fits_wcs.resampled(fits_wcs.without(each, stale), along)
+                each and wcs.resampled(wcs.without(each, stale), along)
                 for each in (self.cards, self.primary)
             )
         # Unpooling fills in zeros, for which there may be no stored number.
@@ -69,27 +69,27 @@ class Fits(Metadata):
         return self.losses
 
     def world(self) -> World | None:
-        if not fits_wcs.has_wcs(self.cards):
+        if not wcs.has_wcs(self.cards):
             return None
         from astropy.wcs import WCS
 
         count = self.dimensions
         try:
             with quietly():
-                wcs = WCS(fits_wcs.resampled(self.cards, []), fix=False)
-                wcs.wcs.unitfix("shd")
-                wcs.wcs.cdfix()
-                wcs.wcs.set()
+                sky = WCS(wcs.resampled(self.cards, []), fix=False)
+                sky.wcs.unitfix("shd")
+                sky.wcs.cdfix()
+                sky.wcs.set()
         except (ValueError, KeyError, MemoryError):  # wcslib's errors for cards that conflict.
             return None
 
         def locate(*at: Array) -> list[Array]:
-            return list(wcs.all_pix2world(*at, *[0] * (wcs.naxis - count), 0)[:count])
+            return list(sky.all_pix2world(*at, *[0] * (sky.naxis - count), 0)[:count])
 
-        count = min(count, wcs.naxis)
+        count = min(count, sky.naxis)
         types = zip(self._types(), NAMES[:count], strict=False)
         names = tuple((kind.split("-")[0] or name).lower() for kind, name in types)
-        units = tuple(str(unit) for unit in wcs.wcs.cunit)[:count]
+        units = tuple(str(unit) for unit in sky.wcs.cunit)[:count]
         return World(NAMES[:count], names, units, locate)
 
     def _types(self) -> list[str]:
@@ -119,7 +119,7 @@ def descriptive(cards: Any) -> Any:
 
 def losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
     found = []
-    if keys := list(dict.fromkeys(key.split(".")[0] for key in fits_wcs.unscalable(cards))):
+    if keys := list(dict.fromkeys(key.split(".")[0] for key in wcs.unscalable(cards))):
         found.append(
             "its WCS has distortion terms or tables that cannot be rescaled "
             f"({', '.join(keys[:4])}), so they are dropped; to keep their precision, "
@@ -134,7 +134,7 @@ def losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
 
 def scaling_of(cards: Any) -> Scaling:
     stored = np.dtype(_BITPIX[cards["BITPIX"]])
-    slope, intercept = fits_wcs.number(cards, "BSCALE", 1) or 1, fits_wcs.number(cards, "BZERO", 0)
+    slope, intercept = wcs.number(cards, "BSCALE", 1) or 1, wcs.number(cards, "BZERO", 0)
     for dtype in (stored, *map(np.dtype, _HALF_RANGE)):
         if (whole := unscaled(dtype)) == Scaling(stored, dtype, slope, intercept):
             return whole

@@ -1,8 +1,4 @@
-"""PNG and APNG at full depth.
-
-libpng gets only the bare samples. Palettes, colour keys, metadata of any size and animation are
-handled here, so that they work alike at every depth and with `--labels`.
-"""
+"""From a PNG's chunks to an image."""
 
 from __future__ import annotations
 
@@ -12,17 +8,14 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs import png_notes
-from fracpool_cli.files.codecs.png_chunks import CHANNELS, GREY, PALETTE, chunks
-from fracpool_cli.files.codecs.png_frames import Frame, animation, compose, decode
-from fracpool_cli.files.codecs.png_writing import write
-from fracpool_cli.files.codecs.samples import Samples
-from fracpool_cli.files.codecs.timing import set_timing, untimed_frames
-from fracpool_cli.files.faults import check_pixels, damaged
-from fracpool_cli.image import Header, Image
+from fracpool_cli.files.codecs.png import notes
+from fracpool_cli.files.codecs.png.chunks import CHANNELS, GREY, PALETTE, chunks
+from fracpool_cli.files.codecs.png.frames import Frame, animation, compose, decode
+from fracpool_cli.files.codecs.shared.samples import Samples
+from fracpool_cli.files.codecs.shared.timing import set_timing
+from fracpool_cli.files.refusals import check_pixels, damaged
+from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
-
-__all__ = ["obstacle", "read", "write"]
 
 _DEPTHS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8), **dict.fromkeys((2, 4, 6), (8, 16))}
 _READ = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"iCCP", b"pHYs")
@@ -47,9 +40,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     check_pixels(width * height * max(1, len(frames)), settings)
     samples = _samples(frames or [Frame(width, height, parts=still)], first, settings)
     set_timing(samples, [frame.duration for frame in frames], loops)
-    samples.dpi = png_notes.dpi(first.get(b"pHYs", b""))
-    samples.orient(png_notes.orientation(found))
-    icc = png_notes.profile(first[b"iCCP"]) if b"iCCP" in first else None
+    samples.dpi = notes.dpi(first.get(b"pHYs", b""))
+    samples.orient(notes.orientation(found))
+    icc = notes.profile(first[b"iCCP"]) if b"iCCP" in first else None
     if b"iCCP" in first and not icc:
         warnings.append("its ICC profile is broken, and is ignored")
     samples.warnings += warnings
@@ -111,7 +104,3 @@ def _to_pixels(samples: Samples, first: dict[bytes, bytes], settings: ReadSettin
             return np.concatenate([data, opaque * data.dtype.type(most)], axis=3)
 
         samples.apply(with_alpha, "colour key turned into alpha")
-
-
-def obstacle(header: Header) -> str | None:
-    return untimed_frames(header)

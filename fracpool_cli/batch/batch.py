@@ -14,11 +14,12 @@ from fracpool_cli.batch.cohort import Cohort
 from fracpool_cli.batch.dispatch import dispatch
 from fracpool_cli.batch.finding import Search
 from fracpool_cli.batch.guarding import guarded
+from fracpool_cli.batch.leftovers import Newcomer, settle
 from fracpool_cli.batch.manifest import History, Manifest
 from fracpool_cli.batch.naming import name_jobs
 from fracpool_cli.batch.pairing import paired
 from fracpool_cli.batch.presence import JOURNAL, close_journal, presence
-from fracpool_cli.batch.reruns import done_before, existing_outputs, settle
+from fracpool_cli.batch.reruns import done_before, existing_outputs
 from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.identities import identity
@@ -27,8 +28,8 @@ from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.pictures import INDEX
 from fracpool_cli.settings.recorded import Recorded
-from fracpool_cli.tasks.execute import Conditions, Outcome
-from fracpool_cli.tasks.record import Record
+from fracpool_cli.tasks.execute import Conditions, Outcome, input_stamps
+from fracpool_cli.tasks.record import Record, Remarks
 from fracpool_cli.tasks.task import Job, Task
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Batch:
         others = [*task.shared_inputs, *(path for job in self.jobs for path in job.partners)]
         read = {*search.identities, *map(identity, others)} - {None}
         self.jobs, self._existing = guarded(self.task, self.jobs, self._existing, read)
+        self._by_name = {job.name: job for job in self.jobs if job.name in self._existing}
         self._indexed = task.has_index and (len(inputs) > 1 or os.path.isdir(inputs[0]))
         self.cohort = Cohort()
         self._records: list[Record] = []
@@ -121,16 +123,20 @@ class Batch:
             yield table
 
     def _conclude(self, name: str, record: Record, rivals: list[str]) -> None:
-        write = self.task.write
-        if record.status != "ok":
+        """Add what is about this run among others, rather than about the job's results."""
+        write, passing = self.task.write, Remarks()
+        if record.status != "ok" and not record.dry_run:
             return
-        there = [p for p in self._existing.get(name, ()) if p.startswith(write.stem(name))]
-        warnings, notes = settle(record, self._recorded, there, self._history)
-        record.warnings += (warnings := warnings + rivals)
-        record.notes += notes
+        if there := [p for p in self._existing.get(name, ()) if p.startswith(write.stem(name))]:
+            state, job = record.state, self._by_name[name]
+            inputs = state.inputs if state else input_stamps(self.task, job)
+            passing = settle(Newcomer(name, record, self._recorded, inputs), there, self._history)
+        passing.warnings += rivals
+        record.include(passing)
         if record.state:
             table = write.table and os.path.abspath(write.table)
-            record.state = record.state._replace(table=table, passing=(*warnings, *notes))
+            messages = (*passing.warnings, *passing.notes)
+            record.state = record.state._replace(table=table, passing=messages)
 
     def _outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
         settings, history, pending = self._settings, self._history, list[Job]()

@@ -59,6 +59,17 @@ def _from_pattern(files: Sequence[Found], stems: Sequence[str], pattern: str) ->
     return names
 
 
+def split_kind(path: str) -> tuple[str, str]:
+    """What an output's path shares with its companions', and what it holds.
+
+    >>> split_kind("d/a.v1.mask.npy"), split_kind("d/a.png")
+    (('d/a.v1', 'mask'), ('d/a', ''))
+    """
+    stem = split_suffix(path)[0]
+    shared = _KIND.sub("", stem)
+    return shared, stem[len(shared) + 1 :].lower()
+
+
 def owners_of(stem: str, bare: bool) -> Iterator[str]:
     """The names of the jobs that may write a file of this stem. `bare` results name no kind.
 

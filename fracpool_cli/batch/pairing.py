@@ -31,7 +31,7 @@ def paired(files: Sequence[Found], settings: PairSettings, inputs: Sequence[str]
         problem = None
         if not paths:
             wanted = os.path.join(place, stem)
-            problem = f"it has no labels {wanted}.*; for other names, give --label-name"
+            problem = f"it has no labels {wanted}.*; --label-name and --root change that path"
         elif len(paths) > 1:
             problem = f"its labels could be {' or '.join(paths)}; keep only one"
         found.append(file._replace(partners=tuple(paths[:1]), problem=file.problem or problem))

@@ -97,9 +97,8 @@ def losses(
     if best:
         advice = f"--format {SAME} ({best})" if best == better[0] else f"--format {best}"
         advice += " keeps that"
-    message = (
-        f"{','.join(names)} does not keep its {', '.join([*dropped, *lost.values()])}; {advice}"
-    )
+    subject = f"{' and '.join(names)} {'does' if len(names) == 1 else 'do'}"
+    message = f"{subject} not keep its {', '.join([*dropped, *lost.values()])}; {advice}"
     slight = not dropped and all(key in _SLIGHT for key in lost)
     return (warnings, [message]) if slight else ([*warnings, message], [])
 

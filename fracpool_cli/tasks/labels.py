@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -52,14 +53,25 @@ def ranking_labels(settings: Settings, labels: bool, header: Header) -> Settings
 
 
 def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> Census:
-    header = image.header
+    header, shape = image.header, image.header.shape
     coloured = is_coloured(header.layout, settings)
     if coloured and header.origin.assumed and header.layout[-1] != "C":
         remarks.warnings.append(
-            f"shape {header.shape} is read as colour-coded labels; for a stack of masks, give "
+            f"shape {shape} is read as colour-coded labels; for a stack of masks, give "
             "--layout with N in place of C"
         )
+    elif header.origin.assumed and header.layout == "CHW" and shape[2] < min(shape[:2]):
+        remarks.warnings.append(
+            f"shape {shape} is read as {shape[0]} masks; if the last axis tells them apart, give "
+            "--layout HWC"
+        )
     return _census(image, coloured)
+
+
+def check_priority(header: Header, settings: PoolSettings, whose: str) -> None:
+    coloured = is_coloured(header.layout, ranking_labels(settings, True, header))
+    if coloured and settings.priority not in (None, RARE):
+        raise FracpoolError(f"{whose} are colours, not numbers, so use --priority rare")
 
 
 def vanishing(census: Census, result: Image, settings: PoolSettings) -> list[str]:
@@ -105,6 +117,23 @@ def aligned(labels: Header, image: Header, stack: Stack, path: str) -> Header:
     raise FracpoolError(
         f"it is {size_text(size)}, but its labels {path} are {size_text(own)}; {way}"
     )
+
+
+def pair_warnings(labels: Header, image: Header, path: str) -> list[str]:
+    """Of an image that was turned without its labels, where their sizes cannot tell of that."""
+    turn, own = (_turn(header) for header in (image, labels))
+    is_square = len(set(pooled_size(image.shape, image.layout))) == 1
+    if turn == own or not (is_square or (turn >= 5) == (own >= 5)):
+        return []
+    return [
+        f"its orientation {turn} is applied, but its labels {path} have {own}; if they were drawn "
+        "on the stored pixels, give --no-orient"
+    ]
+
+
+def _turn(header: Header) -> int:
+    found = re.search(r"orientation (\d) applied", " ".join(header.origin.conversions))
+    return int(found[1]) if found else 1
 
 
 def formats(labels: Header, stack: Stack, asked: Sequence[str]) -> list[str]:

@@ -122,12 +122,14 @@ class PoolTask(Task):
         stacks = {prefix: grid.stack(header, job.mirror) for prefix, grid in grids.items()}
         first = next(iter(stacks.values()))
         check_pooling(header.shape, header.dtype, first.layers, header.layout, self.pool, False)
+        labels.check_priority(header, self.pool, "its classes")
         targets = {prefix: Target.of(header, stack) for prefix, stack in stacks.items()}
         result = next(iter(targets.values())).header
         formats = labels.result_formats(result, write, self.read.labels)
         companions = [kind for kind in self._companions() if kind != VIEW]
         if self.pair:
             classes = labels.aligned(headers[1], header, first, job.partners[0])
+            labels.check_priority(classes, self.pair.settings, f"its labels {job.partners[0]}")
             companions[:0] = [f"labels.{e}" for e in labels.formats(classes, first, write.formats)]
         remarks = Remarks()
         self.grid.report(first, remarks)

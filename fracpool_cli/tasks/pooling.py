@@ -138,5 +138,6 @@ def pool_labels(
         result, _ = pooling.on(Target.of(header, stack), outputs, prefix, "labels")
         outputs.save(f"{prefix}labels", result)
         own.remark(losses(header, outputs.formats(f"{prefix}labels"), pair.label_nodata)[0])
+    remarks.warnings += labels.pair_warnings(header, image, path)
     remarks.warnings += [f"labels {path}: {warning}" for warning in own.warnings]
     remarks.details["labels_input"] = path

@@ -26,7 +26,7 @@ class State(NamedTuple):
         paths = [state.name, *state.outputs.keys(), state.source or "", state.table or ""]
         if not all(map(is_path, paths)):
             raise TypeError
-        return state._replace(passing=tuple(state.passing))
+        return state._replace(inputs=list(state.inputs), passing=tuple(state.passing))
 
 
 def is_path(value: object) -> bool:

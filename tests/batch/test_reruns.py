@@ -64,7 +64,10 @@ def test_a_dry_run_lists_exactly_what_the_run_writes(fracpool, words):
 
 def test_our_stale_companions_are_removed(fracpool):
     make("a.png")
-    fracpool("pool a.png --seed 1 --mask --weldon-k 1 --format png,npy -o d")
+    fracpool("pool a.png --seed 1 --mask --weldon-k 1 -o d")
+    before = set(files_in("d"))
+    planned = fracpool("pool a.png --seed 2 -o d --dry-run").err
+    assert "would remove the stale d/a.mask.npy" in planned and set(files_in("d")) == before
     said = fracpool("pool a.png --seed 2 -o d").err
     assert set(files_in("d")) == {"a.pooled.png"}
     assert "removed the stale d/a.mask.npy" in said and "warning" not in said
@@ -81,7 +84,29 @@ def test_companions_that_still_hold_stay_until_they_do_not(fracpool):
     assert set(files_in("d")) == before - {"a.weldon-mask.npy"} | {"a.pooled.npy"}
     make("a.png")
     fracpool("pool a.png --seed 1 --weldon-k 1 -o d")
-    assert set(files_in("d")) == {"a.pooled.png", "a.weldon.npy"}
+    assert set(files_in("d")) == {"a.pooled.png", "a.pooled.npy", "a.weldon.npy"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "warns"),
+    [
+        ("--seed 1 --format npy --mask", "--seed 1 --weldon-k 2", False),
+        ("--seed 1 --weldon-k 2 --mask", "--seed 1", False),
+        ("--seed 1 --labels-from gt", "--seed 1", False),
+        ("--seed 1 --mask", "--seed 1 --variants 2", False),
+        ("--seed 1 --labels-from gt --variants 2 --name {stem}", "--seed 2", False),
+        ("--seed 1 --format npy", "--seed 2", True),
+        ("--seed 1 --labels-from gt", "--seed 2 --variants 2", True),
+        ("--seed 1 --mask --name {stem}", "--seed 2", True),
+    ],
+)
+def test_results_stay_and_so_does_what_goes_with_them(fracpool, first, second, warns):
+    make("a.png", "gt/a.png")
+    fracpool(f"pool a.png --scheme random -o d {first}")
+    before = files_in("d")
+    said = fracpool(f"pool a.png --scheme random -o d -q {second}").err
+    assert before.items() <= files_in("d").items()
+    assert ("not from this run" in said) == warns
 
 
 def test_other_files_are_warned_of_and_never_removed(fracpool):

@@ -118,8 +118,8 @@ def test_variants_differ_start_with_the_plain_grid_and_resume(fracpool):
     fracpool(f"pool in --seed {seeds[2]} --scheme random -o again")
     assert files_in("again")["a.pooled.png"] == made["a.v2.pooled.png"]
     assert fracpool(f"{words} --variants 3 -o out --resume").records[0]["status"] == "skipped"
-    fracpool(f"{words} --variants 2 -o out --resume")
-    assert not [name for name in files_in("out") if ".v2." in name]
+    other = fracpool(f"{words.replace('5', '6')} --variants 2 -o out --resume").err
+    assert "out/a.v2.pooled.png" in other and "not from this run" in other
 
 
 @pytest.mark.parametrize(
@@ -219,3 +219,25 @@ def test_labels_never_become_jpeg(fracpool):
     (record,) = fracpool("pool a.jpg --labels --format same,npy --json").records
     assert [Path(path).suffix for path in record["outputs"]] == [".png", ".npy"]
     np.testing.assert_array_equal(pixels(record["outputs"][0]), np.load(record["outputs"][1]))
+
+
+@pytest.mark.parametrize(
+    ("size", "mask_size", "turn", "warns"),
+    [((20, 20), (20, 20), 6, True), ((20, 30), (20, 30), 3, True), ((20, 30), (30, 20), 6, False)],
+)
+def test_a_turn_that_sizes_cannot_tell_gets_a_warning(fracpool, size, mask_size, turn, warns):
+    save("in/a.jpg", noise((*size, 3)), exif=exif(turn))
+    save("gt/a.png", np.zeros(mask_size, np.uint8))
+    assert ("give --no-orient" in fracpool("pool in --labels-from gt -q").err) == warns
+
+
+def test_masks_along_the_last_axis_get_a_warning(fracpool):
+    np.save("x.npy", np.zeros((40, 60, 6), np.uint8))
+    assert "give --layout HWC" in fracpool("pool x.npy --labels -o y.npy").err
+
+
+def test_a_list_of_classes_for_colours_is_refused_in_a_dry_run_too(fracpool):
+    save("in/a.png", noise((20, 20)))
+    save("gt/a.png", noise((20, 20, 3)))
+    said = fracpool("pool in --labels-from gt --priority 1,2 --dry-run", status=1).err
+    assert "its labels gt/a.png are colours" in said

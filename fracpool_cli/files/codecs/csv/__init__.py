@@ -24,6 +24,7 @@ from fracpool_cli.settings.files import ReadSettings
 _DELIMITERS = "\t;,|"
 _LONGEST_PREAMBLE = 50
 _LARGEST_FILE = 1 << 30
+_TOO_MANY = "; a decimal comma needs quotes or semicolons, and row names a heading"
 _SUMMARY = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?|sum|mean|average|median)\b[\s:]*")
 
 _Row = tuple[int, list[str]]
@@ -196,7 +197,7 @@ def _cells(text: str, table: _Table, columns: Sequence[int]) -> Cells:
         if line < table.first_line or is_remark or repeats:
             continue
         if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
-            hint = "; a decimal comma needs quotes or semicolons" * (len(row) > width)
+            hint = _TOO_MANY if len(row) > width else ""
             raise FracpoolError(f"line {line} has {len(row)} cells under {width} columns{hint}")
         if _SUMMARY.fullmatch(row[0]):
             raise FracpoolError(

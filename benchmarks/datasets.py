@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 from PIL import Image
@@ -30,21 +31,20 @@ def run(rounds: int) -> None:
 def pairs(rounds: int) -> None:
     copies("images", COUNT, ".jpg", partial(data.save_photo, height=768, width=1024))
     copies("masks", COUNT, ".png", Image.fromarray(regions(768, 1024, 19).astype(np.uint8)).save)
-    ms = medians(
-        {
-            "one": fresh(FRACPOOL, f"{PAIRED} -o"),
-            "four": fresh(FRACPOOL, f"{PAIRED} --variants 4 -o"),
-            "script": fresh(PILLOW_SCRIPT, "images masks"),
-        },
-        min(rounds, 1),
-    )
+    rivals = {
+        "one": fresh(FRACPOOL, f"{PAIRED} -o"),
+        "four": fresh(FRACPOOL, f"{PAIRED} --variants 4 -o"),
+        "script": fresh(PILLOW_SCRIPT, "images masks"),
+    }
+    # Each takes so long that one timing will do, with no warming up.
+    seconds = {name: timeit(call, number=1) for name, call in rivals.items()}
     heading(f"{COUNT:,} pairs of 1024 by 768, on one core", "Work", "s", "Over the first row")
     for work, name in (
         ("`--fit 512 --priority rare`", "one"),
         ("The same with `--variants 4`", "four"),
         ("A Pillow loop, bilinear and nearest", "script"),
     ):
-        row(work, ms[name] / 1000, ms[name] / ms["one"])
+        row(work, seconds[name], seconds[name] / seconds["one"])
 
 
 def modes(rounds: int) -> None:

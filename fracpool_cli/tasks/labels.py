@@ -69,8 +69,8 @@ def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> Censu
 
 
 def check_priority(header: Header, settings: PoolSettings, whose: str) -> None:
-    coloured = is_coloured(header.layout, ranking_labels(settings, True, header))
-    if coloured and settings.priority not in (None, RARE):
+    is_list = settings.priority not in (None, RARE)
+    if is_list and is_coloured(header.layout, ranking_labels(settings, True, header)):
         raise FracpoolError(f"{whose} are colours, not numbers, so use --priority rare")
 
 

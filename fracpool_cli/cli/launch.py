@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,16 +12,18 @@ from fracpool_cli.batch.listing import expanded, listed_in
 from fracpool_cli.cli.options.common import Given, build
 from fracpool_cli.cli.progress import progress
 from fracpool_cli.cli.report import Report
+from fracpool_cli.cli.statuses import DIFFERENT, DONE, FAILED
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.tasks.task import Task
 
-DIFFERENT = 3
-
 
 def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[str] = ()) -> int:
     """Returns the exit status."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     settings, folder, quiet = build(BatchSettings, given), task.write.folder, given["quiet"]
     inputs = expanded(inputs)
     if given.get("files_from") is not None:
@@ -53,14 +56,14 @@ def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[s
             say(f"error: {error}", "red")
         if total > 1 and (report.seen or settings.scheduler):
             say(f"stopped after {report.seen} of {total} files{again}", "red")
-        return 1
+        return FAILED
     report.close(batch.task.phrases, batch.passed_over)
     for warning in batch.cohort.warnings():
         _warn(warning)
     for path in batch.gathered if settings.dry_run else batch.gather():
         if not quiet:
             say(f"  {'would write' if settings.dry_run else 'wrote'} {path}")
-    return 1 if report.failed else DIFFERENT if report.differing else 0
+    return FAILED if report.failed else DIFFERENT if report.differing else DONE
 
 
 def _warn(message: str) -> None:

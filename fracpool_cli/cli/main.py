@@ -16,13 +16,13 @@ from fracpool_cli.cli.grid import grid
 from fracpool_cli.cli.help import Grouped
 from fracpool_cli.cli.info import info
 from fracpool_cli.cli.pool import pool
+from fracpool_cli.cli.statuses import FAILED, INTERRUPTED, PIPE_CLOSED, WRONG_USAGE
 from fracpool_cli.cli.streams import prepare_streams
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.cli.unpool import unpool
 from fracpool_cli.cli.weldon import weldon
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 
-FAILED, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _version = click.version_option(__version__, prog_name="fracpool")
 
 
@@ -75,6 +75,7 @@ def run() -> None:
         fracpool.main(prog_name="fracpool")
     # We use no linear algebra, and its threads take longer to start than a small job to run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # Imports make many objects and no garbage. `launch` turns it on again.
     prepare_streams()
     received: list[int] = []
 

@@ -7,10 +7,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.alpha import straightened
 from fracpool_cli.engine.arrays.missing import is_missing
 from fracpool_cli.engine.arrays.nans import numeric_blocks
 from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.engine.fractional.alpha import straightened
 from fracpool_cli.files.formats import WRITTEN
 from fracpool_cli.image import Image
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array, is_float
 from fracpool_cli.engine.arrays.layouts import check_shape
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value
-from fracpool_cli.engine.weldon import Extremes, Ranked, weldon_strips
+from fracpool_cli.engine.weldon.pooling import Extremes, Ranked, weldon_strips
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input

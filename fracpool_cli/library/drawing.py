@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.reductions import reduce_whole
 from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.reductions import reduce_whole
-from fracpool_cli.engine.weldon import as_bags, weldon_strips
+from fracpool_cli.engine.weldon.pooling import as_bags, weldon_strips
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.grids import layering_of, warn

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_size
-from fracpool_cli.engine.gradients import weldon_gradient
+from fracpool_cli.engine.fractional.unpooling import unpool_array, unpool_missing
 from fracpool_cli.engine.grids.planes import kept_shape
-from fracpool_cli.engine.unpooling import unpool_array, unpool_missing
+from fracpool_cli.engine.weldon.gradients import weldon_gradient
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Size

@@ -11,11 +11,11 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.reductions import reduce_whole
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.layering import Layering, given_layering, plane_layering
 from fracpool_cli.engine.grids.planes import Layer, PlaneGrids
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.reductions import reduce_whole
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.library import arguments
 from fracpool_cli.library.bags import Bags, rank_bags
 from fracpool_cli.settings.operators import WeldonSettings

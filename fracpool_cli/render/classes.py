@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.classes import Census
+from fracpool_cli.engine.fractional.classes import Census
 from fracpool_cli.render.planes import Planes
 from fracpool_cli.render.style import BLUE, GREEN, ORANGE, PAPER, PINK, VERMILION, YELLOW
 from fracpool_cli.render.views import Source

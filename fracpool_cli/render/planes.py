@@ -12,10 +12,10 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.fractional.pooling import pool_array
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.grids.planes import kept_shape
-from fracpool_cli.engine.pooling import pool_array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.views import FrameAxis, Layers, Source
 from fracpool_cli.settings.operators import PoolSettings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon import Extremes, Ranked
+from fracpool_cli.engine.weldon.pooling import Extremes, Ranked
 
 
 def first_ranks(side: Ranked, k: int) -> Ranked:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.fractional.reductions import Whole
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.engine.reductions import Whole
-from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.settings.operators import RARE, PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
 

@@ -17,8 +17,8 @@ from fracpool_cli.engine.checking.pooling import check_on_layering, check_on_set
 from fracpool_cli.engine.checking.trial import Trial
 from fracpool_cli.engine.checking.weldon import check_weldon
 from fracpool_cli.engine.checking.weldon_mistakes import WeldonTrial
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES, format_of
 from fracpool_cli.files.identities import check_outputs, identity

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fracpool_cli.engine.checking.comparison import Comparison, differences_of
-from fracpool_cli.engine.pooling import Pooled
-from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.engine.fractional.pooling import Pooled
+from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.image import Image
 from fracpool_cli.render.results import result_of
 from fracpool_cli.render.views import PoolView, Ranking, Theirs, WeldonView

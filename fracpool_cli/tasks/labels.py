@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
-from fracpool_cli.engine.classes import Census, count_classes, is_coloured, vanished
+from fracpool_cli.engine.fractional.classes import Census, count_classes, is_coloured, vanished
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Header, Image

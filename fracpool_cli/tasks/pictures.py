@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.files.codecs.png.bands import write_png
 from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.render.classes import with_classes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from fracpool_cli.engine.backends import backend_name
-from fracpool_cli.engine.pooling import check_pooling
+from fracpool_cli.engine.fractional.pooling import check_pooling
 from fracpool_cli.errors import UsageError
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings

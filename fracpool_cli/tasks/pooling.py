@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.alpha import hidden
 from fracpool_cli.engine.arrays.dtypes import DType, is_float
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.pooling import Pooled
-from fracpool_cli.engine.reductions import Whole, reduce_strip
-from fracpool_cli.engine.strips import plan_strips
+from fracpool_cli.engine.fractional.alpha import hidden
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.pooling import Pooled
+from fracpool_cli.engine.fractional.reductions import Whole, reduce_strip
+from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.operators import PoolSettings
@@ -28,7 +28,7 @@ from fracpool_cli.tasks.record import Remarks
 from fracpool_cli.tasks.stacks import Stack
 
 if TYPE_CHECKING:
-    from fracpool_cli.engine.weldon import Extremes
+    from fracpool_cli.engine.weldon.pooling import Extremes
 
 
 class Variant(NamedTuple):

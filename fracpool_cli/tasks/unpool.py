@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.unpooling import looks_scrambled, unpool_array, unpool_missing
+from fracpool_cli.engine.fractional.unpooling import looks_scrambled, unpool_array, unpool_missing
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings

@@ -9,13 +9,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fracpool_cli.engine.alpha import hidden
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_name
-from fracpool_cli.engine.pooling import Pooled
-from fracpool_cli.engine.weldon import Extremes, Ranked, as_bags, at_instances, weldon_strips
+from fracpool_cli.engine.fractional.alpha import hidden
+from fracpool_cli.engine.fractional.pooling import Pooled
+from fracpool_cli.engine.weldon.pooling import (
+    Extremes,
+    Ranked,
+    as_bags,
+    at_instances,
+    weldon_strips,
+)
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
 from fracpool_cli.image import Header, Image, axes_from

@@ -4,7 +4,7 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.backends import backend_name, compiled
-from fracpool_cli.engine.pooling import pool_block
+from fracpool_cli.engine.fractional.pooling import pool_block
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.operators import PoolSettings
 

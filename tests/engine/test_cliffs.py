@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import extrema
 from fracpool_cli.engine.backends import backend_for
+from fracpool_cli.engine.fractional import extrema
+from fracpool_cli.engine.fractional.pooling import pool_block
+from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.engine.grid import grid_from_windows
 from fracpool_cli.engine.grids.trace import total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.engine.pooling import pool_block
-from fracpool_cli.engine.strips import plan_strips
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.settings.operators import PoolSettings
 

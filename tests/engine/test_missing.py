@@ -6,7 +6,7 @@ import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.summary import summarize
-from fracpool_cli.engine.pooling import pool_array
+from fracpool_cli.engine.fractional.pooling import pool_array
 from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine.planes import pool_planes
+from fracpool_cli.engine.fractional.by_plane import pool_planes
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import pooling, tiles
+from fracpool_cli.engine import tiles
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.strips import plan_strips
+from fracpool_cli.engine.fractional import pooling
+from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits

@@ -9,10 +9,10 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.reductions import Whole, reduce_strip, reduce_whole
+from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.reductions import Whole, reduce_strip, reduce_whole
-from fracpool_cli.engine.strips import plan_strips
 from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
 from tests import cases
 from tests.cases import assert_same

@@ -5,7 +5,7 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.weldon import as_bags, weldon_strips
+from fracpool_cli.engine.weldon.pooling import as_bags, weldon_strips
 from fracpool_cli.settings.operators import WeldonSettings
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits

@@ -6,8 +6,8 @@ A case is a dict that JSON can hold, and so is an answer.
 import numpy as np
 
 import fracpool_cli as fp
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.layering import make_layering
-from fracpool_cli.engine.pooler import Pooler
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import PoolSettings
 

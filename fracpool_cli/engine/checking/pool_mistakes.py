@@ -17,8 +17,8 @@ from fracpool_cli.engine.checking.mistakes import Mistake, coarser, other_bases,
 from fracpool_cli.engine.checking.mixups import misread, miswritten, mixups, relaid
 from fracpool_cli.engine.checking.scanning import Kernel, corners, scan, scannable
 from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial, bounds_of
+from fracpool_cli.engine.fractional.pooler import nan_policy_like
 from fracpool_cli.engine.grids.planes import Layer, as_planes, from_planes, kept_shape
-from fracpool_cli.engine.pooler import nan_policy_like
 from fracpool_cli.settings.operators import PoolSettings
 
 _NAN_RULES = {

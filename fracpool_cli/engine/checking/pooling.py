@@ -30,11 +30,11 @@ from fracpool_cli.engine.checking.inference import Inference, infer_grid
 from fracpool_cli.engine.checking.mistakes import Mistake, explain
 from fracpool_cli.engine.checking.readings import readings, their_size
 from fracpool_cli.engine.checking.trial import Trial
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.pooling import check_pooling
 from fracpool_cli.engine.grids.layering import Layering, make_layering
 from fracpool_cli.engine.grids.planes import Layer, kept_axes
 from fracpool_cli.engine.grids.trace import receptive_fields
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.pooling import check_pooling
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.comparing import Expected
 from fracpool_cli.settings.grids import GridSettings

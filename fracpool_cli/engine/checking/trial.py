@@ -11,10 +11,10 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result, differs
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.pooling import Pooled
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.grids.planes import Layer, as_planes, kept_shape, make_layer
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.pooling import Pooled
 from fracpool_cli.settings.comparing import Tolerance
 from fracpool_cli.settings.operators import PoolSettings
 

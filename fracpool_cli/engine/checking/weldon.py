@@ -22,7 +22,7 @@ from fracpool_cli.engine.checking.weldon_mistakes import (
     mistakes,
     recodings,
 )
-from fracpool_cli.engine.weldon import Extremes
+from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.comparing import Tolerance
 

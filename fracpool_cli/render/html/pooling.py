@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import plane_layout
-from fracpool_cli.engine.pooler import nan_policy_like
+from fracpool_cli.engine.fractional.pooler import nan_policy_like
 from fracpool_cli.render.figures.marks import drawn_axes
 from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card
 from fracpool_cli.render.html.cuts import Excerpt, fitted_page, whole_cut

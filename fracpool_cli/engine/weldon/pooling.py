@@ -26,11 +26,11 @@ from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
 from fracpool_cli.engine.backends.seam import Ranked as Ranked
 from fracpool_cli.engine.backends.seam import Rule
-from fracpool_cli.engine.ranking import rank_instances
+from fracpool_cli.engine.weldon.ranking import rank_instances
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import LABEL_ORDER, WeldonSettings
 
-_STRIP_RESULTS = 1 << 20
+STRIP_RESULTS = 1 << 20
 _LARGEST_K = 1 << 40
 _PAD = "pad short bags with NaN (--pad-short; in Python, pad_short)"
 
@@ -139,7 +139,7 @@ def weldon_strips(
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
-    step = max(1, _STRIP_RESULTS // (channels * (high + low)))
+    step = max(1, STRIP_RESULTS // (channels * (high + low)))
     for number, group in enumerate(groups):
         for first in range(0, count, step):
             bags = group.part(slice(first, first + step))

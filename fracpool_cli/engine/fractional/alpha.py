@@ -8,8 +8,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, is_float, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.fractional.pooling import Pooled
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.pooling import Pooled
 
 
 def hidden(x: Array, axis: int, alpha: int, missing: Missing | None) -> Missing | None:

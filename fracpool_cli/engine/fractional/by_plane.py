@@ -13,9 +13,9 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size, resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
+from fracpool_cli.engine.fractional.pooling import Pooled, pool_block
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.engine.pooling import Pooled, pool_block
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box, boxes
 from fracpool_cli.errors import FracpoolError

@@ -15,10 +15,10 @@ from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
 from fracpool_cli.engine.backends.seam import Rule
-from fracpool_cli.engine.extrema import pool_extrema
+from fracpool_cli.engine.fractional.extrema import pool_extrema
+from fracpool_cli.engine.fractional.means import pool_means
+from fracpool_cli.engine.fractional.stages import in_stages
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.means import pool_means
-from fracpool_cli.engine.stages import in_stages
 from fracpool_cli.engine.tiles import Axes
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings

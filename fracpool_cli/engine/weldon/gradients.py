@@ -9,9 +9,9 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size
+from fracpool_cli.engine.fractional.unpooling import check_indices, scatter
 from fracpool_cli.engine.grids.planes import from_planes, kept_shape
-from fracpool_cli.engine.unpooling import check_indices, scatter
-from fracpool_cli.engine.weldon import score_dtype
+from fracpool_cli.engine.weldon.pooling import score_dtype
 from fracpool_cli.errors import FracpoolError
 
 

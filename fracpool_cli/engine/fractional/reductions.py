@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.alpha import hidden, visible_winners, weighted_means
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float, native
 from fracpool_cli.engine.arrays.indices import Cutout, follow, gather
 from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import ranking_missing, ranking_plane
-from fracpool_cli.engine.classes import Census, class_ranks, count_classes, is_coloured
+from fracpool_cli.engine.fractional.alpha import hidden, visible_winners, weighted_means
+from fracpool_cli.engine.fractional.classes import Census, class_ranks, count_classes, is_coloured
+from fracpool_cli.engine.fractional.modes import commonest
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.pooling import Pooled, by_axis, check_pooling, pool_block
+from fracpool_cli.engine.fractional.strips import Strip, plan_strips
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.modes import commonest
-from fracpool_cli.engine.pooler import Pooler
-from fracpool_cli.engine.pooling import Pooled, by_axis, check_pooling, pool_block
-from fracpool_cli.engine.strips import Strip, plan_strips
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import RARE, PoolSettings
 

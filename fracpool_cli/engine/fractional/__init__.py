@@ -1,0 +1,1 @@
+"""Fractional pooling. `reductions` is the way in."""

@@ -1,0 +1,1 @@
+"""Weldon pooling: the k highest and k lowest values of each channel."""

@@ -8,8 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
-from fracpool_cli.engine.fractional.classes import Census, count_classes, is_coloured, vanished
+from fracpool_cli.engine.fractional.classes import (
+    Census,
+    class_ranks,
+    count_classes,
+    is_coloured,
+    vanished,
+)
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Header, Image
@@ -66,6 +73,15 @@ def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> Censu
             "--layout HWC"
         )
     return _census(image, coloured)
+
+
+def shared_ranks(image: Image, settings: PoolSettings, census: Census) -> Array | None:
+    """The rank of each pixel's class, if there is a priority and the image is one strip."""
+    if settings.priority is None or image.order is not None:
+        return None
+    layout, corner = image.header.layout, (0,) * len(image.header.axes)
+    coloured, missing = is_coloured(layout, settings), image.missing()
+    return class_ranks(image.whole(), layout, coloured, missing, corner, settings.priority, census)
 
 
 def check_priority(header: Header, settings: PoolSettings, whose: str) -> None:

@@ -67,11 +67,11 @@ class Pooling(NamedTuple):
         if settings.nan_policy == "raise" and is_float(header.dtype):
             for box in image.strips():
                 refuse_nan(image.read(box), image.missing(box), [part.start for part in box])
-        whole = Whole(
-            labels.take_census(image, settings, remarks) if is_labels else None,
-            header.alpha if honours_alpha else None,
-            bool(colour and colour.premultiplied),
-        )
+        census = labels.take_census(image, settings, remarks) if is_labels else None
+        alpha = header.alpha if honours_alpha else None
+        whole = Whole(census, alpha, bool(colour and colour.premultiplied))
+        if census and alpha is None:  # Alpha hides pixels from the ranking.
+            whole = whole._replace(ranks=labels.shared_ranks(image, settings, census))
         ink = Ink.of(header) if settings.reduce == "max" and not is_labels else None
         return cls(image, settings, masks, whole, ink, remarks)
 

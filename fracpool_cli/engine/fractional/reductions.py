@@ -33,6 +33,8 @@ class Whole(NamedTuple):
     alpha: int | None = None
     """The channel that is alpha."""
     premultiplied: bool = False
+    ranks: Array | None = None
+    """What `class_ranks` gives for an input of one strip, which several grids can share."""
 
 
 class _Block(NamedTuple):
@@ -71,7 +73,7 @@ def reduce_strip(
     if settings.reduce == "mode":
         values, mask, empty = _modes(block, strip.layers, settings, pooler.masks)
     else:
-        values, mask, empty = _by_priority(block, strip, whole.census or {}, settings, pooler.masks)
+        values, mask, empty = _by_priority(block, strip, whole, settings, pooler.masks)
     return Pooled(
         values, None if mask is None else mask.astype(pooler.mask_dtype, copy=False), empty
     )
@@ -94,13 +96,15 @@ def _with_alpha(pooler: Pooler, block: _Block, strip: Strip, whole: Whole, alpha
 
 
 def _by_priority(
-    block: _Block, strip: Strip, census: Census, settings: PoolSettings, masks: bool
+    block: _Block, strip: Strip, whole: Whole, settings: PoolSettings, masks: bool
 ) -> Pooled:
     (x, layout, cutout, missing), layers = block, strip.layers
     coloured, corner = is_coloured(layout, settings), [part.start or 0 for part in strip.source]
     if coloured and settings.priority != RARE:
         raise FracpoolError("its classes are colours, not numbers, so use --priority rare")
-    ranks = class_ranks(x, layout, coloured, missing, corner, settings.priority or (), census)
+    ranks, priority = whole.ranks, settings.priority or ()
+    if ranks is None:
+        ranks = class_ranks(x, layout, coloured, missing, corner, priority, whole.census or {})
     if (nans := _winning_nans(x, missing, settings)) is not None:
         nans = np.asarray(nans.any(layout.index("C") if coloured else (), keepdims=True))
         ranks = np.where(nans, np.int64(ranks.max()) + 1, ranks)

@@ -14,10 +14,8 @@ from fracpool_cli.batch.cohort import Cohort
 from fracpool_cli.batch.dispatch import dispatch
 from fracpool_cli.batch.finding import Search
 from fracpool_cli.batch.guarding import guarded
-from fracpool_cli.batch.leftovers import Newcomer, settle
 from fracpool_cli.batch.manifest import History, Manifest
 from fracpool_cli.batch.naming import name_jobs
-from fracpool_cli.batch.pairing import paired
 from fracpool_cli.batch.presence import JOURNAL, close_journal, presence
 from fracpool_cli.batch.reruns import done_before, existing_outputs
 from fracpool_cli.engine.threads import usable_cores
@@ -57,6 +55,8 @@ class Batch:
             else search.files
         )
         if task.pairing:
+            from fracpool_cli.batch.pairing import paired
+
             files = paired(files, task.pairing, inputs)
             self.passed_over += Counter(labels=len(search.files) - len(files))
         self.jobs = name_jobs(files, write)
@@ -128,6 +128,8 @@ class Batch:
         if record.status != "ok" and not record.dry_run:
             return
         if there := [p for p in self._existing.get(name, ()) if p.startswith(write.stem(name))]:
+            from fracpool_cli.batch.leftovers import Newcomer, settle
+
             state, job = record.state, self._by_name[name]
             inputs = state.inputs if state else input_stamps(self.task, job)
             passing = settle(Newcomer(name, record, self._recorded, inputs), there, self._history)

@@ -20,6 +20,8 @@ Reader = Callable[[Box], Array]
 
 @dataclass(frozen=True)
 class Image:
+    """A header, and pixels that are read by box."""
+
     header: Header
     read: Reader
     """The values in a box, which has a slice for each axis. They must not be changed."""

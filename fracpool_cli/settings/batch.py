@@ -9,6 +9,8 @@ from fracpool_cli.errors import UsageError
 
 @dataclass(frozen=True)
 class BatchSettings:
+    """How inputs are found and jobs are run. None of it is recorded."""
+
     jobs: int | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.grids import OWN_SCHEMES
@@ -25,8 +26,7 @@ class Tolerance:
                 raise UsageError(f"{name} {value} must be a finite number, 0 or more, like 1e-6")
 
 
-@dataclass(frozen=True)
-class Expected:
+class Expected(NamedTuple):
     """What is known of a grid that is to be inferred. A grid of another kind does not agree."""
 
     scheme: str | None = None

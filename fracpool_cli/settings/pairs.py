@@ -10,6 +10,8 @@ from fracpool_cli.settings.operators import PoolSettings
 
 @dataclass(frozen=True)
 class PairSettings:
+    """The options of a paired run that are about its labels."""
+
     labels_from: str
     label_name: str | None = None
     """OLD=NEW, from an image's stem to that of its labels."""

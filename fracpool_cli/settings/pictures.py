@@ -15,6 +15,8 @@ VIEW, INDEX = "view.html", "index.html"
 
 @dataclass(frozen=True)
 class PictureSettings:
+    """Which pictures to draw, and what they show."""
+
     overlay: bool = False
     zoom: tuple[int, int, int, int] | None = None
     """Y, X, height and width of the region to magnify, in input elements."""

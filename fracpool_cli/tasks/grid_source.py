@@ -27,6 +27,8 @@ from fracpool_cli.tasks.stacks import Stack, hinting
 
 @dataclass(frozen=True)
 class GridSource:
+    """Has `settings`, or else the `layers` of a file."""
+
     settings: GridSettings | None = field(metadata=A_GROUP)
     load_grid: str | None = None
     seed_per_file: bool = False

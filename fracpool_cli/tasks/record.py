@@ -56,6 +56,8 @@ class Remarks:
 
 @dataclass
 class Record(Remarks):
+    """All that is told of one job."""
+
     command: str
     input: str
     settings: Mapping[str, object]

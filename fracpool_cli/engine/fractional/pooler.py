@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,7 @@ def nan_policy_like(like: str | None, settings: PoolSettings) -> str:
     return "omit" if passes_over and settings.nan_policy == "propagate" else settings.nan_policy
 
 
-@dataclass(frozen=True)
-class Pooler:
+class Pooler(NamedTuple):
     """Everything about a pooling but its input."""
 
     layering: Layering

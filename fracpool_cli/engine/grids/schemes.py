@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -30,8 +29,7 @@ class AxisCut(NamedTuple):
     overlap: bool
 
 
-@dataclass(frozen=True)
-class AxisSpec:
+class AxisSpec(NamedTuple):
     """An `AxisCut`, and what was drawn for it."""
 
     n: int

@@ -20,6 +20,8 @@ _END = chunk(b"IEND")
 
 @dataclass
 class Frame:
+    """A still, or one step of an animation, with its chunks of pixels."""
+
     width: int
     height: int
     left: int = 0

@@ -84,8 +84,7 @@ def cluster(address: str, warn: Callable[[str], None]) -> Workers:
         import distributed
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
-    for library in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    logging.disable()  # Dask logs a traceback for each lost connection. `_Watch` says what matters.
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:

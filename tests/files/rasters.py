@@ -30,8 +30,9 @@ def windows(path="grid.json"):
 def pooled(values, axes, reduce=np.ma.max):
     """Over the last axes of a masked array."""
     values, kept = np.ma.asarray(values), values.ndim - len(axes)
-    values = np.ma.array(values.data, mask=values.mask, fill_value=0)  # NumPy 2.1 trips on others.
     result = np.ma.masked_all((*values.shape[:kept], *map(len, axes)), values.dtype)
+    if values.dtype.kind == "u" and values.itemsize < 8:  # NumPy 2.1's masked max fails on these.
+        values = values.astype(np.int64)
     for place in itertools.product(*(range(len(axis)) for axis in axes)):
         window = values[(..., *(axis[at] for axis, at in zip(axes, place, strict=True)))]
         result[(..., *place)] = reduce(window.reshape(*values.shape[:kept], -1), axis=-1)

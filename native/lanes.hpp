@@ -52,6 +52,22 @@ void store(void* to, V value) {
   std::memcpy(to, &value, sizeof(V));
 }
 
+// The same bits as another type.
+template <class To, class From>
+To as(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return load<To>(&value);
+}
+
+template <class T>
+Vector<T> lane_numbers() {
+  Vector<T> lanes{};
+  for (Index lane = 0; lane < kLanes<T>; ++lane) {
+    lanes[lane] = static_cast<T>(lane);
+  }
+  return lanes;
+}
+
 template <class T>
 Vector<T> splat(T value) {
   return Vector<T>{} + value;
@@ -126,10 +142,11 @@ Vector<To> load_within(const std::uint8_t* data, Index at, Index count) {
   return load_as<To, From>(rest.data());
 }
 
-// Store the first `count` lanes, or all if there are fewer, each converted to `To`.
+// Store the first `count` lanes, or all if there are fewer, each converted to `To` and added to
+// `base`.
 template <class To, class From>
-void store_as(std::uint8_t* to, Vector<From> lanes, Index count) {
-  const auto converted = __builtin_convertvector(lanes, Vector<To, kLanes<From>>);
+void store_as(std::uint8_t* to, Vector<From> lanes, Index count, To base = 0) {
+  const auto converted = __builtin_convertvector(lanes, Vector<To, kLanes<From>>) + base;
   if (__builtin_expect(count >= kLanes<From>, 1)) {
     std::memcpy(to, &converted, sizeof(converted));
   } else {

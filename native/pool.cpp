@@ -7,6 +7,7 @@
 
 #include "across.hpp"
 #include "order.hpp"
+#include "pairs.hpp"
 
 namespace fracpool {
 namespace {
@@ -270,9 +271,13 @@ class Pooler {
 }  // namespace
 
 void pool(const PoolJob& job) {
+  const bool paired = may_be_plain(job.in) && Pairs::suit(job);
+  if (paired && Pairs(job).run()) {
+    return;
+  }
   for_type(job.in, [&](auto bits, auto is_float) {
     using Bits = decltype(bits);
-    if (may_be_plain(job.in) &&
+    if (!paired && may_be_plain(job.in) &&
         (job.mask == nullptr ? Pooler<Plain<Bits, is_float, Bits>, false>(job).run()
                              : Pooler<Plain<Bits, is_float, Wide<Bits>>, true>(job).run())) {
       return;

@@ -74,6 +74,30 @@ def test_every_width_around_a_vectors(dtype):
             check_winners(x, [grid], "HWC", random_settings(rng), cases.missing(rng, x))
 
 
+@pytest.mark.parametrize("nans", [0, 1])
+def test_float32_windows_of_at_most_2_by_2_at_every_width(nans):
+    rng = np.random.default_rng(nans)
+    choices = np.array([-np.inf, -1, -1e-45, -0.0, 0.0, 1e-45, 1, np.inf], np.float32)
+    for n in range(3, 70):
+        layout, rows = cases.pick(rng, [("CHW", 5), ("CHW", 2), ("NCL", 2), ("DHW", 3)])
+        x = rng.choice(choices[rng.integers(4) :][:5], (2, rows, n))
+        x.flat[rng.integers(x.size, size=nans)] = np.nan
+        size = x.shape[-len(layout.strip("NC")) :]
+        kernel, ratio = cases.pick(rng, [(None, 1.41), (None, 1.1), (2, 1.41), (2, 4), (1, 3)])
+        out = [max(1, min(int(m / ratio), m - 1)) for m in size]
+        grid = fp.make_grid(size, out, kernel_size=kernel, seed=n)
+        for reduce in ("max", "min"):
+            check_winners(x, [grid], layout, PoolSettings(reduce), Missing())
+
+
+def test_float32_masks_count_past_32_bits():
+    x = np.random.default_rng(0).standard_normal((7, 30), np.float32)
+    grid, cutout = fp.make_grid(x.shape, seed=0), Cutout((2**31, 30), (2**30, 0))
+    mask = pooling.pool_block(x, [grid], "HW", PoolSettings(), True, cutout).mask
+    near = reference.pool_layers(x, [grid], "HW", "max", "propagate")[1]
+    assert_same(mask, near.astype(np.int64) + 30 * 2**30)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_wide_and_overlapping_windows_equal_the_reference(seed):
     rng = np.random.default_rng(seed)

@@ -1,0 +1,164 @@
+// The commonest job in a single step: float32 planes whose windows are at most 2 by 2.
+//
+// Each lane takes the window that would start at its element. One shuffle then packs the lanes
+// where a window does start.
+#pragma once
+
+#include "lanes.hpp"
+
+namespace fracpool {
+
+#ifdef __AVX2__
+
+class Pairs {
+ public:
+  static bool suit(const PoolJob& job) {
+    const Axis& across = job.axes.back();
+    const Axis& down = job.axes[job.axes.size() - 2];
+    const auto is_kept = [](const Axis& axis) { return axis.mask_stride == 0; };
+    return job.in.itemsize == 4 && job.in.infinity == kInfinity && !flushes_to_zero() &&
+           std::all_of(job.axes.begin(), job.axes.end() - 2, is_kept) && across.starts != nullptr &&
+           across.mask_stride == 1 && is_narrow(across) && is_narrow(down);
+  }
+
+  explicit Pairs(const PoolJob& job)
+      : job_(job),
+        across_(job.axes.back()),
+        down_(job.axes[job.axes.size() - 2]),
+        outputs_(job.in.count / (down_.size * across_.size) * down_.count * across_.count),
+        picks_((across_.size + kStep - 1) / kStep * kStep),
+        counts_(picks_.size() / kStep) {
+    for (Index window = 0; window < across_.count; ++window) {
+      const Index start = across_.starts[window];
+      picks_[start] |= across_.ends[window] - start == 2 ? kLowest<Place> : 0;
+      picks_[start - start % kStep + counts_[start / kStep]++] |= static_cast<Place>(start % kStep);
+    }
+  }
+
+  // False if there is a NaN.
+  bool run() const {
+    if (job_.mask == nullptr) {
+      return each_row<void>();
+    }
+    return job_.mask_itemsize == 4 ? each_row<std::int32_t>() : each_row<Index>();
+  }
+
+ private:
+  using Place = std::int32_t;
+  using Places = Vector<Place>;
+  using Floats = Vector<float>;
+  static constexpr Index kStep = kLanes<float>;
+  static constexpr Index kInfinity = 0x7F800000;
+
+  // Candidates meet in the order of their places, so a tie leaves the first.
+  struct Best {
+    Floats value;
+    Places place;
+
+    Best unless(Places beaten, Best later) const {
+      return {beaten ? later.value : value, beaten ? later.place : place};
+    }
+  };
+
+  // Some libraries set the processor to compare the smallest floats as zeros.
+  static bool flushes_to_zero() { return (_mm_getcsr() & _MM_DENORMALS_ZERO_ON) != 0; }
+
+  // Whether all planes have the same windows, of 1 or 2, and no two start together.
+  static bool is_narrow(const Axis& axis) {
+    Index faults = axis.plane_step;
+    for (Index i = 0; axis.starts != nullptr && i < axis.count; ++i) {
+      faults +=
+          (axis.ends[i] - axis.starts[i] > 2) + (i > 0 && axis.starts[i] == axis.starts[i - 1]);
+    }
+    return faults == 0;
+  }
+
+  template <class Mask>
+  bool each_row() const {
+    const Axis down = down_;
+    const Index width = across_.size;
+    Index out = 0;
+    for (Index plane = 0; plane < job_.in.count; plane += down.size * width) {
+      for (Index row = 0; row < down.count; ++row, out += across_.count) {
+        const Index top = down.starts != nullptr ? down.starts[row] : row;
+        const Index bottom = down.starts != nullptr ? down.ends[row] - 1 : row;
+        const bool has_room = plane + (bottom + 1) * width + kStep <= job_.in.count &&
+                              out + across_.count + kStep <= outputs_;
+        if (!(has_room ? pool_row<Mask, false>(plane, top, bottom, out)
+                       : pool_row<Mask, true>(plane, top, bottom, out))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  // What a step writes too far, the next one writes over.
+  template <class Mask, bool NearEnd>
+  bool pool_row(Index plane, Index top, Index bottom, Index out) const {
+    // Copies, since the compiler must assume that the stores below could change any member.
+    const std::uint8_t* const data = job_.in.data;
+    std::uint8_t* const values = job_.values;
+    [[maybe_unused]] std::uint8_t* const mask = job_.mask;
+    [[maybe_unused]] const Index corner = job_.corner;
+    const Place* const picks = picks_.data();
+    const std::uint8_t* counts = counts_.data();
+    const Index width = across_.size;
+    const Index stride = down_.mask_stride;
+    const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
+    const auto read = [&](Index at) {
+      const Index count = job_.in.count;
+      return as<Floats>(flip ^
+                        (NearEnd ? load_within<Place, Place>(data, std::min(at, count), count)
+                                 : load<Places>(data + at * kSize<float>)));
+    };
+    Places lanes = first_lanes_;
+    Places nans{};
+    for (Index column = 0; column < width; column += kStep, lanes += kStep, out += *counts++) {
+      const auto pick = load<Places>(picks + column);
+      const auto of_row = [&](Index row) {
+        const Index at = plane + row * width + column;
+        const Best left{read(at), lanes + static_cast<Place>(row * stride)};
+        const Best right{read(at + 1), left.place + 1};
+        prefetch(data + at * kSize<float>, kAhead);
+        nans |= left.value != left.value;
+        return left.unless((right.value > left.value) & (pick < 0), right);
+      };
+      const Best upper = of_row(top);
+      const Best lower = of_row(bottom);
+      const Best best = upper.unless(lower.value > upper.value, lower);
+      const auto packed = [&](Places all) {
+        return as<Places>(_mm256_permutevar8x32_epi32(as<__m256i>(all), as<__m256i>(pick)));
+      };
+      const Index room = NearEnd ? outputs_ - out : kStep;
+      store_as<Place, Place>(values + out * kSize<float>, packed(as<Places>(best.value)) ^ flip,
+                             room);
+      if constexpr (!std::is_void_v<Mask>) {
+        store_as<Mask, Place>(mask + out * kSize<Mask>, packed(best.place), room,
+                              static_cast<Mask>(corner));
+      }
+    }
+    return !any(nans);
+  }
+
+  const PoolJob& job_;
+  Axis across_;
+  Axis down_;
+  Index outputs_;
+  Places first_lanes_ = lane_numbers<Place>();
+  // A lane's sign bit is set if a window of 2 starts there. Its low bits say which lane it packs.
+  std::vector<Place> picks_;
+  std::vector<std::uint8_t> counts_;  // Of the windows that start in each step.
+};
+
+#else
+
+struct Pairs {
+  static bool suit(const PoolJob& /*job*/) { return false; }
+  explicit Pairs(const PoolJob& /*job*/) {}
+  static bool run() { return false; }
+};
+
+#endif
+
+}  // namespace fracpool

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import _thread
-import ctypes
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,7 +16,7 @@ Result = TypeVar("Result")
 _MOST_THREADS = 8
 _SMALLEST_SHARE = 1 << 18
 _local = threading.local()
-_libc = ctypes.PyDLL(None) if sys.platform == "linux" else None
+_idle: list[_Helper] = []
 
 
 def usable_cores() -> int:
@@ -46,27 +43,33 @@ def thread_limit(limit: int) -> Iterator[None]:
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[work(item) for item in items]`, shared with helper threads. Nested calls run serially."""
-    if len(items) < 2 or thread_count() < 2:
+    threads = min(thread_count(), len(items)) if len(items) > 1 else 1
+    if threads == 1:
         return [work(item) for item in items]
     pending = iter(range(len(items)))
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
 
     def drain(busy: threading.Lock) -> None:
-        try:
-            with busy, thread_limit(1):
+        limit, _local.limit = getattr(_local, "limit", None), 1
+        with busy:
+            try:
                 for index in pending:
                     if failures:
                         return
                     results[index] = work(items[index])
-        except BaseException as failure:
-            failures.append(failure)
+            except BaseException as failure:
+                failures.append(failure)
+            finally:
+                _local.limit = limit
 
-    # A helper that starts late finds nothing left, and nobody waits for it.
-    locks = [threading.Lock() for _ in range(min(thread_count(), len(items)) - 1)]
-    with suppress(RuntimeError):  # No more threads are to be had, so fewer do the work.
+    # A helper that wakes late finds nothing left, and nobody waits for it.
+    locks = [threading.Lock() for _ in range(threads - 1)]
+    try:
         for lock in locks:
-            _start(partial(drain, lock))
+            _Helper.hire().give(partial(drain, lock))
+    except RuntimeError:
+        pass  # No more threads are to be had, so fewer do the work.
     drain(threading.Lock())
     for lock in locks:
         with lock:
@@ -76,27 +79,46 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     return [results[index] for index in range(len(items))]
 
 
-def _start(work: Callable[[], None]) -> None:
-    """Start a thread on another core. `Thread.start` would wait for that core to wake.
+class _Helper(threading.Thread):
+    """A thread that sleeps between jobs, since waking one is much quicker than starting one."""
 
-    Linux often queues a new thread behind its parent, for milliseconds, while other cores sleep.
-    """
-    if not hasattr(_libc, "pthread_setaffinity_np"):
-        _thread.start_new_thread(work, ())
-        return
-    assert _libc is not None
-    cores, placing = os.sched_getaffinity(0), threading.Lock()
+    def __init__(self) -> None:
+        super().__init__(name="fracpool helper", daemon=True)
+        self._jobs: list[Callable[[], None]] = []
+        self._bell = threading.Lock()
+        self._bell.acquire()
+        self.start()
 
-    def placed() -> None:
-        with placing, suppress(OSError):  # The lock keeps the thread alive while it is moved.
-            os.sched_setaffinity(0, cores)
-        work()
+    @classmethod
+    def hire(cls) -> _Helper:
+        try:
+            return _idle.pop()
+        except IndexError:
+            return cls()
 
-    with placing:
-        thread = ctypes.c_ulong(_thread.start_new_thread(placed, ()))
-        others = sum(1 << core for core in cores - {_libc.sched_getcpu()})
-        bits = others.to_bytes(8 * (max(cores) // 64 + 1), "little")
-        _libc.pthread_setaffinity_np(thread, ctypes.c_size_t(len(bits)), bits)
+    def give(self, *jobs: Callable[[], None]) -> None:
+        """Wake it for one job. With none it ends."""
+        self._jobs += jobs
+        self._bell.release()
+
+    def run(self) -> None:
+        while self._bell.acquire() and self._jobs:
+            self._jobs.pop()()
+            if len(_idle) >= _MOST_THREADS:
+                return
+            _idle.append(self)
+
+
+def _dismiss_helpers() -> None:
+    """Python warns of a fork in a process that has threads."""
+    with suppress(IndexError):
+        while helper := _idle.pop():
+            helper.give()
+            helper.join()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_dismiss_helpers, after_in_child=_idle.clear)
 
 
 def share(size: int, most: int) -> int:

@@ -1,5 +1,10 @@
-import _thread
+import os
+import subprocess
+import sys
+import threading
+import weakref
 
+import numpy as np
 import pytest
 
 from fracpool_cli.engine.threads import parallel_map, thread_limit
@@ -13,9 +18,58 @@ def test_results_keep_their_order_and_a_failure_is_raised():
 
 
 def test_work_goes_on_where_no_thread_can_start(monkeypatch):
-    def refuse(*arguments):
+    refused = []
+
+    def refuse(thread):
+        refused.append(thread)
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(_thread, "start_new_thread", refuse)
-    with thread_limit(3):
-        assert parallel_map(abs, [-1, -2, -3]) == [1, 2, 3]
+    def outer(number):
+        together.wait(10)
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+        together.wait(10)
+        with thread_limit(8):
+            inner = parallel_map(abs, range(-8, 0))
+        together.wait(10)
+        return inner
+
+    together = threading.Barrier(8)  # All helpers that there may be are busy.
+    with thread_limit(8):
+        assert parallel_map(outer, range(8)) == [list(range(8, 0, -1))] * 8
+    assert refused
+
+
+def both_at_once(payload=None):
+    """The two threads that did the work."""
+    together = threading.Barrier(2)
+    with thread_limit(2):
+        return set(
+            parallel_map(lambda _: (together.wait(10), threading.get_ident())[1], [payload] * 2)
+        )
+
+
+def test_one_helper_serves_call_after_call_and_keeps_no_array():
+    x = np.zeros(3)
+    held = weakref.ref(x)
+    assert len(set.union(*[both_at_once(x) for _ in range(50)])) <= 4
+    del x
+    both_at_once()
+    assert held() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_no_helper_outlives_a_fork_and_both_sides_get_new_ones():
+    script = """
+import os, threading
+from tests.engine.test_threads import both_at_once
+both_at_once()
+child = os.fork()
+alone = threading.active_count() == 1
+worked = len(both_at_once()) == 2
+if not child:
+    os._exit(not worked)
+print(alone, worked, os.waitpid(child, 0)[1])
+"""
+    root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=root, timeout=60)
+    assert run.stdout.split() == [b"True", b"True", b"0"], run.stderr

@@ -37,28 +37,23 @@ class Bags {
   // Instances in a row: enough to fill whole vectors, unless one instance fills many.
   Index fold() const { return job_.inner >= 8 * kStep ? 1 : kStep / std::gcd(kStep, job_.inner); }
 
-  // Each side's keys from element `at` of a bag. Past the bag's end they are the lowest.
-  template <bool SurelyWhole = false>
-  std::array<Keys, 2> keys(Index bag, Index at) {
-    const Index first = bag * size_;
-    const bool whole = SurelyWhole || __builtin_expect(at + kStep <= size_, 1);
-    const std::uint8_t* from = job_.in.data + (first + at) * kSize<Bits>;
-    const Keys bits =
-        whole ? load_as<Key, Bits>(from) : load_within<Key, Bits>(from, 0, size_ - at);
-    prefetch(from, ahead_);
-    std::array<Keys, 2> keys;
-    if constexpr (Order::kPlain) {
-      orders_[0].watch(bits);
-      keys = {orders_[0].keys(bits), ~orders_[0].keys(bits)};
+  // Whether whole vectors can be read from anywhere in this stretch of a bag.
+  bool holds(Index start, Index length) const { return start + length + kStep <= size_; }
+
+  // Give `take` the number and the keys of a vector in each of some rows, from element `at` of a
+  // bag on. Past the bag's end, keys are the lowest.
+  template <Index Rows, bool Whole, class Take>
+  [[gnu::always_inline]] void each_row(Index bag, Index at, Index step, Take take) {
+    if constexpr (Whole) {
+#pragma GCC unroll 8
+      for (Index row = 0; row < Rows; ++row) {
+        take(row, keys<true>(bag, at + row * step));
+      }
     } else {
-      const Keys absent = orders_[0].absent(bits) | marks<Key>(job_.in, first + at);
-      keys = {orders_[0].keys(bits, absent), orders_[1].keys(bits, absent)};
+      for (Index row = 0; row < Rows; ++row, at += step) {
+        take(row, at < size_ ? keys<false>(bag, at) : std::array{lowest(), lowest()});
+      }
     }
-    if (whole) {
-      return keys;
-    }
-    const Keys beyond = lane_numbers() >= static_cast<Key>(size_ - at);
-    return {beyond ? lowest() : keys[0], beyond ? lowest() : keys[1]};
   }
 
   void learn(const Bags& copy) { orders_[0].learn(copy.orders_[0]); }
@@ -67,7 +62,7 @@ class Bags {
 
   // Write one side of a series, given its best `count` instances above the lowest key.
   void write(Index bag, Index series, int side, const Instance<Key>* best, Index count) const {
-    const Side& out = job_.sides[side];
+    const Side out = job_.sides[side];
     const Index first = bag * size_ + series;
     Index at = (bag * job_.inner + series) * out.k;
     const Index end = at + out.k;
@@ -76,7 +71,12 @@ class Bags {
     };
     const auto put = [&](Index index, Bits bits) {
       store(out.values + at * kSize<Bits>, bits);
-      out.index[at++] = index;
+      if (out.mask_itemsize == 4) {
+        store(out.mask + at * 4, static_cast<std::int32_t>(index));
+      } else if (out.mask_itemsize == 8) {
+        store(out.mask + at * 8, index);
+      }
+      ++at;
     };
     for (Index rank = 0; rank < count; ++rank) {
       const auto [key, index] = best[rank];
@@ -99,12 +99,27 @@ class Bags {
   }
 
  private:
-  static Keys lane_numbers() {
-    Keys lanes{};
-    for (Index lane = 0; lane < kStep; ++lane) {
-      lanes[lane] = static_cast<Key>(lane);
+  template <bool SurelyWhole>
+  std::array<Keys, 2> keys(Index bag, Index at) {
+    const Index first = bag * size_;
+    const bool whole = SurelyWhole || __builtin_expect(at + kStep <= size_, 1);
+    const std::uint8_t* from = job_.in.data + (first + at) * kSize<Bits>;
+    const Keys bits =
+        whole ? load_as<Key, Bits>(from) : load_within<Key, Bits>(from, 0, size_ - at);
+    prefetch(from, ahead_);
+    std::array<Keys, 2> keys;
+    if constexpr (Order::kPlain) {
+      orders_[0].watch(bits);
+      keys = {orders_[0].keys(bits), ~orders_[0].keys(bits)};
+    } else {
+      const Keys absent = orders_[0].absent(bits) | marks<Key>(job_.in, first + at);
+      keys = {orders_[0].keys(bits, absent), orders_[1].keys(bits, absent)};
     }
-    return lanes;
+    if (whole) {
+      return keys;
+    }
+    const Keys beyond = lane_numbers<Key>() >= static_cast<Key>(size_ - at);
+    return {beyond ? lowest() : keys[0], beyond ? lowest() : keys[1]};
   }
 
   std::array<Order, 2> orders_;

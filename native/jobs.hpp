@@ -47,8 +47,9 @@ struct PoolJob {
 
 struct Side {
   Index k;
-  std::uint8_t* values;  // [outer, inner, k], as is `index`.
-  Index* index;
+  std::uint8_t* values;  // [outer, inner, k], as is `mask`.
+  std::uint8_t* mask;    // May be null.
+  Index mask_itemsize;
 };
 
 struct RankJob {

@@ -21,7 +21,6 @@ namespace nb = nanobind;
 using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
 using Bounds = nb::ndarray<const Index, nb::c_contig, nb::device::cpu>;
-using Indices = nb::ndarray<Index, nb::c_contig, nb::device::cpu>;
 // Unsigned, the bits of infinity, omit NaN, the bits of the missing value, and those of the fill.
 using Rule = std::tuple<bool, Index, bool, std::optional<Index>, Index>;
 using Cut = std::tuple<Index, Bounds, Bounds, Index>;  // Axis, starts, ends and mask stride.
@@ -42,6 +41,12 @@ Index size_of(const Array& array) {
 template <class Array>
 Index length_of(const Array& array, std::size_t axis) {
   return static_cast<Index>(array.shape(axis));
+}
+
+std::uint8_t* bytes_of(const Output& array) { return static_cast<std::uint8_t*>(array.data()); }
+
+bool fits(const std::optional<Output>& mask, Index count) {
+  return !mask || (size_of(*mask) == count && (mask->itemsize() == 4 || mask->itemsize() == 8));
 }
 
 Elements elements_of(const Input& x, const std::optional<Input>& where, const Rule& rule) {
@@ -142,12 +147,11 @@ void pool_windows(const Input& x, const std::optional<Input>& where, const Rule&
   }
   require(size_of(values) == count && values.itemsize() == x.itemsize(),
           "the values must be one element for each window");
-  job.values = static_cast<std::uint8_t*>(values.data());
+  require(fits(mask, count), "the mask must be 4 or 8 bytes for each window");
+  job.values = bytes_of(values);
   if (mask) {
-    job.mask = static_cast<std::uint8_t*>(mask->data());
+    job.mask = bytes_of(*mask);
     job.mask_itemsize = static_cast<Index>(mask->itemsize());
-    require(size_of(*mask) == count && (job.mask_itemsize == 4 || job.mask_itemsize == 8),
-            "the mask must be 4 or 8 bytes for each window");
     const Index largest = job.mask_itemsize == 4 ? std::numeric_limits<std::int32_t>::max()
                                                  : std::numeric_limits<Index>::max();
     require(corner >= 0 && corner <= largest - last_place, "the mask cannot hold these indices");
@@ -156,19 +160,22 @@ void pool_windows(const Input& x, const std::optional<Input>& where, const Rule&
 }
 
 void extremes(const Input& x, const std::optional<Input>& where, const Rule& rule,
-              const std::array<std::tuple<Output, Indices>, 2>& sides) {
+              const std::array<std::tuple<Output, std::optional<Output>>, 2>& sides) {
   require(x.ndim() == 3, "the block must be [outer, length, inner]");
   RankJob job{elements_of(x, where, rule), length_of(x, 0), length_of(x, 1), length_of(x, 2), {}};
   if (job.length > kMostPlaces) {
     throw std::overflow_error("the series are too long");
   }
   for (const int side : {0, 1}) {
-    const auto& [values, index] = sides[side];
-    const Index k = size_of(index) / (job.outer * job.inner);
-    require(k <= job.length && size_of(index) == job.outer * job.inner * k &&
-                values.size() == index.size() && values.itemsize() == x.itemsize(),
+    const auto& [values, mask] = sides[side];
+    const Index k = size_of(values) / (job.outer * job.inner);
+    require(k <= job.length && size_of(values) == job.outer * job.inner * k &&
+                values.itemsize() == x.itemsize(),
             "a side must be [outer, inner, k], with k at most the length");
-    job.sides[side] = {k, static_cast<std::uint8_t*>(values.data()), index.data()};
+    require(fits(mask, size_of(values)),
+            "a side must be given 4 or 8 bytes of mask for each value");
+    job.sides[side] = {k, bytes_of(values), mask ? bytes_of(*mask) : nullptr,
+                       mask ? static_cast<Index>(mask->itemsize()) : 0};
   }
   const nb::gil_scoped_release unlocked;
   rank(job);

@@ -2,6 +2,8 @@
 // end.
 #pragma once
 
+#include <utility>
+
 #include "bags.hpp"
 
 namespace fracpool {
@@ -38,69 +40,92 @@ class Network {
   using Key = typename Order::Key;
   using Keys = Vector<Key>;
   static constexpr Index kStep = kLanes<Key>;
-  static constexpr Index kPanelBytes = 262144;  // Of ranks that stay in the second cache.
-  static constexpr Index kQueue = 64;
+  static constexpr Index kPanelBytes = 16384;  // Of ranks that stay in the first cache.
+  static constexpr Index kAtOnce = 4;          // Rows, which share one pass over the ranks.
+  static constexpr Index kFewRanks = 8;
+  using Newcomers = std::array<Keys, kAtOnce>;
 
   struct Rank {
     Keys keys;
     Keys rows;
   };
 
-  // A vector that some lane has room for, and the ranks that it is to join.
-  struct Arrival {
-    Rank newcomer;
-    Rank* ranks;
-  };
-
-  // Which vectors get in is a matter of chance, so they are queued without a branch.
   void scan(Index bag, Index first, Index last) {
     Bags<Order> bags = bags_;  // A copy can stay in registers.
     const Index high = job_.sides[0].k;
     const Index low = job_.sides[1].k;
-    std::array<Arrival, kQueue> highs;
-    std::array<Arrival, kQueue> lows;
-    Arrival* next_high = highs.data();
-    Arrival* next_low = lows.data();
-    const auto admit = [&] {
-      std::for_each(highs.data(), next_high, [&](const Arrival& each) { insert(each, high); });
-      std::for_each(lows.data(), next_low, [&](const Arrival& each) { insert(each, low); });
-      next_high = highs.data();
-      next_low = lows.data();
-    };
+    const Index step = row_;
+    const bool keys_suffice = job_.sides[0].mask == nullptr && job_.sides[1].mask == nullptr;
     Rank* const panel = ranks_.data() + first * depth_;
-    Keys row{};
-    Index seen = 0;
-    for (Index start = 0, step = row_; start < bags.size(); start += step, row += 1) {
-      const Index end = std::min(start + last * kStep, bags.size());
+    const auto rows = [&](auto whole, Index start, Keys row) {
       Rank* ranks = panel;
-      for (Index at = start + first * kStep; at < end; at += kStep, ranks += high + low) {
-        const auto keys = bags.keys(bag, at);
-        if (high != 0) {
-          *next_high = {{keys[0], row}, ranks};
-          next_high += any(keys[0] > ranks[high - 1].keys);
+      for (Index at = start + first * kStep; at < start + last * kStep; at += kStep) {
+        std::array<Newcomers, 2> newcomers;
+        bags.template each_row<kAtOnce, whole>(bag, at, step, [&](Index i, auto keys) {
+          newcomers[0][i] = keys[0];
+          newcomers[1][i] = keys[1];
+        });
+        if (Order::kPlain && keys_suffice) {
+          insert(newcomers[0], ranks, high);
+          insert(newcomers[1], ranks + high, low);
+        } else {
+          insert(newcomers[0], row, ranks, high);
+          insert(newcomers[1], row, ranks + high, low);
         }
-        if (low != 0) {
-          *next_low = {{keys[1], row}, ranks + high};
-          next_low += any(keys[1] > ranks[high + low - 1].keys);
-        }
-        if (++seen % kQueue == 0) {
-          admit();
-        }
+        ranks += high + low;
       }
+    };
+    Keys row{};
+    for (Index start = 0; start < bags.size(); start += kAtOnce * step, row += kAtOnce) {
+      bags.holds(start, kAtOnce * step) ? rows(std::true_type{}, start, row)
+                                        : rows(std::false_type{}, start, row);
     }
-    admit();
     bags_.learn(bags);
   }
 
-  // In each lane, the ranks that the newcomer beats move down by one.
-  static void insert(const Arrival& arrival, Index k) {
-    const auto [newcomer, ranks] = arrival;
-    Rank moving = newcomer;
-    for (Index i = 0; i < k; ++i) {
-      const Rank held = ranks[i];
-      const Keys beaten = newcomer.keys > held.keys;
-      ranks[i] = {larger(held.keys, moving.keys), beaten ? moving.rows : held.rows};
-      moving = {smaller(held.keys, newcomer.keys), beaten ? held.rows : newcomer.rows};
+  static bool gets_in(const Newcomers& newcomers, const Rank* ranks, Index k) {
+    const Keys best =
+        larger(larger(newcomers[0], newcomers[1]), larger(newcomers[2], newcomers[3]));
+    return k != 0 && any(best > ranks[k - 1].keys);
+  }
+
+  // In each lane, the ranks that a newcomer beats move down by one.
+  [[gnu::always_inline]] static void insert(const Newcomers& newcomers, Keys row, Rank* ranks,
+                                            Index k) {
+    if (!gets_in(newcomers, ranks, k)) {
+      return;
+    }
+    std::array<Rank, kAtOnce> moving;
+#pragma GCC unroll 4
+    for (Index i = 0; i < kAtOnce; ++i) {
+      moving[i] = {newcomers[i], row + static_cast<Key>(i)};
+    }
+    for (Rank* rank = ranks; rank != ranks + k; ++rank) {
+      Rank held = *rank;
+#pragma GCC unroll 4
+      for (Index i = 0; i < kAtOnce; ++i) {
+        const Keys swap = (newcomers[i] > held.keys) & (held.rows ^ moving[i].rows);
+        const Keys lower = smaller(held.keys, moving[i].keys);
+        held = {larger(held.keys, moving[i].keys), held.rows ^ swap};
+        moving[i] = {lower, moving[i].rows ^ swap};
+      }
+      *rank = held;
+    }
+  }
+
+  // The same without the rows. For a few ranks, that costs less than a branch that may go either
+  // way.
+  [[gnu::always_inline]] static void insert(Newcomers moving, Rank* ranks, Index k) {
+    if (k > kFewRanks && !gets_in(moving, ranks, k)) {
+      return;
+    }
+    for (Rank* rank = ranks; rank != ranks + k; ++rank) {
+      Keys held = rank->keys;
+#pragma GCC unroll 4
+      for (Keys& keys : moving) {
+        keys = smaller(std::exchange(held, larger(held, keys)), keys);
+      }
+      rank->keys = held;
     }
   }
 

@@ -20,6 +20,8 @@ Size: TypeAlias = int | Sequence[int | None] | None
 Kernel: TypeAlias = int | Sequence[int] | None
 Ratio: TypeAlias = float | Sequence[float] | str | None
 Reals: TypeAlias = "float | Sequence[float] | Array | None"
+# The built-in types come first, as asking an abstract class is slow.
+_WHOLE, _REAL = (int, numbers.Integral), (float, numbers.Real)
 
 
 class Input(NamedTuple):
@@ -67,13 +69,13 @@ def array(name: str, given: Any, masked_as: int | None = None) -> Array:
 
 
 def integer(name: str, given: Any) -> int:
-    if isinstance(given, bool) or not isinstance(given, numbers.Integral):
+    if isinstance(given, bool) or not isinstance(given, _WHOLE):
         raise FracpoolError(f"{name} must be a whole number, not {given!r}")
     return int(given)
 
 
 def real(name: str, given: Any) -> float:
-    if isinstance(given, bool) or not isinstance(given, numbers.Real):
+    if isinstance(given, bool) or not isinstance(given, _REAL):
         raise FracpoolError(f"{name} must be a number, not {given!r}")
     # A float32 0.3 stands for 0.3, not for the 0.30000001192... that it widens to.
     return float(str(given)) if isinstance(given, np.float32) else float(given)
@@ -85,12 +87,14 @@ def optional(convert: Callable[[str, Any], Value], name: str, given: Any) -> Val
 
 def several(convert: Callable[[str, Any], Value], name: str, given: Any) -> tuple[Value, ...]:
     """One value or a sequence of them, as a tuple."""
+    if type(given) in (int, float):
+        return (convert(name, given),)
     if is_tensor(given):
         given = as_numbers(array(name, given))
     if isinstance(given, np.ndarray):
         given = given[()] if given.ndim == 0 else list(given)
-    if isinstance(given, Sequence) and not isinstance(given, str | bytes):
-        return tuple(convert(name, item) for item in given)
+    if isinstance(given, (tuple, Sequence)) and not isinstance(given, (str, bytes)):
+        return tuple([convert(name, item) for item in given])
     return (convert(name, given),)
 
 
@@ -99,7 +103,7 @@ def sizes(name: str, given: Any) -> tuple[int | None, ...]:
 
 
 def count_or_share(name: str, given: Any) -> float:
-    if isinstance(given, numbers.Integral):
+    if isinstance(given, _WHOLE):
         return integer(name, given)
     return real(name, given) or 0
 

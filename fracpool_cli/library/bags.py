@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array, is_float
 from fracpool_cli.engine.arrays.layouts import check_shape
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value
-from fracpool_cli.engine.weldon.pooling import Extremes, Ranked, weldon_strips
+from fracpool_cli.engine.weldon.pooling import Extremes, weldon_strips
+from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input
@@ -21,7 +22,7 @@ Bags: TypeAlias = ArrayLike | Sequence[ArrayLike]
 
 
 def rank_bags(
-    x: Bags, layout: str, nodata: float | None, settings: WeldonSettings
+    x: Bags, layout: str, nodata: float | None, settings: WeldonSettings, masks: bool = True
 ) -> tuple[Input, list[Extremes]]:
     """The input, or its first bag, and the results in order, all of one width."""
     layout = arguments.layout(layout)
@@ -30,7 +31,8 @@ def rank_bags(
         if len({bag.data.shape for bag in bags}) > 1:
             return _ragged(bags, layout[1:], settings)
     given = arguments.taken("x", x, nodata)
-    return given, [each for _, each in weldon_strips(given.data, layout, settings, given.missing)]
+    strips = weldon_strips(given.data, layout, settings, given.missing, masks)
+    return given, [each for _, each in strips]
 
 
 def _ragged(

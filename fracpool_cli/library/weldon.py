@@ -157,7 +157,7 @@ def weldon_score(
     """
     alpha = arguments.real("alpha", alpha)
     settings = weldon_settings(k, k_low, rank_by, pad_short, nan_policy, alpha)
-    given, strips = rank_bags(x, data_format, nodata, settings)
+    given, strips = rank_bags(x, data_format, nodata, settings, masks=False)
     scores = np.concatenate([strip.score(alpha) for strip in strips])
     empty = np.concatenate([_unscored(strip) for strip in strips]) if given.masked else None
     return given.in_kind(scores, empty)
@@ -179,7 +179,7 @@ def weldon_settings(
 def _result(
     x: Bags, layout: str, nodata: float | None, settings: WeldonSettings, masks: bool
 ) -> Array | tuple[Array, Array]:
-    given, strips = rank_bags(x, layout, nodata, settings)
+    given, strips = rank_bags(x, layout, nodata, settings, masks)
     values = _joined([strip.values for strip in strips])
     if not masks and not given.masked:
         return values

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon.pooling import Extremes, Ranked
+from fracpool_cli.engine.weldon.pooling import Extremes
+from fracpool_cli.engine.weldon.ranking import Ranked
 
 
 def first_ranks(side: Ranked, k: int) -> Ranked:

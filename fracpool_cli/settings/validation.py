@@ -1,5 +1,7 @@
 """Checks that several kinds of settings share."""
 
+from functools import lru_cache
+
 from fracpool_cli.errors import UsageError
 
 POOLED_AXES = "LDHW"
@@ -11,8 +13,13 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def check_layout(layout: object) -> None:
-    if not isinstance(layout, str) or not set(layout) <= set("NC" + POOLED_AXES):
+    if not isinstance(layout, str) or layout.strip("NC" + POOLED_AXES):
         raise UsageError(f"layout {layout!r} may only use the letters N, C, L, D, H and W")
+    _check_letters(layout)
+
+
+@lru_cache
+def _check_letters(layout: str) -> None:
     if len(set(layout)) < len(layout):
         raise UsageError(f"layout {layout} names an axis twice; give each axis its own letter")
     if not set(layout) & set(POOLED_AXES):

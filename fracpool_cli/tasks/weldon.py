@@ -17,11 +17,11 @@ from fracpool_cli.engine.fractional.alpha import hidden
 from fracpool_cli.engine.fractional.pooling import Pooled
 from fracpool_cli.engine.weldon.pooling import (
     Extremes,
-    Ranked,
     as_bags,
     at_instances,
     weldon_strips,
 )
+from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
 from fracpool_cli.image import Header, Image, axes_from

@@ -14,8 +14,12 @@ pytestmark = pytest.mark.usefixtures("backend")
 
 
 def ranked(x, layout, settings, missing=None):
+    """Values and mask, after a check that the values are the same when no mask is asked for."""
     strips = [strip for _, strip in weldon_strips(x, layout, settings, missing)]
-    return np.concatenate([s.values for s in strips]), np.concatenate([s.mask for s in strips])
+    values = np.concatenate([strip.values for strip in strips])
+    alone = weldon_strips(x, layout, settings, missing, masks=False)
+    assert_same_bits(np.concatenate([strip.values for _, strip in alone]), values)
+    return values, np.concatenate([strip.mask for strip in strips])
 
 
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
@@ -49,7 +53,7 @@ def test_every_length_and_width_around_a_vectors(dtype):
     shapes = [(n, 1) for n in range(3, 70)] + [(9, n) for n in range(2, 70)]
     for shape in [*shapes, (4, 6600), *((1024 + n, n) for n in (1, 3, 7, 8, 9))]:
         x = cases.values(rng, (1, *shape), np.dtype(dtype))
-        values, mask = fp.weldon_pool(cases.stored(rng, x), 3, k_low=2, return_mask=True)
+        values, mask = ranked(cases.stored(rng, x), "NLC", WeldonSettings(3, 2))
         expected, expected_mask = reference.weldon(x, 3, 2)
         assert_same(mask, expected_mask)
         assert_same_bits(values, expected)
@@ -111,8 +115,22 @@ def stably_sorted(kind, length, channels, k):
 @pytest.mark.parametrize("kind", ["constant", "rising", "falling", "few", "noise"])
 @pytest.mark.parametrize(("length", "channels", "k"), [(700_000, 3, 10), (100_000, 1, 100)])
 def test_long_bags_equal_a_stable_sort(kind, length, channels, k):
-    mask = fp.weldon_pool(long_bags(kind, length, channels), k, return_mask=True)[1]
+    mask = ranked(long_bags(kind, length, channels), "NLC", WeldonSettings(k))[1]
     np.testing.assert_array_equal(mask, stably_sorted(kind, length, channels, k))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint64", "float32", "float64"])
+def test_ties_and_a_dtypes_own_ends_keep_their_order_in_bags_of_any_length(dtype):
+    rng, ends = np.random.default_rng(0), np.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
+    choices = np.array([ends.min, ends.max, 1, 2, 3, 4], dtype)
+    for length, channels, k in [(30, 70, 9), (500, 3, 40), (1100, 67, 2), (6000, 2, 130)]:
+        for few in (choices[:1], choices[:2], choices, np.repeat(choices, [1, 1, 2, 900, 90, 2])):
+            x = rng.choice(few, (1, length, channels))
+            values, mask = ranked(x, "NLC", WeldonSettings(k))
+            order = np.unique(x, return_inverse=True)[1].reshape(x.shape)[0].T
+            sides = [np.argsort(side, kind="stable")[:, :k] for side in (-order, order)]
+            assert mask.ravel().tolist() == np.ravel(sides).tolist()
+            assert_same_bits(values.ravel(), x[0][sides, np.arange(channels)[:, None]].ravel())
 
 
 def test_ties_go_to_the_lower_index_on_both_sides():

@@ -11,7 +11,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, infinity_bits, is_float
 from fracpool_cli.engine.backends import vectorized
-from fracpool_cli.engine.backends.seam import Block, Cut, Ranked, Rule
+from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Side
 
 _BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
@@ -49,35 +49,41 @@ class Compiled:
         values: Array,
         mask: Array | None,
     ) -> None:
-        into, index = _contiguous(values), None if mask is None else _contiguous(mask)
+        into, index = _contiguous(values, mask)
         try:
             self.kernels.pool_windows(
                 *_arguments(block, rule), cuts, corner, highest, _bits(into), index
             )
         except OverflowError:  # A tall block of a plane with billions of elements.
             vectorized.pool_windows(block, cuts, corner, rule, highest, into, index)
-        if into is not values:
-            values[...] = into
-        if mask is not None and index is not mask:
-            mask[...] = index
+        _hand_over((into, index), (values, mask))
 
-    def extremes(self, block: Block, counts: tuple[int, int], rule: Rule) -> list[Ranked]:
-        outer, _, inner = block.x.shape
-        sides = [
-            Ranked(
-                np.empty((outer, inner, k), block.x.dtype), np.empty((outer, inner, k), np.int64)
-            )
-            for k in counts
-        ]
+    def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
+        high, low = _contiguous(*sides[0]), _contiguous(*sides[1])
         try:
-            self.kernels.extremes(*_arguments(block, rule), [(_bits(v), i) for v, i in sides])
+            self.kernels.extremes(
+                *_arguments(block, rule), ((_bits(high[0]), high[1]), (_bits(low[0]), low[1]))
+            )
         except OverflowError:  # A k so large that its block has billions of instances.
-            return vectorized.extremes(block, counts, rule)
-        return sides
+            vectorized.extremes(block, rule, (high, low))
+        _hand_over(high, sides[0])
+        _hand_over(low, sides[1])
 
 
-def _contiguous(out: Array) -> Array:
-    return out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
+def _contiguous(values: Array, mask: Array | None) -> Side:
+    """The arrays themselves, or others like them that the kernels can write."""
+    if values.flags.c_contiguous and (mask is None or mask.flags.c_contiguous):
+        return values, mask
+    return np.empty_like(values, order="C"), None if mask is None else np.empty_like(
+        mask, order="C"
+    )
+
+
+def _hand_over(written: Side, wanted: Side) -> None:
+    if written[0] is not wanted[0]:
+        for source, target in zip(written, wanted, strict=True):
+            if target is not None:
+                target[...] = source
 
 
 def _bits(x: Array) -> Array:

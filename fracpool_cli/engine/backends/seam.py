@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float
 from fracpool_cli.engine.arrays.missing import fill_value, held_value
@@ -52,11 +52,8 @@ class Cut(NamedTuple):
     """How far a step along this axis moves a mask's index."""
 
 
-class Ranked(NamedTuple):
-    """One side of a Weldon result, each `[N, C, k]`, most extreme first."""
-
-    values: Array
-    mask: Array
+Side: TypeAlias = "tuple[Array, Array | None]"
+"""Room for each series' k most extreme values, `[..., k]`, and for their indices if wanted."""
 
 
 class Backend(Protocol):
@@ -79,8 +76,9 @@ class Backend(Protocol):
         `cuts` run from the largest stride to the smallest, and ties go to the lowest index.
         """
 
-    def extremes(self, block: Block, counts: tuple[int, int], rule: Rule) -> list[Ranked]:
-        """So many of the highest and of the lowest along the middle of `[outer, length, inner]`.
+    def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
+        """Write the highest and the lowest along the middle of `[outer, length, inner]`.
 
-        Each side is `[outer, inner, count]`. A rank with no instance has the fill and index -1.
+        Each side is in the order of `[outer, inner, k]`, most extreme first. A rank with no
+        instance gets the fill and index -1.
         """

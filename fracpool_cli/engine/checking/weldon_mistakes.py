@@ -15,7 +15,8 @@ from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result
 from fracpool_cli.engine.checking.mistakes import Mistake, coarser, other_bases
 from fracpool_cli.engine.checking.mixups import misread, moved_channels
-from fracpool_cli.engine.weldon.pooling import Extremes, Ranked, weldon_strips
+from fracpool_cli.engine.weldon.pooling import Extremes, weldon_strips
+from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import WeldonSettings
 

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,15 +25,16 @@ from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
 from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
-from fracpool_cli.engine.backends.seam import Ranked as Ranked
 from fracpool_cli.engine.backends.seam import Rule
-from fracpool_cli.engine.weldon.ranking import rank_instances
+from fracpool_cli.engine.weldon.ranking import Ranked, rank_instances
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import LABEL_ORDER, WeldonSettings
 
 STRIP_RESULTS = 1 << 20
 _LARGEST_K = 1 << 40
 _PAD = "pad short bags with NaN (--pad-short; in Python, pad_short)"
+_Count: TypeAlias = "int | Array"
+"""A side's k: one for all series, or `[N, C]` where a share of each comes to different numbers."""
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,16 @@ def _by_role(x: Array, layout: str) -> Array:
     """A view of `x` as `[*N, C, *positions]`."""
     check_dtype(x.dtype)
     check_shape(x.shape, layout)
-    lacking = "".join(letter for letter in "NC" if letter not in layout)
-    full = layout + lacking
+    order = _roles(layout)
+    return x[(..., *[None] * (len(order) - x.ndim))].transpose(order)
+
+
+@lru_cache
+def _roles(layout: str) -> tuple[int, ...]:
+    """The N axes, C and the pooled axes. An N or C that the layout lacks is added at its end."""
+    full = layout + "".join(letter for letter in "NC" if letter not in layout)
     batches = [axis for axis, letter in enumerate(full) if letter == "N"]
-    return x[(..., *[None] * len(lacking))].transpose(*batches, full.index("C"), *pooled_axes(full))
+    return *batches, full.index("C"), *pooled_axes(full)
 
 
 class _Bags(NamedTuple):
@@ -126,51 +134,72 @@ def _groups(x: Array, layout: str, missing: Missing) -> list[_Bags]:
 
 
 def weldon_strips(
-    x: Array, layout: str, settings: WeldonSettings, missing: Missing | None = None
+    x: Array,
+    layout: str,
+    settings: WeldonSettings,
+    missing: Missing | None = None,
+    masks: bool = True,
 ) -> Iterator[tuple[slice, Extremes]]:
-    """The result for each run of bags in turn, so that memory stays bounded."""
+    """The result for each run of bags in turn, so that memory stays bounded.
+
+    Without `masks`, a mask may tell no more than which ranks have an instance.
+    """
     groups = _groups(x, layout, missing or Missing())
     count, channels, *size = groups[0].x.shape
     if settings.rank_by is not None:
         check_rank_by(settings.rank_by, channels)
-    wanted = _counts(groups, settings)
-    asked = [each.item() if each.size == 1 else int(each.max()) for each in wanted]
+    wanted = [_count(settings.k, groups, settings)] * 2
+    if settings.k_low is not None:
+        wanted[1] = _count(settings.k_low, groups, settings)
+    asked = [k if isinstance(k, int) else int(k.max()) for k in wanted]
     _check_counts(groups[0], layout, wanted, max(asked), settings)
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
     step = max(1, STRIP_RESULTS // (channels * (high + low)))
+    full = max(asked) <= math.prod(size) and not _may_lack(groups[0], settings)
+    indexed = masks or not full or settings.rank_by is not None
     for number, group in enumerate(groups):
         for first in range(0, count, step):
-            bags = group.part(slice(first, first + step))
+            bags = group if step >= count else group.part(slice(first, first + step))
             rows = slice(number * count + first, number * count + first + len(bags.x))
-            sides = _sides(bags, (high, low), settings)
-            for side, counts in zip(sides, wanted, strict=True):
-                _pad(side, counts[rows] if len(counts) > 1 else counts, bags, settings, rows.start)
+            sides = _sides(bags, (high, low), settings, indexed)
+            for side, k in () if full else zip(sides, wanted, strict=True):
+                _pad(
+                    side,
+                    np.asarray(k if isinstance(k, int) else k[rows]),
+                    bags,
+                    settings,
+                    rows.start,
+                )
                 if settings.rank_by not in (None, LABEL_ORDER):
                     _drop_missing_channels(side, bags)
             yield rows, Extremes(sides[0], sides[1], unstored=(asked[0] - high, asked[1] - low))
 
 
-def _counts(groups: list[_Bags], settings: WeldonSettings) -> tuple[Array, Array]:
-    """Each side's k for each series. A share is rounded half up, to at least 1."""
-    ks = settings.k, settings.k if settings.k_low is None else settings.k_low
-    x, (value, where) = groups[0]
-    omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
-    instances = np.array([[math.prod(x.shape[2:])]])
-    if float in map(type, ks) and (omit_nan or value is not None or where is not None):
+def _may_lack(bags: _Bags, settings: WeldonSettings) -> bool:
+    """Whether some instances may be absent."""
+    value, where = bags.missing
+    return value is not None or where is not None or _omits_nan(bags, settings)
+
+
+def _omits_nan(bags: _Bags, settings: WeldonSettings) -> bool:
+    return settings.nan_policy == "omit" and is_float(bags.x.dtype)
+
+
+def _count(k: float, groups: list[_Bags], settings: WeldonSettings) -> _Count:
+    """A share is rounded half up, to at least 1."""
+    if isinstance(k, int):
+        return min(k, _LARGEST_K + 1)
+    from fractions import Fraction
+
+    instances = np.array([[math.prod(groups[0].x.shape[2:])]])
+    if _may_lack(groups[0], settings):
+        omit_nan = _omits_nan(groups[0], settings)
         instances = np.concatenate([_present(g.ranks(settings.rank_by), omit_nan) for g in groups])
-
-    def count(k: float) -> Array:
-        if isinstance(k, int):
-            return np.array([[min(k, _LARGEST_K + 1)]])
-        from fractions import Fraction
-
-        sizes, which = np.unique(instances, return_inverse=True)
-        shares = [max(1, int(Fraction(repr(k)) * n + Fraction(1, 2))) for n in sizes.tolist()]
-        return np.take(shares, which).reshape(instances.shape)
-
-    return count(ks[0]), count(ks[1])
+    sizes, which = np.unique(instances, return_inverse=True)
+    shares = [max(1, int(Fraction(repr(k)) * n + Fraction(1, 2))) for n in sizes.tolist()]
+    return shares[0] if len(set(shares)) == 1 else np.take(shares, which).reshape(instances.shape)
 
 
 def _present(bags: _Bags, omit_nan: bool) -> Array:
@@ -186,11 +215,11 @@ def _present(bags: _Bags, omit_nan: bool) -> Array:
 
 
 def _check_counts(
-    bags: _Bags, layout: str, wanted: tuple[Array, Array], k: int, settings: WeldonSettings
+    bags: _Bags, layout: str, wanted: list[_Count], k: int, settings: WeldonSettings
 ) -> None:
     x, (value, where) = bags
     instances = math.prod(x.shape[2:])
-    uneven = any(each.size > 1 and np.ptp(each) for each in wanted)
+    uneven = np.ndarray in map(type, wanted)
     if uneven and not settings.pad_short and settings.alpha is None:
         raise FracpoolError(
             f"without their {_absent_words(bags)} the bags differ in length, so a share gives rows "
@@ -214,12 +243,16 @@ def _absent_words(bags: _Bags) -> str:
     return "NaN" if bags.missing.value is None and bags.missing.where is None else "missing values"
 
 
-def _sides(bags: _Bags, counts: tuple[int, int], settings: WeldonSettings) -> list[Ranked]:
+def _sides(
+    bags: _Bags, counts: tuple[int, int], settings: WeldonSettings, indexed: bool
+) -> list[Ranked]:
     """Both sides, with mask -1 for each rank that has no instance."""
     size, ranks = bags.x.shape[2:], bags.ranks(settings.rank_by)
     rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
     fitted = min(counts[0], math.prod(size)), min(counts[1], math.prod(size))
-    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule)
+    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, indexed)
+    if fitted == counts and settings.rank_by is None:
+        return found
     sides = []
     for k, (values, index) in zip(counts, found, strict=True):
         if settings.rank_by is not None:

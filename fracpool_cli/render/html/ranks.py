@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon.pooling import Extremes, Ranked
+from fracpool_cli.engine.weldon.pooling import Extremes
+from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.render.html.cuts import Excerpt
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.html.packing import packed

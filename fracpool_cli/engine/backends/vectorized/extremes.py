@@ -3,35 +3,32 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.backends.seam import Block, Ranked, Rule
+from fracpool_cli.engine.backends.seam import Block, Rule, Side
 from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, is_comparable, keys_of
 
 _SHORTEST_RUN = 64
 
 
-def extremes(block: Block, counts: tuple[int, int], rule: Rule) -> list[Ranked]:
-    outer, _, inner = block.x.shape
+def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
     rows = _as_rows(block.x)
     absent = absent_in(Block(rows, None if block.where is None else _as_rows(block.where)), rule)
     plain = absent is None and is_comparable(rows.dtype) and not has_nan(rows)
-    sides = []
-    for k, highest in zip(counts, (True, False), strict=True):
-        if not k:
-            index = np.empty((len(rows), 0), np.intp)
-        elif plain:
-            index = _best(rows, k, highest)
-        else:
-            index = _best(keys_of(rows, highest, absent), k, True)
+    for (into, mask), highest in zip(sides, (True, False), strict=True):
+        if not (k := into.shape[-1]):
+            continue
+        index = _best(rows, k, highest) if plain else _best(keys_of(rows, highest, absent), k, True)
         values = _pick(rows, index)
         if absent is not None:
             lacking = _pick(absent, index)
             values[lacking], index[lacking] = rule.fill, -1
-        sides.append(Ranked(values.reshape(outer, inner, k), index.reshape(outer, inner, k)))
-    return sides
+        into[...] = values.reshape(into.shape)
+        if mask is not None:
+            mask[...] = index.reshape(mask.shape)
 
 
 def _as_rows(x: Array) -> Array:

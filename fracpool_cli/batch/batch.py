@@ -32,6 +32,7 @@ from fracpool_cli.tasks.task import Job, Task
 
 if TYPE_CHECKING:
     from fracpool_cli.files.rows import Rows
+    from fracpool_cli.tasks.early import Early
 
 
 class Batch:
@@ -74,7 +75,9 @@ class Batch:
         self._records: list[Record] = []
         self._rows: dict[str, Rows] = {}
 
-    def outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
+    def outcomes(
+        self, warn: Callable[[str], None], early: Early | None = None
+    ) -> Generator[list[Outcome], None, None]:
         """Each job's outcome as it comes, and an empty list now and then while none does."""
         write, writes = self.task.write, not self._settings.dry_run
         with ExitStack() as stack:
@@ -85,7 +88,7 @@ class Batch:
             if writes and write.folder:
                 manifest = stack.enter_context(closing(Manifest(write.folder)))
                 rivals = stack.enter_context(presence(write.folder, self._recorded.values))
-            for some in stack.enter_context(closing(self._outcomes(warn))):
+            for some in stack.enter_context(closing(self._outcomes(warn, early))):
                 for name, record, rows, _ in some:
                     self._conclude(name, record, rivals)
                     if self.task.is_cohort:
@@ -140,7 +143,9 @@ class Batch:
             messages = (*passing.warnings, *passing.notes)
             record.state = record.state._replace(table=table, passing=messages)
 
-    def _outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
+    def _outcomes(
+        self, warn: Callable[[str], None], early: Early | None
+    ) -> Generator[list[Outcome], None, None]:
         settings, history, pending = self._settings, self._history, list[Job]()
         for job in self.jobs:
             done = (
@@ -159,7 +164,7 @@ class Batch:
         count, directory = min(cores, len(pending)) if folder else 1, os.getcwd() if address else ""
         journal = os.path.join(directory, folder, JOURNAL) if folder and self._in_place else ""
         conditions = Conditions(
-            settings.dry_run, 1 if address else cores // count, directory, journal
+            settings.dry_run, 1 if address else cores // count, directory, journal, early
         )
         yield from dispatch(
             self.task, pending, conditions, partial(executors.start, address, count, warn)

@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from fracpool_cli.batch.batch import Batch
 from fracpool_cli.batch.listing import expanded, listed_in
@@ -18,8 +19,17 @@ from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.tasks.task import Task
 
+if TYPE_CHECKING:
+    from fracpool_cli.tasks.early import Early
 
-def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[str] = ()) -> int:
+
+def launch(
+    task: Task,
+    inputs: Sequence[str],
+    given: Given,
+    partners: Sequence[str] = (),
+    early: Early | None = None,
+) -> int:
     """Returns the exit status."""
     if not gc.isenabled():
         gc.freeze()
@@ -39,7 +49,7 @@ def launch(task: Task, inputs: Sequence[str], given: Given, partners: Sequence[s
     again = "; run it again with --resume to go on" if folder and total > 1 else ""
     try:
         with (
-            closing(batch.outcomes(_warn)) as outcomes,
+            closing(batch.outcomes(_warn, early)) as outcomes,
             progress(total, quiet or settings.dry_run or not folder) as advance,
         ):
             for some in outcomes:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from fracpool_cli.cli.head_start import head_start
 from fracpool_cli.cli.options import common, files, grids, labels, operators, pictures, values
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import ReadSettings
@@ -50,12 +51,14 @@ def pool(**options: Any) -> int:
       fracpool pool maps.npy -s 40x30 --kernel-size 2 -u 0.3 --mask -o small.npy
       fracpool pool masks --labels -s 224 --seed 7 -o masks-224 --resume
     """
+    given, pair = labels.split_pair(options)
+    reading = common.build(ReadSettings, given)
+    early = head_start(given, reading)
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.tasks.pool import PoolTask
 
-    given, pair = labels.split_pair(options)
     task = PoolTask(
-        common.build(ReadSettings, given),
+        reading,
         files.write_settings(given),
         pool=common.build(PoolSettings, given),
         weldon=operators.weldon_settings(given),
@@ -64,4 +67,4 @@ def pool(**options: Any) -> int:
         variants=given["variants"],
         pair=pair,
     )
-    return launch(task, given["inputs"], given)
+    return launch(task, given["inputs"], given, early=early)

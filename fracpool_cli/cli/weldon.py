@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from fracpool_cli.cli.head_start import head_start
 from fracpool_cli.cli.options import common, files, operators, pictures, values
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.pictures import PictureSettings
@@ -47,16 +48,18 @@ def weldon(**given: Any) -> int:
       fracpool weldon slides -k 0.01 --score --table scores.csv
       fracpool weldon features -k 5 --channels 3: --coords 1:3 --table cohort.npz
     """
+    reading = common.build(ReadSettings, given)
+    early = head_start(given, reading)
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.tasks.weldon import WeldonTask
 
     settings = operators.weldon_settings(given)
     assert settings is not None  # -k is required.
     task = WeldonTask(
-        common.build(ReadSettings, given),
+        reading,
         files.write_settings(given),
         weldon=settings,
         pictures=common.build(PictureSettings, given),
         channels=given["channels"],
     )
-    return launch(task, given["inputs"], given)
+    return launch(task, given["inputs"], given, early=early)

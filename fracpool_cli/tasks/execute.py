@@ -21,6 +21,7 @@ from fracpool_cli.tasks.task import Job, Task
 
 if TYPE_CHECKING:
     from fracpool_cli.files.rows import Rows
+    from fracpool_cli.tasks.early import Early
 
 
 class Conditions(NamedTuple):
@@ -32,6 +33,7 @@ class Conditions(NamedTuple):
     """Where relative paths start, for a process that was started elsewhere."""
     journal: str = ""
     """A file in which to list the outputs before they get their names."""
+    early: Early | None = None
 
 
 class Outcome(NamedTuple):
@@ -79,7 +81,7 @@ def _attempt(
         raise FracpoolError(job.refusal)
     directory, folder = conditions.directory, task.write.folder
     before = input_stamps(task, job, directory)
-    with _opened(task, job, directory) as images:
+    with _opened(task, job, conditions) as images:
         header, headers = images[0].header, [image.header for image in images]
         if not conditions.dry_run:
             record.describe(header)
@@ -101,9 +103,14 @@ def _attempt(
 
 
 @contextmanager
-def _opened(task: Task, job: Job, directory: str) -> Iterator[list[Image]]:
+def _opened(task: Task, job: Job, conditions: Conditions) -> Iterator[list[Image]]:
+    directory, early = conditions.directory, conditions.early
+    source = os.path.join(directory, job.source)
     with ExitStack() as stack:
-        first = stack.enter_context(open_image(os.path.join(directory, job.source), task.read))
+        if early and early.is_of(source, task.read):
+            first = early.image
+        else:
+            first = stack.enter_context(open_image(source, task.read))
         images = [replace(first, header=task.arrange(first.header))]
         for number, path in enumerate(job.partners):
             role, settings = task.partner_reading(number)

@@ -12,8 +12,13 @@ import imagecodecs
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.threads import parallel_map
 
 _END_OF_IMAGE = b"\xff\xd9"
+_START_OF_FRAME, _START_OF_SCAN = 0xFFC0, 0xFFDA
+_RESTART_INTERVAL, _FIRST_RESTART = 0xFFDD, 0xFFD0
+_BLOCK = 8
+_BAND_BLOCKS = 1 << 13
 _JFIF_UNIT, _JFIF_END = 13, 20
 _PROFILE_PART = 65519
 
@@ -30,13 +35,48 @@ def decode(data: bytes, scan: int) -> Array | None:
 
 
 def encode(frame: Array, icc: bytes | None, dpi: Sequence[int] | None) -> bytes:
-    """`[H, W, 1 or 3]` at quality 95, with colour at full size. `dpi` is across, then down."""
-    pixels = np.ascontiguousarray(frame if frame.shape[2] > 1 else frame[..., 0])
-    data = memoryview(imagecodecs.jpeg8_encode(pixels, 95, subsampling="444"))
-    head = bytearray(data[:_JFIF_END])
+    """`[H, W, 1 or 3]` at quality 95, with colour at full size. `dpi` is across, then down.
+
+    Threads encode bands of rows with the standard tables, and restart markers join them. The pixels
+    are those of a single pass, and the bytes do not depend on the thread count.
+    """
+    height, width, channels = frame.shape
+    across = -(-width // _BLOCK)
+    rows = _BLOCK * max(1, _BAND_BLOCKS // across)
+
+    def band(top: int) -> bytes:
+        pixels = np.ascontiguousarray(
+            frame[top : top + rows, :, slice(None) if channels > 1 else 0]
+        )
+        return bytes(imagecodecs.jpeg8_encode(pixels, 95, subsampling="444", optimize=False))
+
+    bands = parallel_map(band, range(0, height, rows))
+    scan = _segment(bands[0], _START_OF_SCAN)
+    head = bytearray(bands[0][:scan])
     if dpi:
         struct.pack_into(">BHH", head, _JFIF_UNIT, 1, *dpi)
-    return b"".join([head, *_profile_segments(icc or b""), data[_JFIF_END:]])
+    struct.pack_into(">H", head, _segment(head, _START_OF_FRAME) + 5, height)
+    if len(bands) > 1:
+        head += struct.pack(">HHH", _RESTART_INTERVAL, 4, across * rows // _BLOCK)
+    head[_JFIF_END:_JFIF_END] = b"".join(_profile_segments(icc or b""))
+    parts = [bytes(head), bands[0][scan:-2]]
+    coded = _after_segment(bands[0], scan)
+    for number, data in enumerate(bands[1:]):
+        parts += [(_FIRST_RESTART + number % 8).to_bytes(2), data[coded:-2]]
+    return b"".join([*parts, _END_OF_IMAGE])
+
+
+def _segment(data: bytes | bytearray, marker: int) -> int:
+    """Where the first segment of that kind starts."""
+    at = 2
+    while int.from_bytes(data[at : at + 2]) != marker:
+        at = _after_segment(data, at)
+    return at
+
+
+def _after_segment(data: bytes | bytearray, at: int) -> int:
+    length: int = struct.unpack_from(">H", data, at + 2)[0]
+    return at + 2 + length
 
 
 def _profile_segments(icc: bytes) -> list[bytes]:

@@ -49,6 +49,10 @@ class Across {
     for (Index window = 0, count = count_; window < count; ++window) {
       const Index first = starts[window] * inner;
       const Index last = (ends[window] - 1) * inner;
+      if (inner == 1 && last - first >= 4 * kLanes<Key>) {
+        out.put(window, of_long_window(row + first, last - first + 1));
+        continue;
+      }
       for (Index lane = 0; lane < inner; lane += kLanes<Key>) {
         // Both ends before the loop, which spares windows of 1 and of 2 a branch between them.
         auto best = row.get(first + lane).against(row.get(last + lane));
@@ -58,6 +62,18 @@ class Across {
         out.put(window * inner + lane, best);
       }
     }
+  }
+
+  static Best<Key, Placed> of_long_window(Row row, Index width) {
+    auto lanes = row.get(width - kLanes<Key>);
+    for (Index at = 0; at < width - kLanes<Key>; at += kLanes<Key>) {
+      lanes = lanes.against(row.get(at));
+    }
+    Best<Key, Placed> best{lanes.key[0], lanes.place[0]};
+    for (Index lane = 1; lane < kLanes<Key>; ++lane) {
+      best = best.against({lanes.key[lane], lanes.place[lane]});
+    }
+    return best;
   }
 
   void sweep_lanes(Row row, Row out) const {

@@ -28,10 +28,16 @@ class Pairs {
         outputs_(job.in.count / (down_.size * across_.size) * down_.count * across_.count),
         picks_((across_.size + kStep - 1) / kStep * kStep),
         counts_(picks_.size() / kStep) {
-    for (Index window = 0; window < across_.count; ++window) {
-      const Index start = across_.starts[window];
-      picks_[start] |= across_.ends[window] - start == 2 ? kLowest<Place> : 0;
-      picks_[start - start % kStep + counts_[start / kStep]++] |= static_cast<Place>(start % kStep);
+    Place* const picks = picks_.data();
+    std::uint8_t* const counts = counts_.data();
+    const Axis across = across_;
+    for (Index window = 0, slot = -1; window < across.count; ++window) {
+      const Index start = across.starts[window];
+      const Index lane = start & (kStep - 1);
+      slot = std::max(slot + 1, start - lane);
+      picks[start] = across.ends[window] - start == 2 ? kLowest<Place> : 0;
+      picks[slot] |= static_cast<Place>(lane);
+      counts[start / kStep] = static_cast<std::uint8_t>(slot - (start - lane) + 1);
     }
   }
 
@@ -65,10 +71,12 @@ class Pairs {
 
   // Whether all planes have the same windows, of 1 or 2, and no two start together.
   static bool is_narrow(const Axis& axis) {
-    Index faults = axis.plane_step;
-    for (Index i = 0; axis.starts != nullptr && i < axis.count; ++i) {
-      faults +=
-          (axis.ends[i] - axis.starts[i] > 2) + (i > 0 && axis.starts[i] == axis.starts[i - 1]);
+    if (axis.starts == nullptr) {
+      return true;
+    }
+    Index faults = axis.plane_step + (axis.ends[0] - axis.starts[0] > 2);
+    for (Index i = 1; i < axis.count; ++i) {
+      faults += (axis.ends[i] - axis.starts[i] > 2) + (axis.starts[i] == axis.starts[i - 1]);
     }
     return faults == 0;
   }

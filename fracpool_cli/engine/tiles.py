@@ -63,10 +63,11 @@ def tile_shape(
 def at_most(counts: Sequence[int], axes: Axes, most: int) -> tuple[int, ...]:
     """Limit the windows along each axis, whose bounds take more memory than their elements.
 
-    A tile keeps as many as a window is wide, or it would mostly read what its neighbour does.
+    A tile keeps a quarter as many as a window is wide, or it would do little but read what its
+    neighbour does.
     """
     pairs = zip(counts, axes, strict=True)
-    return tuple(min(n, max(most, w.widest)) if w and n > most else n for n, w in pairs)
+    return tuple(min(n, max(most, w.widest // 4)) if w and n > most else n for n, w in pairs)
 
 
 def _evenly(length: int, most: int) -> int:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.pooling import Pooled
 from fracpool_cli.engine.fractional.reductions import Whole, reduce_strip, reduce_whole
 from fracpool_cli.engine.fractional.strips import plan_strips
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.render.views import PoolView, Result, Source
 

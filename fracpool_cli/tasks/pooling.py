@@ -13,9 +13,9 @@ from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.fractional.alpha import hidden
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.pooling import Pooled
 from fracpool_cli.engine.fractional.reductions import Whole, reduce_strip
 from fracpool_cli.engine.fractional.strips import plan_strips
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.operators import PoolSettings

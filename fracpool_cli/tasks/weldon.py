@@ -14,7 +14,7 @@ from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.engine.fractional.alpha import hidden
-from fracpool_cli.engine.fractional.pooling import Pooled
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.weldon.pooling import (
     Extremes,
     as_bags,

@@ -52,7 +52,7 @@ def blocks(monkeypatch):
     [
         ((3000, 3000), 1000, 1025, 3),
         ((3000, 3000), 1000, 2000, 3),
-        ((2_000_000,), 1_000_000, 800_000, 12),
+        ((4_000_000,), 2_000_000, 1_600_000, 3),
     ],
 )
 def test_a_wide_kernel_costs_a_few_times_the_input(blocks, size, out, kernel, copies, masks):

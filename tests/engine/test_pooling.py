@@ -133,6 +133,37 @@ def test_windows_larger_than_a_tile_keep_their_first_winner(size, out, kernel):
         assert (values[at], mask[at]) == (window.max(), np.ravel_multi_index(first, size))
 
 
+@pytest.mark.parametrize("layout", ["L", "LC", "HW", "CHW"])
+@pytest.mark.parametrize("absent", ["nothing", "nan", "value", "marks"])
+def test_many_very_long_windows_equal_the_reference_of_each(layout, absent):
+    rng, n, kernel = np.random.default_rng(len(layout)), 600_000, 270_000
+    shape = {"L": (n,), "LC": (n, 2), "HW": (n, 2), "CHW": (1, 2, n)}[layout]
+    long = shape.index(n)
+    # Ties, and slopes that put winners at a window's head, in its middle and at its tail.
+    wave = np.abs(np.arange(n) % 400_000 - 200_000).reshape([m if m == n else 1 for m in shape])
+    x = (wave // 3 + rng.integers(3, size=shape)).astype(np.float32)
+    gone = (rng.random(shape) < 0.3) | (np.indices(shape)[long] > 300_000)
+    x[gone] = {"nan": np.nan, "value": 1e9}.get(absent, x[gone])
+    missing = Missing(1e9 if absent == "value" else None, gone if absent == "marks" else None)
+    size = shape[-2:] if "H" in layout else (n,)
+    out, kernels = ([m if each == n else 1 for each in size] for m in (140_001, kernel))
+    grid = fp.make_grid(size, out, kernel_size=kernels, seed=1)
+    starts, ends = grid.starts[size.index(n)], grid.ends[size.index(n)]
+    settings = PoolSettings(cases.pick(rng, ["max", "min"]), "omit")
+    values, mask, empty = pooling.pool_array(x, [grid], layout, settings, True, missing)
+    assert_same_bits(pooling.pool_array(x, [grid], layout, settings, False, missing).values, values)
+    keys = x if settings.reduce == "max" else -x
+    keys = keys if absent == "nothing" else np.where(gone, -np.inf, keys)
+    for at in map(tuple, rng.integers(values.shape, size=(60, len(shape)))):
+        line = keys[*at[:long], starts[at[long]] : ends[at[long]], *at[long + 1 :]]
+        winner = (*at[:long], starts[at[long]] + line.argmax(), *at[long + 1 :])
+        place = np.ravel_multi_index(winner[-2:], size) if "H" in layout else winner[0]
+        assert mask[at] == (place if line.max() > -np.inf else -1)
+        assert mask[at] < 0 or values[at] == x[winner]
+    assert absent == "nothing" or (mask < 0).any()
+    assert absent != "marks" or np.array_equal(empty, mask < 0)
+
+
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
 def test_means_equal_the_reference(dtype):
     rng = np.random.default_rng(dtype.num)

@@ -12,7 +12,7 @@ from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.checking.differences import Result, differs
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.pooling import Pooled
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.grids.planes import Layer, as_planes, kept_shape, make_layer
 from fracpool_cli.settings.comparing import Tolerance

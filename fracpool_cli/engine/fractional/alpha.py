@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, is_float, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.fractional.pooling import Pooled
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.grid import Grid
 
 

@@ -13,7 +13,8 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size, resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
-from fracpool_cli.engine.fractional.pooling import Pooled, pool_block
+from fracpool_cli.engine.fractional.pooling import pool_block
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import parallel_map

@@ -85,11 +85,8 @@ class _Tiling(NamedTuple):
         pooled = [(axis, windows) for axis in in_turn if (windows := self.axes[axis])]
         places = zip(pooled, self.cutout.strides, self.cutout.origin, strict=True)
         for (axis, windows), stride, origin in places:
-            starts, ends = windows.between(box[axis].start, box[axis].stop)
-            first = int(starts[0])
-            source[axis] = slice(first, int(ends[-1]))
-            if first:
-                starts, ends = starts - first, ends - first
+            first, starts, ends = windows.own(box[axis].start, box[axis].stop)
+            source[axis] = slice(first, first + int(ends[-1]))
             cuts.append(Cut(axis, starts, ends, stride))
             corner += (origin + first) * stride
         return _Tile(box, tuple(source), cuts, corner)

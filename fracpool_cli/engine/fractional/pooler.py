@@ -14,9 +14,10 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.fractional.by_plane import pool_planes
-from fracpool_cli.engine.fractional.pooling import Pooled, check_pooling, pool_array, pool_block
+from fracpool_cli.engine.fractional.pooling import check_pooling, pool_array, pool_block
 from fracpool_cli.engine.fractional.running_means import has_running_means, running_means
 from fracpool_cli.engine.fractional.strips import Strip
+from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.engine.grids.planes import Layer, PlaneGrids, kept_axes

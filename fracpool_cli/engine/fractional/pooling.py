@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float, native
-from fracpool_cli.engine.arrays.indices import Cutout, follow, gather
-from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes, pooled_size, size_text
+from fracpool_cli.engine.arrays.indices import Cutout, gather
+from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size, size_text
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
 from fracpool_cli.engine.backends.seam import Rule
-from fracpool_cli.engine.fractional.extrema import pool_extrema
 from fracpool_cli.engine.fractional.means import pool_means
-from fracpool_cli.engine.fractional.stages import in_stages
+from fracpool_cli.engine.fractional.winners import Pooled, Winners, by_axis
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.tiles import Axes
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
-
-
-class Pooled(NamedTuple):
-    values: Array
-    mask: Array | None
-    empty: Array | None = None
-    """Which results are missing. Given whenever the input's `Missing.where` was."""
 
 
 def pool_array(
@@ -70,11 +59,6 @@ def check_pooling(
         size = grid.output_size
     if settings.rank_by is not None:
         check_rank_by(settings.rank_by, shape[layout.index("C")] if "C" in layout else 1)
-
-
-def by_axis(grid: Grid, layout: str) -> Axes:
-    windows = dict(zip(pooled_axes(layout), axes_of(grid), strict=True))
-    return [windows.get(axis) for axis in range(len(layout))]
 
 
 def pool_block(
@@ -123,16 +107,8 @@ def _winners(
     missing: Missing,
 ) -> Pooled:
     rule = Rule.of(x.dtype, settings.nan_policy, missing.value)
-    highest, where, traced = settings.reduce == "max", missing.where, None
-    for grid in itertools.chain.from_iterable(map(in_stages, layers)):
-        axes, indexed = by_axis(grid, layout), masks or where is not None
-        x, mask = pool_extrema(x, where, axes, cutout, rule, highest, indexed)
-        if mask is not None and where is not None:
-            where = mask < 0
-        if mask is not None and masks:
-            traced = mask if traced is None else follow(traced, mask, layout)
-        cutout = Cutout.around(grid.output_size)
-    return Pooled(x, traced, where)
+    winners = Winners(layout, rule, settings.reduce == "max", masks)
+    return winners.through(x, missing.where, layers, cutout)
 
 
 def _whole_pixels(

@@ -18,8 +18,9 @@ from fracpool_cli.engine.fractional.alpha import hidden, visible_winners, weight
 from fracpool_cli.engine.fractional.classes import Census, class_ranks, count_classes, is_coloured
 from fracpool_cli.engine.fractional.modes import commonest
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.pooling import Pooled, by_axis, check_pooling, pool_block
+from fracpool_cli.engine.fractional.pooling import check_pooling, pool_block
 from fracpool_cli.engine.fractional.strips import Strip, plan_strips
+from fracpool_cli.engine.fractional.winners import Pooled, by_axis
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import RARE, PoolSettings

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.layouts import pooled_axes
-from fracpool_cli.engine.fractional.pooling import by_axis
+from fracpool_cli.engine.fractional.winners import by_axis
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.tiles import Box, at_most, boxes, output_shape, tile_shape

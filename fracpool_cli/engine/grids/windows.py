@@ -29,6 +29,7 @@ class Windows:
         self._whole: tuple[Array, Array] | None = None
         self._facts: tuple[int, int, int] | None = None
         self._parent: Windows | None = None
+        self._place = 0, 0  # The first window and element, in the parent.
 
     @classmethod
     def listed(cls, size: int, starts: Array, ends: Array) -> Windows:
@@ -66,6 +67,16 @@ class Windows:
             starts[at : at + AT_ONCE], ends[at : at + AT_ONCE] = bounds
         return starts, ends
 
+    def own(self, first: int, last: int) -> tuple[int, Array, Array]:
+        """Where those windows begin, and their starts and ends counted from there."""
+        if self._parent is not None and self.count > _CHUNK:
+            skipped, shift = self._place
+            start, starts, ends = self._parent.own(skipped + first, skipped + last)
+            return start - shift, starts, ends
+        starts, ends = self.between(first, last)
+        start = int(starts[0])
+        return (start, starts - start, ends - start) if start else (0, starts, ends)
+
     def span(self, first: int, last: int) -> slice:
         """The elements from window `first` up to window `last`."""
         return slice(
@@ -83,7 +94,7 @@ class Windows:
             return starts - span.start, ends - span.start
 
         part = Windows(span.stop - span.start, last - first, bounds)
-        part._parent = self
+        part._parent, part._place = self, (first, span.start)
         return part
 
     @property

@@ -32,12 +32,14 @@ class Pairs {
     std::uint8_t* const counts = counts_.data();
     const Axis across = across_;
     for (Index window = 0, slot = -1; window < across.count; ++window) {
+      const auto start = static_cast<std::size_t>(across.starts[window]);
+      slot = larger<Index>(slot + 1, static_cast<Index>(start / kStep * kStep));
+      picks[slot] = static_cast<Place>(start % kStep);
+      counts[start / kStep] = static_cast<std::uint8_t>((slot & (kStep - 1)) + 1);
+    }
+    for (Index window = 0; window < across.count; ++window) {
       const Index start = across.starts[window];
-      const Index lane = start & (kStep - 1);
-      slot = std::max(slot + 1, start - lane);
-      picks[start] = across.ends[window] - start == 2 ? kLowest<Place> : 0;
-      picks[slot] |= static_cast<Place>(lane);
-      counts[start / kStep] = static_cast<std::uint8_t>(slot - (start - lane) + 1);
+      picks[start] |= static_cast<Place>(across.ends[window] - start - 1) * kLowest<Place>;
     }
   }
 

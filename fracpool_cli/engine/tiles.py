@@ -16,6 +16,7 @@ Axes = Sequence[Windows | None]
 # A tile that is no longer one run of memory must be copied first, which pays only above this.
 _LARGEST_RUN = 1 << 21
 _SHORTEST_RUN = 64
+_LONGEST_ROW = 1 << 17
 _SHARED = 5
 
 
@@ -68,6 +69,17 @@ def at_most(counts: Sequence[int], axes: Axes, most: int) -> tuple[int, ...]:
     """
     pairs = zip(counts, axes, strict=True)
     return tuple(min(n, max(most, w.widest // 4)) if w and n > most else n for n, w in pairs)
+
+
+def within_cache(counts: Sequence[int], axes: Axes) -> tuple[int, ...]:
+    """Limit the elements along each pooled axis, since a backend holds a whole row at a time."""
+
+    def most(windows: Windows) -> int:
+        elements = max(_LONGEST_ROW, _SHARED * windows.widest)
+        return max(1, elements * windows.count // windows.size)
+
+    pairs = zip(counts, axes, strict=True)
+    return tuple(min(n, most(w)) if w and w.size > _LONGEST_ROW else n for n, w in pairs)
 
 
 def _evenly(length: int, most: int) -> int:

@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.files.reading import open_image
@@ -22,6 +24,8 @@ from fracpool_cli.tasks.task import Job, Task
 if TYPE_CHECKING:
     from fracpool_cli.files.rows import Rows
     from fracpool_cli.tasks.early import Early
+
+_REUSED_BYTES = 24 << 20
 
 
 class Conditions(NamedTuple):
@@ -47,6 +51,9 @@ class Outcome(NamedTuple):
 def execute(task: Task, jobs: Sequence[Job], conditions: Conditions) -> list[Outcome]:
     """The one function that every executor calls. It stops at a fatal failure."""
     outcomes, settings = [], Recorded.of(task).values
+    # Once it has freed a block this large, glibc reuses the memory of smaller ones. Otherwise it
+    # would return each strip's result to the system, and wait for fresh pages for the next.
+    np.empty(_REUSED_BYTES, np.uint8)
     with thread_limit(conditions.threads):
         for job in jobs:
             record = Record(task.command, job.source, settings, details=task.details)

@@ -22,6 +22,7 @@ from fracpool_cli.engine.tiles import (
     memory_order,
     output_shape,
     tile_shape,
+    within_cache,
 )
 
 _LARGEST_TILE = 1 << 22
@@ -57,7 +58,9 @@ def pool_extrema(
         # A tile's working memory follows its result, so the more it shrinks, the more it may read.
         most = min(backend.TILE_ELEMENTS * math.isqrt(x.size // values.size), _LARGEST_TILE)
         counts = tile_shape(x.shape, tiling.axes, share(x.size, most))
-        tiles = boxes(values.shape, at_most(counts, tiling.axes, AT_ONCE))
+        tiles = boxes(
+            values.shape, at_most(within_cache(counts, tiling.axes), tiling.axes, AT_ONCE)
+        )
         parallel_map(lambda box: pool(tiling.tile(box)), tiles)
     back = [order.index(axis) for axis in range(x.ndim)]
     return values.transpose(back), None if mask is None else mask.transpose(back)

@@ -59,7 +59,8 @@ def parameters(function):
 
 
 def interface():
-    functions = {name: getattr(fp, name) for name in fp.__all__ if name != "FracpoolError"}
+    only_received = ("FracpoolError", "Comparison", "Picture")
+    functions = {name: getattr(fp, name) for name in fp.__all__ if name not in only_received}
     functions["Grid.from_boundaries"] = fp.Grid.from_boundaries
     return {
         "flags": {

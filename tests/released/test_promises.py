@@ -17,8 +17,8 @@ RESUMABLE = [run for run in freeze.RUNS if (RELEASE / run.split()[-1] / "manifes
 NOT_FOR_PROGRAMS = {"version", "state", "grid"}
 
 
-def frozen(name):
-    return json.loads((RELEASE / f"{name}.json").read_text())
+def frozen(name, release=RELEASE.name):
+    return json.loads((RELEASE.parent / release / f"{name}.json").read_text())
 
 
 def content(path):
@@ -98,11 +98,12 @@ def test_a_seed_keeps_its_grid():
     assert freeze.seeded_grids() == frozen("seeds")
 
 
-def test_released_flags_and_signatures_remain():
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_released_flags_and_signatures_remain(release):
     today = freeze.interface()
-    assert holds_all_of(today["flags"], frozen("flags"))
-    assert set(today["grid_attributes"]) >= set(frozen("grid_attributes"))
-    for name, released in frozen("signatures").items():
+    assert holds_all_of(today["flags"], frozen("flags", release))
+    assert set(today["grid_attributes"]) >= set(frozen("grid_attributes", release))
+    for name, released in frozen("signatures", release).items():
         now = today["signatures"][name]
         positional = [each for each in released if each[1] != "KEYWORD_ONLY"]
         assert now[: len(positional)] == positional, name

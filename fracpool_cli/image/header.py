@@ -52,6 +52,8 @@ class Origin(NamedTuple):
     """True if the axes were named by their sizes alone."""
     asked_axes: str | None = None
     """The pooled axes in the order in which the user named them."""
+    orientation: int = 1
+    """The EXIF or TIFF orientation that was applied."""
 
 
 class Header(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -137,7 +136,7 @@ def aligned(labels: Header, image: Header, stack: Stack, path: str) -> Header:
 
 def pair_warnings(labels: Header, image: Header, path: str) -> list[str]:
     """Of an image that was turned without its labels, where their sizes cannot tell of that."""
-    turn, own = (_turn(header) for header in (image, labels))
+    turn, own = image.origin.orientation, labels.origin.orientation
     is_square = len(set(pooled_size(image.shape, image.layout))) == 1
     if turn == own or not (is_square or (turn >= 5) == (own >= 5)):
         return []
@@ -145,11 +144,6 @@ def pair_warnings(labels: Header, image: Header, path: str) -> list[str]:
         f"its orientation {turn} is applied, but its labels {path} have {own}; if they were drawn "
         "on the stored pixels, give --no-orient"
     ]
-
-
-def _turn(header: Header) -> int:
-    found = re.search(r"orientation (\d) applied", " ".join(header.origin.conversions))
-    return int(found[1]) if found else 1
 
 
 def formats(labels: Header, stack: Stack, asked: Sequence[str]) -> list[str]:

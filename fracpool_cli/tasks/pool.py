@@ -86,7 +86,7 @@ class PoolTask(Task):
         return replace(self, plan=self._plan(job, headers))
 
     def outputs(self, job: Job, headers: Sequence[Header]) -> dict[str, str]:
-        plan, write, paths = self.plan or self._plan(job, headers), self.write, dict[str, str]()
+        plan, write, paths = self._planned, self.write, dict[str, str]()
         for prefix in plan.stacks:
             paths |= write.paths(job.name, plan.results, plan.companions, prefix)
         if self.pictures.view:
@@ -94,7 +94,7 @@ class PoolTask(Task):
         return paths | ({GRID: write.save_grid} if write.save_grid else {})
 
     def run(self, job: Job, images: Sequence[Image], outputs: Outputs, record: Record) -> None:
-        plan = self.plan or self._plan(job, [image.header for image in images])
+        plan = self._planned
         stacks, first = plan.stacks, next(iter(plan.stacks.values()))
         if len(stacks) > 1:
             images = [image.held_whole() for image in images]
@@ -140,6 +140,11 @@ class PoolTask(Task):
         mirror = job.mirror if self.grid.seed_per_file else None
         results = [f"pooled.{extension}" for extension in formats]
         return Plan(headers, mirror, stacks, targets, results, companions, remarks)
+
+    @property
+    def _planned(self) -> Plan:
+        assert self.plan, "`planned` comes first"
+        return self.plan
 
     @property
     def _saves_mask(self) -> bool:

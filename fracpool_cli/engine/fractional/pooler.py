@@ -14,7 +14,7 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.fractional.by_plane import pool_planes
-from fracpool_cli.engine.fractional.pooling import check_pooling, pool_array, pool_block
+from fracpool_cli.engine.fractional.pooling import check_pooling, pool_block
 from fracpool_cli.engine.fractional.running_means import has_running_means, running_means
 from fracpool_cli.engine.fractional.strips import Strip
 from fracpool_cli.engine.fractional.winners import Pooled
@@ -47,13 +47,15 @@ class Pooler(NamedTuple):
         return np.dtype(np.int64) if wide else index_dtype(self.layering.layers[0].input_size)
 
     def whole(self, x: Array, missing: Missing | None = None) -> Pooled:
+        return self.strip(x, self.admit(x, missing), missing)
+
+    def admit(self, x: Array, missing: Missing | None) -> Strip:
+        """Check that all of `x` can be pooled, and give the strip that is all of it."""
         grids = self.layering.of_plane()
-        if self.layering.like is None and not self.layering.by_plane:
-            return pool_array(x, grids, self.layout, self.settings, self.masks, missing)
         check_pooling(x.shape, x.dtype, grids, self.layout, self.settings, self.masks)
         if self.settings.nan_policy == "raise":
             refuse_nan(x, missing)
-        return self._through(x, self.layering.layers, Cutout.around(grids[0].input_size), missing)
+        return Strip.everything(x.ndim, grids)
 
     def strip(self, block: Array, strip: Strip, missing: Missing | None = None) -> Pooled:
         """`pool_block` for one of the strips that were planned with `layering.spans()`."""

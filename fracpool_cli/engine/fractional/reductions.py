@@ -12,18 +12,17 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float, nativ
 from fracpool_cli.engine.arrays.indices import Cutout, follow, gather
 from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
-from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import ranking_missing, ranking_plane
 from fracpool_cli.engine.fractional.alpha import hidden, visible_winners, weighted_means
 from fracpool_cli.engine.fractional.classes import Census, class_ranks, count_classes, is_coloured
 from fracpool_cli.engine.fractional.modes import commonest
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.pooling import check_pooling, pool_block
-from fracpool_cli.engine.fractional.strips import Strip, plan_strips
+from fracpool_cli.engine.fractional.pooling import pool_block
+from fracpool_cli.engine.fractional.strips import Strip
 from fracpool_cli.engine.fractional.winners import Pooled, by_axis
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import RARE, PoolSettings
+from fracpool_cli.settings.operators import PoolSettings
 
 
 class Whole(NamedTuple):
@@ -47,16 +46,10 @@ class _Block(NamedTuple):
 
 def reduce_whole(pooler: Pooler, x: Array, missing: Missing | None = None) -> Pooled:
     """Pool all of `x`."""
-    layout, settings, layers = pooler.layout, pooler.settings, pooler.layering.of_plane()
-    if settings.reduce != "mode" and settings.priority is None:
-        return pooler.whole(x, missing)
-    check_pooling(x.shape, x.dtype, layers, layout, settings, pooler.masks)
-    if settings.nan_policy == "raise":
-        refuse_nan(x, missing)
-    census = Census()
+    layout, settings = pooler.layout, pooler.settings
+    strip, census = pooler.admit(x, missing), Census()
     if settings.priority is not None:
         count_classes(x, layout, is_coloured(layout, settings), missing, (0,) * x.ndim, census)
-    (strip,) = plan_strips(x.shape, None, layers, layout, False, 0)
     return reduce_strip(pooler, x, strip, missing, Whole(census))
 
 
@@ -101,8 +94,6 @@ def _by_priority(
 ) -> Pooled:
     (x, layout, cutout, missing), layers = block, strip.layers
     coloured, corner = is_coloured(layout, settings), [part.start or 0 for part in strip.source]
-    if coloured and settings.priority != RARE:
-        raise FracpoolError("its classes are colours, not numbers, so use --priority rare")
     ranks, priority = whole.ranks, settings.priority or ()
     if ranks is None:
         ranks = class_ranks(x, layout, coloured, missing, corner, priority, whole.census or {})

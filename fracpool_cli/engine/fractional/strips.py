@@ -23,6 +23,11 @@ class Strip(NamedTuple):
     layers: Sequence[Grid]
     cutout: Cutout
 
+    @classmethod
+    def everything(cls, ndim: int, layers: Sequence[Grid]) -> Strip:
+        box = (slice(None),) * ndim
+        return cls(box, box, layers, Cutout.around(layers[0].input_size))
+
 
 def plan_strips(
     shape: Sequence[int],
@@ -37,8 +42,7 @@ def plan_strips(
     `order` lists the axes from outermost to innermost. None gives one strip of everything.
     """
     if order is None:
-        everything = (slice(None),) * len(shape)
-        yield Strip(everything, everything, layers, Cutout.around(layers[0].input_size))
+        yield Strip.everything(len(shape), layers)
         return
     pooled, fields = pooled_axes(layout), by_axis(receptive_fields(layers), layout)
     lengths, axes = [shape[a] for a in order], [fields[a] for a in order]

@@ -155,7 +155,12 @@ class Samples:
             )
         conversions, warnings = tuple(self.conversions), tuple(self.warnings)
         origin = Origin(
-            self._kind, None, conversions, warnings, compressed=self._kind not in _PLAIN
+            self._kind,
+            None,
+            conversions,
+            warnings,
+            compressed=self._kind not in _PLAIN,
+            orientation=self._orientation,
         )
         if channels in (2, 4) and self._kind != "tiff":
             self.colour = self.colour._replace(alpha=channels - 1)

@@ -84,6 +84,7 @@ class Network {
   }
 
   static bool gets_in(const Newcomers& newcomers, const Rank* ranks, Index k) {
+    static_assert(kAtOnce == 4);
     const Keys best =
         larger(larger(newcomers[0], newcomers[1]), larger(newcomers[2], newcomers[3]));
     return k != 0 && any(best > ranks[k - 1].keys);

@@ -28,22 +28,22 @@ class Pairs {
         outputs_(job.in.count / (down_.size * across_.size) * down_.count * across_.count),
         picks_((across_.size + kStep - 1) / kStep * kStep),
         counts_(picks_.size() / kStep) {
-    Place* const picks = picks_.data();
+    std::uint32_t* const picks = picks_.data();
     std::uint8_t* const counts = counts_.data();
     const Axis across = across_;
-    for (Index window = 0, slot = -1; window < across.count; ++window) {
+    for (std::size_t window = 0, slot = 0; window < std::size_t(across.count); ++window, ++slot) {
       const auto start = static_cast<std::size_t>(across.starts[window]);
-      slot = larger<Index>(slot + 1, static_cast<Index>(start / kStep * kStep));
-      picks[slot] = static_cast<Place>(start % kStep);
-      counts[start / kStep] = static_cast<std::uint8_t>((slot & (kStep - 1)) + 1);
+      slot = larger(slot, start / kStep * kStep);
+      picks[slot] = start % kStep;
+      counts[start / kStep] = slot % kStep + 1;
     }
     for (Index window = 0; window < across.count; ++window) {
       const Index start = across.starts[window];
-      picks[start] |= static_cast<Place>(across.ends[window] - start - 1) * kLowest<Place>;
+      picks[start] |= static_cast<std::uint32_t>(across.ends[window] - start - 1) << 31U;
     }
   }
 
-  // False if there is a NaN.
+  // False if there is a NaN to omit.
   bool run() const {
     if (job_.mask == nullptr) {
       return each_row<void>();
@@ -58,12 +58,18 @@ class Pairs {
   static constexpr Index kStep = kLanes<float>;
   static constexpr Index kInfinity = 0x7F800000;
 
+  static Places is_nan(Floats values) {
+    return as<Places>(_mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+  }
+
   // Candidates meet in the order of their places, so a tie leaves the first.
   struct Best {
     Floats value;
     Places place;
 
-    Best unless(Places beaten, Best later) const {
+    // The first NaN wins.
+    Best against(Best later, Places counts) const {
+      const Places beaten = counts & ~(later.value <= value) & ~is_nan(value);
       return {beaten ? later.value : value, beaten ? later.place : place};
     }
   };
@@ -76,11 +82,11 @@ class Pairs {
     if (axis.starts == nullptr) {
       return true;
     }
-    Index faults = axis.plane_step + (axis.ends[0] - axis.starts[0] > 2);
+    Index faults = axis.ends[0] - axis.starts[0] > 2;
     for (Index i = 1; i < axis.count; ++i) {
       faults += (axis.ends[i] - axis.starts[i] > 2) + (axis.starts[i] == axis.starts[i - 1]);
     }
-    return faults == 0;
+    return faults == 0 && axis.plane_step == 0;
   }
 
   template <class Mask>
@@ -111,7 +117,7 @@ class Pairs {
     std::uint8_t* const values = job_.values;
     [[maybe_unused]] std::uint8_t* const mask = job_.mask;
     [[maybe_unused]] const Index corner = job_.corner;
-    const Place* const picks = picks_.data();
+    const std::uint32_t* const picks = picks_.data();
     const std::uint8_t* counts = counts_.data();
     const Index width = across_.size;
     const Index stride = down_.mask_stride;
@@ -131,12 +137,10 @@ class Pairs {
         const Best left{read(at), lanes + static_cast<Place>(row * stride)};
         const Best right{read(at + 1), left.place + 1};
         prefetch(data + at * kSize<float>, kAhead);
-        nans |= left.value != left.value;
-        return left.unless((right.value > left.value) & (pick < 0), right);
+        return left.against(right, pick < 0);
       };
-      const Best upper = of_row(top);
-      const Best lower = of_row(bottom);
-      const Best best = upper.unless(lower.value > upper.value, lower);
+      const Best best = of_row(top).against(of_row(bottom), ~Places{});
+      nans |= is_nan(best.value);
       const auto packed = [&](Places all) {
         return as<Places>(_mm256_permutevar8x32_epi32(as<__m256i>(all), as<__m256i>(pick)));
       };
@@ -148,16 +152,16 @@ class Pairs {
                               static_cast<Mask>(corner));
       }
     }
-    return !any(nans);
+    return !(job_.in.omit_nan && any(nans));
   }
 
+  Places first_lanes_ = lane_numbers<Place>();
   const PoolJob& job_;
   Axis across_;
   Axis down_;
   Index outputs_;
-  Places first_lanes_ = lane_numbers<Place>();
   // A lane's sign bit is set if a window of 2 starts there. Its low bits say which lane it packs.
-  std::vector<Place> picks_;
+  std::vector<std::uint32_t> picks_;
   std::vector<std::uint8_t> counts_;  // Of the windows that start in each step.
 };
 

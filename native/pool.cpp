@@ -277,6 +277,7 @@ void pool(const PoolJob& job) {
   }
   for_type(job.in, [&](auto bits, auto is_float) {
     using Bits = decltype(bits);
+    // If the pairs were tried, they found a NaN.
     if (!paired && may_be_plain(job.in) &&
         (job.mask == nullptr ? Pooler<Plain<Bits, is_float, Bits>, false>(job).run()
                              : Pooler<Plain<Bits, is_float, Wide<Bits>>, true>(job).run())) {

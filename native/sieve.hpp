@@ -119,7 +119,8 @@ class Sieve {
     const auto [least, most] = range_of(groups_);
     Key bar = std::max<Key>(least, kLowest<Key> + 1) - 1;
     for (Key above = most; bar < above - 1;) {
-      const Key middle = (bar & above) + ((bar ^ above) >> 1);
+      using Distance = std::make_unsigned_t<Key>;
+      const Key middle = bar + static_cast<Key>((Distance(above) - Distance(bar)) / 2);
       Key passing = 0;
       for (const Key peak : groups_) {
         passing += peak > middle;
@@ -176,8 +177,8 @@ class Sieve {
     std::uint64_t low = 0;
     const auto test = [&](Index row, Pair own) {
       keys[row] = own;
-      high |= std::uint64_t{lane_bits<Key>(own[0] > bar[0])} << row * kStep;
-      low |= std::uint64_t{lane_bits<Key>(own[1] > bar[1])} << row * kStep;
+      high |= std::uint64_t{lane_bits<Key>(own[0] > bar[0])} << std::size_t(row * kStep);
+      low |= std::uint64_t{lane_bits<Key>(own[1] > bar[1])} << std::size_t(row * kStep);
     };
     bags.holds(start, kChunkRows * row_)
         ? bags.template each_row<kChunkRows, true>(bag, start, row_, test)

@@ -74,20 +74,21 @@ def test_every_width_around_a_vectors(dtype):
             check_winners(x, [grid], "HWC", random_settings(rng), cases.missing(rng, x))
 
 
-@pytest.mark.parametrize("nans", [0, 1])
+@pytest.mark.parametrize("nans", [0, 1, 60])
 def test_float32_windows_of_at_most_2_by_2_at_every_width(nans):
     rng = np.random.default_rng(nans)
     choices = np.array([-np.inf, -1, -1e-45, -0.0, 0.0, 1e-45, 1, np.inf], np.float32)
     for n in range(3, 70):
         layout, rows = cases.pick(rng, [("CHW", 5), ("CHW", 2), ("NCL", 2), ("DHW", 3)])
         x = rng.choice(choices[rng.integers(4) :][:5], (2, rows, n))
-        x.flat[rng.integers(x.size, size=nans)] = np.nan
+        odd = rng.choice(np.array([0x7FC0_0000, 0xFFC0_0001, 0x7FC0_0002], np.uint32), nans)
+        x.view(np.uint32).flat[rng.integers(x.size, size=nans)] = odd
         size = x.shape[-len(layout.strip("NC")) :]
         kernel, ratio = cases.pick(rng, [(None, 1.41), (None, 1.1), (2, 1.41), (2, 4), (1, 3)])
         out = [max(1, min(int(m / ratio), m - 1)) for m in size]
         grid = fp.make_grid(size, out, kernel_size=kernel, seed=n)
         for reduce in ("max", "min"):
-            check_winners(x, [grid], layout, PoolSettings(reduce), Missing())
+            check_winners(x, [grid], layout, random_settings(rng, reduce), Missing())
 
 
 def test_float32_masks_count_past_32_bits():

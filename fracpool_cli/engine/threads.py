@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import _thread
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +17,8 @@ Result = TypeVar("Result")
 # Each NumPy call takes the GIL to start, so more threads than this only queue for it.
 _MOST_THREADS = 8
 _SMALLEST_SHARE = 1 << 18
+_IDLE_SECONDS = 10
+_TINIEST = 5e-324
 _local = threading.local()
 _idle: list[_Helper] = []
 
@@ -64,57 +68,68 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
                 _local.limit = limit
 
     # A helper that wakes late finds nothing left, and nobody waits for it.
-    locks = [threading.Lock() for _ in range(threads - 1)]
+    locks, helpers, mode = [threading.Lock() for _ in range(threads - 1)], [], _float_mode()
     try:
         for lock in locks:
-            _Helper.hire().give(partial(drain, lock))
+            helpers.append(_hire(mode))
+            helpers[-1].jobs.put(partial(drain, lock))
     except RuntimeError:
         pass  # No more threads are to be had, so fewer do the work.
     drain(threading.Lock())
     for lock in locks:
         with lock:
             pass
+    _idle.extend(helpers)
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
 
 
-class _Helper(threading.Thread):
-    """A thread that sleeps between jobs, since waking one is much quicker than starting one."""
+class _Helper:
+    """A thread that sleeps a while between jobs, since waking is much quicker than starting."""
 
-    def __init__(self) -> None:
-        super().__init__(name="fracpool helper", daemon=True)
-        self._jobs: list[Callable[[], None]] = []
-        self._bell = threading.Lock()
-        self._bell.acquire()
-        self.start()
+    def __init__(self, mode: object) -> None:
+        self.mode = mode
+        self.jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self.alive = threading.Lock()
+        self.alive.acquire()
+        _thread.start_new_thread(self._serve, ())  # `Thread.start` would wait for it to run.
 
-    @classmethod
-    def hire(cls) -> _Helper:
+    def _serve(self) -> None:
         try:
-            return _idle.pop()
-        except IndexError:
-            return cls()
+            while job := self.jobs.get(timeout=_IDLE_SECONDS):
+                job()
+                del job
+        except queue.Empty:
+            pass
+        finally:
+            self.alive.release()
 
-    def give(self, *jobs: Callable[[], None]) -> None:
-        """Wake it for one job. With none it ends."""
-        self._jobs += jobs
-        self._bell.release()
+    def dismiss(self) -> None:
+        self.jobs.put(None)
+        with self.alive:
+            pass
 
-    def run(self) -> None:
-        while self._bell.acquire() and self._jobs:
-            self._jobs.pop()()
-            if len(_idle) >= _MOST_THREADS:
-                return
-            _idle.append(self)
+
+def _float_mode() -> tuple[bool, ...]:
+    """How this thread rounds, and whether it flushes to zero. A thread keeps its starter's."""
+    return _TINIEST + _TINIEST > 0, 1 + _TINIEST > 1, 1 - _TINIEST < 1, _TINIEST - 1 > -1
+
+
+def _hire(mode: object) -> _Helper:
+    try:
+        while not ((helper := _idle.pop()).alive.locked() and helper.mode == mode):
+            helper.dismiss()
+    except IndexError:
+        return _Helper(mode)
+    return helper
 
 
 def _dismiss_helpers() -> None:
     """Python warns of a fork in a process that has threads."""
     with suppress(IndexError):
-        while helper := _idle.pop():
-            helper.give()
-            helper.join()
+        while True:
+            _idle.pop().dismiss()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,7 +1,11 @@
+import _thread
+import ctypes
 import os
+import platform
 import subprocess
 import sys
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -18,22 +22,19 @@ def test_results_keep_their_order_and_a_failure_is_raised():
 
 
 def test_work_goes_on_where_no_thread_can_start(monkeypatch):
-    refused = []
+    refused, together = [], threading.Barrier(8)
 
-    def refuse(thread):
-        refused.append(thread)
+    def refuse(*arguments):
+        refused.append(arguments)
         raise RuntimeError("can't start new thread")
 
     def outer(number):
-        together.wait(10)
-        monkeypatch.setattr(threading.Thread, "start", refuse)
+        if together.wait(10) == 0:
+            monkeypatch.setattr(_thread, "start_new_thread", refuse)
         together.wait(10)
         with thread_limit(8):
-            inner = parallel_map(abs, range(-8, 0))
-        together.wait(10)
-        return inner
+            return parallel_map(lambda n: time.sleep(0.01) or -n, range(-8, 0))
 
-    together = threading.Barrier(8)  # All helpers that there may be are busy.
     with thread_limit(8):
         assert parallel_map(outer, range(8)) == [list(range(8, 0, -1))] * 8
     assert refused
@@ -51,7 +52,7 @@ def both_at_once(payload=None):
 def test_one_helper_serves_call_after_call_and_keeps_no_array():
     x = np.zeros(3)
     held = weakref.ref(x)
-    assert len(set.union(*[both_at_once(x) for _ in range(50)])) <= 4
+    assert len(set.union(*[both_at_once(x) for _ in range(50)])) == 2
     del x
     both_at_once()
     assert held() is None
@@ -60,11 +61,11 @@ def test_one_helper_serves_call_after_call_and_keeps_no_array():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_no_helper_outlives_a_fork_and_both_sides_get_new_ones():
     script = """
-import os, threading
+import os, sys
 from tests.engine.test_threads import both_at_once
 both_at_once()
 child = os.fork()
-alone = threading.active_count() == 1
+alone = len(sys._current_frames()) == 1
 worked = len(both_at_once()) == 2
 if not child:
     os._exit(not worked)
@@ -73,3 +74,25 @@ print(alone, worked, os.waitpid(child, 0)[1])
     root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=root, timeout=60)
     assert run.stdout.split() == [b"True", b"True", b"0"], run.stderr
+
+
+@pytest.mark.skipif(
+    (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc"), reason="sets MXCSR"
+)
+def test_helpers_follow_the_caller_into_and_out_of_flushing_to_zero():
+    libm, together, tiny = ctypes.CDLL("libm.so.6"), threading.Barrier(2), 5e-324
+
+    def sees_tiny_numbers():
+        with thread_limit(2):
+            return parallel_map(lambda x: together.wait(10) >= 0 and x + x > 0, [tiny] * 2)
+
+    usual, flushing = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(usual)
+    flushing[:] = [*usual[:7], usual[7] | 0x8040]
+    before = sees_tiny_numbers()
+    libm.fesetenv(flushing)
+    try:
+        during = sees_tiny_numbers()
+    finally:
+        libm.fesetenv(usual)
+    assert (before, during, sees_tiny_numbers()) == ([True] * 2, [False] * 2, [True] * 2)

@@ -16,7 +16,7 @@ _FEWEST_BYTES = 1 << 16
 
 
 def head_start(given: Given, settings: ReadSettings) -> Early | None:
-    """Only for one photo that this process will surely read, with more than one core to use."""
+    """Only for one photo that this process will surely read, and not under `--jobs 1`."""
     others = (given[name] for name in ("dry_run", "resume", "scheduler", "files_from"))
     if len(given["inputs"]) != 1 or any(others) or given["jobs"] == 1:
         return None

@@ -48,13 +48,13 @@ def weldon(**given: Any) -> int:
       fracpool weldon slides -k 0.01 --score --table scores.csv
       fracpool weldon features -k 5 --channels 3: --coords 1:3 --table cohort.npz
     """
+    settings = operators.weldon_settings(given)
+    assert settings is not None  # -k is required.
     reading = common.build(ReadSettings, given)
     early = head_start(given, reading)
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.tasks.weldon import WeldonTask
 
-    settings = operators.weldon_settings(given)
-    assert settings is not None  # -k is required.
     task = WeldonTask(
         reading,
         files.write_settings(given),

@@ -71,7 +71,7 @@ class Compiled:
 
 
 def _contiguous(values: Array, mask: Array | None) -> Side:
-    """The arrays themselves, or others like them that the kernels can write."""
+    """The arrays themselves, or a new one for each if the kernels cannot write both."""
     if values.flags.c_contiguous and (mask is None or mask.flags.c_contiguous):
         return values, mask
     return np.empty_like(values, order="C"), None if mask is None else np.empty_like(

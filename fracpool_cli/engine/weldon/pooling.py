@@ -142,7 +142,7 @@ def weldon_strips(
 ) -> Iterator[tuple[slice, Extremes]]:
     """The result for each run of bags in turn, so that memory stays bounded.
 
-    Without `masks`, a mask may tell no more than which ranks have an instance.
+    Without `masks`, and where every rank has an instance, a mask may be a read-only 0.
     """
     groups = _groups(x, layout, missing or Missing())
     count, channels, *size = groups[0].x.shape
@@ -164,16 +164,12 @@ def weldon_strips(
             bags = group if step >= count else group.part(slice(first, first + step))
             rows = slice(number * count + first, number * count + first + len(bags.x))
             sides = _sides(bags, (high, low), settings, indexed)
-            for side, k in () if full else zip(sides, wanted, strict=True):
-                _pad(
-                    side,
-                    np.asarray(k if isinstance(k, int) else k[rows]),
-                    bags,
-                    settings,
-                    rows.start,
-                )
-                if settings.rank_by not in (None, LABEL_ORDER):
-                    _drop_missing_channels(side, bags)
+            if not full:
+                for side, k in zip(sides, wanted, strict=True):
+                    counts = np.asarray(k if isinstance(k, int) else k[rows])
+                    _pad(side, counts, bags, settings, rows.start)
+                    if settings.rank_by not in (None, LABEL_ORDER):
+                        _drop_missing_channels(side, bags)
             yield rows, Extremes(sides[0], sides[1], unstored=(asked[0] - high, asked[1] - low))
 
 

@@ -49,7 +49,7 @@ class Across {
     for (Index window = 0, count = count_; window < count; ++window) {
       const Index first = starts[window] * inner;
       const Index last = (ends[window] - 1) * inner;
-      if (inner == 1 && last - first >= 4 * kLanes<Key>) {
+      if (inner == 1 && last - first >= 2 * kLanes<Key>) {
         out.put(window, of_long_window(row + first, last - first + 1));
         continue;
       }
@@ -70,6 +70,7 @@ class Across {
       lanes = lanes.against(row.get(at));
     }
     Best<Key, Placed> best{lanes.key[0], lanes.place[0]};
+#pragma GCC unroll 8
     for (Index lane = 1; lane < kLanes<Key>; ++lane) {
       best = best.against({lanes.key[lane], lanes.place[lane]});
     }

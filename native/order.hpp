@@ -14,7 +14,8 @@ Vector<Key> flip_for(const Elements& in, bool highest) {
   return highest ? sign : ~sign;
 }
 
-// For elements among which nothing is missing, NaN or -0.0. Their bits are a few steps from a key.
+// For elements among which nothing is missing or NaN. Their bits are a few steps from a key, which
+// tells -0.0 from 0.0: so where there is a -0.0, no zero may win.
 template <class BitsType, bool Float, class KeyType>
 class Plain {
  public:
@@ -43,10 +44,12 @@ class Plain {
     highest_magnitude_ = copy.highest_magnitude_;
   }
 
-  // Whether anything that was watched is NaN or -0.0.
-  bool refuted() const {
-    return Float && any((lowest_bits_ == kLowest<Bits>) | (highest_magnitude_ > infinity_));
-  }
+  bool saw_nan() const { return Float && any(highest_magnitude_ > infinity_); }
+  bool saw_negative_zero() const { return Float && any(lowest_bits_ == kLowest<Bits>); }
+  bool refuted() const { return saw_nan() || saw_negative_zero(); }
+
+  // Whether a key is that of either zero, in either direction.
+  static bool is_zero(Key key) { return key == 0 || key == -1; }
 
  private:
   // The bits of negative floats run backwards.

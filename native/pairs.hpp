@@ -1,7 +1,7 @@
 // The commonest job in a single step: float32 planes whose windows are at most 2 by 2.
 //
-// Each lane takes the window that would start at its element. One shuffle then packs the lanes
-// where a window does start.
+// With many channels last, each lane takes a channel. Otherwise it takes the window that would
+// start at its element, and one shuffle then packs the lanes where a window does start.
 #pragma once
 
 #include "lanes.hpp"
@@ -13,18 +13,18 @@ namespace fracpool {
 class Pairs {
  public:
   static bool suit(const PoolJob& job) {
-    const Axis& across = job.axes.back();
-    const Axis& down = job.axes[job.axes.size() - 2];
-    const auto is_kept = [](const Axis& axis) { return axis.mask_stride == 0; };
+    const Axis* across = across_of(job);
+    const Axis* down = across - 1;
     return job.in.itemsize == 4 && job.in.infinity == kInfinity && !flushes_to_zero() &&
-           std::all_of(job.axes.begin(), job.axes.end() - 2, is_kept) && across.starts != nullptr &&
-           across.mask_stride == 1 && is_narrow(across) && is_narrow(down);
+           std::all_of(job.axes.data(), down, is_kept) && across->starts != nullptr &&
+           across->mask_stride == 1 && is_narrow(*across) && is_narrow(*down);
   }
 
   explicit Pairs(const PoolJob& job)
       : job_(job),
-        across_(job.axes.back()),
-        down_(job.axes[job.axes.size() - 2]),
+        across_(*across_of(job)),
+        down_(*(across_of(job) - 1)),
+        channels_(is_kept(job.axes.back()) ? job.axes.back().size : 1),
         outputs_(job.in.count / (down_.size * across_.size) * down_.count * across_.count),
         picks_((across_.size + kStep - 1) / kStep * kStep),
         counts_(picks_.size() / kStep) {
@@ -58,6 +58,14 @@ class Pairs {
   static constexpr Index kStep = kLanes<float>;
   static constexpr Index kInfinity = 0x7F800000;
 
+  static bool is_kept(const Axis& axis) { return axis.mask_stride == 0; }
+
+  // The last axis, unless that has channels enough to fill a vector.
+  static const Axis* across_of(const PoolJob& job) {
+    const Axis* last = &job.axes.back();
+    return is_kept(*last) && last->size >= kStep ? last - 1 : last;
+  }
+
   static Places is_nan(Floats values) {
     return as<Places>(_mm256_cmp_ps(values, values, _CMP_UNORD_Q));
   }
@@ -68,7 +76,7 @@ class Pairs {
     Places place;
 
     // The first NaN wins.
-    Best against(Best later, Places counts) const {
+    Best against(Best later, Places counts = ~Places{}) const {
       const Places beaten = counts & ~(later.value <= value) & ~is_nan(value);
       return {beaten ? later.value : value, beaten ? later.place : place};
     }
@@ -92,16 +100,18 @@ class Pairs {
   template <class Mask>
   bool each_row() const {
     const Axis down = down_;
-    const Index width = across_.size;
+    const Index width = across_.size * channels_;
     Index out = 0;
     for (Index plane = 0; plane < job_.in.count; plane += down.size * width) {
-      for (Index row = 0; row < down.count; ++row, out += across_.count) {
+      for (Index row = 0; row < down.count; ++row, out += across_.count * channels_) {
         const Index top = down.starts != nullptr ? down.starts[row] : row;
         const Index bottom = down.starts != nullptr ? down.ends[row] - 1 : row;
         const bool has_room = plane + (bottom + 1) * width + kStep <= job_.in.count &&
                               out + across_.count + kStep <= outputs_;
-        if (!(has_room ? pool_row<Mask, false>(plane, top, bottom, out)
-                       : pool_row<Mask, true>(plane, top, bottom, out))) {
+        const Places nans = channels_ > 1 ? pool_pixels<Mask>(plane, top, bottom, out)
+                            : has_room    ? pool_row<Mask, false>(plane, top, bottom, out)
+                                          : pool_row<Mask, true>(plane, top, bottom, out);
+        if (job_.in.omit_nan && any(nans)) {
           return false;
         }
       }
@@ -109,9 +119,47 @@ class Pairs {
     return true;
   }
 
+  // This and `pool_row` return the lanes in which a NaN won.
+  template <class Mask>
+  Places pool_pixels(Index plane, Index top, Index bottom, Index out) const {
+    const std::uint8_t* const data = job_.in.data + plane * kSize<float>;
+    std::uint8_t* const values = job_.values;
+    [[maybe_unused]] std::uint8_t* const mask = job_.mask;
+    [[maybe_unused]] const Index corner = job_.corner;
+    const Axis across = across_;
+    const Index channels = channels_;
+    const Index ahead = ahead_of_rows(across.size * channels * kSize<float>);
+    const Index stride = down_.mask_stride;
+    const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
+    Places nans{};
+    for (Index window = 0; window < across.count; ++window, out += channels) {
+      const Index left = across.starts[window];
+      const Index right = across.ends[window] - 1;
+      for (Index next = 0; next < channels; next += kStep) {
+        const Index channel = std::min(next, channels - kStep);
+        const auto read = [&](Index row, Index column) {
+          const auto* at =
+              data + ((row * across.size + column) * channels + channel) * kSize<float>;
+          prefetch(at, ahead);
+          return Best{as<Floats>(flip ^ load<Places>(at)),
+                      splat(static_cast<Place>(row * stride + column))};
+        };
+        const auto of_row = [&](Index row) { return read(row, left).against(read(row, right)); };
+        const Best best = of_row(top).against(of_row(bottom));
+        nans |= is_nan(best.value);
+        store(values + (out + channel) * kSize<float>, as<Places>(best.value) ^ flip);
+        if constexpr (!std::is_void_v<Mask>) {
+          store_as<Mask, Place>(mask + (out + channel) * kSize<Mask>, best.place, kStep,
+                                static_cast<Mask>(corner));
+        }
+      }
+    }
+    return nans;
+  }
+
   // What a step writes too far, the next one writes over.
   template <class Mask, bool NearEnd>
-  bool pool_row(Index plane, Index top, Index bottom, Index out) const {
+  Places pool_row(Index plane, Index top, Index bottom, Index out) const {
     // Copies, since the compiler must assume that the stores below could change any member.
     const std::uint8_t* const data = job_.in.data;
     std::uint8_t* const values = job_.values;
@@ -120,6 +168,7 @@ class Pairs {
     const std::uint32_t* const picks = picks_.data();
     const std::uint8_t* counts = counts_.data();
     const Index width = across_.size;
+    const Index ahead = ahead_of_rows(width * kSize<float>);
     const Index stride = down_.mask_stride;
     const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
     const auto read = [&](Index at) {
@@ -136,10 +185,10 @@ class Pairs {
         const Index at = plane + row * width + column;
         const Best left{read(at), lanes + static_cast<Place>(row * stride)};
         const Best right{read(at + 1), left.place + 1};
-        prefetch(data + at * kSize<float>, kAhead);
+        prefetch(data + at * kSize<float>, ahead);
         return left.against(right, pick < 0);
       };
-      const Best best = of_row(top).against(of_row(bottom), ~Places{});
+      const Best best = of_row(top).against(of_row(bottom));
       nans |= is_nan(best.value);
       const auto packed = [&](Places all) {
         return as<Places>(_mm256_permutevar8x32_epi32(as<__m256i>(all), as<__m256i>(pick)));
@@ -152,13 +201,14 @@ class Pairs {
                               static_cast<Mask>(corner));
       }
     }
-    return !(job_.in.omit_nan && any(nans));
+    return nans;
   }
 
   Places first_lanes_ = lane_numbers<Place>();
   const PoolJob& job_;
   Axis across_;
   Axis down_;
+  Index channels_;
   Index outputs_;
   // A lane's sign bit is set if a window of 2 starts there. Its low bits say which lane it packs.
   std::vector<std::uint32_t> picks_;

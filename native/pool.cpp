@@ -73,7 +73,7 @@ class Pooler {
     starts_[0] = {{0, 0}};
     walk(0);
     flush();
-    return !order_.refuted();
+    return !refuted_;
   }
 
  private:
@@ -149,13 +149,14 @@ class Pooler {
     // Copies, since the compiler must assume that the stores below could change any member.
     Order order = order_;
     const Elements in = job_.in;
+    const Index ahead = ahead_of_rows(rows_.length * kSize<Bits>);
     const Key* lane_places = lane_places_.data();
     const auto row = merged_.begin() + waiting_ * pitch_;
     const auto read = [&](auto near_end, Start start, Index lane) {
       const Index at = start.at + lane;
       const Keys bits = near_end ? load_within<Key, Bits>(in.data, at, in.count)
                                  : load_as<Key, Bits>(in.data + at * kSize<Bits>);
-      prefetch(in.data + at * kSize<Bits>, kAhead);
+      prefetch(in.data + at * kSize<Bits>, ahead);
       const Keys place =
           Placed ? load<Keys>(lane_places + lane) + static_cast<Key>(start.place) : Keys{};
       if constexpr (Order::kPlain) {
@@ -185,11 +186,21 @@ class Pooler {
         job_.mask_itemsize == 4 ? write_mask<std::int32_t>(count) : write_mask<Index>(count);
       }
     }
-    if constexpr (!Order::kPlain) {
+    if constexpr (Order::kPlain) {
+      refuted_ |= order_.saw_nan() || (order_.saw_negative_zero() && zero_won(count));
+    } else {
       copy_shared(count);
     }
-    refuted_ = order_.refuted();
     written_ += count;
+  }
+
+  bool zero_won(Index count) {
+    const Key* keys = pooled_.begin().keys;
+    Key zeros = 0;
+    for (Index at = 0; at < count; ++at) {
+      zeros |= Order::is_zero(keys[at]);
+    }
+    return zeros != 0;
   }
 
   void write_values(Index count) {

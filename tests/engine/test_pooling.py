@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine import tiles
 from fracpool_cli.engine.arrays.indices import Cutout
+from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional import pooling
 from fracpool_cli.engine.fractional.strips import plan_strips
@@ -75,15 +77,16 @@ def test_every_width_around_a_vectors(dtype):
 
 
 @pytest.mark.parametrize("nans", [0, 1, 60])
-def test_float32_windows_of_at_most_2_by_2_at_every_width(nans):
+@pytest.mark.parametrize("layouts", [("CHW", "NCL", "DHW"), ("NHWC", "NLC", "HWC", "LC")], ids=str)
+def test_float32_windows_of_at_most_2_by_2_at_every_width(layouts, nans):
     rng = np.random.default_rng(nans)
     choices = np.array([-np.inf, -1, -1e-45, -0.0, 0.0, 1e-45, 1, np.inf], np.float32)
     for n in range(3, 70):
-        layout, rows = cases.pick(rng, [("CHW", 5), ("CHW", 2), ("NCL", 2), ("DHW", 3)])
-        x = rng.choice(choices[rng.integers(4) :][:5], (2, rows, n))
+        layout = cases.pick(rng, layouts)
+        x = rng.choice(choices[rng.integers(4) :][:5], (*rng.integers(2, 6, len(layout) - 1), n))
         odd = rng.choice(np.array([0x7FC0_0000, 0xFFC0_0001, 0x7FC0_0002], np.uint32), nans)
         x.view(np.uint32).flat[rng.integers(x.size, size=nans)] = odd
-        size = x.shape[-len(layout.strip("NC")) :]
+        size = pooled_size(x.shape, layout)
         kernel, ratio = cases.pick(rng, [(None, 1.41), (None, 1.1), (2, 1.41), (2, 4), (1, 3)])
         out = [max(1, min(int(m / ratio), m - 1)) for m in size]
         grid = fp.make_grid(size, out, kernel_size=kernel, seed=n)
@@ -91,11 +94,28 @@ def test_float32_windows_of_at_most_2_by_2_at_every_width(nans):
             check_winners(x, [grid], layout, random_settings(rng, reduce), Missing())
 
 
-def test_float32_masks_count_past_32_bits():
-    x = np.random.default_rng(0).standard_normal((7, 30), np.float32)
-    grid, cutout = fp.make_grid(x.shape, seed=0), Cutout((2**31, 30), (2**30, 0))
-    mask = pooling.pool_block(x, [grid], "HW", PoolSettings(), True, cutout).mask
-    near = reference.pool_layers(x, [grid], "HW", "max", "propagate")[1]
+@pytest.mark.parametrize("dtype", cases.FLOATS, ids=str)
+@pytest.mark.parametrize(("reduce", "rest"), [("max", -1), ("max", 1), ("min", -1), ("min", 1)])
+def test_the_first_of_two_zeros_wins_or_both_lose(dtype, reduce, rest):
+    grid = fp.make_grid((9, 3000), (3, 1000), kernel_size=3, scheme="torch", seed=0)
+    for row, zeros in itertools.product((0, 7), ([-0.0, 0.0], [0.0, -0.0], [-0.0, -0.0])):
+        x = np.full((9, 3000), rest, dtype)
+        x[row : row + 2, 2999] = zeros
+        expected = np.full((3, 1000), rest, dtype)
+        if (reduce == "max") == (rest < 0):
+            expected[row // 3, 999] = zeros[0]
+        for masks in (False, True):
+            found = pooling.pool_array(x, [grid], "HW", PoolSettings(reduce), masks)
+            assert_same_bits(found.values, expected)
+
+
+@pytest.mark.parametrize("channels", [1, 9])
+def test_float32_masks_count_past_32_bits(channels):
+    x = np.random.default_rng(0).standard_normal((7, 30, channels), np.float32)
+    x, layout = (x, "HWC") if channels > 1 else (x[..., 0], "HW")
+    grid, cutout = fp.make_grid((7, 30), seed=0), Cutout((2**31, 30), (2**30, 0))
+    mask = pooling.pool_block(x, [grid], layout, PoolSettings(), True, cutout).mask
+    near = reference.pool_layers(x, [grid], layout, "max", "propagate")[1]
     assert_same(mask, near.astype(np.int64) + 30 * 2**30)
 
 

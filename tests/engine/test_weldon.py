@@ -5,6 +5,7 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.engine.weldon.pooling import as_bags, weldon_strips
 from fracpool_cli.settings.operators import WeldonSettings
 from tests import cases, reference
@@ -76,6 +77,15 @@ def test_missing_values_stay_out_of_a_bag_of_many_blocks():
     values, mask = ranked(x.T, "HW", WeldonSettings(4, 1, pad_short=True), Missing(65535))
     assert values.tolist() == [[7, 7, 0, 65535, 0]]
     assert mask.tolist() == [[10_000, x.size - 1, 1000, -1, 1000]]
+
+
+@pytest.mark.parametrize("bags", [2, 3, 16, 61])
+@pytest.mark.parametrize("threads", [2, 5])
+def test_bags_shared_among_threads_are_each_ranked(bags, threads):
+    x = np.random.default_rng(bags).standard_normal((bags, 400_000 // bags, 3), np.float32)
+    with thread_limit(threads):
+        values = ranked(x, "NLC", WeldonSettings(1))[0]
+    assert_same(values, np.hstack([x.max(1), x.min(1)]))
 
 
 def test_a_score_stores_no_padding():

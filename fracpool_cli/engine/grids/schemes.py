@@ -150,11 +150,16 @@ def _exact(u: float) -> Fraction:
     return Fraction(repr(u))
 
 
-def _scaled_exact_u(spec: AxisSpec) -> Fraction:
+@lru_cache(maxsize=16)
+def _exact_scale(n: int, m: int) -> Fraction:
     from fractions import Fraction
 
-    scale: Fraction = u_scale(spec.n, spec.m, Fraction(spec.n, spec.m), Fraction)
-    return _exact(spec.u) * scale
+    scale: Fraction = u_scale(n, m, Fraction(n, m), Fraction)
+    return scale
+
+
+def _scaled_exact_u(spec: AxisSpec) -> Fraction:
+    return _exact(spec.u) * _exact_scale(spec.n, spec.m)
 
 
 def _rounded_cuts(alpha: Any, u: Any) -> Cuts:

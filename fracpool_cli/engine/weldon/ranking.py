@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -91,8 +92,16 @@ def _plan(shape: tuple[int, ...], strides: tuple[int, ...], k: int, budget: int)
     first, second = outer + inner
     series = shape[first], shape[second]
     parts = boxes(series, [extents[order.index(first)], extents[order.index(second)]])
+    if len(parts) > 1 and parts[0][1].stop == series[1]:
+        parts = _staggered(series, len(parts))
     runs = boxes(shape[2:], [extents[axis] for axis in positions])
     return _Plan(order, positions, series, parts, runs, index_dtype(shape[2:]))
+
+
+def _staggered(series: tuple[int, int], count: int) -> list[Box]:
+    """The first part is the caller's. It is the largest, since a helper has yet to wake up."""
+    edges = [0, *(round(series[0] * (n + 0.5) / (count + 0.5)) for n in range(1, count + 1))]
+    return [(slice(a, b), slice(0, series[1])) for a, b in itertools.pairwise(edges) if a < b]
 
 
 def _block_shape(shape: Sequence[int], positions: range, k: int, budget: int) -> list[int]:

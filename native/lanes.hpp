@@ -86,15 +86,17 @@ V smaller(V a, V b) {
 // How far ahead to ask for memory. The processor's own prefetcher stops at each page.
 constexpr Index kAhead = 4096;
 
-// Two rows are read side by side, so the next two are asked for.
-inline Index ahead_of_rows(Index row_bytes) { return std::max(kAhead, 2 * row_bytes); }
-
-// Into the second cache: long rows would push what is in use out of the first.
-inline void prefetch(const std::uint8_t* reading, Index ahead) {
+template <int Cache = 1>
+void prefetch(const std::uint8_t* reading, Index ahead) {
   // An integer, since a pointer may not leave its array.
-  __builtin_prefetch(reinterpret_cast<const void*>(  // NOLINT(performance-no-int-to-ptr)
-                         reinterpret_cast<std::uintptr_t>(reading) + ahead),
-                     0, 2);
+  const auto address = reinterpret_cast<std::uintptr_t>(reading) + ahead;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - Cache);
+}
+
+// Where two rows are read side by side, ask for the next two. They would overfill the first cache.
+inline void prefetch_rows(const std::uint8_t* reading, Index row_bytes) {
+  prefetch<2>(reading, std::max(kAhead, 2 * row_bytes));
 }
 
 // Whether a comparison held in any lane.

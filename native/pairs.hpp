@@ -128,7 +128,6 @@ class Pairs {
     [[maybe_unused]] const Index corner = job_.corner;
     const Axis across = across_;
     const Index channels = channels_;
-    const Index ahead = ahead_of_rows(across.size * channels * kSize<float>);
     const Index stride = down_.mask_stride;
     const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
     Places nans{};
@@ -140,7 +139,7 @@ class Pairs {
         const auto read = [&](Index row, Index column) {
           const auto* at =
               data + ((row * across.size + column) * channels + channel) * kSize<float>;
-          prefetch(at, ahead);
+          prefetch_rows(at, across.size * channels * kSize<float>);
           return Best{as<Floats>(flip ^ load<Places>(at)),
                       splat(static_cast<Place>(row * stride + column))};
         };
@@ -168,7 +167,6 @@ class Pairs {
     const std::uint32_t* const picks = picks_.data();
     const std::uint8_t* counts = counts_.data();
     const Index width = across_.size;
-    const Index ahead = ahead_of_rows(width * kSize<float>);
     const Index stride = down_.mask_stride;
     const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
     const auto read = [&](Index at) {
@@ -185,7 +183,7 @@ class Pairs {
         const Index at = plane + row * width + column;
         const Best left{read(at), lanes + static_cast<Place>(row * stride)};
         const Best right{read(at + 1), left.place + 1};
-        prefetch(data + at * kSize<float>, ahead);
+        prefetch(data + at * kSize<float>, kAhead);
         return left.against(right, pick < 0);
       };
       const Best best = of_row(top).against(of_row(bottom));

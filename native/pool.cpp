@@ -149,14 +149,14 @@ class Pooler {
     // Copies, since the compiler must assume that the stores below could change any member.
     Order order = order_;
     const Elements in = job_.in;
-    const Index ahead = ahead_of_rows(rows_.length * kSize<Bits>);
+    const Index row_bytes = rows_.length * kSize<Bits>;
     const Key* lane_places = lane_places_.data();
     const auto row = merged_.begin() + waiting_ * pitch_;
     const auto read = [&](auto near_end, Start start, Index lane) {
       const Index at = start.at + lane;
       const Keys bits = near_end ? load_within<Key, Bits>(in.data, at, in.count)
                                  : load_as<Key, Bits>(in.data + at * kSize<Bits>);
-      prefetch(in.data + at * kSize<Bits>, ahead);
+      prefetch_rows(in.data + at * kSize<Bits>, row_bytes);
       const Keys place =
           Placed ? load<Keys>(lane_places + lane) + static_cast<Key>(start.place) : Keys{};
       if constexpr (Order::kPlain) {

@@ -3,19 +3,10 @@
 
 #include <numeric>
 
+#include "instances.hpp"
 #include "order.hpp"
 
 namespace fracpool {
-
-template <class Key>
-struct Instance {
-  Key key;
-  Key index;
-
-  bool operator<(const Instance& other) const {  // Better sorts first.
-    return key != other.key ? key > other.key : index < other.index;
-  }
-};
 
 // A bag is read in rows of a few instances, so that each lane of a row stays with one series.
 template <class Order>

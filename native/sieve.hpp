@@ -39,7 +39,7 @@ class Sieve {
     for (Index series = 0; series < job_.inner; ++series) {
       for (const int side : {0, 1}) {
         auto& kept = kept_[side][series];
-        std::sort(kept.begin(), kept.end());
+        put_in_order(kept);
         const Index count = std::min(static_cast<Index>(kept.size()), job_.sides[side].k);
         bags_.write(bag, series, side, kept.data(), count);
         kept.clear();

@@ -25,7 +25,6 @@ class Pairs {
         across_(*across_of(job)),
         down_(*(across_of(job) - 1)),
         channels_(is_kept(job.axes.back()) ? job.axes.back().size : 1),
-        outputs_(job.in.count / (down_.size * across_.size) * down_.count * across_.count),
         picks_((across_.size + kStep - 1) / kStep * kStep),
         counts_(picks_.size() / kStep) {
     std::uint32_t* const picks = picks_.data();
@@ -66,19 +65,114 @@ class Pairs {
     return is_kept(*last) && last->size >= kStep ? last - 1 : last;
   }
 
-  static Places is_nan(Floats values) {
-    return as<Places>(_mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+  static Places either_nan(Floats a, Floats b) {
+    return as<Places>(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
   }
 
-  // Candidates meet in the order of their places, so a tie leaves the first.
+  // Candidates meet in the order of their places, so a tie leaves the first, and so does a NaN.
+  template <bool Careful>
   struct Best {
     Floats value;
     Places place;
 
-    // The first NaN wins.
     Best against(Best later, Places counts = ~Places{}) const {
-      const Places beaten = counts & ~(later.value <= value) & ~is_nan(value);
+      const Places beaten = counts & (Careful ? ~(later.value <= value) & ~either_nan(value, value)
+                                              : later.value > value);
       return {beaten ? later.value : value, beaten ? later.place : place};
+    }
+  };
+
+  // Each kind of loop pools one row of windows, and returns the lanes in which it met a NaN. Only
+  // a careful one then has the right result, or may come near the end of an array.
+  template <class Mask>
+  struct Loops {
+    const std::uint8_t* data;
+    std::uint8_t* values;
+    std::uint8_t* mask;
+    const std::uint32_t* picks;
+    const std::uint8_t* counts;
+    Axis across;
+    Index channels;
+    Index inputs;
+    Index outputs;
+    Index stride;
+    Index corner;
+    Places flip;
+    Places first_lanes;
+
+    template <bool Careful>
+    [[gnu::always_inline]] Places pool(Index plane, Index top, Index bottom, Index out) const {
+      return channels > 1 ? by_channel<Careful>(plane, top, bottom, out)
+                          : by_column<Careful>(plane, top, bottom, out);
+    }
+
+    template <bool Careful>
+    [[gnu::always_inline]] Places by_channel(Index plane, Index top, Index bottom,
+                                             Index out) const {
+      Places nans{};
+      for (Index window = 0; window < across.count; ++window, out += channels) {
+        const Index first = across.starts[window];
+        const Index last = across.ends[window] - 1;
+        for (Index next = 0; next < channels; next += kStep) {
+          const Index channel = std::min(next, channels - kStep);
+          const auto read = [&](Index row, Index column) {
+            const Index at = plane + (row * across.size + column) * channels + channel;
+            prefetch_rows(data + at * kSize<float>, across.size * channels * kSize<float>);
+            return Best<Careful>{as<Floats>(flip ^ load<Places>(data + at * kSize<float>)),
+                                 splat(static_cast<Place>(row * stride + column))};
+          };
+          const auto of_row = [&](Index row) {
+            const auto left = read(row, first);
+            const auto right = read(row, last);
+            nans |= either_nan(left.value, right.value);
+            return left.against(right);
+          };
+          const auto best = of_row(top).against(of_row(bottom));
+          write(out + channel, as<Places>(best.value), best.place, kStep);
+        }
+      }
+      return nans;
+    }
+
+    // What a step writes too far, the next one writes over.
+    template <bool Careful>
+    [[gnu::always_inline]] Places by_column(Index plane, Index top, Index bottom, Index out) const {
+      const std::uint8_t* count = counts;
+      Places lanes = first_lanes;
+      Places nans{};
+      for (Index column = 0; column < across.size;
+           column += kStep, lanes += kStep, out += *count++) {
+        const auto read = [&](Index row, Index shift) {
+          const Index at = plane + row * across.size + column + shift;
+          if (shift == 0) {
+            prefetch(data + at * kSize<float>, kAhead);
+          }
+          const Places bits = Careful
+                                  ? load_within<Place, Place>(data, std::min(at, inputs), inputs)
+                                  : load<Places>(data + at * kSize<float>);
+          return Best<Careful>{as<Floats>(flip ^ bits),
+                               lanes + static_cast<Place>(row * stride + shift)};
+        };
+        const auto pick = load<Places>(picks + column);
+        const auto upper = read(top, 0);
+        const auto lower = read(bottom, 0);
+        nans |= either_nan(upper.value, lower.value);
+        const auto best =
+            upper.against(read(top, 1), pick < 0).against(lower.against(read(bottom, 1), pick < 0));
+        const auto packed = [&](Places all) {
+          return as<Places>(_mm256_permutevar8x32_epi32(as<__m256i>(all), as<__m256i>(pick)));
+        };
+        write(out, packed(as<Places>(best.value)), packed(best.place),
+              Careful ? outputs - out : kStep);
+      }
+      return nans;
+    }
+
+    [[gnu::always_inline]] void write(Index out, Places bits, Places places, Index room) const {
+      store_as<Place, Place>(values + out * kSize<float>, bits ^ flip, room);
+      if constexpr (!std::is_void_v<Mask>) {
+        store_as<Mask, Place>(mask + out * kSize<Mask>, places, room, static_cast<Mask>(corner));
+      }
     }
   };
 
@@ -99,115 +193,47 @@ class Pairs {
 
   template <class Mask>
   bool each_row() const {
+    // Copies, since the compiler must assume that a loop's stores could change any member.
     const Axis down = down_;
+    const Index inputs = job_.in.count;
     const Index width = across_.size * channels_;
-    Index out = 0;
-    for (Index plane = 0; plane < job_.in.count; plane += down.size * width) {
-      for (Index row = 0; row < down.count; ++row, out += across_.count * channels_) {
+    const Index pooled_width = across_.count * channels_;
+    const Index outputs = inputs / (down.size * width) * down.count * pooled_width;
+    const Loops<Mask> loops{job_.in.data,
+                            job_.values,
+                            job_.mask,
+                            picks_.data(),
+                            counts_.data(),
+                            across_,
+                            channels_,
+                            inputs,
+                            outputs,
+                            down.mask_stride,
+                            job_.corner,
+                            splat<Place>(job_.highest ? 0 : kLowest<Place>),
+                            lane_numbers<Place>()};
+    bool nans = false;  // Where one row has them, the next is likely to.
+    for (Index plane = 0, out = 0; plane < inputs; plane += down.size * width) {
+      for (Index row = 0; row < down.count; ++row, out += pooled_width) {
         const Index top = down.starts != nullptr ? down.starts[row] : row;
         const Index bottom = down.starts != nullptr ? down.ends[row] - 1 : row;
-        const bool has_room = plane + (bottom + 1) * width + kStep <= job_.in.count &&
-                              out + across_.count + kStep <= outputs_;
-        const Places nans = channels_ > 1 ? pool_pixels<Mask>(plane, top, bottom, out)
-                            : has_room    ? pool_row<Mask, false>(plane, top, bottom, out)
-                                          : pool_row<Mask, true>(plane, top, bottom, out);
-        if (job_.in.omit_nan && any(nans)) {
-          return false;
+        const bool has_room =
+            plane + (bottom + 1) * width + kStep <= inputs && out + pooled_width + kStep <= outputs;
+        if (nans || !has_room || any(loops.template pool<false>(plane, top, bottom, out))) {
+          nans = any(loops.template pool<true>(plane, top, bottom, out));
+          if (nans && job_.in.omit_nan) {
+            return false;
+          }
         }
       }
     }
     return true;
   }
 
-  // This and `pool_row` return the lanes in which a NaN won.
-  template <class Mask>
-  Places pool_pixels(Index plane, Index top, Index bottom, Index out) const {
-    const std::uint8_t* const data = job_.in.data + plane * kSize<float>;
-    std::uint8_t* const values = job_.values;
-    [[maybe_unused]] std::uint8_t* const mask = job_.mask;
-    [[maybe_unused]] const Index corner = job_.corner;
-    const Axis across = across_;
-    const Index channels = channels_;
-    const Index stride = down_.mask_stride;
-    const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
-    Places nans{};
-    for (Index window = 0; window < across.count; ++window, out += channels) {
-      const Index left = across.starts[window];
-      const Index right = across.ends[window] - 1;
-      for (Index next = 0; next < channels; next += kStep) {
-        const Index channel = std::min(next, channels - kStep);
-        const auto read = [&](Index row, Index column) {
-          const auto* at =
-              data + ((row * across.size + column) * channels + channel) * kSize<float>;
-          prefetch_rows(at, across.size * channels * kSize<float>);
-          return Best{as<Floats>(flip ^ load<Places>(at)),
-                      splat(static_cast<Place>(row * stride + column))};
-        };
-        const auto of_row = [&](Index row) { return read(row, left).against(read(row, right)); };
-        const Best best = of_row(top).against(of_row(bottom));
-        nans |= is_nan(best.value);
-        store(values + (out + channel) * kSize<float>, as<Places>(best.value) ^ flip);
-        if constexpr (!std::is_void_v<Mask>) {
-          store_as<Mask, Place>(mask + (out + channel) * kSize<Mask>, best.place, kStep,
-                                static_cast<Mask>(corner));
-        }
-      }
-    }
-    return nans;
-  }
-
-  // What a step writes too far, the next one writes over.
-  template <class Mask, bool NearEnd>
-  Places pool_row(Index plane, Index top, Index bottom, Index out) const {
-    // Copies, since the compiler must assume that the stores below could change any member.
-    const std::uint8_t* const data = job_.in.data;
-    std::uint8_t* const values = job_.values;
-    [[maybe_unused]] std::uint8_t* const mask = job_.mask;
-    [[maybe_unused]] const Index corner = job_.corner;
-    const std::uint32_t* const picks = picks_.data();
-    const std::uint8_t* counts = counts_.data();
-    const Index width = across_.size;
-    const Index stride = down_.mask_stride;
-    const Places flip = splat<Place>(job_.highest ? 0 : kLowest<Place>);
-    const auto read = [&](Index at) {
-      const Index count = job_.in.count;
-      return as<Floats>(flip ^
-                        (NearEnd ? load_within<Place, Place>(data, std::min(at, count), count)
-                                 : load<Places>(data + at * kSize<float>)));
-    };
-    Places lanes = first_lanes_;
-    Places nans{};
-    for (Index column = 0; column < width; column += kStep, lanes += kStep, out += *counts++) {
-      const auto pick = load<Places>(picks + column);
-      const auto of_row = [&](Index row) {
-        const Index at = plane + row * width + column;
-        const Best left{read(at), lanes + static_cast<Place>(row * stride)};
-        const Best right{read(at + 1), left.place + 1};
-        prefetch(data + at * kSize<float>, kAhead);
-        return left.against(right, pick < 0);
-      };
-      const Best best = of_row(top).against(of_row(bottom));
-      nans |= is_nan(best.value);
-      const auto packed = [&](Places all) {
-        return as<Places>(_mm256_permutevar8x32_epi32(as<__m256i>(all), as<__m256i>(pick)));
-      };
-      const Index room = NearEnd ? outputs_ - out : kStep;
-      store_as<Place, Place>(values + out * kSize<float>, packed(as<Places>(best.value)) ^ flip,
-                             room);
-      if constexpr (!std::is_void_v<Mask>) {
-        store_as<Mask, Place>(mask + out * kSize<Mask>, packed(best.place), room,
-                              static_cast<Mask>(corner));
-      }
-    }
-    return nans;
-  }
-
-  Places first_lanes_ = lane_numbers<Place>();
   const PoolJob& job_;
   Axis across_;
   Axis down_;
   Index channels_;
-  Index outputs_;
   // A lane's sign bit is set if a window of 2 starts there. Its low bits say which lane it packs.
   std::vector<std::uint32_t> picks_;
   std::vector<std::uint8_t> counts_;  // Of the windows that start in each step.

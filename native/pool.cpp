@@ -196,9 +196,9 @@ class Pooler {
 
   bool zero_won(Index count) {
     const Key* keys = pooled_.begin().keys;
-    Key zeros = 0;
+    Index zeros = 0;
     for (Index at = 0; at < count; ++at) {
-      zeros |= Order::is_zero(keys[at]);
+      zeros += Order::is_zero(keys[at]);
     }
     return zeros != 0;
   }

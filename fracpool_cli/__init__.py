@@ -15,7 +15,7 @@ from fracpool_cli.errors import FracpoolError as FracpoolError
 __version__ = "0.2.0"
 
 _MODULES = {
-    "Comparison": "engine.checking.comparison",
+    "Comparison": "checking.comparison",
     "Grid": "engine.grid",
     "Picture": "library.drawing",
     "check": "library.checking",
@@ -36,7 +36,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
-    from fracpool_cli.engine.checking.comparison import Comparison as Comparison
+    from fracpool_cli.checking.comparison import Comparison as Comparison
     from fracpool_cli.engine.grid import Grid as Grid
     from fracpool_cli.library.checking import check as check
     from fracpool_cli.library.drawing import Picture as Picture

@@ -7,14 +7,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from fracpool_cli.checking.comparison import Comparison
+from fracpool_cli.checking.differences import their_result
+from fracpool_cli.checking.pooling import check_on_layering, check_on_settings
+from fracpool_cli.checking.trial import Trial
+from fracpool_cli.checking.weldon import check_weldon
+from fracpool_cli.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing, fill_value
-from fracpool_cli.engine.checking.comparison import Comparison
-from fracpool_cli.engine.checking.differences import their_result
-from fracpool_cli.engine.checking.pooling import check_on_layering, check_on_settings
-from fracpool_cli.engine.checking.trial import Trial
-from fracpool_cli.engine.checking.weldon import check_weldon
-from fracpool_cli.engine.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments

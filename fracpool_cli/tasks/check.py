@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from fracpool_cli.checking.comparison import Comparison
+from fracpool_cli.checking.differences import Result, their_result
+from fracpool_cli.checking.pooling import check_on_layering, check_on_settings
+from fracpool_cli.checking.trial import Trial
+from fracpool_cli.checking.weldon import check_weldon
+from fracpool_cli.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, DType, dtype_name
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.checking.comparison import Comparison
-from fracpool_cli.engine.checking.differences import Result, their_result
-from fracpool_cli.engine.checking.pooling import check_on_layering, check_on_settings
-from fracpool_cli.engine.checking.trial import Trial
-from fracpool_cli.engine.checking.weldon import check_weldon
-from fracpool_cli.engine.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.layering import Layering
 from fracpool_cli.errors import FracpoolError, UsageError

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fracpool_cli.checking.leeway import Leeway
+from fracpool_cli.checking.trial import Bounds
 from fracpool_cli.engine.arrays.dtypes import Array, DType
-from fracpool_cli.engine.checking.leeway import Leeway
-from fracpool_cli.engine.checking.trial import Bounds
 from fracpool_cli.engine.grids.families import family, turns
 from fracpool_cli.engine.grids.schemes import AxisCut
 

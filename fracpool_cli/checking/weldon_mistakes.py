@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.mistakes import Mistake, coarser, other_bases
+from fracpool_cli.checking.mixups import misread, moved_channels
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.checking.differences import Result
-from fracpool_cli.engine.checking.mistakes import Mistake, coarser, other_bases
-from fracpool_cli.engine.checking.mixups import misread, moved_channels
 from fracpool_cli.engine.weldon.pooling import Extremes, weldon_strips
 from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError

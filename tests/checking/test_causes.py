@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from tests.engine.checking.kernels import boundaries, pool, windows
+from tests.checking.kernels import boundaries, pool, windows
 
 H, W, U = 17, 23, (0.3, 0.8)
 SIZE = (12, 15)

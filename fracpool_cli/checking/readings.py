@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from fracpool_cli.checking.differences import Result, in_shape
+from fracpool_cli.checking.mixups import misread, mixups, moved_channels, relaid
+from fracpool_cli.checking.search import winners_explain
+from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.dtypes import Array, is_float
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size
-from fracpool_cli.engine.checking.differences import Result, in_shape
-from fracpool_cli.engine.checking.mixups import misread, mixups, moved_channels, relaid
-from fracpool_cli.engine.checking.search import winners_explain
-from fracpool_cli.engine.checking.trial import Trial
 from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.errors import FracpoolError
 

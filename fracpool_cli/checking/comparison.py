@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Differences, Result
+from fracpool_cli.checking.inference import Fit, Inference
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.checking.differences import Differences, Result
-from fracpool_cli.engine.checking.inference import Fit, Inference
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.settings.comparing import Tolerance
 

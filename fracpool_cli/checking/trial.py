@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result, differs
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.checking.differences import Result, differs
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.engine.grids.layering import Layering

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from fracpool_cli.checking.differences import differs
+from fracpool_cli.checking.trial import Bounds, Planes
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.checking.differences import differs
-from fracpool_cli.engine.checking.trial import Bounds, Planes
 from fracpool_cli.engine.threads import parallel_map
 
 _ELEMENTS_AT_ONCE = 1 << 18

@@ -8,6 +8,20 @@ from functools import partial
 
 import numpy as np
 
+from fracpool_cli.checking import grid_mistakes, pool_mistakes, window_mistakes
+from fracpool_cli.checking.comparison import (
+    Comparison,
+    clusters,
+    conclude,
+    inference_lines,
+    numbers_text,
+    verdict,
+)
+from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
+from fracpool_cli.checking.inference import Inference, infer_grid
+from fracpool_cli.checking.mistakes import Mistake, explain
+from fracpool_cli.checking.readings import readings, their_size
+from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import (
     axis_names,
@@ -16,20 +30,6 @@ from fracpool_cli.engine.arrays.layouts import (
     resized,
 )
 from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.checking import grid_mistakes, pool_mistakes, window_mistakes
-from fracpool_cli.engine.checking.comparison import (
-    Comparison,
-    clusters,
-    conclude,
-    inference_lines,
-    numbers_text,
-    verdict,
-)
-from fracpool_cli.engine.checking.differences import Differences, Result, compare, in_shape
-from fracpool_cli.engine.checking.inference import Inference, infer_grid
-from fracpool_cli.engine.checking.mistakes import Mistake, explain
-from fracpool_cli.engine.checking.readings import readings, their_size
-from fracpool_cli.engine.checking.trial import Trial
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.pooling import check_pooling
 from fracpool_cli.engine.grids.layering import Layering, make_layering

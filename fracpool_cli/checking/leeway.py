@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fracpool_cli.checking.trial import Bounds, Planes, moved, with_axis
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.checking.trial import Bounds, Planes, moved, with_axis
 
 
 class Leeway(NamedTuple):

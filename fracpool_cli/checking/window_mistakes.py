@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.inference import Fit, forgiving, infer_grid
+from fracpool_cli.checking.leeway import find_leeway
+from fracpool_cli.checking.mistakes import Mistake, reproduces
+from fracpool_cli.checking.pool_mistakes import right_kernel, scanned
+from fracpool_cli.checking.search import find_windows
+from fracpool_cli.checking.trial import Bounds, Trial, bounds_of
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names
-from fracpool_cli.engine.checking.differences import Result
-from fracpool_cli.engine.checking.inference import Fit, forgiving, infer_grid
-from fracpool_cli.engine.checking.leeway import find_leeway
-from fracpool_cli.engine.checking.mistakes import Mistake, reproduces
-from fracpool_cli.engine.checking.pool_mistakes import right_kernel, scanned
-from fracpool_cli.engine.checking.search import find_windows
-from fracpool_cli.engine.checking.trial import Bounds, Trial, bounds_of
 from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.generators import torch_samples
 from fracpool_cli.engine.grids.layering import make_layering

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.mistakes import Mistake
+from fracpool_cli.checking.trial import Trial
+from fracpool_cli.checking.window_mistakes import with_windows
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.arrays.layouts import axis_names, pooled_size, size_text
-from fracpool_cli.engine.checking.differences import Result
-from fracpool_cli.engine.checking.mistakes import Mistake
-from fracpool_cli.engine.checking.trial import Trial
-from fracpool_cli.engine.checking.window_mistakes import with_windows
 from fracpool_cli.engine.grids.families import DOUBLE, SINGLE, terms
 from fracpool_cli.engine.grids.layering import make_layering
 from fracpool_cli.engine.grids.planes import Layer, make_layer

@@ -13,11 +13,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.sightings import merged, sightings, tightest
+from fracpool_cli.checking.trial import Bounds, Planes, Trial, moved, with_axis
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.checking.differences import Result
-from fracpool_cli.engine.checking.sightings import merged, sightings, tightest
-from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial, moved, with_axis
 from fracpool_cli.engine.grids.families import SINGLE, family
 from fracpool_cli.engine.grids.schemes import AxisCut
 

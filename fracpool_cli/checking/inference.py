@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fracpool_cli.checking.differences import differs
+from fracpool_cli.checking.fitting import STEPS, Candidate, candidates, stepped
+from fracpool_cli.checking.kinds import Kinds, sweep
+from fracpool_cli.checking.leeway import Leeway, find_leeway
+from fracpool_cli.checking.search import find_windows, sample_of
+from fracpool_cli.checking.trial import Bounds, Planes, Trial
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, from_numbers, is_float
-from fracpool_cli.engine.checking.differences import differs
-from fracpool_cli.engine.checking.fitting import STEPS, Candidate, candidates, stepped
-from fracpool_cli.engine.checking.kinds import Kinds, sweep
-from fracpool_cli.engine.checking.leeway import Leeway, find_leeway
-from fracpool_cli.engine.checking.search import find_windows, sample_of
-from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.settings.comparing import Expected, Tolerance

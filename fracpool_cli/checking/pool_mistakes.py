@@ -9,14 +9,14 @@ from functools import partial
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result, compare
+from fracpool_cli.checking.mistakes import Mistake, coarser, other_bases, reproduces
+from fracpool_cli.checking.mixups import misread, miswritten, mixups, relaid
+from fracpool_cli.checking.scanning import Kernel, corners, scan, scannable
+from fracpool_cli.checking.trial import Bounds, Planes, Trial, bounds_of
 from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.checking.differences import Result, compare
-from fracpool_cli.engine.checking.mistakes import Mistake, coarser, other_bases, reproduces
-from fracpool_cli.engine.checking.mixups import misread, miswritten, mixups, relaid
-from fracpool_cli.engine.checking.scanning import Kernel, corners, scan, scannable
-from fracpool_cli.engine.checking.trial import Bounds, Planes, Trial, bounds_of
 from fracpool_cli.engine.fractional.pooler import nan_policy_like
 from fracpool_cli.engine.grids.planes import Layer, as_planes, from_planes, kept_shape
 from fracpool_cli.settings.operators import PoolSettings

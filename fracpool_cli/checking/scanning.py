@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.trial import Bounds, Planes
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.indices import follow
 from fracpool_cli.engine.arrays.missing import is_missing
-from fracpool_cli.engine.checking.differences import Result
-from fracpool_cli.engine.checking.trial import Bounds, Planes
 
 LARGEST_WINDOW = 1 << 12
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fracpool_cli.checking.fitting import STEPS, SchemeRule
+from fracpool_cli.checking.trial import Bounds, Planes, with_axis
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names
-from fracpool_cli.engine.checking.fitting import STEPS, SchemeRule
-from fracpool_cli.engine.checking.trial import Bounds, Planes, with_axis
 from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.engine.grids.sizes import for_each_axis

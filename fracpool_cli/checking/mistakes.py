@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fracpool_cli.checking.differences import Result, differs
 from fracpool_cli.engine.arrays.dtypes import (
     BFLOAT16,
     Array,
@@ -15,7 +16,6 @@ from fracpool_cli.engine.arrays.dtypes import (
     dtype_name,
     from_numbers,
 )
-from fracpool_cli.engine.checking.differences import Result, differs
 from fracpool_cli.settings.comparing import Tolerance
 
 Rearrange = Callable[[Array], Array]

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from fracpool_cli.engine.checking.comparison import (
+from fracpool_cli.checking.comparison import (
     Comparison,
     clusters,
     conclude,
     numbers_text,
     verdict,
 )
-from fracpool_cli.engine.checking.differences import Differences, Result, compare, in_shape
-from fracpool_cli.engine.checking.mistakes import explain
-from fracpool_cli.engine.checking.weldon_mistakes import (
+from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
+from fracpool_cli.checking.mistakes import explain
+from fracpool_cli.checking.weldon_mistakes import (
     WeldonTrial,
     as_rows,
     columns_of,

@@ -24,7 +24,8 @@ def with_nodata(image: Image, given: float | str | None) -> Image:
     """A file's own value that its dtype cannot hold marks nothing. A given one is a mistake."""
     header = image.header
     if given == NO_NODATA:
-        return replace(image, header=header._replace(nodata=None, masked=False), invalid=None)
+        header = header._replace(nodata=None, masked=False, nan_is_missing=False)
+        return replace(image, header=header, invalid=None)
     value = header.nodata if given is None else float(given) if isinstance(given, str) else given
     if value is None:
         return image

@@ -75,6 +75,8 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
     if not image.header.axes:
         raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
     check_elements(image.header.shape)
+    if settings.labels:
+        image = replace(image, header=image.header._replace(is_labels=True))
     image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
     return with_axes(image, settings.axes) if settings.axes else image, row.name
 

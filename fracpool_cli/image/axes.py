@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from fracpool_cli.engine.arrays.layouts import check_shape
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.image.placement import Sampling
 
 Role = Literal["batch", "channel", "pooled"]
 PRINTED = "inch"
@@ -29,6 +30,8 @@ class Axis(NamedTuple):
     """A name for each element, as channels have."""
     parts: tuple[Axis, ...] = ()
     """For an axis of frames, the file's own axes that it runs through, outermost first."""
+    sampling: Sampling | None = None
+    """Where a result's elements lie in its input. None if they simply span it."""
 
     @property
     def letter(self) -> str:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
-from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
@@ -21,9 +20,9 @@ class Colour(NamedTuple):
 
     icc: bytes | None = None
     palette: Array | None = None
-    """uint8 `[entries, 3 or 4]`, when the values are raw indices because labels were asked for."""
-    expanded: bool = False
-    """True if the values are a palette's colours rather than its indices."""
+    """uint8 `[entries, 3 or 4]`, when the values are its indices, as labels are."""
+    expanded_from: Array | None = None
+    """The palette, when the values are its colours. `Image.indices` then gives the indices."""
     maximum: int | None = None
     """The value of white, where that is less than the dtype can hold."""
     alpha: int | None = None
@@ -33,6 +32,10 @@ class Colour(NamedTuple):
     """How long an animation shows each frame, in milliseconds."""
     loops: int = 0
     """How often an animation plays. 0 is for ever."""
+
+    @property
+    def expanded(self) -> bool:
+        return self.expanded_from is not None
 
 
 class Origin(NamedTuple):
@@ -67,6 +70,15 @@ class Header(NamedTuple):
     masked: bool = False
     """True if the image has a validity mask."""
     metadata: Metadata | None = None
+    nan_is_missing: bool = False
+    """True where NaN means "no value", beside any `nodata`: in rasters, scans and sky images."""
+    is_labels: bool = False
+    """True if the values are classes: under `--labels`, or in a raster with a palette."""
+    negative_scale: tuple[bool, ...] = ()
+    """True where a higher stored value stands for a lower real one.
+
+    It is empty, or has one entry for all values, or one for each channel.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,8 +121,10 @@ class Header(NamedTuple):
 
     def is_like(self, other: Header) -> bool:
         """True if the two surely say the same. Metadata and palettes are not looked into."""
-        palette, others = (each.colour and each.colour.palette for each in (self, other))
-        return self.metadata is other.metadata and palette is others and self == other
+        mine, theirs = self.colour or Colour(), other.colour or Colour()
+        if mine.palette is not theirs.palette or mine.expanded_from is not theirs.expanded_from:
+            return False
+        return self.metadata is other.metadata and self == other
 
     def warning(self, *messages: str) -> Header:
         warnings = (*self.origin.warnings, *messages)
@@ -125,30 +139,44 @@ class Header(NamedTuple):
 
     def pooled(self, layers: Sequence[Grid]) -> Header:
         """The header of the result of pooling on these grids."""
-        fields = axes_of(receptive_fields(layers)) if self.metadata or self.is_placed else ()
-        return self._sampled(layers[-1].output_size, [Sampling.of(axis) for axis in fields])
+        size = layers[-1].output_size
+        if self.metadata is None and not self.is_placed:
+            return self.resized(size)
+        samplings = [Sampling.of(windows) for windows in axes_of(receptive_fields(layers))]
+        return self._sampled(size, samplings, record=True)
+
+    def unpooled(self, size: Sequence[int]) -> Header:
+        """The header of the input that this is the result of, whose pooled axes had `size`."""
+        samplings = [
+            (axis.sampling or Sampling.spanning(count, axis.size)).inverse()
+            for axis, count in zip(self.pooled_axes, size, strict=True)
+        ]
+        return self._sampled(size, samplings)
 
     def resized(self, size: Sequence[int]) -> Header:
         """The header of a result with the same bounds, whose pooled axes have `size`."""
-        pairs = zip(pooled_size(self.shape, self.layout), size, strict=True)
-        return self._sampled(size, [Sampling.spanning(n, m) for n, m in pairs])
+        pairs = zip(self.pooled_axes, size, strict=True)
+        return self._sampled(size, [Sampling.spanning(axis.size, count) for axis, count in pairs])
 
-    def _sampled(self, size: Sequence[int], samplings: Sequence[Sampling]) -> Header:
-        names = [axis.name for axis in self.pooled_axes]
-        sizes, by_name = iter(size), dict(zip(names, samplings, strict=False))
-        axes = tuple(
-            Axis(
-                next(sizes),
-                axis.name,
-                axis.role,
-                axis.spacing and axis.spacing * by_name[axis.name].step,
-                axis.unit,
-            )
-            if axis.role == "pooled"
-            else axis
-            for axis in self.axes
-        )
-        return self._replace(axes=axes, metadata=self.metadata and self.metadata.sampled(by_name))
+    def _sampled(
+        self, size: Sequence[int], samplings: Sequence[Sampling], record: bool = False
+    ) -> Header:
+        """With `record`, an axis keeps its sampling unless that follows from the two sizes."""
+        remaining = zip(size, samplings, strict=True)
+        axes, by_name = [], {}
+        for axis in self.axes:
+            if axis.role != "pooled":
+                axes.append(axis)
+                continue
+            count, sampling = next(remaining)
+            by_name[axis.name] = sampling
+            spacing = axis.spacing and axis.spacing * sampling.step
+            resized = Axis(count, axis.name, axis.role, spacing, axis.unit)
+            if record and sampling != Sampling.spanning(axis.size, count):
+                resized = resized._replace(sampling=sampling)
+            axes.append(resized)
+        metadata = self.metadata and self.metadata.sampled(by_name)
+        return self._replace(axes=tuple(axes), metadata=metadata)
 
 
 @lru_cache(maxsize=16)

@@ -34,6 +34,10 @@ class Image:
     coords: Array | None = None
     """The file's array of tile coordinates, as stored."""
     close: Callable[[], None] = lambda: None
+    indices: Reader | None = None
+    """With `Colour.expanded_from`, the palette indices in a box, on a channel axis of length 1."""
+    companions: tuple[Image, ...] = ()
+    """A netCDF file's further variables. Each has this image's pooled axes, in the same order."""
 
     @classmethod
     def held(cls, header: Header, load: Callable[[], Array]) -> Image:
@@ -105,6 +109,7 @@ class Image:
             order=order,
             mapped=False,
             invalid=self.invalid and _by_parts(self.invalid, sizes),
+            indices=self.indices and _by_parts(self.indices, sizes),
         )
 
 

@@ -44,6 +44,14 @@ class Sampling(NamedTuple):
             return cls.spanning(windows.size, windows.count)
         return cls(first, (last - first) / (windows.count - 1))
 
+    def inverse(self) -> Sampling:
+        """Where the input's elements lie in the result.
+
+        >>> Sampling(first=1, step=2).inverse()
+        Sampling(first=-0.5, step=0.5)
+        """
+        return Sampling(-self.first / self.step, 1 / self.step)
+
     def largest_shift(self, windows: Windows) -> float:
         """How far any window's centre lies from its element's, in result elements."""
         starts, ends = windows.whole

@@ -82,7 +82,7 @@ class Samples:
             self.colour = self.colour._replace(palette=palette)
             self.conversions.append("palette indices kept")
         else:
-            self.colour = self.colour._replace(expanded=True)
+            self.colour = self.colour._replace(expanded_from=palette)
             self.apply(expand, f"palette expanded to {'RGBA'[: palette.shape[1]]}")
 
     def scale_low_bits(self, bits: int) -> None:

@@ -6,6 +6,10 @@ import numpy as np
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.dtypes import packed
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.fractional.strips import Strip
+from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.windows import Windows
 from tests import reference
 
 INTEGERS = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -110,3 +114,14 @@ def assert_same_bits(actual, expected):
     if actual.itemsize <= 8:
         bits = f"u{actual.itemsize}"
         np.testing.assert_array_equal(actual.view(bits), packed(expected).view(bits))
+
+
+def pool_array(x, grids, layout, settings, masks, missing=None):
+    return Pooler(Layers(tuple(grids)), layout, settings, masks).pool_whole(x, missing)
+
+
+def pool_strip(x, grids, layout, settings, masks, cutout, missing=None):
+    """Pool `x` as the part of a larger plane that `cutout` describes."""
+    plane = Layers((fp.Grid(map(Windows.identity, cutout.size)),))
+    strip = Strip.everything(x.ndim, grids)._replace(cutout=cutout)
+    return Pooler(plane, layout, settings, masks).pool_strip(x, strip, missing)

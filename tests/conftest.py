@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from fracpool_cli.cli.main import main
+from fracpool_cli.settings import memory
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_images"
@@ -49,3 +50,9 @@ def files_in(folder):
         for p in found
         if p.name != "manifest.jsonl"
     }
+
+
+@pytest.fixture
+def memory_budget(monkeypatch):
+    """Set the budget in bytes. A strip has a 64th as many elements, so small inputs stream."""
+    return lambda size: monkeypatch.setattr(memory, "BUDGET", size)

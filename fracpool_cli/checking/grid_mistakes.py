@@ -17,11 +17,12 @@ from fracpool_cli.checking.window_mistakes import with_windows
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.arrays.layouts import axis_names, pooled_size, size_text
 from fracpool_cli.engine.grids.families import DOUBLE, SINGLE, terms
-from fracpool_cli.engine.grids.layering import make_layering
+from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.engine.grids.planes import Layer, make_layer
 from fracpool_cli.engine.grids.sizes import plan_cuts
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.grids import FRAMEWORKS, SCHEMES, GridSettings
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import FRAMEWORKS, SCHEMES
 
 _UNSEEDED = {"like": None, "seed": None, "skip": 0, "global_seed": None, "u_file": None}
 
@@ -54,17 +55,15 @@ def setting_mistakes(
         if changes.get("output_size"):
             changes |= {"ratio": None, "fit": None}
         with suppress(FracpoolError):
-            other, by_plane = (
-                replace(settings, **changes),
-                None if us is None or us.ndim == 1 else us,
-            )
-            layering = make_layering(trial.x.shape, trial.layout, trial.x.dtype, other, by_plane)
-            yield Mistake(cause, how, trial.result(*layering.layers))
+            by_plane = None if us is None or us.ndim == 1 else us
+            other = replace(settings, **changes, plane_u=by_plane)
+            layering = make_layers(trial.x.shape, trial.layout, trial.x.dtype, other)
+            yield Mistake(cause, how, trial.result(*layering.grids))
 
 
 def _other_schemes(settings: GridSettings, us: Array | None) -> Iterator[_Other]:
-    for scheme in (each for each in SCHEMES if each != settings.scheme):
-        how = f"their windows are those of scheme {scheme}, not {settings.scheme}"
+    for scheme in (each for each in SCHEMES if each != settings.rule.name):
+        how = f"their windows are those of scheme {scheme}, not {settings.rule.name}"
         if us is not None:
             yield _Other("scheme", how, {"scheme": scheme}, us)
         if us is not None and settings.kernel_size:
@@ -74,10 +73,10 @@ def _other_schemes(settings: GridSettings, us: Array | None) -> Iterator[_Other]
     if settings.kernel_size:
         how = "their windows are disjoint, as if there were no kernel size"
         yield _Other("scheme", how, {"kernel_size": None}, us)
-    for like, name in FRAMEWORKS.items():
+    for like, framework in FRAMEWORKS.items():
         if settings.seed is not None and like != settings.like:
-            how = f"their windows are those that {name} draws from seed {settings.seed}"
-            yield _Other("scheme", how, {"like": like, "scheme": "paddle", "global_seed": None})
+            how = f"their windows are those that {framework.title} draws from seed {settings.seed}"
+            yield _Other("scheme", how, {"like": like, "scheme": None, "global_seed": None})
     if us is not None and us.ndim > 1:
         first = us.reshape(-1, us.shape[-1])[0]
         yield _Other("scheme", "all their planes have the first plane's grid", {}, first)
@@ -113,7 +112,7 @@ def arithmetic_mistakes(
     trial: Trial, layer: Layer, settings: GridSettings, ours: Result
 ) -> Iterator[Mistake]:
     """The formula of schemes paddle and torch, in another dtype or rounded another way."""
-    if layer.random_u is None or settings.scheme not in ("paddle", "torch"):
+    if layer.random_u is None or settings.rule.name not in ("paddle", "torch"):
         return
     cuts = plan_cuts(layer.input_size, settings, axis_names(trial.layout))[0]
     us = np.reshape(layer.random_u, (-1, len(cuts)))
@@ -128,7 +127,7 @@ def arithmetic_mistakes(
             edges -= edges[:, :1].copy()
             if cut.kernel is None and pinned:
                 edges[:, -1] = cut.n
-            elif cut.kernel and settings.scheme == "torch":
+            elif cut.kernel and settings.rule.name == "torch":
                 edges[:, -2] = cut.n - cut.kernel
             starts = edges[:, :-1]
             bounds.append(

@@ -17,7 +17,7 @@ from fracpool_cli.checking.trial import Bounds, Planes, Trial, bounds_of
 from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.fractional.pooler import nan_policy_like
+from fracpool_cli.engine.fractional.frameworks import nan_policy_like
 from fracpool_cli.engine.grids.planes import Layer, as_planes, from_planes, kept_shape
 from fracpool_cli.settings.operators import PoolSettings
 

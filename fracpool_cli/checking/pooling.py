@@ -22,7 +22,6 @@ from fracpool_cli.checking.inference import Inference, infer_grid
 from fracpool_cli.checking.mistakes import Mistake, explain
 from fracpool_cli.checking.readings import readings, their_size
 from fracpool_cli.checking.trial import Trial
-from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import (
     axis_names,
     check_shape,
@@ -31,8 +30,7 @@ from fracpool_cli.engine.arrays.layouts import (
 )
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.pooling import check_pooling
-from fracpool_cli.engine.grids.layering import Layering, make_layering
+from fracpool_cli.engine.grids.layers import Layers, make_layers
 from fracpool_cli.engine.grids.planes import Layer, kept_axes
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.errors import FracpoolError
@@ -45,17 +43,18 @@ _PLACES = {"N": "sample", "C": "channel", "L": "position", "D": "slice", "H": "r
 
 def check_on_layering(
     trial: Trial,
-    layering: Layering,
+    layering: Layers,
     warn: Warn,
     settings: GridSettings | None = None,
     inference: Inference | None = None,
 ) -> Comparison:
     """`settings` made the layering, or `inference` found it, or it was given."""
     trial = replace(trial, theirs=in_shape(trial.theirs, _shape(trial, layering.output_size)))
-    for departure in layering.departures:
+    for departure in layering.warnings:
         warn(departure)
-    pooler = Pooler(layering, trial.layout, trial.settings, trial.theirs.mask is not None, warn)
-    ours = Result(*pooler.whole(trial.x, trial.missing)[:2])
+    masks = trial.theirs.mask is not None
+    pooler = Pooler(layering, trial.layout, trial.settings, masks, trial.statistics, warn)
+    ours = Result(*pooler.pool_whole(trial.x, trial.missing)[:2])
     found = compare(ours, trial.theirs, trial.tolerance)
     agree = found is not None and found.first is None
     lines = [verdict(ours, trial.theirs, found, trial.tolerance)]
@@ -63,33 +62,24 @@ def check_on_layering(
         lines += inference_lines(inference, agree, axis_names(trial.layout))
     if found and not agree:
         lines += _first_difference(trial, layering, ours, found)
-    causes = {} if agree else _causes(trial, layering.layers, settings, ours, found)
-    return conclude(ours, found, causes, lines, layering.layers, inference)
+    causes = {} if agree else _causes(trial, layering.grids, settings, ours, found)
+    return conclude(ours, found, causes, lines, layering.grids, inference)
 
 
-def check_on_settings(
-    trial: Trial, settings: GridSettings, samples: Array | None, scheme_given: bool, warn: Warn
-) -> Comparison:
+def check_on_settings(trial: Trial, settings: GridSettings, warn: Warn) -> Comparison:
     """Without a size, it is that of their result. Without a seed or `u`, the grid is inferred."""
     check_shape(trial.x.shape, trial.layout)
     if settings.output_size is None and settings.ratio is None and settings.fit is None:
         settings = replace(settings, output_size=their_size(trial))
-    layering = make_layering(
-        trial.x.shape,
-        trial.layout,
-        trial.x.dtype,
-        settings.seeded(1) if samples is None else settings,
-        samples,
-    )
-    if settings.fixed or samples is not None:
+    layering = make_layers(trial.x.shape, trial.layout, trial.x.dtype, settings.seeded(1))
+    if settings.fixed:
         return check_on_layering(trial, layering, warn, settings)
     _check_inferable(trial, settings, layering)
-    scheme = settings.scheme if scheme_given else None
-    expected = Expected(scheme, settings.kernel_size, settings.overlap, settings.like)
+    expected = Expected(settings.scheme, settings.kernel_size, settings.overlap, settings.like)
     plain = None
     for reading in readings(trial, _shape(trial, layering.output_size)):
         inference = infer_grid(reading, expected)
-        inferred = Layering((inference.grid,), trial.like)
+        inferred = Layers((inference.grid,), trial.like)
         hear = warn if plain is None else lambda message: None
         found = check_on_layering(trial, inferred, hear, None, inference)
         if found.agree or found.causes:
@@ -98,11 +88,9 @@ def check_on_settings(
     return check_on_layering(trial, layering, warn) if plain is None else plain
 
 
-def _check_inferable(trial: Trial, settings: GridSettings, layering: Layering) -> None:
+def _check_inferable(trial: Trial, settings: GridSettings, layering: Layers) -> None:
     masks = trial.theirs.mask is not None
-    check_pooling(
-        trial.x.shape, trial.x.dtype, layering.of_plane(), trial.layout, trial.settings, masks
-    )
+    Pooler(layering, trial.layout, trial.settings, masks).check(trial.x.shape, trial.x.dtype)
     if trial.settings.nan_policy == "raise":
         refuse_nan(trial.x, trial.missing)
     if settings.layers > 1:
@@ -138,7 +126,7 @@ def _causes(
     # Free windows explain the most and so say the least: they are the last resort.
     open_ended = causes.keys() <= {"scheme", "swapped-axes", "rounding"}
     if found and found.in_values.any() and open_ended and trial.settings.rank_by is None:
-        layering = Layering(tuple(layers))
+        layering = Layers(tuple(layers))
         if len(layers) == 1 or not layering.by_plane:
             whole = layers[0] if len(layers) == 1 else receptive_fields(layering.of_plane())
             causes |= explained(window_mistakes.inferred_windows(trial, whole, settings))
@@ -165,7 +153,7 @@ def _mistakes(
 
 
 def _first_difference(
-    trial: Trial, layering: Layering, ours: Result, found: Differences
+    trial: Trial, layering: Layers, ours: Result, found: Differences
 ) -> list[str]:
     layout, first = trial.layout, found.first
     assert first is not None

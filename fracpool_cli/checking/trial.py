@@ -12,14 +12,16 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.winners import Pooled
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.fractional.regions import Pooled
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.planes import Layer, as_planes, kept_shape, make_layer
 from fracpool_cli.settings.comparing import Tolerance
 from fracpool_cli.settings.operators import PoolSettings
 
 Bounds = list[tuple[Array, Array]]
 """For each axis, starts and ends of shape `[planes, m]`, or `[1, m]` if all planes share them."""
+_PLAIN = ImageStatistics()
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,15 @@ class Trial:
     like: str | None
     tolerance: Tolerance
     missing: Missing
+    statistics: ImageStatistics = _PLAIN
 
     def pool(self, *layers: Layer) -> Pooled:
         """With a mask if they gave one."""
         masks = self.theirs.mask is not None
-        pooler = Pooler(Layering(layers, self.like), self.layout, self.settings, masks)
-        return pooler.whole(self.x, self.missing)
+        pooler = Pooler(
+            Layers(layers, self.like), self.layout, self.settings, masks, self.statistics
+        )
+        return pooler.pool_whole(self.x, self.missing)
 
     def result(self, *layers: Layer) -> Result:
         return Result(*self.pool(*layers)[:2])

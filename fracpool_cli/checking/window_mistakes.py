@@ -19,7 +19,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.generators import torch_samples
-from fracpool_cli.engine.grids.layering import make_layering
+from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.engine.grids.planes import Layer, kept_shape
 from fracpool_cli.settings.comparing import Expected
 from fracpool_cli.settings.grids import GridSettings
@@ -76,14 +76,14 @@ def inferred_windows(
 
 def _with_other_draws(trial: Trial, settings: GridSettings, changes: str) -> str:
     """Says so if their windows are of the right kind, and only drawn differently."""
-    expected = Expected(settings.scheme, settings.kernel_size, settings.overlap, settings.like)
+    expected = Expected(settings.rule.name, settings.kernel_size, settings.overlap, settings.like)
     inference = infer_grid(trial, expected)
     if not inference.fits:
         return changes
     fit = inference.fits[0]
     for skip in _skips(trial, settings, fit):
         other = replace(settings, skip=skip)
-        layers = make_layering(trial.x.shape, trial.layout, trial.x.dtype, other).layers
+        layers = make_layers(trial.x.shape, trial.layout, trial.x.dtype, other).grids
         if reproduces(trial.result(*layers).values, trial.theirs.values, trial.tolerance):
             return f"the seed gives their windows with skip {skip}"
     what = "u" if fit.u_ranges else "seed"

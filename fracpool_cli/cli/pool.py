@@ -10,8 +10,9 @@ from fracpool_cli.cli.head_start import head_start
 from fracpool_cli.cli.options import common, files, grids, labels, operators, pictures, values
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import ReadSettings
-from fracpool_cli.settings.operators import REDUCTIONS, PoolSettings
+from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.reductions import REDUCTIONS
 
 
 def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -27,7 +28,9 @@ def _refuse_k(context: click.Context, parameter: click.Parameter, value: str | N
 )
 @click.option("--variants", type=int, metavar="N", help="Pool each input on N random grids.")
 @click.option(
-    "--reduce", type=click.Choice(REDUCTIONS), help="What to keep of each window.  [default: max]"
+    "--reduce",
+    type=click.Choice(tuple(REDUCTIONS)),
+    help="What to keep of each window.  [default: max]",
 )
 @labels.classes
 @operators.ranking

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 from fracpool_cli.engine.grid import Grid, grid_from_windows
 from fracpool_cli.engine.grids.planes import Layer, planes_from_windows
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.settings.grids import FRAMEWORKS
+from fracpool_cli.settings.schemes import FRAMEWORKS
 
 FORMAT = 1
 _BY_PLANE = "layers_by_plane"

@@ -52,7 +52,7 @@ def check(
     rtol: float = 0.0,
     atol: float = 0.0,
     data_format: str | None = None,
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
 ) -> Comparison:
     """Compare `theirs` with what pooling `x` gives, and say where and why they differ.
@@ -99,10 +99,10 @@ def _check_pooling(trial: Trial, grid: Any, cut: dict[str, Any]) -> Comparison:
             trial, layering_of(grid, trial.x, trial.layout, trial.like), heard.append
         )
     else:
-        (random_u, samples), scheme = split_samples(cut["random_u"]), cut["scheme"]
-        cut |= {"random_u": random_u, "scheme": scheme or "paddle", "like": trial.like}
+        random_u, samples = split_samples(cut["random_u"])
+        cut |= {"random_u": random_u, "plane_u": samples, "like": trial.like}
         settings = grid_settings(**cut)
-        found = check_on_settings(trial, settings, samples, scheme is not None, heard.append)
+        found = check_on_settings(trial, settings, heard.append)
     warn(heard)
     return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.reductions import reduce_whole
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.weldon.pooling import as_bags, weldon_strips
 from fracpool_cli.errors import FracpoolError
@@ -64,7 +64,7 @@ def draw(
     reduce: str = "max",
     rank_by: int | str | None = None,
     data_format: str | None = None,
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
     priority: str | Sequence[int] | None = None,
     like: str | None = None,
@@ -91,10 +91,16 @@ def draw(
     layout = _layout_for(given.data, grid) if data_format is None else data_format
     source = _source(name, given, layout)
     layering = layering_of(grid, source.data, layout, like)
-    heard = list(layering.departures)
-    pooler = Pooler(layering, layout, settings, reduce != "mean", heard.append)
+    heard = list(layering.warnings)
+    pooler = Pooler(layering, layout, settings, reduce != "mean", warn=heard.append)
     result = result_of(
-        source, layering, reduce_whole(pooler, source.data, source.missing), layering.facts
+        source,
+        layering,
+        pooler.pool_whole(source.data, source.missing),
+        layering.facts,
+        lambda n: pooler._replace(layers=replace(layering, grids=layering.grids[:n])).pool_whole(
+            source.data, source.missing
+        ),
     )
     warn(heard)
     return Picture(PoolView(source, (result,), settings, _look(zoom, value_range)))
@@ -110,7 +116,7 @@ def draw_weldon(
     rank_by: int | str | None = None,
     pad_short: bool = False,
     data_format: str | None = None,
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
     zoom: Sequence[int] | None = None,
     value_range: Sequence[float] | None = None,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
-from fracpool_cli.engine.grids.layering import make_layering
+from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Kernel, Ratio, Reals, Size
@@ -69,9 +69,9 @@ def fractional_max_pool1d(
     name: str | None = None,
     *,
     seed: int | None = None,
-    scheme: str = "paddle",
+    scheme: str | None = None,
     data_format: str = "NCL",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
     ratio: Ratio = None,
     overlap: bool = False,
@@ -127,9 +127,9 @@ def fractional_max_pool2d(
     name: str | None = None,
     *,
     seed: int | None = None,
-    scheme: str = "paddle",
+    scheme: str | None = None,
     data_format: str = "NCHW",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
     ratio: Ratio = None,
     overlap: bool = False,
@@ -196,9 +196,9 @@ def fractional_max_pool3d(
     name: str | None = None,
     *,
     seed: int | None = None,
-    scheme: str = "paddle",
+    scheme: str | None = None,
     data_format: str = "NCDHW",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
     ratio: Ratio = None,
     overlap: bool = False,
@@ -234,8 +234,6 @@ def _pool(
         )
     if cut["output_size"] is None and cut["ratio"] is None:
         raise FracpoolError("output_size is None; give one number, one for each axis, or a ratio")
-    cut["random_u"], samples = split_samples(cut["random_u"])
-    layering = make_layering(
-        given.data.shape, layout, given.data.dtype, grid_settings(**cut), samples
-    )
+    cut["random_u"], cut["plane_u"] = split_samples(cut["random_u"])
+    layering = make_layers(given.data.shape, layout, given.data.dtype, grid_settings(**cut))
     return pool_given(given, layering, layout, PoolSettings("max", nan_policy), return_mask)

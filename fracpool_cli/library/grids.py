@@ -12,16 +12,16 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.reductions import reduce_whole
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.layering import Layering, given_layering, plane_layering
+from fracpool_cli.engine.grids.layers import Layers, plane_layers
 from fracpool_cli.engine.grids.planes import Layer, PlaneGrids
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library import arguments
 from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
 from fracpool_cli.library.tensors import is_tensor
-from fracpool_cli.settings.grids import FRAMEWORKS, GridSettings
+from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.schemes import FRAMEWORKS
 from fracpool_cli.settings.validation import check_choice
 
 
@@ -42,7 +42,7 @@ def make_grid(
     ratio: Ratio = None,
     kernel_size: Kernel = None,
     overlap: bool = False,
-    scheme: str = "paddle",
+    scheme: str | None = None,
     random_u: Reals = None,
     seed: int | None = None,
     fit: int | None = None,
@@ -76,8 +76,8 @@ def make_grid(
         skip=skip,
         global_seed=global_seed,
     )
-    layering = plane_layering(size, settings)
-    warn(layering.departures)
+    layering = plane_layers(size, settings)
+    warn(layering.warnings)
     return layering.of_plane()[0]
 
 
@@ -109,7 +109,7 @@ def pool(
     return_mask: bool = False,
     rank_by: int | str | None = None,
     data_format: str = "NCHW",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
     priority: str | Sequence[int] | None = None,
     like: str | None = None,
@@ -134,21 +134,23 @@ def pool(
     )
 
 
-def layering_of(grid: Any, x: Array, layout: str, like: str | None) -> Layering:
+def layering_of(grid: Any, x: Array, layout: str, like: str | None) -> Layers:
     layers = tuple(grid) if isinstance(grid, Sequence) else (grid,)
     if not layers or not all(isinstance(layer, Grid | PlaneGrids) for layer in layers):
         raise FracpoolError(f"grid must be a Grid or a sequence of them, not {grid!r}")
     if like is not None:
         check_choice("framework", like, tuple(FRAMEWORKS))
-    return given_layering(layers, x.shape, layout, like)
+    found = Layers(layers, like)
+    found.check_planes(x.shape, layout)
+    return found
 
 
 def pool_given(
-    given: Input, layering: Layering, layout: str, settings: PoolSettings, masks: bool
+    given: Input, layering: Layers, layout: str, settings: PoolSettings, masks: bool
 ) -> Array | tuple[Array, Array]:
-    heard = list(layering.departures)
-    pooler = Pooler(layering, layout, settings, masks, heard.append)
-    pooled = reduce_whole(pooler, given.data, given.missing)
+    heard = list(layering.warnings)
+    pooler = Pooler(layering, layout, settings, masks, warn=heard.append)
+    pooled = pooler.pool_whole(given.data, given.missing)
     warn(heard)
     values = given.in_kind(pooled.values, pooled.empty)
     return values if pooled.mask is None else (values, pooled.mask)
@@ -156,7 +158,7 @@ def pool_given(
 
 def warn(messages: Sequence[str]) -> None:
     """Warn at the line that called the library."""
-    frame, level = sys._getframe(), 1
+    frame, level = sys._getframe(1), 2
     while messages and frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
     for message in messages:
@@ -177,7 +179,7 @@ def grid_settings(
     *,
     output_size: Any,
     kernel_size: Any,
-    scheme: str,
+    scheme: str | None,
     random_u: Any,
     seed: Any,
     ratio: Any = None,
@@ -186,6 +188,7 @@ def grid_settings(
     skip: Any = 0,
     global_seed: Any = None,
     fit: Any = None,
+    plane_u: Any = None,
 ) -> GridSettings:
     if isinstance(ratio, str) and ratio == "sqrt2":
         ratio = math.sqrt(2)
@@ -201,6 +204,7 @@ def grid_settings(
         None if random_u is None else arguments.several(arguments.real, "random_u", random_u),
         fit=arguments.optional(arguments.integer, "fit", fit),
         like=like,
+        plane_u=plane_u,
         skip=arguments.integer("skip", skip),
         global_seed=arguments.optional(arguments.integer, "global_seed", global_seed),
     )

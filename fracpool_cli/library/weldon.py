@@ -164,7 +164,12 @@ def weldon_score(
 
 
 def weldon_settings(
-    k: Any, k_low: Any, rank_by: Any, pad_short: bool, nan_policy: str, alpha: float | None = None
+    k: Any,
+    k_low: Any,
+    rank_by: Any,
+    pad_short: bool,
+    nan_policy: str | None,
+    alpha: float | None = None,
 ) -> WeldonSettings:
     return WeldonSettings(
         arguments.count_or_share("k", k),

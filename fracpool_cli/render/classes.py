@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.fractional.classes import Census
+from fracpool_cli.engine.fractional.classes import ClassCounts
 from fracpool_cli.render.planes import Planes
 from fracpool_cli.render.style import BLUE, GREEN, ORANGE, PAPER, PINK, VERMILION, YELLOW
 from fracpool_cli.render.views import Source
@@ -20,7 +20,7 @@ _GOLDEN_TURN = 0.381966
 _MOST_COLOURED, _MOST_LISTED = 4096, 24
 
 
-def with_classes(source: Source, census: Census) -> Source:
+def with_classes(source: Source, census: ClassCounts) -> Source:
     """With a palette if the file has none, since as greys 1 and 2 would look alike."""
     if source.data.dtype.kind not in "iu" or Planes(source).channel_count > 1:
         return source

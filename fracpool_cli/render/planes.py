@@ -12,12 +12,12 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.fractional.pooling import pool_array
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.render.views import FrameAxis, Layers, Source
+from fracpool_cli.render.views import FrameAxis, Grids, Source
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.validation import POOLED_AXES
 
@@ -108,13 +108,13 @@ class Planes:
         stored = [math.prod(stored_size[at + 1 :]) for at in range(len(stored_size))]
         return [math.prod(stored_size)] * self.flat + self.in_order(stored)
 
-    def layers_of(self, layering: Layering, sample: int, channel: int) -> Layers:
+    def layers_of(self, layers: Layers, sample: int, channel: int) -> Grids:
         """One plane's grids, with their axes as stored."""
         shape = kept_shape(self.source.data.shape, self.source.layout)
         index = np.unravel_index(sample * self.channel_count + channel, shape) if shape else ()
-        return layering.of_plane(tuple(map(int, index)))
+        return layers.of_plane(tuple(map(int, index)))
 
-    def upright(self, layers: Layers) -> Layers:
+    def upright(self, layers: Grids) -> Grids:
         return tuple(Grid(self.in_order(axes_of(grid))) for grid in layers)
 
     def places(self, indices: Array, stored_size: Sequence[int] | None = None) -> list[Array]:
@@ -186,8 +186,8 @@ class Choice:
     def sample_index(self) -> tuple[int, ...]:
         return tuple(map(int, np.unravel_index(self.sample, self.planes.sample_shape)))
 
-    def layers(self, layering: Layering) -> Layers:
-        return self.planes.layers_of(layering, self.sample, self.channel)
+    def layers(self, layers: Layers) -> Grids:
+        return self.planes.layers_of(layers, self.sample, self.channel)
 
     def volume(self, arranged: Patch) -> Patch:
         """`[*depths, H, W, C]`, of the painted channels."""
@@ -249,8 +249,8 @@ def projected(volume: Patch, reduce: str) -> Patch:
 def shrunk(patch: Patch, cuts: Sequence[object], layout: str, reduce: str) -> Patch:
     """Smaller for display, with its peaks kept and no missing value in their place."""
     settings = PoolSettings(reduce if reduce in ("min", "mean") else "max")
-    layers = [Grid.from_boundaries(cuts)]
-    pooled = pool_array(patch.values, layers, layout, settings, False, missing=patch.missing)
+    pooler = Pooler(Layers((Grid.from_boundaries(cuts),)), layout, settings, masks=False)
+    pooled = pooler.pool_whole(patch.values, patch.missing)
     if patch.missing is None:
         return Patch(pooled.values)
     return Patch(pooled.values, Missing(patch.missing.value, pooled.empty))

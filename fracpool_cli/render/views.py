@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.fractional.reductions import Whole
+from fracpool_cli.engine.fractional.regions import Pooled
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.weldon.pooling import Extremes
-from fracpool_cli.settings.operators import RARE, PoolSettings
+from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
 
-Layers = tuple[Grid, ...]
-_USUAL, _PLAIN = PictureSettings(), Whole()
+Grids = tuple[Grid, ...]
+_USUAL, _PLAIN = PictureSettings(), ImageStatistics()
 
 
 class World(NamedTuple):
@@ -62,13 +63,15 @@ class Source:
 class Result:
     """The source pooled on one stack of grids. The arrays have the source's layout."""
 
-    layering: Layering
+    layers: Layers
     values: Array
     mask: Array | None = None
     """Flat indices into the source's planes, -1 where there is no winner. None for a mean."""
     facts: tuple[str, ...] = ()
     """How the grid was made, for the caption: ("scheme paddle", "seed 7", "u 0.625095")."""
     missing: Missing | None = None
+    after_layers: Callable[[int], Pooled] | None = None
+    """Pools the source again, through only so many of the layers."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class PoolView:
     theirs: Theirs | None = None
     verdict: tuple[str, ...] = ()
     """What a comparison found, as sentences. Where shapes differ, it has no `theirs`."""
-    whole: Whole = _PLAIN
+    statistics: ImageStatistics = _PLAIN
     """What else the engine was told of the input."""
 
     @property
@@ -115,8 +118,10 @@ class PoolView:
     def ranked_by(self) -> str | None:
         """What chose the winners, in words, unless each channel's own values did."""
         rank_by, priority = self.settings.rank_by, self.settings.priority
-        if priority is not None:
-            return "rarity" if priority == RARE else f"priority {','.join(map(str, priority))}"
+        if isinstance(priority, tuple):
+            return f"priority {','.join(map(str, priority))}"
+        if self.settings.ranks_classes:
+            return "rarity"
         return f"channel {rank_by}" if isinstance(rank_by, int) else rank_by
 
 
@@ -140,7 +145,7 @@ class WeldonView:
 
 
 class GridStack(NamedTuple):
-    layers: Layers
+    layers: Grids
     facts: tuple[str, ...] = ()
 
 

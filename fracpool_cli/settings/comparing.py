@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.grids import OWN_SCHEMES
+from fracpool_cli.settings.schemes import FRAMEWORKS, SCHEMES
 
 CHECKED_REDUCTIONS = ("max", "min", "mean")
 """Those that can be checked."""
@@ -41,4 +41,4 @@ class Expected(NamedTuple):
     def allows(self, scheme: str) -> bool:
         if self.scheme is not None:
             return scheme == self.scheme
-        return self.like is None or scheme in OWN_SCHEMES[self.like]
+        return self.like is None or SCHEMES[scheme] in FRAMEWORKS[self.like].schemes

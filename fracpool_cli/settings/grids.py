@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.recorded import UNRECORDED
+from fracpool_cli.settings.schemes import FRAMEWORKS, PADDLE, SCHEMES, Scheme
 from fracpool_cli.settings.validation import check_choice
 
-SCHEMES = ("paddle", "torch", "paddle-docs", "pseudorandom", "random")
 MAX_LAYERS = 100
 MAX_SKIP = 10**9
-
-FRAMEWORKS = {"paddle": "Paddle", "torch": "PyTorch", "tensorflow": "TensorFlow"}
-"""What `like` may be, and its name in a sentence."""
-OWN_SCHEMES = {"paddle": ("paddle",), "torch": ("torch",), "tensorflow": ("random", "pseudorandom")}
-_SEEDS = {"paddle": range(2**63), "torch": range(-(2**63), 2**64)}
 
 Sizes = tuple[int | None, ...]
 
@@ -33,26 +30,25 @@ class GridSettings:
     ratio: tuple[float, ...] | None = None
     kernel_size: tuple[int, ...] | None = None
     overlap: bool = False
-    scheme: str = "paddle"
+    scheme: str | None = None
     seed: int | None = None
     random_u: tuple[float, ...] | None = None
     layers: int = 1
     fit: int | None = None
     """What the longest pooled side shrinks to, at the same aspect."""
     like: str | None = None
-    """The framework to imitate. The default scheme then stands for that framework's own."""
+    """The framework to imitate."""
     skip: int = 0
     global_seed: int | None = None
     u_file: str | None = None
-    """An array with a `u` for each plane, which whoever reads files hands to `make_layering`."""
+    plane_u: Any = field(default=None, metadata=UNRECORDED, compare=False)
+    """An array `[N, C, axes]` with a `u` for each plane: the caller's, or that of `u_file`."""
 
     def __post_init__(self) -> None:
-        check_choice("scheme", self.scheme, SCHEMES)
+        if self.scheme is not None:
+            check_choice("scheme", self.scheme, tuple(SCHEMES))
         if self.like is not None:
             check_choice("framework", self.like, tuple(FRAMEWORKS))
-            if self.scheme == "paddle":
-                object.__setattr__(self, "scheme", OWN_SCHEMES[self.like][0])
-            check_own_scheme(self.like, self.scheme)
             self._check_framework(self.like)
         self._check_sizes()
         self._check_kernel()
@@ -60,9 +56,20 @@ class GridSettings:
         self._check_draws()
 
     @property
+    def rule(self) -> Scheme:
+        """The row of the scheme that was given, or else of the framework's own or the default."""
+        if self.scheme is not None:
+            return SCHEMES[self.scheme]
+        return PADDLE if self.like is None else FRAMEWORKS[self.like].schemes[0]
+
+    @property
+    def has_given_u(self) -> bool:
+        return not (self.random_u is None and self.u_file is None and self.plane_u is None)
+
+    @property
     def fixed(self) -> bool:
         """Whether a seed or a `u` says which grid is meant."""
-        return not (self.seed is None and self.random_u is None and self.u_file is None)
+        return self.seed is not None or self.has_given_u or not self.rule.is_random
 
     def seeded(self, earlier: int | None = None) -> GridSettings:
         """These settings, with an earlier run's seed or a new one if nothing fixes the grid yet."""
@@ -73,7 +80,11 @@ class GridSettings:
         )
 
     def _check_framework(self, like: str) -> None:
-        name = FRAMEWORKS[like]
+        framework = FRAMEWORKS[like]
+        name, seeds = framework.title, framework.seeds
+        if self.rule not in framework.schemes:
+            own = " or ".join(scheme.name for scheme in framework.schemes)
+            raise UsageError(f"{name} has no scheme {self.scheme}; use {own}, or give no scheme")
         if like == "torch" and self.kernel_size is None:
             raise UsageError("PyTorch needs a kernel size; give the script's own")
         if like != "tensorflow" and self.overlap:
@@ -85,8 +96,7 @@ class GridSettings:
                 "TensorFlow takes seed 0 as no seed, and draws a new grid for each call; give the "
                 "op another seed, or let fracpool check infer the grid"
             )
-        if like in _SEEDS and self.seed is not None and self.seed not in _SEEDS[like]:
-            seeds = _SEEDS[like]
+        if seeds is not None and self.seed is not None and self.seed not in seeds:
             raise UsageError(f"{name} has no seed {self.seed}; give {seeds[0]} to {seeds[-1]}")
 
     def _check_sizes(self) -> None:
@@ -111,20 +121,24 @@ class GridSettings:
 
     def _check_kernel(self) -> None:
         if self.kernel_size is None:
-            if self.scheme == "torch":
-                raise UsageError("scheme torch needs a kernel size; give one, or use scheme paddle")
+            if self.rule.needs_kernel:
+                raise UsageError(
+                    f"scheme {self.rule.name} needs a kernel size; give one, or use scheme paddle"
+                )
         elif self.overlap:
             raise UsageError("overlap extends disjoint windows, so it takes no kernel size")
-        elif self.scheme in ("paddle-docs", "pseudorandom"):
+        elif not self.rule.takes_kernel:
             raise UsageError(f"scheme {self.scheme} takes no kernel size; scheme paddle does")
 
     def _check_randomness(self) -> None:
         if self.seed is not None and self.seed < 0 and self.like is None:
             raise UsageError(f"seed {self.seed} is negative; give 0 or more")
-        if self.random_u is None and self.u_file is None:
+        if not self.has_given_u:
             return
-        if self.scheme == "random":
-            raise UsageError("scheme random has no u; give a seed, or use scheme pseudorandom")
+        if not self.rule.has_u:
+            raise UsageError(
+                f"scheme {self.rule.name} has no u; give a seed, or use scheme pseudorandom"
+            )
         if self.seed is not None:
             raise UsageError("u fixes the grid, so a seed would have no effect; give only one")
         if self.random_u is None:
@@ -141,14 +155,6 @@ class GridSettings:
             raise UsageError("skip passes over a framework's draws; name the framework with like")
         if self.global_seed is not None and self.like != "tensorflow":
             raise UsageError("only TensorFlow has a global seed; use like tensorflow, or the seed")
-        if (self.skip or self.global_seed is not None) and self.fixed and self.seed is None:
+        if (self.skip or self.global_seed is not None) and self.has_given_u:
             what = "skip" if self.skip else "a global seed"
             raise UsageError(f"u fixes the grid, so {what} would have no effect; give only one")
-
-
-def check_own_scheme(like: str, scheme: str) -> None:
-    if scheme not in OWN_SCHEMES[like]:
-        raise UsageError(
-            f"{FRAMEWORKS[like]} has no scheme {scheme}; use {' or '.join(OWN_SCHEMES[like])}, "
-            "or give no scheme"
-        )

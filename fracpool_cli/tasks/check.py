@@ -18,7 +18,7 @@ from fracpool_cli.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, DType, dtype_name
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES, format_of
 from fracpool_cli.files.identities import check_outputs, identity
@@ -156,7 +156,7 @@ class CheckTask(Task):
         if settings is None:
             found = check_on_layering(trial, source.stack(header, job.mirror).layering, warn)
         else:
-            found = check_on_settings(trial, settings, source.samples, self.scheme_given, warn)
+            found = check_on_settings(trial, replace(settings, plane_u=source.samples), warn)
         if header.alpha is not None and not found:
             record.notes.append("alpha was pooled as the frameworks do, like any other channel")
         stack = _stack_of(found, source)
@@ -166,7 +166,7 @@ class CheckTask(Task):
         if self.pictures.kinds(False):
             from fracpool_cli.tasks.check_pictures import draw_pooling_check
 
-            pooled = Pooler(stack.layering, header.layout, pool, pool.reduce != "mean").whole(
+            pooled = Pooler(stack.layering, header.layout, pool, pool.reduce != "mean").pool_whole(
                 trial.x, missing
             )
             draw_pooling_check(
@@ -219,7 +219,7 @@ def _stack_of(found: Comparison, source: GridSource) -> Stack:
         settings = best and GridSettings(
             kernel_size=best.kernel_size, overlap=best.overlap, scheme=best.scheme
         )
-    return Stack(Layering(tuple(filter(None, layers)), source.like), settings)
+    return Stack(Layers(tuple(filter(None, layers)), source.like), settings)
 
 
 def _details(found: Comparison, theirs: Result) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fracpool_cli.checking.comparison import Comparison, differences_of
-from fracpool_cli.engine.fractional.winners import Pooled
+from fracpool_cli.engine.fractional.regions import Pooled
 from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.image import Image
 from fracpool_cli.render.results import result_of

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fracpool_cli.engine.arrays.layouts import size_text
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.gridfile import load_grid_file
 from fracpool_cli.files.staging import staged, sweep
 from fracpool_cli.settings.files import suffix_of
-from fracpool_cli.settings.grids import SCHEMES, GridSettings
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import SCHEMES
 from fracpool_cli.tasks.stacks import Stack, make_stack
 
 
@@ -37,7 +38,7 @@ def loaded(path: str, size: Sequence[int] | None) -> list[Stack]:
             f"grid file {path} is for size {size_text(layers[0].input_size)}, not "
             f"{size_text(size)}; leave SIZE out"
         )
-    return [Stack(Layering(layers))]
+    return [Stack(Layers(layers))]
 
 
 def save(stacks: Sequence[Stack], picture: str | None, grid_file: str | None) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_letters, pooled_size
-from fracpool_cli.engine.grids.layering import (
-    given_layering,
-    make_layering,
+from fracpool_cli.engine.grids.layers import (
+    Layers,
+    make_layers,
 )
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.grids.seeds import for_file
@@ -67,7 +67,9 @@ class GridSource:
     def details(self) -> dict[str, object]:
         """A record's fields before its input's size is known."""
         names = ("scheme", "seed", "random_u", "coverage")
-        return {name: getattr(self.settings, name, None) for name in names}
+        return {name: getattr(self.settings, name, None) for name in names} | {
+            "scheme": self.settings and self.settings.rule.name
+        }
 
     @property
     def phrases(self) -> tuple[str, ...]:
@@ -82,12 +84,15 @@ class GridSource:
 
     def stack(self, header: Header, mirror: str) -> Stack:
         if self.settings is None:
-            return Stack(given_layering(self.layers, header.shape, header.layout, self.like))
+            Layers(self.layers).check_planes(header.shape, header.layout)
+            return Stack(Layers(self.layers, self.like))
         settings = for_file(self.settings, mirror) if self.seed_per_file else self.settings
         settings = in_file_order(settings, header)
         size, letters = pooled_size(header.shape, header.layout), pooled_letters(header.layout)
         with hinting(size, settings):
-            made = make_layering(header.shape, header.layout, header.dtype, settings, self.samples)
+            made = make_layers(
+                header.shape, header.layout, header.dtype, replace(settings, plane_u=self.samples)
+            )
         return Stack(made, settings, letters)
 
     def report(self, stack: Stack, remarks: Remarks) -> None:

@@ -10,17 +10,16 @@ from typing import TypeVar
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
 from fracpool_cli.engine.fractional.classes import (
-    Census,
+    ClassCounts,
     class_ranks,
     count_classes,
-    is_coloured,
     vanished,
 )
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings, WriteSettings
-from fracpool_cli.settings.operators import LABEL_ORDER, RARE, PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import COLOUR, RARE, PoolSettings, WeldonSettings
 from fracpool_cli.tasks.layouts import arranged
 from fracpool_cli.tasks.record import Remarks
 from fracpool_cli.tasks.stacks import Stack
@@ -54,11 +53,15 @@ def ranking_labels(settings: Settings, labels: bool, header: Header) -> Settings
     channels = [axis.size for axis in header.axes if axis.role == "channel"]
     is_planes = header.origin.asked_axes and header.axes[-1].role != "channel"
     if labels and settings.rank_by is None and channels in ([3], [4]) and not is_planes:
-        return replace(settings, rank_by=LABEL_ORDER)
+        return replace(settings, rank_by=COLOUR)
     return settings
 
 
-def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> Census:
+def is_coloured(layout: str, settings: PoolSettings) -> bool:
+    return settings.rank_by == COLOUR and "C" in layout
+
+
+def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> ClassCounts:
     header, shape = image.header, image.header.shape
     coloured = is_coloured(header.layout, settings)
     if coloured and header.origin.assumed and header.layout[-1] != "C":
@@ -71,16 +74,15 @@ def take_census(image: Image, settings: PoolSettings, remarks: Remarks) -> Censu
             f"shape {shape} is read as {shape[0]} masks; if the last axis tells them apart, give "
             "--layout HWC"
         )
-    return _census(image, coloured)
+    return _census(image, settings)
 
 
-def shared_ranks(image: Image, settings: PoolSettings, census: Census) -> Array | None:
+def shared_ranks(image: Image, settings: PoolSettings, census: ClassCounts) -> Array | None:
     """The rank of each pixel's class, if there is a priority and the image is one strip."""
     if settings.priority is None or image.order is not None:
         return None
     layout, corner = image.header.layout, (0,) * len(image.header.axes)
-    coloured, missing = is_coloured(layout, settings), image.missing()
-    return class_ranks(image.whole(), layout, coloured, missing, corner, settings.priority, census)
+    return class_ranks(image.whole(), layout, settings, image.missing(), corner, census)
 
 
 def check_priority(header: Header, settings: PoolSettings, whose: str) -> None:
@@ -89,9 +91,9 @@ def check_priority(header: Header, settings: PoolSettings, whose: str) -> None:
         raise FracpoolError(f"{whose} are colours, not numbers, so use --priority rare")
 
 
-def vanishing(census: Census, result: Image, settings: PoolSettings) -> list[str]:
+def vanishing(census: ClassCounts, result: Image, settings: PoolSettings) -> list[str]:
     """A warning of the classes that the input has and its result lacks."""
-    lost = vanished(census, _census(result, is_coloured(result.header.layout, settings)))
+    lost = vanished(census, _census(result, settings))
     if not lost:
         return []
     names = [f"{each[0]:.15g}" if len(each) == 1 else str(each).replace(" ", "") for each in lost]
@@ -156,11 +158,11 @@ def formats(labels: Header, stack: Stack, asked: Sequence[str]) -> list[str]:
     return exact or choose_formats(result, (), False)
 
 
-def _census(image: Image, coloured: bool) -> Census:
-    census = Census()
-    for box in image.strips(whole_pixels=coloured):
+def _census(image: Image, settings: PoolSettings) -> ClassCounts:
+    census = ClassCounts()
+    for box in image.strips(whole_pixels=settings.rank_by is not None):
         corner = [part.start for part in box]
         count_classes(
-            image.read(box), image.header.layout, coloured, image.missing(box), corner, census
+            image.read(box), image.header.layout, settings, image.missing(box), corner, census
         )
     return census

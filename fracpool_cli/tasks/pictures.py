@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.files.codecs.png.bands import write_png
 from fracpool_cli.image import PRINTED, Header, Image
@@ -34,12 +35,22 @@ def draw_variants(
 ) -> None:
     """Each variant's planned still pictures, and the one page for all."""
     source, settings, views = source_of(path, pooling.image), pooling.settings, []
-    if pooling.whole.census and pictures.value_range is None:
-        source = with_classes(source, pooling.whole.census)
+    if pooling.whole.class_counts and pictures.value_range is None:
+        source = with_classes(source, pooling.whole.class_counts)
     for stack, pooled, head, prefix in variants:
-        result = result_of(source, stack.layering, pooled, stack.facts)
+        result = result_of(
+            source,
+            stack.layering,
+            pooled,
+            stack.facts,
+            lambda n, g=stack.layering: Pooler(  # type: ignore[misc]
+                replace(g, grids=g.grids[:n]), source.layout, settings, pooling.masks, pooling.whole
+            ).pool_whole(source.data, source.missing),
+        )
         heads = (Ranking(head, weldon.rank_by, weldon.alpha),) if head and weldon else ()
-        views.append(PoolView(source, (result,), settings, pictures, heads, whole=pooling.whole))
+        views.append(
+            PoolView(source, (result,), settings, pictures, heads, statistics=pooling.whole)
+        )
         write_stills(views[-1], outputs, prefix)
     if VIEW in outputs:
         results = tuple(result for view in views for result in view.results)

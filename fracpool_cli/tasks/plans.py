@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fracpool_cli.engine.grid import axes_of
-from fracpool_cli.engine.grids.layering import Layering
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Header, Sampling
@@ -18,7 +18,7 @@ from fracpool_cli.tasks.stacks import Stack
 class Target(NamedTuple):
     """The layers to pool an image by, and the header of what they give."""
 
-    layering: Layering
+    layering: Layers
     header: Header
 
     @classmethod

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from fracpool_cli.engine.backends import backend_name
-from fracpool_cli.engine.fractional.pooling import check_pooling
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.errors import UsageError
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
@@ -121,7 +121,7 @@ class PoolTask(Task):
         header, write, grids = headers[0], self.write, variants_of(self.grid, self.variants)
         stacks = {prefix: grid.stack(header, job.mirror) for prefix, grid in grids.items()}
         first = next(iter(stacks.values()))
-        check_pooling(header.shape, header.dtype, first.layers, header.layout, self.pool, False)
+        Pooler(first.layering, header.layout, self.pool, False).check(header.shape, header.dtype)
         labels.check_priority(header, self.pool, "its classes")
         targets = {prefix: Target.of(header, stack) for prefix, stack in stacks.items()}
         result = next(iter(targets.values())).header
@@ -175,7 +175,7 @@ class PoolTask(Task):
                 name=self.write.stem(job.name) or job.name,
                 x=pooling.image.whole(),
                 layout=header.layout,
-                layers=stack.layering.layers,
+                layers=stack.layering.grids,
                 values=pooled.values,
                 mask=pooled.mask,
                 facts=stack.facts,

@@ -11,11 +11,11 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import DType, is_float
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.fractional.alpha import hidden
+from fracpool_cli.engine.fractional.alpha import with_transparent
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.reductions import Whole, reduce_strip
+from fracpool_cli.engine.fractional.regions import Pooled
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
 from fracpool_cli.engine.fractional.strips import plan_strips
-from fracpool_cli.engine.fractional.winners import Pooled
 from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.operators import PoolSettings
@@ -48,7 +48,7 @@ class Pooling(NamedTuple):
     image: Image
     settings: PoolSettings
     masks: bool
-    whole: Whole
+    whole: ImageStatistics
     ink: Ink | None
     remarks: Remarks
 
@@ -69,9 +69,9 @@ class Pooling(NamedTuple):
                 refuse_nan(image.read(box), image.missing(box), [part.start for part in box])
         census = labels.take_census(image, settings, remarks) if is_labels else None
         alpha = header.alpha if honours_alpha else None
-        whole = Whole(census, alpha, bool(colour and colour.premultiplied))
+        whole = ImageStatistics(census, alpha, bool(colour and colour.premultiplied))
         if census and alpha is None:  # Alpha hides pixels from the ranking.
-            whole = whole._replace(ranks=labels.shared_ranks(image, settings, census))
+            whole = whole._replace(class_ranks=labels.shared_ranks(image, settings, census))
         ink = Ink.of(header) if settings.reduce == "max" and not is_labels else None
         return cls(image, settings, masks, whole, ink, remarks)
 
@@ -84,7 +84,12 @@ class Pooling(NamedTuple):
         (layering, header), image = target, self.image
         source, layout, shape = image.header, header.layout, header.shape
         pooler = Pooler(
-            layering, layout, self.settings, self.masks, lambda w: self.remarks.remark([w])
+            layering,
+            layout,
+            self.settings,
+            self.masks,
+            self.whole,
+            lambda w: self.remarks.remark([w]),
         )
         fortran = len(layout) > 1 and image.order == tuple(reversed(range(len(layout))))
 
@@ -99,7 +104,7 @@ class Pooling(NamedTuple):
             source.shape, image.order, layering.spans(), layout, whole_pixels, image.strip_size
         ):
             block = image.read(strip.source)
-            part = reduce_strip(pooler, block, strip, image.missing(strip.source), self.whole)
+            part = pooler.pool_strip(block, strip, image.missing(strip.source))
             for into, array in zip((values, mask, empty), part, strict=True):
                 if into and array is not None:
                     into[strip.box] = array
@@ -109,8 +114,8 @@ class Pooling(NamedTuple):
         order = None if values.is_held else image.order
         result = Image(header, pooled.values.__getitem__, order, mapped=True)
         result = result if pooled.empty is None else result.without(pooled.empty)
-        if self.whole.census is not None:
-            self.remarks.remark(labels.vanishing(self.whole.census, result, self.settings))
+        if self.whole.class_counts is not None:
+            self.remarks.remark(labels.vanishing(self.whole.class_counts, result, self.settings))
         return result, pooled
 
     def unseen(self, result: Image) -> Missing | None:
@@ -118,7 +123,7 @@ class Pooling(NamedTuple):
         if self.whole.alpha is None:
             return result.missing()
         axis = result.header.layout.index("C")
-        return hidden(result.whole(), axis, self.whole.alpha, result.missing())
+        return with_transparent(result.whole(), axis, self.whole.alpha, result.missing())
 
 
 def pool_labels(

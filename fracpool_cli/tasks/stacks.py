@@ -6,13 +6,14 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.layering import (
-    Layering,
-    plane_layering,
+from fracpool_cli.engine.grids.layers import (
+    Layers,
+    plane_layers,
 )
 from fracpool_cli.engine.grids.sizes import seed_matters
 from fracpool_cli.engine.grids.trace import percent, total_coverage
@@ -24,7 +25,7 @@ from fracpool_cli.settings.grids import GridSettings
 class Stack(NamedTuple):
     """Layers, and the settings that made them unless they come from a file."""
 
-    layering: Layering
+    layering: Layers
     settings: GridSettings | None = None
     letters: str | None = None
 
@@ -40,9 +41,9 @@ class Stack(NamedTuple):
     @property
     def origin(self) -> dict[str, object]:
         """For records and grid files. With several layers, `random_u` has a list for each."""
-        us = [list(g.random_u) for g in self.layering.layers if isinstance(g, Grid) and g.random_u]
+        us = [list(g.random_u) for g in self.layering.grids if isinstance(g, Grid) and g.random_u]
         return {
-            "scheme": self.settings and self.settings.scheme,
+            "scheme": self.settings and self.settings.rule.name,
             "seed": self.layers[0].seed,
             "random_u": (us[0] if len(us) == 1 else us) or None,
             "coverage": total_coverage(self.layers),
@@ -51,16 +52,9 @@ class Stack(NamedTuple):
     @property
     def facts(self) -> tuple[str, ...]:
         """How the grid was made, as phrases for a caption or a summary."""
-        if (settings := self.settings) is None:
+        if self.settings is None:
             return ("grid from a file", *[f"like {self.like}"] * bool(self.like))
-        phrases = {
-            f"scheme {settings.scheme}": True,
-            f"kernel {size_text(settings.kernel_size or ())}": settings.kernel_size,
-            "overlapping": settings.overlap,
-            f"global seed {settings.global_seed}": settings.global_seed is not None,
-            f"skip {settings.skip}": settings.skip,
-        }
-        return (*(phrase for phrase, applies in phrases.items() if applies), *self.layering.facts)
+        return replace(self.layering, settings=self.settings).facts
 
     def as_json(self) -> bytes:
         made = self.settings and {
@@ -68,10 +62,10 @@ class Stack(NamedTuple):
             "overlap": self.settings.overlap,
         }
         origin = self.origin | (made or {}) | ({"like": self.like} if self.like else {})
-        return json.dumps(grid_document(self.layering.layers, origin)).encode() + b"\n"
+        return json.dumps(grid_document(self.layering.grids, origin)).encode() + b"\n"
 
     def warnings(self) -> list[str]:
-        found = list(self.layering.departures)
+        found = list(self.layering.warnings)
         size, settings = self.layers[0].input_size, self.settings
         if (coverage := total_coverage(self.layers)) < 1:
             found.append(
@@ -105,7 +99,7 @@ def make_stack(size: Sequence[int], settings: GridSettings) -> Stack:
     if settings.u_file is not None:
         raise UsageError(f"-u {settings.u_file} has a u for each plane of an input; give one u")
     with hinting(size, settings):
-        made = plane_layering(size, settings)
+        made = plane_layers(size, settings)
     return Stack(made, settings)
 
 

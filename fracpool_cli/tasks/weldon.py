@@ -13,8 +13,8 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_name
-from fracpool_cli.engine.fractional.alpha import hidden
-from fracpool_cli.engine.fractional.winners import Pooled
+from fracpool_cli.engine.fractional.alpha import with_transparent
+from fracpool_cli.engine.fractional.regions import Pooled
 from fracpool_cli.engine.weldon.pooling import (
     Extremes,
     as_bags,
@@ -75,7 +75,7 @@ class WeldonTask(Task):
         coords = _coordinates(self.read.coords, image.coords, bags, channels, record.warnings)
         missing, alpha = image.missing(), image.header.alpha
         if alpha is not None and self.read.nodata != NO_NODATA:
-            missing = hidden(data, layout.index("C"), alpha, missing)
+            missing = with_transparent(data, layout.index("C"), alpha, missing)
         if "C" in layout:
             chosen = (slice(None),) * layout.index("C") + (slice(channels.start, channels.stop),)
             data, missing = data[chosen], missing and missing.part(data.shape, chosen)

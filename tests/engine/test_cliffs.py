@@ -11,13 +11,13 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.fractional import extrema
-from fracpool_cli.engine.fractional.pooling import pool_block
 from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.engine.grid import grid_from_windows
 from fracpool_cli.engine.grids.trace import total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.settings.operators import PoolSettings
+from tests import cases
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -73,7 +73,7 @@ def test_a_long_signals_windows_are_worked_out_twice_at_most_and_in_parts():
     x = np.broadcast_to(np.float32(1), count * 3 // 2)
     layers = [fp.Grid([Windows(len(x), count, bounds)])]
     for _, source, parts, cutout in plan_strips(x.shape, [0], layers, "L", False, 1 << 22):
-        pool_block(x[source], parts, "L", PoolSettings(), True, cutout)
+        cases.pool_strip(x[source], parts, "L", PoolSettings(), True, cutout)
     assert count <= sum(asked) < 2.01 * count
     assert max(asked) < count / 100
 

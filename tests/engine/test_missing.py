@@ -6,8 +6,8 @@ import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.summary import summarize
-from fracpool_cli.engine.fractional.pooling import pool_array
-from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
+from fracpool_cli.settings.operators import COLOUR, PoolSettings
+from tests.cases import pool_array
 
 
 def pool_all(x, missing, reduce="max", layout="L", rank_by=None):
@@ -54,13 +54,13 @@ def test_a_mean_never_reads_as_missing(x, dtype, value, expected):
 
 
 @pytest.mark.usefixtures("backend")
-@pytest.mark.parametrize(("rank_by", "winner"), [(0, 0), (-1, 1), ("luma", 2), (LABEL_ORDER, 0)])
+@pytest.mark.parametrize(("rank_by", "winner"), [(0, 0), (-1, 1), ("luma", 2), (COLOUR, 0)])
 def test_a_pixel_is_no_candidate_if_what_ranks_it_is_missing(rank_by, winner):
     x = np.array([[90, 90, 99], [80, 99, 7], [1, 1, 1], [99, 99, 99]], np.uint8)
     values, mask, _ = pool_all(x, Missing(99), layout="LC", rank_by=rank_by)
     assert (values.tolist(), mask.tolist()) == ([x[winner].tolist()], [[winner] * 3])
     empty = pool_all(x, Missing(where=x == 99), layout="LC", rank_by=rank_by).empty
-    assert empty.tolist() == [((x[winner] == 99) & (rank_by != LABEL_ORDER)).tolist()]
+    assert empty.tolist() == [((x[winner] == 99) & (rank_by != COLOUR)).tolist()]
 
 
 def test_only_a_nan_that_is_not_missing_is_refused():

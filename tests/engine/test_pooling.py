@@ -9,7 +9,6 @@ from fracpool_cli.engine import tiles
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.fractional import pooling
 from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
@@ -24,7 +23,7 @@ def pool_strips(x, layers, layout, settings, masks, budget, missing=None):
         x.shape, order, layers, layout, whole_pixels, budget
     ):
         part = missing and missing.part(x.shape, source)
-        yield box, pooling.pool_block(x[source], parts, layout, settings, masks, cutout, part)
+        yield box, cases.pool_strip(x[source], parts, layout, settings, masks, cutout, part)
 
 
 def random_settings(rng, reduce=None):
@@ -47,7 +46,7 @@ def expected_of(x, layers, layout, settings, missing):
 def check_winners(x, layers, layout, settings, missing):
     expected, expected_mask = expected_of(x, layers, layout, settings, missing)
     for masks in (True, False):
-        values, mask, empty = pooling.pool_array(x, layers, layout, settings, masks, missing)
+        values, mask, empty = cases.pool_array(x, layers, layout, settings, masks, missing)
         if masks:
             assert_same(mask, expected_mask)
         assert_same_bits(values, expected)
@@ -105,7 +104,7 @@ def test_the_first_of_two_zeros_wins_or_both_lose(dtype, reduce, rest):
         if (reduce == "max") == (rest < 0):
             expected[row // 3, 999] = zeros[0]
         for masks in (False, True):
-            found = pooling.pool_array(x, [grid], "HW", PoolSettings(reduce), masks)
+            found = cases.pool_array(x, [grid], "HW", PoolSettings(reduce), masks)
             assert_same_bits(found.values, expected)
 
 
@@ -114,7 +113,7 @@ def test_float32_masks_count_past_32_bits(channels):
     x = np.random.default_rng(0).standard_normal((7, 30, channels), np.float32)
     x, layout = (x, "HWC") if channels > 1 else (x[..., 0], "HW")
     grid, cutout = fp.make_grid((7, 30), seed=0), Cutout((2**31, 30), (2**30, 0))
-    mask = pooling.pool_block(x, [grid], layout, PoolSettings(), True, cutout).mask
+    mask = cases.pool_strip(x, [grid], layout, PoolSettings(), True, cutout).mask
     near = reference.pool_layers(x, [grid], layout, "max", "propagate")[1]
     assert_same(mask, near.astype(np.int64) + 30 * 2**30)
 
@@ -145,8 +144,8 @@ def test_windows_larger_than_a_tile_keep_their_first_winner(size, out, kernel):
     rng = np.random.default_rng(0)
     x = np.minimum(rng.standard_normal(size, np.float32), 4).round(1)
     grid, layout = fp.make_grid(size, out, kernel_size=kernel, seed=1), "HW"[: len(size)]
-    values, mask, _ = pooling.pool_array(x, [grid], layout, PoolSettings(), True)
-    assert_same(pooling.pool_array(x, [grid], layout, PoolSettings(), False).values, values)
+    values, mask, _ = cases.pool_array(x, [grid], layout, PoolSettings(), True)
+    assert_same(cases.pool_array(x, [grid], layout, PoolSettings(), False).values, values)
     for at in map(tuple, rng.integers(out, size=(20, len(out)))):
         corner = [starts[i] for starts, i in zip(grid.starts, at, strict=True)]
         window = x[*map(slice, corner, [ends[i] for ends, i in zip(grid.ends, at, strict=True)])]
@@ -171,8 +170,8 @@ def test_many_very_long_windows_equal_the_reference_of_each(layout, absent):
     grid = fp.make_grid(size, out, kernel_size=kernels, seed=1)
     starts, ends = grid.starts[size.index(n)], grid.ends[size.index(n)]
     settings = PoolSettings(cases.pick(rng, ["max", "min"]), "omit")
-    values, mask, empty = pooling.pool_array(x, [grid], layout, settings, True, missing)
-    assert_same_bits(pooling.pool_array(x, [grid], layout, settings, False, missing).values, values)
+    values, mask, empty = cases.pool_array(x, [grid], layout, settings, True, missing)
+    assert_same_bits(cases.pool_array(x, [grid], layout, settings, False, missing).values, values)
     keys = x if settings.reduce == "max" else -x
     keys = keys if absent == "nothing" else np.where(gone, -np.inf, keys)
     for at in map(tuple, rng.integers(values.shape, size=(60, len(shape)))):
@@ -191,7 +190,7 @@ def test_means_equal_the_reference(dtype):
     for _ in range(25):
         x, grid, layout = cases.pooling_case(rng, dtype)
         settings, missing = random_settings(rng, "mean"), cases.missing(rng, x)
-        actual, _, empty = pooling.pool_array(x, [grid], layout, settings, False, missing)
+        actual, _, empty = cases.pool_array(x, [grid], layout, settings, False, missing)
         expected, mask = expected_of(x, [grid], layout, settings, missing)
         assert actual.dtype.name == dtype.name
         if dtype.kind in "biu":
@@ -205,7 +204,7 @@ def test_means_equal_the_reference(dtype):
 def test_a_mean_of_one_huge_window_leaves_out_what_is_missing():
     x = np.resize(np.array([1, 9, 3, 200], np.uint8), (2000, 2000))
     grid, missing = fp.make_grid(x.shape, 1), Missing(9, x == 200)
-    assert pooling.pool_array(x, [grid], "HW", PoolSettings("mean"), False, missing).values == 2
+    assert cases.pool_array(x, [grid], "HW", PoolSettings("mean"), False, missing).values == 2
 
 
 def test_a_mean_of_huge_floats_does_not_overflow():
@@ -227,7 +226,7 @@ def test_layers_and_strips_trace_masks_to_the_input(seed):
     joined = [np.zeros_like(part) for part in expected]
     for box, strip in pool_strips(x, layers, layout, settings, True, budget):
         joined[0][box], joined[1][box] = strip[:2]
-    for result in (joined, pooling.pool_array(x, layers, layout, settings, True)):
+    for result in (joined, cases.pool_array(x, layers, layout, settings, True)):
         assert_same(result[0], expected[0])
         assert_same(result[1], expected[1])
 
@@ -261,7 +260,7 @@ def test_masks_widen_only_where_int32_would_overflow():
     x, grid = np.array([[1, 9], [3, 4]], np.uint8), fp.make_grid((2, 2), 1)
     for side, dtype in ((40_000, np.int32), (70_000, np.int64)):
         cutout = Cutout((side, side), (side - 2, side - 2))
-        mask = pooling.pool_block(x, [grid], "HW", PoolSettings(), True, cutout).mask
+        mask = cases.pool_strip(x, [grid], "HW", PoolSettings(), True, cutout).mask
         assert (mask.dtype, mask.item()) == (dtype, side * (side - 1) - 1)
 
 

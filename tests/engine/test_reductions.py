@@ -10,10 +10,9 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.reductions import Whole, reduce_strip, reduce_whole
-from fracpool_cli.engine.fractional.strips import plan_strips
-from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.settings.operators import COLOUR, PoolSettings
 from tests import cases
 from tests.cases import assert_same
 
@@ -57,10 +56,10 @@ def test_classes_win_by_their_rule(seed):
     dtype = cases.pick(rng, ["uint8", ">i2", "int64", "float32", "float16"])
     x = rng.integers(0, 2 if channels > 1 else 6, (2, *size, channels)).astype(dtype)
     grid, nodata = cases.grid(rng, size), cases.pick(rng, [None, 1])
-    settings = PoolSettings(**RULES[rule][0], rank_by=LABEL_ORDER if channels > 1 else None)
+    settings = PoolSettings(**RULES[rule][0], rank_by=COLOUR if channels > 1 else None)
     layout = f"N{['L', 'HW', 'DHW'][axes]}C"
-    pooler = Pooler(Layering((grid,)), layout, settings, True)
-    values, mask, _ = reduce_whole(pooler, cases.stored(rng, x), nodata and Missing(nodata))
+    pooler = Pooler(Layers((grid,)), layout, settings, True)
+    values, mask, _ = pooler.pool_whole(cases.stored(rng, x), nodata and Missing(nodata))
     expected = slow(x.astype(values.dtype), grid, RULES[rule][1], nodata)
     assert_same(values, expected[0])
     assert_same(mask, expected[1])
@@ -69,20 +68,20 @@ def test_classes_win_by_their_rule(seed):
 @pytest.mark.parametrize("rule", [{"reduce": "mode"}, {"priority": "rare"}])
 def test_nan_follows_its_policy_and_layers_trace_back(rule):
     x = np.array([4, 4, np.nan, 7, 3, 3, 3, 7], np.float32)
-    layers = Layering((fp.make_grid(8, 2), fp.make_grid(2, 1)))
+    layers = Layers((fp.make_grid(8, 2), fp.make_grid(2, 1)))
     for policy, value, index in (
         ("propagate", np.nan, 2),
         ("omit", *{"reduce": (4, 0), "priority": (7, 3)}[min(rule)]),
     ):
-        found = reduce_whole(Pooler(layers, "L", PoolSettings(**rule, nan_policy=policy), True), x)
+        found = Pooler(layers, "L", PoolSettings(**rule, nan_policy=policy), True).pool_whole(x)
         assert_same(found.values, np.array([value], np.float32))
         assert found.mask.tolist() == [index]
 
 
 def with_alpha(x, grid, reduce):
-    (strip,) = plan_strips(x.shape, None, [grid], "HWC", True, 0)
-    pooler = Pooler(Layering((grid,)), "HWC", PoolSettings(reduce), False)
-    return reduce_strip(pooler, x, strip, None, Whole(alpha=x.shape[2] - 1)).values
+    statistics = ImageStatistics(alpha=x.shape[2] - 1)
+    pooler = Pooler(Layers((grid,)), "HWC", PoolSettings(reduce), False, statistics)
+    return pooler.pool_whole(x).values
 
 
 @pytest.mark.parametrize("reduce", ["max", "min", "mean"])

@@ -9,10 +9,11 @@ from scipy import stats
 import fracpool_cli as fp
 from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
-from fracpool_cli.engine.grids.sizes import make_layers, seed_matters
+from fracpool_cli.engine.grids.sizes import make_grids, seed_matters
 from fracpool_cli.engine.grids.trace import receptive_fields, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.settings.grids import SCHEMES, GridSettings
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import SCHEMES
 
 
 def windows(*args, **kwargs):
@@ -110,7 +111,7 @@ PINNED = {
 def test_a_seed_keeps_its_grid(scheme):
     kernel = (2,) if scheme == "torch" else None
     settings = GridSettings(ratio=(1.6,), kernel_size=kernel, scheme=scheme, seed=7, layers=2)
-    starts = [axis.tolist() for grid in make_layers((17, 13), settings) for axis in grid.starts]
+    starts = [axis.tolist() for grid in make_grids((17, 13), settings) for axis in grid.starts]
     assert starts == PINNED[scheme]
 
 
@@ -143,8 +144,8 @@ def test_ratios(n, ratio, m):
 
 
 def test_layer_sizes():
-    assert make_layers((256, 384), GridSettings(layers=6))[-1].output_size == (32, 48)
-    layers = make_layers((64, 27), GridSettings((8, None), layers=3))
+    assert make_grids((256, 384), GridSettings(layers=6))[-1].output_size == (32, 48)
+    layers = make_grids((64, 27), GridSettings((8, None), layers=3))
     assert [grid.output_size for grid in layers] == [(32, 27), (16, 27), (8, 27)]
 
 
@@ -161,7 +162,7 @@ def test_where_the_seed_is_said_not_to_matter_it_does_not(scheme):
     kernel = (2,) if scheme == "torch" else None
     for n, m in [(224, 112), (224, 158), (12, 4), (9, 1), (9, 9)]:
         settings = [GridSettings((m,), None, kernel, False, scheme, seed) for seed in range(20)]
-        stacks = {make_layers((n,), each) for each in settings}
+        stacks = {make_grids((n,), each) for each in settings}
         assert seed_matters(next(iter(stacks)), settings[0]) == (len(stacks) > 1)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine.weldon import pooling
 from fracpool_cli.files.codecs import npy
 from fracpool_cli.image import pixels
 from tests.cases import assert_same
@@ -78,7 +77,7 @@ def test_streaming_gives_what_memory_gives(fracpool, monkeypatch, stored, comman
     fracpool(f"{command} x.npy -o whole")
     monkeypatch.setattr(npy, "MAP_ABOVE", 64)
     monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
-    monkeypatch.setattr(pooling, "STRIP_RESULTS", 1)
+    monkeypatch.setattr("fracpool_cli.settings.memory.BUDGET", 256)
     fracpool(f"{command} x.npy -o strips")
     assert sorted(p.name for p in Path("strips").iterdir()) == sorted(
         p.name for p in Path("whole").iterdir()

@@ -7,7 +7,7 @@ import numpy as np
 
 import fracpool_cli as fp
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.grids.layering import make_layering
+from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import PoolSettings
 
@@ -149,10 +149,10 @@ def _like(case, like, x=None, **options):
     x = _with_nan(case) if x is None else x
     layout = "NHWC" if like == "tensorflow" else "NC" + "DHW"[5 - x.ndim :]
     settings = GridSettings(like=like, seed=case["seed"], layers=case["layers"], **options)
-    layering = make_layering(x.shape, layout, x.dtype, settings)
+    layering = make_layers(x.shape, layout, x.dtype, settings)
     reduce = case.get("reduce", "max")
     masks = like != "tensorflow" and case["layers"] == 1
-    values, mask, _ = Pooler(layering, layout, PoolSettings(reduce), masks).whole(x)
+    values, mask, _ = Pooler(layering, layout, PoolSettings(reduce), masks).pool_whole(x)
     assert values.dtype == x.dtype
     return [_listed(values), *([mask, mask.dtype.name] if masks else [])]
 

@@ -13,7 +13,8 @@ from fracpool_cli.cli.options.common import PATH, Given, build, refuse, together
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES
 from fracpool_cli.settings.files import suffix_of
-from fracpool_cli.settings.grids import FRAMEWORKS, SCHEMES, GridSettings, check_own_scheme
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import FRAMEWORKS, SCHEMES
 
 if TYPE_CHECKING:
     from fracpool_cli.tasks.grid_source import GridSource
@@ -53,7 +54,9 @@ grid = together(
     ),
     option("--overlap", is_flag=True, help="Extend each disjoint window by one element."),
     option(
-        "--scheme", type=click.Choice(SCHEMES), help="Whose rule cuts the axes.  [default: paddle]"
+        "--scheme",
+        type=click.Choice(tuple(SCHEMES)),
+        help="Whose rule cuts the axes.  [default: paddle]",
     ),
     option(
         "--seed",
@@ -119,9 +122,7 @@ def grid_source(given: Given) -> GridSource:
 def _check_like(like: str, given: Given) -> None:
     """Settings take a default for the framework's own, so only here can one be told from a wish."""
     refuse(given, ["compare"], "shows every scheme, and --like picks one; give only one")
-    if given["scheme"] is not None:
-        check_own_scheme(like, given["scheme"])
     if given.get("nan_policy") == "propagate" and like != "torch" and given.get("reduce") != "mean":
         raise UsageError(
-            f"{FRAMEWORKS[like]} passes over NaN; drop --like or --nan-policy propagate"
+            f"{FRAMEWORKS[like].title} passes over NaN; drop --like or --nan-policy propagate"
         )

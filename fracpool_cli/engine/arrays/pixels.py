@@ -7,7 +7,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import LABEL_ORDER, LUMA
+from fracpool_cli.settings.operators import COLOUR, LUMA, ONE_HOT, WHOLE_CLASSES
 
 _LUMA_WEIGHTS = (299, 587, 114)  # ITU-R BT.601, in thousandths so that integers stay exact
 
@@ -28,8 +28,10 @@ def ranking_plane(x: Array, axis: int, rank_by: int | str) -> Array:
     """`x` with its channel axis reduced to length 1."""
     if isinstance(rank_by, int):
         return np.expand_dims(np.moveaxis(x, axis, 0)[rank_by, ...], axis)
+    if rank_by == ONE_HOT:
+        return _one_hot_classes(x, axis)
     channels = np.split(x, x.shape[axis], axis)
-    if rank_by == LABEL_ORDER:
+    if rank_by == COLOUR:
         return _colour_numbers(channels)
     return _luma(channels[:3]) if len(channels) >= 3 else channels[0]
 
@@ -42,11 +44,34 @@ def ranking_missing(x: Array, axis: int, rank_by: int | str, missing: Missing) -
     if isinstance(rank_by, int):
         channel = rank_by % x.shape[axis]
         return missing.part(x.shape, (*before, slice(channel, channel + 1)))
-    if rank_by == LABEL_ORDER:
+    if rank_by in WHOLE_CLASSES:
         return Missing(where=np.asarray(is_missing(x, missing).all(axis, keepdims=True)))
     ranking = (*before, slice(3 if x.shape[axis] >= 3 else 1))
     found = is_missing(x[ranking], missing.part(x.shape, ranking))
     return Missing(where=np.asarray(found.any(axis, keepdims=True)))
+
+
+def in_scaled_order(
+    x: Array, layout: str, negative_scale: tuple[bool, ...], missing: Missing
+) -> tuple[Array, Missing]:
+    """Numbers that rank as the real values do, and which of them are missing."""
+    if missing.value is not None:
+        missing = Missing(where=is_missing(x, missing))
+    numbers = as_numbers(x)
+    # Negating would overflow the lowest integer, and unsigned ones have no negatives.
+    opposite = -numbers if numbers.dtype.kind == "f" else ~numbers
+    if all(negative_scale):
+        return opposite, missing
+    channels = np.reshape(negative_scale, [-1 if letter == "C" else 1 for letter in layout])
+    return np.where(channels, opposite, numbers), missing
+
+
+def _one_hot_classes(x: Array, axis: int) -> Array:
+    """The number of each pixel's channel that is not 0, or -1 if it has none."""
+    hot = as_numbers(x) != 0
+    classes: Array = hot.argmax(axis, keepdims=True).astype(np.int32)
+    classes[~hot.any(axis, keepdims=True)] = -1
+    return classes
 
 
 def _luma(channels: list[Array]) -> Array:

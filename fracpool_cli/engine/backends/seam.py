@@ -19,7 +19,7 @@ class Rule(NamedTuple):
     fill: Array
 
     @classmethod
-    def of(cls, dtype: DType, nan_policy: str, value: float | None) -> Rule:
+    def of(cls, dtype: DType, nan_policy: str | None, value: float | None) -> Rule:
         if value is None:
             return _usual_rule(dtype, nan_policy == "omit")
         is_nan = value != value

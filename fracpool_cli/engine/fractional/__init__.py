@@ -1,1 +1,1 @@
-"""Fractional pooling. `reductions` is the way in."""
+"""Fractional pooling. `pooler.Pooler` is the way in."""

@@ -8,11 +8,11 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, is_float, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.fractional.winners import Pooled
+from fracpool_cli.engine.fractional.regions import Pooled
 from fracpool_cli.engine.grid import Grid
 
 
-def hidden(x: Array, axis: int, alpha: int, missing: Missing | None) -> Missing | None:
+def with_transparent(x: Array, axis: int, alpha: int, missing: Missing | None) -> Missing | None:
     """`missing`, with the transparent pixels if there are any."""
     clear = _channel(x, axis, alpha) == 0
     if not clear.any():
@@ -22,11 +22,13 @@ def hidden(x: Array, axis: int, alpha: int, missing: Missing | None) -> Missing 
 
 
 def visible_winners(
-    pool: Callable[[Missing | None], Pooled], missing: Missing | None, unseen: Missing | None
+    pool: Callable[[Missing | None], Pooled],
+    missing: Missing | None,
+    missing_or_transparent: Missing | None,
 ) -> Pooled:
     """A transparent pixel wins only in a window that has no other."""
-    seen = pool(unseen)
-    if unseen is missing or seen.empty is None or not seen.empty.any():
+    seen = pool(missing_or_transparent)
+    if missing_or_transparent is missing or seen.empty is None or not seen.empty.any():
         return seen if missing and missing.where is not None else seen._replace(empty=None)
     plain = pool(missing)
     np.copyto(plain.values, seen.values, where=~seen.empty)

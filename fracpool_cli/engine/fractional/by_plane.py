@@ -13,10 +13,10 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size, resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
-from fracpool_cli.engine.fractional.pooling import pool_block
-from fracpool_cli.engine.fractional.winners import Pooled
+from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.engine.reductions import reduce_region
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box, boxes
 from fracpool_cli.errors import FracpoolError
@@ -37,13 +37,8 @@ def pool_planes(
 ) -> Pooled:
     """For each pooled axis, `starts` and `ends` are `[*kept axes, m]`, with N before C.
 
-    The input has passed `check_pooling`.
+    The input has passed `Pooler.check`.
     """
-    if settings.rank_by is not None and "C" in layout:
-        raise FracpoolError(
-            "whole pixels cannot be kept where each channel has a grid of its own; "
-            "use one grid for all planes, or do not rank"
-        )
     value, where = missing or Missing()
     size = pooled_size(x.shape, layout)
     cutout = cutout or Cutout.around(size)
@@ -61,7 +56,7 @@ def pool_planes(
         None if where is None else np.empty(shape, bool),
     )
     # Small planes go to a backend many at a time. The others are worth a plan each.
-    together = settings.reduce != "mean" and math.prod(size) <= _LARGEST_PLANE
+    together = settings.reduction.compares_values and math.prod(size) <= _LARGEST_PLANE
     pool = _pool_together if together else _pool_alone
     at_once = backend_for(x.dtype).TILE_ELEMENTS // math.prod(size) if together else 1
 
@@ -118,7 +113,7 @@ def _pool_together(
     if mask is None and empty is not None:
         mask = np.empty(values.shape, index_dtype(cutout.size))
     block = Block(packed(x), None if where is None else packed(where))
-    rule, highest = Rule.of(x.dtype, settings.nan_policy, value), settings.reduce == "max"
+    rule, highest = Rule.of(x.dtype, settings.nan_policy, value), settings.reduction.keeps_highest
     backend_for(x.dtype).pool_windows(block, cuts, corner, rule, highest, values, mask)
     if mask is not None and empty is not None:
         np.less(mask, 0, out=empty)
@@ -137,7 +132,7 @@ def _pool_alone(
         Windows.listed(n, a[0], b[0]) for n, (a, b) in zip(x.shape[1:], windows, strict=True)
     )
     layout, masks = "N" + "LDHW"[-len(windows) :], into[1] is not None
-    found = pool_block(x, [grid], layout, settings, masks, cutout, missing)
+    found = reduce_region(Region(x, layout, cutout, missing), grid, settings, masks)
     for whole, piece in zip(into, found, strict=True):
         if whole is not None and piece is not None:
             whole[...] = piece

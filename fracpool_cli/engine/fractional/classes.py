@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,29 +10,31 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.arrays.pixels import ranking_missing, ranking_plane
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.settings.operators import LABEL_ORDER, PoolSettings
+from fracpool_cli.settings.operators import COLOUR, ONE_HOT, RARE_OR_FOREGROUND, PoolSettings
 
 Class = tuple[float, ...]
 """A number, or a colour's channels."""
-Census = dict[tuple[int, ...], Counter[Class]]
-"""Each mask's classes, by the mask's place along the axes that tell masks apart."""
+ClassCounts = dict[tuple[int, ...], Counter[Class]]
+"""Each mask's pixels by class, by the mask's place along the axes that tell masks apart."""
 
-
-def is_coloured(layout: str, settings: PoolSettings) -> bool:
-    """True if a class is a colour rather than a number."""
-    return settings.rank_by == LABEL_ORDER and "C" in layout
+_IGNORE_LABEL: Class = (255,)
+"""By custom, what an 8-bit mask has where the class is unknown."""
+_NO_HOT_CHANNEL: Class = (-1,)
 
 
 def count_classes(
     x: Array,
     layout: str,
-    coloured: bool,
+    settings: PoolSettings,
     missing: Missing | None,
     corner: Sequence[int],
-    into: Census,
+    into: ClassCounts,
 ) -> None:
     """Add the pixels of a block that lies at `corner`. NaN and what is missing are no class."""
+    x, missing = _class_values(x, layout, settings, missing)
+    coloured = _is_coloured(layout, settings)
     for place, box in _masks(x.shape, layout, coloured, corner):
         classes, which, lengths = _runs(x, box, layout, coloured, missing)
         counts = np.bincount(which, lengths, len(classes)).astype(np.int64).tolist()
@@ -42,26 +45,28 @@ def count_classes(
 def class_ranks(
     x: Array,
     layout: str,
-    coloured: bool,
+    settings: PoolSettings,
     missing: Missing | None,
     corner: Sequence[int],
-    priority: str | Sequence[int],
-    census: Census,
+    class_counts: ClassCounts,
 ) -> Array:
     """For each pixel a number that is higher for a class that should win, and 0 for no class."""
+    is_8_bit = x.dtype == np.uint8
+    x, missing = _class_values(x, layout, settings, missing)
+    coloured = _is_coloured(layout, settings)
     shape = [
         1 if coloured and letter == "C" else n for n, letter in zip(x.shape, layout, strict=True)
     ]
-    ranks = np.empty(shape, np.min_scalar_type(max(map(len, census.values()))))
+    ranks = np.empty(shape, np.min_scalar_type(max(map(len, class_counts.values()))))
     for place, box in _masks(x.shape, layout, coloured, corner):
-        order = _order(census[place], priority)
+        order = _rank_of_each_class(class_counts[place], settings, is_8_bit)
         classes, which, lengths = _runs(x, box, layout, coloured, missing)
         table = np.array([order.get(each, 0) for each in classes], ranks.dtype)
         ranks[box] = np.repeat(table[which], lengths).reshape(ranks[box].shape)
     return ranks
 
 
-def vanished(before: Census, after: Census) -> list[Class]:
+def vanished(before: ClassCounts, after: ClassCounts) -> list[Class]:
     """The classes that some mask had, and has no more."""
     left = defaultdict(Counter, after)
     return sorted(
@@ -69,14 +74,55 @@ def vanished(before: Census, after: Census) -> list[Class]:
     )
 
 
-def _order(counts: Mapping[Class, int], priority: str | Sequence[int]) -> dict[Class | None, int]:
+def unlabelled_class(
+    counts: Mapping[Class, int], settings: PoolSettings, is_8_bit: bool
+) -> Class | None:
+    """What marks a mask's pixels that have no label. It ranks last, unless a priority lists it."""
+    if settings.rank_by == ONE_HOT:
+        return _NO_HOT_CHANNEL
+    return _IGNORE_LABEL if is_8_bit and not _is_binary(counts) else None
+
+
+def _rank_of_each_class(
+    counts: Mapping[Class, int], settings: PoolSettings, is_8_bit: bool
+) -> dict[Class | None, int]:
     """Classes that the priority does not tell apart keep their usual order: the highest wins."""
-    if isinstance(priority, str):
+    priority = settings.priority or ()
+    strength: dict[Class, float] = {}
+    if priority == RARE_OR_FOREGROUND and _is_binary(counts):
+        strength = {each: 0 if _is_background(each) else 1 for each in counts}
+    elif isinstance(priority, str):
         strength = {each: -count for each, count in counts.items()}
-    else:
-        strength = {(each,): len(priority) - at for at, each in enumerate(priority)}
+    if (unlabelled := unlabelled_class(counts, settings, is_8_bit)) is not None:
+        strength[unlabelled] = -math.inf
+    if not isinstance(priority, str):
+        strength |= {(each,): len(priority) - at for at, each in enumerate(priority)}
     ordered = sorted(counts, key=lambda each: (strength.get(each, 0), each))
     return {each: rank for rank, each in enumerate(ordered, 1)}
+
+
+def _is_binary(counts: Mapping[Class, int]) -> bool:
+    """True for a mask of 0 and one other value."""
+    return len(counts) == 2 and any(map(_is_background, counts))
+
+
+def _is_background(label: Class) -> bool:
+    """True for 0, and for black whatever its alpha."""
+    return not any(label[:3])
+
+
+def _is_coloured(layout: str, settings: PoolSettings) -> bool:
+    return settings.rank_by == COLOUR and "C" in layout
+
+
+def _class_values(
+    x: Array, layout: str, settings: PoolSettings, missing: Missing | None
+) -> tuple[Array, Missing | None]:
+    """One-hot pixels as the numbers of their classes. Other labels stay as they are."""
+    if settings.rank_by != ONE_HOT:
+        return x, missing
+    axis = layout.index("C")
+    return ranking_plane(x, axis, ONE_HOT), ranking_missing(x, axis, ONE_HOT, missing or Missing())
 
 
 def _masks(

@@ -1,142 +1,188 @@
-"""Pool through layers: with a grid for each plane, and by a framework's rules, if it has them."""
+"""The one way in to fractional pooling."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float, native
 from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
-from fracpool_cli.engine.arrays.layouts import pooled_axes
-from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size, size_text
+from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
+from fracpool_cli.engine.arrays.pixels import check_rank_by
+from fracpool_cli.engine.fractional import frameworks
+from fracpool_cli.engine.fractional.alpha import visible_winners, weighted_means, with_transparent
 from fracpool_cli.engine.fractional.by_plane import pool_planes
-from fracpool_cli.engine.fractional.pooling import check_pooling, pool_block
-from fracpool_cli.engine.fractional.running_means import has_running_means, running_means
-from fracpool_cli.engine.fractional.strips import Strip
-from fracpool_cli.engine.fractional.winners import Pooled
+from fracpool_cli.engine.fractional.classes import ClassCounts, count_classes
+from fracpool_cli.engine.fractional.ranks import ranks_of, winners_at
+from fracpool_cli.engine.fractional.regions import Pooled, Region
+from fracpool_cli.engine.fractional.running_means import running_means
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.strips import Strip, layers_in
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.layering import Layering
-from fracpool_cli.engine.grids.planes import Layer, PlaneGrids, kept_axes
-from fracpool_cli.settings.grids import FRAMEWORKS
+from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.planes import Layer
+from fracpool_cli.engine.reductions import reduce_region
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
-
-def nan_policy_like(like: str | None, settings: PoolSettings) -> str:
-    """The default policy stands for the framework's own, and two of them pass over NaN."""
-    passes_over = like in ("paddle", "tensorflow") and settings.reduce != "mean"
-    return "omit" if passes_over and settings.nan_policy == "propagate" else settings.nan_policy
+_PLAIN_MAX = PoolSettings()
 
 
 class Pooler(NamedTuple):
-    """Everything about a pooling but its input."""
+    """Everything about a pooling but its input's values."""
 
-    layering: Layering
+    layers: Layers
     layout: str
     settings: PoolSettings
     masks: bool
+    statistics: ImageStatistics = ImageStatistics()
     warn: Callable[[str], object] = lambda message: None
-    """Hears where a framework's value is a fault, for each strip that has such a place."""
+    """Called with a warning where the framework's own result would be wrong."""
 
     @property
     def mask_dtype(self) -> DType:
-        wide = self.layering.like == "torch"
-        return np.dtype(np.int64) if wide else index_dtype(self.layering.layers[0].input_size)
+        if self.layers.like == "torch":
+            return np.dtype(np.int64)
+        return index_dtype(self.layers.input_size)
 
-    def whole(self, x: Array, missing: Missing | None = None) -> Pooled:
-        return self.strip(x, self.admit(x, missing), missing)
+    @property
+    def needs_whole_pixels(self) -> bool:
+        """True if a strip must have all channels."""
+        if self.settings.rank_by is not None or self.statistics.alpha is not None:
+            return True
+        return len(self.statistics.negative_scale) > 1
 
-    def admit(self, x: Array, missing: Missing | None) -> Strip:
-        """Check that all of `x` can be pooled, and give the strip that is all of it."""
-        grids = self.layering.of_plane()
-        check_pooling(x.shape, x.dtype, grids, self.layout, self.settings, self.masks)
+    def result_dtype(self, dtype: DType) -> DType:
+        return native(dtype)
+
+    def check(self, shape: Sequence[int], dtype: DType) -> None:
+        """Raise unless an input of this shape and dtype can be pooled."""
+        layout, settings = self.layout, self.settings
+        check_dtype(dtype)
+        check_shape(shape, layout)
+        if self.masks and not settings.reduction.has_winner:
+            raise FracpoolError(
+                f"a {settings.reduction.noun} has no winner, so it has no mask; use max or min"
+            )
+        size = pooled_size(shape, layout)
+        for number, grid in enumerate(self.layers.grids):
+            if grid.input_size != size:
+                whose = f"layer {number} gives" if number else f"the input (layout {layout}) is"
+                raise FracpoolError(
+                    f"the grid is for size {size_text(grid.input_size)}, but {whose} "
+                    f"{size_text(size)}; make a grid for that size"
+                )
+            size = grid.output_size
+        if settings.rank_by is None:
+            return
+        check_rank_by(settings.rank_by, shape[layout.index("C")] if "C" in layout else 1)
+        if self.layers.by_plane and "C" in layout:
+            raise FracpoolError(
+                "whole pixels cannot be kept where each channel has a grid of its own; "
+                "use one grid for all planes, or do not rank"
+            )
+
+    def pool_whole(self, x: Array, missing: Missing | None = None) -> Pooled:
+        """Check and pool all of `x` as one strip. The result is in the memory order of `x`."""
+        self.check(x.shape, x.dtype)
         if self.settings.nan_policy == "raise":
             refuse_nan(x, missing)
-        return Strip.everything(x.ndim, grids)
+        pooler = self
+        if self.settings.ranks_classes and self.statistics.class_counts is None:
+            counts = ClassCounts()
+            count_classes(x, self.layout, self.settings, missing, (0,) * x.ndim, counts)
+            pooler = self._replace(statistics=self.statistics._replace(class_counts=counts))
+        return pooler.pool_strip(x, Strip.everything(x.ndim, self.layers.spans()), missing)
 
-    def strip(self, block: Array, strip: Strip, missing: Missing | None = None) -> Pooled:
-        """`pool_block` for one of the strips that were planned with `layering.spans()`."""
-        if self.layering.like is None and not self.layering.by_plane:
-            return pool_block(
-                block, strip.layers, self.layout, self.settings, self.masks, strip.cutout, missing
-            )
-        return self._through(block, self._parts(strip), strip.cutout, missing)
+    def pool_strip(self, x: Array, strip: Strip, missing: Missing | None) -> Pooled:
+        """Pool one of the strips that were planned with `layers.spans()`, after `check`."""
+        region = Region(x, self.layout, strip.cutout, missing or Missing())
+        alpha = self.statistics.alpha
+        if alpha is None:
+            return self._pool(region, strip)
+        axis = self.layout.index("C")
 
-    def _parts(self, strip: Strip) -> Sequence[Layer]:
-        """Each layer's windows for a strip, counted from where that layer's block begins."""
-        if strip.box[0] == slice(None):
-            return self.layering.layers
-        planes = tuple(strip.box[axis] for axis in kept_axes(self.layout))
-        made = [strip.box[axis] for axis in pooled_axes(self.layout)]
-        parts: list[Layer] = list(strip.layers)
-        for at, layer in reversed(list(enumerate(self.layering.layers))):
-            spans = zip(axes_of(self.layering.spans()[at]), made, strict=True)
-            read = [windows.span(part.start, part.stop) for windows, part in spans]
-            if isinstance(layer, PlaneGrids):
-                starts, ends = (
-                    tuple(a[*planes, m] - r.start for a, m, r in zip(side, made, read, strict=True))
-                    for side in (layer.starts, layer.ends)
-                )
-                parts[at] = PlaneGrids(parts[at].input_size, starts, ends)
-            made = read
-        return parts
+        def pool_without(marks: Missing | None) -> Pooled:
+            return self._pool(region._replace(missing=marks or Missing()), strip)
 
-    def _through(
-        self, x: Array, layers: Sequence[Layer], cutout: Cutout, missing: Missing | None
+        def mean(values: Array, grid: Grid, marks: Missing | None) -> Pooled:
+            part = region._replace(values=values, missing=marks or Missing())
+            return reduce_region(part, grid, self.settings, False)
+
+        if self.settings.reduction.has_winner:
+            return visible_winners(pool_without, missing, with_transparent(x, axis, alpha, missing))
+        if self.statistics.premultiplied:
+            return self._pool(region, strip)
+        return weighted_means(x, strip.layers, axis, alpha, missing, mean)
+
+    def _pool(self, region: Region, strip: Strip) -> Pooled:
+        x, settings, like = region.values, self.settings, self.layers.like
+        if like is not None:
+            settings = replace(settings, nan_policy=frameworks.nan_policy_like(like, settings))
+        copies = self._only_copies(strip, settings, x.dtype)
+        if copies and not self.masks and region.missing.where is None:
+            return Pooled(x.astype(self.result_dtype(x.dtype)), None)
+        layers = layers_in(strip, self.layers, self.layout)
+        corner = [part.start or 0 for part in strip.source]
+        ranks = ranks_of(region, corner, settings, self.statistics)
+        if ranks is None:
+            values, mask, empty = self._through_layers(region, layers, settings, self.masks)
+        else:
+            found = self._through_layers(ranks, layers, settings, True).mask
+            assert found is not None
+            values, mask, empty = winners_at(region, found, settings, self.masks)
+        if copies:  # A copy keeps even what lies under a missing mark.
+            values = x.astype(self.result_dtype(x.dtype))
+        if like is not None and settings.reduction.keeps_highest:
+            warning = frameworks.fault_warning(like, values, Missing(region.missing.value, empty))
+            if warning is not None:
+                self.warn(warning)
+        if mask is not None:
+            mask = mask.astype(self.mask_dtype, copy=False)
+        return Pooled(values, mask, empty)
+
+    def _only_copies(self, strip: Strip, settings: PoolSettings, dtype: DType) -> bool:
+        if not all(windows.copies for grid in strip.layers for windows in axes_of(grid)):
+            return False
+        # A pixel whose rank is an omitted NaN is dropped in all its channels.
+        keeps_pixels = settings.rank_by is not None and "C" in self.layout
+        return not (keeps_pixels and settings.nan_policy == "omit" and is_float(dtype))
+
+    def _through_layers(
+        self, region: Region, layers: Sequence[Layer], settings: PoolSettings, masks: bool
     ) -> Pooled:
-        missing, traced = missing or Missing(), None
+        """Pool layer after layer, and trace the mask back to the region."""
+        traced = None
         for layer in layers:
-            x, mask, empty = self._layer(x, layer, cutout, missing)
+            values, mask, empty = self._one_layer(region, layer, settings, masks)
             traced = mask if traced is None or mask is None else follow(traced, mask, self.layout)
-            cutout, missing = Cutout.around(layer.output_size), Missing(missing.value, empty)
-        self._warn_of_faults(x, missing)
-        mask = None if traced is None else traced.astype(self.mask_dtype, copy=False)
-        return Pooled(x, mask, missing.where)
+            missing = Missing(region.missing.value, empty)
+            region = Region(values, self.layout, Cutout.around(layer.output_size), missing)
+        return Pooled(region.values, traced, region.missing.where)
 
-    def _layer(self, x: Array, layer: Layer, cutout: Cutout, missing: Missing) -> Pooled:
-        like = self.layering.like
-        policy = nan_policy_like(like, self.settings)
-        plain = missing.value is None and missing.where is None and policy != "omit"
-        averages = like == "tensorflow" and self.settings.reduce == "mean" and plain
-        if averages and isinstance(layer, Grid) and has_running_means(x.dtype):
+    def _one_layer(
+        self, region: Region, layer: Layer, settings: PoolSettings, masks: bool
+    ) -> Pooled:
+        like, x = self.layers.like, region.values
+        if isinstance(layer, Grid) and frameworks.sums_in_order(
+            like, settings, x.dtype, region.missing
+        ):
             return Pooled(running_means(x, layer, self.layout), None)
-        settings = replace(self.settings, nan_policy="propagate" if policy == "raise" else policy)
-        pooled = self._pool(x, layer, settings, cutout, missing)
-        last_nan_wins = like == "torch" and policy == "propagate" and settings.rank_by is None
-        if last_nan_wins and pooled.mask is not None and _has_nan(pooled.values):
-            nans = np.isnan(as_numbers(x)) & ~is_missing(x, missing)
-            order = np.where(nans, np.arange(x.size).reshape(x.shape), -1)
-            latest, places, _ = self._pool(order, layer, PoolSettings(), cutout, Missing())
-            assert places is not None
-            np.copyto(pooled.mask, places, where=latest >= 0)
+        pooled = _reduce(region, layer, settings, masks)
+        if like == "torch" and settings.nan_policy != "omit" and settings.rank_by is None:
+            highest = partial(_reduce, layer=layer, settings=_PLAIN_MAX, masks=True)
+            frameworks.point_at_last_nan(pooled, region, highest)
         return pooled
 
-    def _pool(
-        self, x: Array, layer: Layer, settings: PoolSettings, cutout: Cutout, missing: Missing
-    ) -> Pooled:
-        if isinstance(layer, Grid):
-            return pool_block(x, [layer], self.layout, settings, self.masks, cutout, missing)
-        starts, ends = layer.starts, layer.ends
-        return pool_planes(x, starts, ends, self.layout, settings, self.masks, missing, cutout)
 
-    def _warn_of_faults(self, values: Array, missing: Missing) -> None:
-        """Paddle and TensorFlow start from a finite number, which a window may never beat."""
-        like = self.layering.like
-        if like not in ("paddle", "tensorflow") or self.settings.reduce != "max":
-            return
-        if not is_float(values.dtype):
-            return
-        numbers = as_numbers(values)
-        start = np.finfo(np.float32 if like == "paddle" else numbers.dtype).min
-        if not numbers.min() > start and (~(numbers > start) & ~is_missing(values, missing)).any():
-            self.warn(
-                f"{FRAMEWORKS[like]} gives {start:.2g} where a window has only NaN or nothing "
-                "above that, which is a fault; fracpool gives NaN or the true maximum"
-            )
-
-
-def _has_nan(values: Array) -> bool:
-    return is_float(values.dtype) and bool(np.isnan(as_numbers(values).max()))
+def _reduce(region: Region, layer: Layer, settings: PoolSettings, masks: bool) -> Pooled:
+    if isinstance(layer, Grid):
+        return reduce_region(region, layer, settings, masks)
+    x, layout, cutout, missing = region
+    return pool_planes(x, layer.starts, layer.ends, layout, settings, masks, missing, cutout)

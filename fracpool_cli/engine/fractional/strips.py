@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.layouts import pooled_axes
-from fracpool_cli.engine.fractional.winners import by_axis
+from fracpool_cli.engine.fractional.regions import by_axis
 from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.planes import Layer, PlaneGrids, kept_axes
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.tiles import Box, at_most, boxes, output_shape, tile_shape
 
@@ -16,7 +18,7 @@ _STRIP_WINDOWS = 1 << 21
 
 
 class Strip(NamedTuple):
-    """`pool_block` turns the input's `source` into the result's `box`."""
+    """Pooling turns the input's `source` into the result's `box`."""
 
     box: Box
     source: Box
@@ -58,3 +60,25 @@ def plan_strips(
                 source[axis] = windows.span(source[axis].start, source[axis].stop)
         cutout = Cutout(layers[0].input_size, tuple(source[axis].start for axis in pooled))
         yield Strip(box, tuple(source), parts[::-1], cutout)
+
+
+def layers_in(strip: Strip, layers: Layers, layout: str) -> Sequence[Layer]:
+    """Each layer's windows for a strip, counted from where that layer's part begins."""
+    if not layers.by_plane:
+        return strip.layers
+    if strip.box[0] == slice(None):
+        return layers.grids
+    planes = tuple(strip.box[axis] for axis in kept_axes(layout))
+    made = [strip.box[axis] for axis in pooled_axes(layout)]
+    parts: list[Layer] = list(strip.layers)
+    for at, layer in reversed(list(enumerate(layers.grids))):
+        spans = zip(axes_of(layers.spans()[at]), made, strict=True)
+        read = [windows.span(part.start, part.stop) for windows, part in spans]
+        if isinstance(layer, PlaneGrids):
+            starts, ends = (
+                tuple(a[*planes, m] - r.start for a, m, r in zip(side, made, read, strict=True))
+                for side in (layer.starts, layer.ends)
+            )
+            parts[at] = PlaneGrids(parts[at].input_size, starts, ends)
+        made = read
+    return parts

@@ -13,23 +13,12 @@ from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
 from fracpool_cli.engine.arrays.layouts import pooled_axes, resized
 from fracpool_cli.engine.backends.seam import Rule
 from fracpool_cli.engine.fractional.extrema import pool_extrema
+from fracpool_cli.engine.fractional.regions import Pooled, by_axis
 from fracpool_cli.engine.fractional.stages import Runs, in_runs, in_stages, with_axis
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import parallel_map
-from fracpool_cli.engine.tiles import Axes, Box
-
-
-class Pooled(NamedTuple):
-    values: Array
-    mask: Array | None
-    empty: Array | None = None
-    """Which results are missing. Given whenever the input's `Missing.where` was."""
-
-
-def by_axis(grid: Grid, layout: str) -> Axes:
-    windows = dict(zip(pooled_axes(layout), axes_of(grid), strict=True))
-    return [windows.get(axis) for axis in range(len(layout))]
+from fracpool_cli.engine.tiles import Box
 
 
 class Winners(NamedTuple):

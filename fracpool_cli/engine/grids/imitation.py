@@ -19,7 +19,8 @@ from fracpool_cli.engine.grids.planes import Layer, kept_shape, make_layer
 from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.engine.grids.sizes import for_each_axis, plan_cuts
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.grids import FRAMEWORKS, GridSettings
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import FRAMEWORKS
 
 _FRAMEWORK_AXES = {"paddle": (2, 3), "torch": (2, 3), "tensorflow": (2,)}
 
@@ -82,7 +83,7 @@ class Imitation:
 
     def _windows(self, axis: int, cut: AxisCut, us: Array) -> tuple[Array, Array]:
         like, name = self.settings.like, axis_names(self.layout)[axis]
-        starts, ends, unsound = family(self.settings.scheme, like, cut, us, self.real)
+        starts, ends, unsound = family(self.settings.rule.name, like, cut, us, self.real)
         if like and cut.m == cut.n and (cut.kernel or 1) > 1:
             self._depart(f"refuses a kernel above 1 where the {name} keeps its size; it was copied")
         if unsound.any():
@@ -98,7 +99,7 @@ class Imitation:
         if settings.skip:
             self._depart("gives each op its own draws, so there are none to skip")
         draws = generators.TensorFlowDraws(settings.seed or 0, settings.global_seed)
-        if settings.scheme == "pseudorandom":
+        if settings.rule.has_u:
             return self._layer(cuts, np.array([draws.u() for _ in cuts]))
         edges = [np.cumsum([0, *draws.steps(cut.n, cut.m)]) for cut in cuts]
         starts = [each[:-1] for each in edges]
@@ -106,4 +107,4 @@ class Imitation:
         return make_layer([cut.n for cut in cuts], starts, ends, seed=settings.seed)
 
     def _depart(self, how: str) -> None:
-        self.departures.append(f"{FRAMEWORKS[self.settings.like or '']} {how}")
+        self.departures.append(f"{FRAMEWORKS[self.settings.like or ''].title} {how}")

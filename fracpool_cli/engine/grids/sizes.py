@@ -21,7 +21,7 @@ Value = TypeVar("Value")
 _LONGEST_AXIS = 1 << 36
 
 
-def make_layers(
+def make_grids(
     input_size: Sequence[int],
     settings: GridSettings,
     *,
@@ -30,10 +30,10 @@ def make_layers(
 ) -> tuple[Grid, ...]:
     """One grid for each layer. `letters` names the axes; `double` says the input is float64.
 
-    >>> [grid.output_size for grid in make_layers((256, 384), GridSettings(layers=3, seed=0))]
+    >>> [grid.output_size for grid in make_grids((256, 384), GridSettings(layers=3, seed=0))]
     [(181, 271), (128, 192), (90, 135)]
     """
-    assert settings.like is None, "a framework's grids come from make_layering"
+    assert settings.like is None, "a framework's grids come from make_layers"
     settings = settings.seeded()
     return _layers(tuple(input_size), settings, axis_names(letters or len(input_size)), double)
 
@@ -49,7 +49,7 @@ def _layers(
         axes = []
         for axis, cut in enumerate(cuts):
             spec = AxisSpec(*cut, us[axis] if us else 0.0, (seed or 0, layer, axis), double)
-            axes.append(cut_axis(settings.scheme, spec))
+            axes.append(cut_axis(settings.rule.name, spec))
         layers.append(Grid(axes, us, seed))
     return tuple(layers)
 
@@ -84,7 +84,7 @@ def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
             kernel = kernels[axis % len(kernels)]
             if n == m:
                 continue
-            if settings.scheme == "paddle-docs":
+            if not settings.rule.starts_at_zero:
                 return True
             if n % m if kernel is None else m > 1 and (n - kernel) % (m - 1):
                 return True
@@ -172,11 +172,11 @@ def _fitted(size: Sequence[int], fit: int) -> tuple[int, ...]:
 def _layer_u(
     settings: GridSettings, seed: int, layer: int, names: Sequence[str]
 ) -> tuple[float, ...] | None:
-    if settings.scheme == "random":
+    if not settings.rule.has_u:
         return None
     if settings.random_u is not None:
         return for_each_axis(settings.random_u, names, "values of u")
-    if settings.scheme == "paddle":
+    if settings.rule.shares_u:
         return (draw_u(seed, layer, 0),) * len(names)
     return tuple(draw_u(seed, layer, axis) for axis in range(len(names)))
 

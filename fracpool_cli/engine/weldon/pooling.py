@@ -28,9 +28,9 @@ from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ra
 from fracpool_cli.engine.backends.seam import Rule
 from fracpool_cli.engine.weldon.ranking import Ranked, rank_instances
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.operators import LABEL_ORDER, WeldonSettings
+from fracpool_cli.settings import memory
+from fracpool_cli.settings.operators import COLOUR, WeldonSettings
 
-STRIP_RESULTS = 1 << 20
 _LARGEST_K = 1 << 40
 _PAD = "pad short bags with NaN (--pad-short; in Python, pad_short)"
 _Count: TypeAlias = "int | Array"
@@ -156,7 +156,7 @@ def weldon_strips(
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
-    step = max(1, STRIP_RESULTS // (channels * (high + low)))
+    step = max(1, memory.strip_results() // (channels * (high + low)))
     full = max(asked) <= math.prod(size) and not _may_lack(groups[0], settings)
     indexed = masks or not full or settings.rank_by is not None
     for number, group in enumerate(groups):
@@ -168,7 +168,7 @@ def weldon_strips(
                 for side, k in zip(sides, wanted, strict=True):
                     counts = np.asarray(k if isinstance(k, int) else k[rows])
                     _pad(side, counts, bags, settings, rows.start)
-                    if settings.rank_by not in (None, LABEL_ORDER):
+                    if settings.rank_by not in (None, COLOUR):
                         _drop_missing_channels(side, bags)
             yield rows, Extremes(sides[0], sides[1], unstored=(asked[0] - high, asked[1] - low))
 

@@ -159,7 +159,7 @@ class Figure:
             remarks.append("Windows are too small to draw here; give a smaller --zoom.")
         if len(layers) > 1:
             remarks.append("Each window is all the input that one final output draws on.")
-        if section.result.layering.by_plane and len(section.choice.channels) > 1:
+        if section.result.layers.by_plane and len(section.choice.channels) > 1:
             name = section.planes.channel_name(section.choice.channel)
             remarks.append(f"The windows are the {name} channel's.")
         if marks.has_gaps:

@@ -20,7 +20,7 @@ class Section:
     def __init__(self, view: PoolView) -> None:
         self.view, self.result, self.planes = view, view.results[0], Planes(view.source)
         self.choice, spot = point_of_interest(view, self.planes)
-        self.layers = self.choice.layers(self.result.layering)
+        self.layers = self.choice.layers(self.result.layers)
         *depths, self.y, self.x = drawn_axes(self.planes.upright(self.layers))
         self.size = self.y.windows.size, self.x.windows.size
         self.depth = spot[:-2] if spot else tuple(axis.windows.count // 2 for axis in depths)

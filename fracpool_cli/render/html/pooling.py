@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import plane_layout
-from fracpool_cli.engine.fractional.pooler import nan_policy_like
+from fracpool_cli.engine.fractional.frameworks import nan_policy_like
 from fracpool_cli.render.figures.marks import drawn_axes
 from fracpool_cli.render.html.cards import glimpse, picture_card, scores_card
 from fracpool_cli.render.html.cuts import Excerpt, fitted_page, whole_cut
@@ -96,17 +96,17 @@ def _variant(
 
 
 def _left_out(view: PoolView) -> list[str]:
-    policy = nan_policy_like(view.results[0].layering.like, view.settings)
+    policy = nan_policy_like(view.results[0].layers.like, view.settings)
     kinds = {
         "missing values": view.source.missing is not None,
         "NaNs": policy == "omit" and is_float(view.source.data.dtype),
-        "transparent pixels": view.whole.alpha is not None,
+        "transparent pixels": view.statistics.alpha is not None,
     }
     return [kind for kind, applies in kinds.items() if applies]
 
 
 def _layer_notes(view: PoolView, results: list[Result]) -> list[str]:
-    hidden = len(results[-1].layering.layers) > len(results) and view.theirs is None
+    hidden = len(results[-1].layers.grids) > len(results) and view.theirs is None
     return ["The input is too large to show each layer, so only the last is here."] * hidden
 
 
@@ -114,7 +114,7 @@ def _centre(result: Result, choice: Choice, spot: tuple[int, ...] | None) -> lis
     """The input element to keep if not all fit."""
     if spot is None:
         return [length // 2 for length in choice.planes.size]
-    axes = drawn_axes(choice.planes.upright(choice.layers(result.layering)))
+    axes = drawn_axes(choice.planes.upright(choice.layers(result.layers)))
     return [axis.window(at).start for axis, at in zip(axes, spot, strict=True)]
 
 
@@ -124,15 +124,13 @@ def _bytes_each(view: PoolView, stages: list[Result]) -> float:
     itemsize = as_numbers(np.zeros(1, data.dtype)).itemsize
     outputs = sum(stage.values.size for stage in stages) / data.size
     each = itemsize + outputs * (itemsize + 1 + 16 * (view.theirs is not None))
-    if stages[-1].layering.by_plane:
-        each += (
-            len(stages) * _BYTES_FOR_A_GRID / math.prod(stages[-1].layering.layers[0].input_size)
-        )
+    if stages[-1].layers.by_plane:
+        each += len(stages) * _BYTES_FOR_A_GRID / math.prod(stages[-1].layers.grids[0].input_size)
     return float(each)
 
 
 def _card(view: PoolView, choice: Choice, pixels: Array) -> Data:
-    planes, output = choice.planes, view.results[0].layering.of_plane()[-1].output_size
+    planes, output = choice.planes, view.results[0].layers.of_plane()[-1].output_size
     sizes = (" × ".join(map(str, size)) for size in (planes.stored_size, output))
     card = picture_card(pixels) | {"summary": " → ".join(sizes)}
     if view.heads:

@@ -20,12 +20,12 @@ from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.source import colour_axis, raster_data, spans
 from fracpool_cli.render.planes import Planes, slices
-from fracpool_cli.render.views import Layers, Result, Theirs
+from fracpool_cli.render.views import Grids, Result, Theirs
 
 _MOST_COMPARED = 1 << 20
 
 
-def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Excerpt) -> tuple[Data, Excerpt]:
+def windows_data(planes: Planes, stacks: Sequence[Grids], cut: Excerpt) -> tuple[Data, Excerpt]:
     """For one stack of grids or one for each plane. Also the outputs that `cut` reaches."""
     shown = [planes.upright(layers) for layers in stacks]
     fields = list(zip(*map(drawn_axes, shown), strict=True))
@@ -46,10 +46,10 @@ def windows_data(planes: Planes, stacks: Sequence[Layers], cut: Excerpt) -> tupl
 
 
 def result_data(planes: Planes, result: Result, cut: Excerpt, theirs: Theirs | None = None) -> Data:
-    stacks = [result.layering.of_plane()]
-    if result.layering.by_plane:
+    stacks = [result.layers.of_plane()]
+    if result.layers.by_plane:
         series = itertools.product(planes.numbers_of(cut.samples).tolist(), cut.channels)
-        stacks = [planes.layers_of(result.layering, *plane) for plane in series]
+        stacks = [planes.layers_of(result.layers, *plane) for plane in series]
     data, outputs = windows_data(planes, stacks, cut)
     box = slices(outputs.box)
     values = planes.patch(result.values, result.missing)[box]
@@ -91,7 +91,7 @@ def _reached(axes: Sequence[AxisMarks], elements: range) -> range:
     return range(start, max(*(span.stop for span in met), start + 1))
 
 
-def _grid(layers: Layers, outputs: Sequence[range], flat: bool) -> list[list[Data]]:
+def _grid(layers: Grids, outputs: Sequence[range], flat: bool) -> list[list[Data]]:
     """By axis and then by layer, the windows that lead to `outputs`."""
     by_layer = [[Windows.identity(1)] * flat + list(axes_of(grid)) for grid in layers]
     axes = []
@@ -106,7 +106,7 @@ def _grid(layers: Layers, outputs: Sequence[range], flat: bool) -> list[list[Dat
 
 
 def _winner_codes(
-    planes: Planes, stacks: Sequence[Layers], mask: Array, outputs: Sequence[range]
+    planes: Planes, stacks: Sequence[Grids], mask: Array, outputs: Sequence[range]
 ) -> tuple[Array, list[int]]:
     """Each winner's place in its window, counted from 1 in a box of the widths also returned.
 

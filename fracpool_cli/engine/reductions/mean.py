@@ -17,18 +17,26 @@ from fracpool_cli.engine.arrays.dtypes import (
     neighbours,
 )
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
+from fracpool_cli.engine.fractional.regions import Pooled, Region, by_axis
+from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Axes, Box, boxes, input_box, output_shape, tile_shape
+from fracpool_cli.settings.operators import PoolSettings
 
 _TILE_ELEMENTS = 1 << 17
 _LARGEST_BLOCK = 1 << 21
 _SHRINK = 2.0**-64
 
 
-def pool_means(
-    x: Array, axes: Axes, omit_nan: bool, missing: Missing
-) -> tuple[Array, Array | None]:
+def reduce_windows(region: Region, grid: Grid, settings: PoolSettings, masks: bool) -> Pooled:
+    x, layout, _, missing = region
+    omit_nan = settings.nan_policy == "omit" and is_float(x.dtype)
+    values, empty = _means(x, by_axis(grid, layout), omit_nan, missing)
+    return Pooled(values, None, empty)
+
+
+def _means(x: Array, axes: Axes, omit_nan: bool, missing: Missing) -> tuple[Array, Array | None]:
     """The means, and if `missing.where` is given, which windows had nothing to average."""
     values = np.empty(output_shape(x.shape, axes), native(x.dtype))
     empty = None if missing.where is None else np.empty(values.shape, bool)

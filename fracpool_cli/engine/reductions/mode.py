@@ -6,9 +6,16 @@ import math
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
+from fracpool_cli.engine.arrays.layouts import pooled_axes
+from fracpool_cli.engine.arrays.missing import is_missing
+from fracpool_cli.engine.fractional.regions import Pooled, Region, by_axis
+from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.reductions import extreme
 from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import Axes, output_shape
+from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.reductions import MAX, MIN
 
 _ELEMENTS_AT_ONCE = 1 << 19
 _MOST_COMPARED = 36
@@ -16,7 +23,28 @@ _MOST_COMPARED = 36
 _MOST_TALLIED = 4
 
 
-def commonest(x: Array, absent: Array | None, axes: Axes, cells: Array) -> Array:
+def reduce_windows(region: Region, grid: Grid, settings: PoolSettings, masks: bool) -> Pooled:
+    """Votes are counted only where max and min differ, which in a mask is along its borders."""
+    x, layout, cutout, missing = region
+    high = extreme.reduce_windows(region, grid, PoolSettings(MAX.name, settings.nan_policy), masks)
+    low = extreme.reduce_windows(region, grid, PoolSettings(MIN.name, settings.nan_policy), False)
+    mixed = np.flatnonzero(as_numbers(high.values) > as_numbers(low.values))
+    absent = None
+    if missing.value is not None or missing.where is not None:
+        absent = is_missing(x, missing)
+    if is_float(x.dtype):
+        nans = np.isnan(as_numbers(x))
+        absent = nans if absent is None else nans | absent
+    found = _commonest(x, absent, by_axis(grid, layout), mixed)
+    high.values.put(mixed, x.take(found))
+    if high.mask is not None:
+        places = np.unravel_index(found, x.shape)
+        steps = zip(pooled_axes(layout), cutout.origin, cutout.strides, strict=True)
+        high.mask.put(mixed, sum((places[axis] + at) * stride for axis, at, stride in steps))
+    return high
+
+
+def _commonest(x: Array, absent: Array | None, axes: Axes, cells: Array) -> Array:
     """The flat index in `x` of the mode of some windows, which `cells` gives by flat index.
 
     None of them may be all `absent`.

@@ -1,0 +1,66 @@
+"""The tables of schemes and frameworks. Code asks a row for its traits, not for its name."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Scheme(NamedTuple):
+    """A rule for cutting an axis into windows."""
+
+    name: str
+    is_random: bool = True
+    """True if its windows are drawn, so that it takes a seed."""
+    has_u: bool = True
+    """True if a number `u` between 0 and 1 is all that is drawn for an axis."""
+    shares_u: bool = False
+    """True if one drawn `u` serves all axes."""
+    takes_kernel: bool = False
+    needs_kernel: bool = False
+    rounds_in_floats: bool = False
+    """True if its boundaries are computed in floats, as a framework does, and not exactly."""
+    follows_float64: bool = False
+    """True if those floats are float64 for an input of float64."""
+    pins_last_window: bool = False
+    """True if the last window of a kernel always ends with the axis."""
+    starts_at_zero: bool = True
+    """False if the first window may leave out leading elements."""
+
+
+PADDLE = Scheme("paddle", shares_u=True, takes_kernel=True, rounds_in_floats=True)
+TORCH = Scheme(
+    "torch",
+    takes_kernel=True,
+    needs_kernel=True,
+    rounds_in_floats=True,
+    follows_float64=True,
+    pins_last_window=True,
+)
+PADDLE_DOCS = Scheme("paddle-docs", starts_at_zero=False)
+PSEUDORANDOM = Scheme("pseudorandom")
+RANDOM = Scheme("random", has_u=False, takes_kernel=True)
+
+SCHEMES = {row.name: row for row in (PADDLE, TORCH, PADDLE_DOCS, PSEUDORANDOM, RANDOM)}
+
+
+class Framework(NamedTuple):
+    """What `like` may name."""
+
+    name: str
+    title: str
+    """Its name in a sentence."""
+    schemes: tuple[Scheme, ...]
+    """Those that it has. The first is its default."""
+    omits_nan: bool
+    """True if its maximum passes over NaN."""
+    seeds: range | None = None
+
+
+FRAMEWORKS = {
+    row.name: row
+    for row in (
+        Framework("paddle", "Paddle", (PADDLE,), omits_nan=True, seeds=range(2**63)),
+        Framework("torch", "PyTorch", (TORCH,), omits_nan=False, seeds=range(-(2**63), 2**64)),
+        Framework("tensorflow", "TensorFlow", (RANDOM, PSEUDORANDOM), omits_nan=True),
+    )
+}

@@ -27,12 +27,6 @@ class Usage(NamedTuple):
     """The main process's peak resident memory, in MB."""
 
 
-def earlier_command() -> str | None:
-    if not (command := os.environ.get("FRACPOOL_EARLIER")):
-        print("\nSet FRACPOOL_EARLIER to another install's command, to time this one beside it.")
-    return command
-
-
 def execute(command: list[str], words: str = "") -> None:
     subprocess.run([*command, *words.split()], check=True, capture_output=True)
 

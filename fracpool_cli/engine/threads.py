@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import _thread
+import math
 import os
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,10 +17,10 @@ Result = TypeVar("Result")
 # Each NumPy call takes the GIL to start, so more threads than this only queue for it.
 _MOST_THREADS = 8
 _SMALLEST_SHARE = 1 << 18
-_IDLE_SECONDS = 10
-_TINIEST = 5e-324
+_SMALLEST_FLOAT = 5e-324
 _local = threading.local()
-_idle: list[_Helper] = []
+_idle_executors: dict[object, ThreadPoolExecutor] = {}
+"""Kept between calls, since waking a thread is much quicker than starting one."""
 
 
 def usable_cores() -> int:
@@ -46,94 +46,79 @@ def thread_limit(limit: int) -> Iterator[None]:
 
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`[work(item) for item in items]`, shared with helper threads. Nested calls run serially."""
-    threads = min(thread_count(), len(items)) if len(items) > 1 else 1
-    if threads == 1:
+    """`[work(item) for item in items]`, shared with other threads. Nested calls run serially.
+
+    After a failure or Ctrl-C no more items are started, and those under way are waited for.
+    """
+    if len(items) < 2 or thread_count() == 1:
         return [work(item) for item in items]
-    pending = iter(range(len(items)))
+    pending = deque(enumerate(items))
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
 
-    def drain(busy: threading.Lock) -> None:
-        limit, _local.limit = getattr(_local, "limit", None), 1
-        with busy:
-            try:
-                for index in pending:
-                    if failures:
-                        return
-                    results[index] = work(items[index])
-            except BaseException as failure:
-                failures.append(failure)
-            finally:
-                _local.limit = limit
+    def work_through_pending() -> None:
+        with thread_limit(1):
+            while entry := _take(pending):
+                index, item = entry
+                try:
+                    results[index] = work(item)
+                except BaseException as failure:
+                    pending.clear()
+                    failures.append(failure)
 
-    # A helper that wakes late finds nothing left, and nobody waits for it.
-    locks, helpers, mode = [threading.Lock() for _ in range(threads - 1)], [], _float_mode()
+    # A thread keeps the float mode of the one that started it.
+    kind = thread_count(), _float_mode()
+    executor = _idle_executors.pop(kind, None) or ThreadPoolExecutor(thread_count() - 1)
+    kept = False
     try:
-        for lock in locks:
-            helpers.append(_hire(mode))
-            helpers[-1].jobs.put(partial(drain, lock))
-    except RuntimeError:
-        pass  # No more threads are to be had, so fewer do the work.
-    drain(threading.Lock())
-    for lock in locks:
-        with lock:
-            pass
-    _idle.extend(helpers)
+        helpers = _submit(executor, work_through_pending, min(thread_count(), len(items)) - 1)
+        work_through_pending()
+        if helpers is not None:
+            # A helper that has not yet woken would find nothing left, so it is not waited for.
+            wait([helper for helper in helpers if not helper.cancel()])
+            kept = _idle_executors.setdefault(kind, executor) is executor
+    finally:
+        if not kept:
+            pending.clear()
+            executor.shutdown()
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(items))]
 
 
-class _Helper:
-    """A thread that sleeps a while between jobs, since waking is much quicker than starting."""
+def _take(pending: deque[Item]) -> Item | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
 
-    def __init__(self, mode: object) -> None:
-        self.mode = mode
-        self.jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self.alive = threading.Lock()
-        self.alive.acquire()
-        _thread.start_new_thread(self._serve, ())  # `Thread.start` would wait for it to run.
 
-    def _serve(self) -> None:
-        try:
-            while job := self.jobs.get(timeout=_IDLE_SECONDS):
-                job()
-                del job
-        except queue.Empty:
-            pass
-        finally:
-            self.alive.release()
-
-    def dismiss(self) -> None:
-        self.jobs.put(None)
-        with self.alive:
-            pass
+def _submit(
+    executor: ThreadPoolExecutor, job: Callable[[], None], times: int
+) -> list[Future[None]] | None:
+    """None where not all threads can start, as while Python exits. Fewer then do the work."""
+    try:
+        return [executor.submit(job) for _ in range(times)]
+    except RuntimeError:
+        return None
 
 
 def _float_mode() -> tuple[bool, ...]:
-    """How this thread rounds, and whether it flushes to zero. A thread keeps its starter's."""
-    return _TINIEST + _TINIEST > 0, 1 + _TINIEST > 1, 1 - _TINIEST < 1, _TINIEST - 1 > -1
+    """Whether this thread flushes the smallest floats to zero, and which way it rounds."""
+    tiny = _SMALLEST_FLOAT
+    return tiny + tiny > 0, 1 + tiny > 1, 1 - tiny < 1, tiny - 1 > -1
 
 
-def _hire(mode: object) -> _Helper:
-    try:
-        while not ((helper := _idle.pop()).alive.locked() and helper.mode == mode):
-            helper.dismiss()
-    except IndexError:
-        return _Helper(mode)
-    return helper
-
-
-def _dismiss_helpers() -> None:
+def _stop_idle_threads() -> None:
     """Python warns of a fork in a process that has threads."""
-    with suppress(IndexError):
+    with suppress(KeyError):
         while True:
-            _idle.pop().dismiss()
+            _, executor = _idle_executors.popitem()
+            executor.shutdown()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_dismiss_helpers, after_in_child=_idle.clear)
+    os.register_at_fork(before=_stop_idle_threads, after_in_child=_idle_executors.clear)
 
 
 def share(size: int, most: int) -> int:
@@ -141,5 +126,5 @@ def share(size: int, most: int) -> int:
     if size <= _SMALLEST_SHARE:
         return min(most, _SMALLEST_SHARE)
     threads = thread_count()
-    turns = -(-size // (threads * most))
-    return min(most, max(_SMALLEST_SHARE, -(-size // (threads * turns))))
+    pieces = threads * math.ceil(size / (threads * most))
+    return min(most, max(_SMALLEST_SHARE, math.ceil(size / pieces)))

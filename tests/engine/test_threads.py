@@ -1,12 +1,14 @@
-import _thread
 import ctypes
 import os
 import platform
+import signal
 import subprocess
 import sys
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,7 +32,7 @@ def test_work_goes_on_where_no_thread_can_start(monkeypatch):
 
     def outer(number):
         if together.wait(10) == 0:
-            monkeypatch.setattr(_thread, "start_new_thread", refuse)
+            monkeypatch.setattr(threading.Thread, "start", refuse)
         together.wait(10)
         with thread_limit(8):
             return parallel_map(lambda n: time.sleep(0.01) or -n, range(-8, 0))
@@ -71,9 +73,59 @@ if not child:
     os._exit(not worked)
 print(alone, worked, os.waitpid(child, 0)[1])
 """
-    root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=root, timeout=60)
-    assert run.stdout.split() == [b"True", b"True", b"0"], run.stderr
+    assert printed_by(script) == ["True", "True", "0"]
+
+
+def printed_by(script):
+    root = Path(__file__).parents[2]
+    command = [sys.executable, "-c", script]
+    run = subprocess.run(command, capture_output=True, text=True, cwd=root, timeout=60)
+    assert not run.stderr
+    return run.stdout.split()
+
+
+def test_work_is_done_while_python_exits():
+    script = """
+import atexit
+from fracpool_cli.engine.threads import parallel_map, thread_limit
+def work():
+    with thread_limit(2):
+        print(*parallel_map(abs, [-1, -2]))
+work()
+atexit.register(work)
+"""
+    assert printed_by(script) == ["1", "2", "1", "2"]
+
+
+def test_ctrl_c_starts_no_more_work_and_leaves_none_running():
+    together, started, finished = threading.Barrier(2), [], []
+
+    def work(number):
+        started.append(number)
+        together.wait(10)
+        if threading.current_thread() is threading.main_thread():
+            signal.raise_signal(signal.SIGINT)
+        time.sleep(0.2)
+        finished.append(number)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with thread_limit(2), pytest.raises(KeyboardInterrupt):
+            parallel_map(work, range(100))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert (len(started), len(finished)) == (2, 1)
+    assert len(both_at_once()) == 2
+
+
+def test_many_threads_may_call_at_once():
+    def call(number):
+        with thread_limit(3):
+            return parallel_map(lambda n: time.sleep(0) or n * number, range(20))
+
+    with ThreadPoolExecutor(6) as callers:
+        found = list(callers.map(call, range(200)))
+    assert found == [[n * number for n in range(20)] for number in range(200)]
 
 
 @pytest.mark.skipif(

@@ -13,9 +13,9 @@ from fracpool_cli.cli.terminal import console
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.trace import percent, receptive_fields, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.tasks.stacks import Stack
 
 _MOST_LISTED, _LISTED_ENDS = 26, (12, 4)
 _MOST_DRAWN = 40
@@ -27,13 +27,13 @@ _CELLS = {
 }
 
 
-def show_grids(stacks: Sequence[Stack]) -> None:
+def show_grids(stacks: Sequence[Layers]) -> None:
     blocks = [Group(*_lines(stack)) for stack in stacks]
     console(stderr=False).print(blocks[0] if len(blocks) == 1 else Columns(blocks, padding=(1, 4)))
 
 
-def _lines(stack: Stack) -> Iterator[Text]:
-    layers = stack.layers
+def _lines(stack: Layers) -> Iterator[Text]:
+    layers = stack.of_plane()
     sizes = " -> ".join(map(size_text, [layers[0].input_size, *(g.output_size for g in layers)]))
     yield Text(f"{sizes}, coverage {percent(total_coverage(layers))}", "bold")
     yield Text(", ".join(stack.facts))

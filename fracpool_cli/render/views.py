@@ -40,6 +40,7 @@ class Source:
     """An input. `data` may be a read-only map of a file far larger than memory."""
 
     name: str
+    """The title of its pictures: no more of a path than the user typed."""
     data: Array
     layout: str
     is_image: bool = False
@@ -56,7 +57,10 @@ class Source:
     frame_axes: tuple[FrameAxis, ...] = ()
     """The file's own axes that the layout's N runs through. A stack's channels may be one."""
     channel_names: tuple[str, ...] = ()
+    """One for each channel of `data`, if they have names."""
     world: World | None = None
+    index_page: str | None = None
+    """The path from this input's page to its folder's index, with forward slashes."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ class Ranking:
 
     extremes: Extremes
     rank_by: int | str | None = None
-    """Which of the C channels here ranked the instances, if one did for all."""
+    """What ranked the instances for all channels: one of the C here, or something else's name."""
     alpha: float | None = None
     """The low side's weight, if the result is a score."""
 
@@ -125,19 +129,35 @@ class PoolView:
         return f"channel {rank_by}" if isinstance(rank_by, int) else rank_by
 
 
+class TopChannel(NamedTuple):
+    """One of the first bag's best channels."""
+
+    column: int
+    """Its place along the ranking's C."""
+    score: float
+    boxes: tuple[tuple[int, int, int, int], ...] = ()
+    """Top, left, bottom and right of each region of high cells, in the photo's pixels."""
+
+
 @dataclass(frozen=True)
 class WeldonView:
     """The ranking may hold only the first few of the source's bags."""
 
     source: Source
     ranking: Ranking
-    channels: range
+    channels: Sequence[int]
     """The source's channel behind each of the ranking's."""
     coords: Array | None = None
     """`[N, instances, 2]`: each tile's x and y."""
     look: PictureSettings = _USUAL
     theirs: Theirs | None = None
     verdict: tuple[str, ...] = ()
+    top: tuple[TopChannel, ...] = ()
+    """The channels to draw, best first. Without any, the strongest is drawn."""
+    photo: Source | None = None
+    """The image that a map covers, or the thumbnail of the slide that the tiles are from."""
+    photo_scale: float = 1
+    """The slide's pixels for each of the thumbnail's. A tile's x and y are its top left corner."""
 
     @property
     def noun(self) -> str:

@@ -25,6 +25,10 @@ class PictureSettings:
     """Those of overlays and mask maps. Empty for PNG alone."""
     value_range: tuple[float, float] | None = None
     """The values at the two ends of the colour scale."""
+    bare: bool = False
+    """True for still pictures alone, with no title, legend or second panel."""
+    show_channel: int | str | None = None
+    """The number or name of the channel that is drawn, and that a page opens on."""
 
     def __post_init__(self) -> None:
         for name in self.picture_formats:
@@ -44,7 +48,11 @@ class PictureSettings:
 
     def stills(self, mask_map: bool) -> list[str]:
         """The kinds of still picture that these settings ask for, with or without a mask map."""
-        figures = ["mask"] * mask_map + ["overlay"] * self.overlay
+        figures = []
+        if mask_map:
+            figures.append("mask")
+        if self.overlay:
+            figures.append("overlay")
         return [f"{name}.{form}" for name in figures for form in self.picture_formats or ("png",)]
 
     def kinds(self, mask_map: bool) -> list[str]:
@@ -52,8 +60,15 @@ class PictureSettings:
         stills = self.stills(mask_map)
         if self.picture_formats and not stills:
             raise UsageError("--picture-format is for overlays and mask maps; add --overlay")
-        if self.zoom and not (stills or self.view):
-            raise UsageError("--zoom chooses a picture's region; add --overlay or --view")
-        if self.value_range and not (stills or self.view):
-            raise UsageError("--range fixes a picture's colour scale; add --overlay or --view")
-        return stills + [VIEW] * self.view
+        if self.bare and not stills:
+            raise UsageError("--bare is for overlays and mask maps; add --overlay")
+        if self.view:
+            return [*stills, VIEW]
+        for value, purpose in (
+            (self.zoom, "--zoom chooses a picture's region"),
+            (self.value_range, "--range fixes a picture's colour scale"),
+            (self.show_channel, "--show-channel chooses a picture's channel"),
+        ):
+            if value is not None and not stills:
+                raise UsageError(f"{purpose}; add --overlay or --view")
+        return stills

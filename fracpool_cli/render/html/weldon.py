@@ -30,14 +30,15 @@ def weldon_page(view: WeldonView) -> bytes:
     planes = Planes(view.source)
     bag, column = ranked_series(view)
     choice = Choice(planes, bag, view.channels[column])
-    whole = replace(whole_cut(choice), channels=view.channels)
+    channels = range(view.channels[0], view.channels[-1] + 1)
+    whole = replace(whole_cut(choice), channels=channels)
     count = math.prod(planes.size)
     instances = f"{count:,} {view.noun}{'s' * (count != 1)}"
-    card = _card(view, choice) | scores_card(view.ranking, planes, view.channels, column)
+    card = _card(view, choice) | scores_card(view.ranking, planes, channels, column)
     card["summary"] = instances
 
     def build(cut: Excerpt) -> bytes:
-        first = view.channels.start
+        first = view.channels[0]
         data = {
             "title": printable(view.source.name),
             "instances": instances,

@@ -41,7 +41,7 @@ Warn = Callable[[str], object]
 _PLACES = {"N": "sample", "C": "channel", "L": "position", "D": "slice", "H": "row", "W": "column"}
 
 
-def check_on_layering(
+def check_on_layers(
     trial: Trial,
     layering: Layers,
     warn: Warn,
@@ -73,7 +73,7 @@ def check_on_settings(trial: Trial, settings: GridSettings, warn: Warn) -> Compa
         settings = replace(settings, output_size=their_size(trial))
     layering = make_layers(trial.x.shape, trial.layout, trial.x.dtype, settings.seeded(1))
     if settings.fixed:
-        return check_on_layering(trial, layering, warn, settings)
+        return check_on_layers(trial, layering, warn, settings)
     _check_inferable(trial, settings, layering)
     expected = Expected(settings.scheme, settings.kernel_size, settings.overlap, settings.like)
     plain = None
@@ -81,11 +81,11 @@ def check_on_settings(trial: Trial, settings: GridSettings, warn: Warn) -> Compa
         inference = infer_grid(reading, expected)
         inferred = Layers((inference.grid,), trial.like)
         hear = warn if plain is None else lambda message: None
-        found = check_on_layering(trial, inferred, hear, None, inference)
+        found = check_on_layers(trial, inferred, hear, None, inference)
         if found.agree or found.causes:
             return found
         plain = found if plain is None else plain
-    return check_on_layering(trial, layering, warn) if plain is None else plain
+    return check_on_layers(trial, layering, warn) if plain is None else plain
 
 
 def _check_inferable(trial: Trial, settings: GridSettings, layering: Layers) -> None:

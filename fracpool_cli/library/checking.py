@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.checking.comparison import Comparison
 from fracpool_cli.checking.differences import their_result
-from fracpool_cli.checking.pooling import check_on_layering, check_on_settings
+from fracpool_cli.checking.pooling import check_on_layers, check_on_settings
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.checking.weldon import check_weldon
 from fracpool_cli.checking.weldon_mistakes import WeldonTrial
@@ -95,7 +95,7 @@ def _check_pooling(trial: Trial, grid: Any, cut: dict[str, Any]) -> Comparison:
     heard: list[str] = []
     if grid is not None:
         _refuse(cut, "makes a grid, but one was given")
-        found = check_on_layering(
+        found = check_on_layers(
             trial, layering_of(grid, trial.x, trial.layout, trial.like), heard.append
         )
     else:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fracpool_cli.checking.comparison import Comparison
 from fracpool_cli.checking.differences import Result, their_result
-from fracpool_cli.checking.pooling import check_on_layering, check_on_settings
+from fracpool_cli.checking.pooling import check_on_layers, check_on_settings
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.checking.weldon import check_weldon
 from fracpool_cli.checking.weldon_mistakes import WeldonTrial
@@ -154,7 +154,7 @@ class CheckTask(Task):
         )
         settings = source.settings and in_file_order(source.settings, header)
         if settings is None:
-            found = check_on_layering(trial, source.stack(header, job.mirror).layering, warn)
+            found = check_on_layers(trial, source.stack(header, job.mirror).layering, warn)
         else:
             found = check_on_settings(trial, replace(settings, plane_u=source.samples), warn)
         if header.alpha is not None and not found:

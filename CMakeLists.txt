@@ -14,11 +14,14 @@ find_package(nanobind CONFIG REQUIRED)
 # loops an AVX2 copy of a function that both use.
 function(add_kernels name)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS
-                      native/module.cpp native/pool.cpp native/rank.cpp)
+                      native/labels.cpp native/mode.cpp native/module.cpp native/pool.cpp
+                      native/rank.cpp native/sum.cpp)
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_definitions(${name} PRIVATE FRACPOOL_MODULE=${name})
   # The loops are written in vectors already, so -O3 would only make the install slower.
   target_compile_options(${name} PRIVATE -O2 -ftree-vectorize -Wall -Wextra -Wshadow ${ARGN})
+  # A fused multiply and add rounds once less, so sums would differ from one processor to the next.
+  target_compile_options(${name} PRIVATE -ffp-contract=off)
   if(FRACPOOL_CHECKED)
     target_compile_options(${name} PRIVATE -Werror -O1 -g1 -fsanitize=address,undefined
                            -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

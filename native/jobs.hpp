@@ -24,6 +24,13 @@ struct Elements {
   Index fill;
 };
 
+// What each element of a window counts for. Only its first and last can differ from the rest.
+struct Weights {
+  const double* first = nullptr;  // For each window, as is `last`. Null if all elements count 1.
+  const double* last = nullptr;
+  double whole = 1;  // The weight of an element that is not shared.
+};
+
 struct Axis {
   Index size;
   Index count;          // Of windows.
@@ -31,6 +38,20 @@ struct Axis {
   const Index* ends;
   Index plane_step;   // From one plane's windows to the next's, or 0 if the planes share them.
   Index mask_stride;  // 0 for an axis that is not pooled.
+  Weights weights{};
+
+  Index start(Index window) const { return starts != nullptr ? starts[window] : window; }
+  Index end(Index window) const { return starts != nullptr ? ends[window] : window + 1; }
+
+  double weight(Index window, Index element) const {
+    if (weights.first == nullptr) {
+      return 1;
+    }
+    if (element == starts[window]) {
+      return weights.first[window];
+    }
+    return element + 1 == ends[window] ? weights.last[window] : weights.whole;
+  }
 };
 
 struct PoolJob {
@@ -43,6 +64,23 @@ struct PoolJob {
   std::uint8_t* values;
   std::uint8_t* mask;  // May be null.
   Index mask_itemsize;
+};
+
+struct SumJob {
+  Elements in;             // Integers of up to 32 bits, float32 or float64.
+  std::vector<Axis> axes;  // As in a PoolJob, with the same windows for all planes.
+  bool mean;
+  bool single;     // Whether float32 sums are precise enough. Only for means of 8 or 16 bits.
+  bool as_floats;  // Whether a sum of integers is float64, or else int64. Others keep their type.
+  std::uint8_t* values;
+  Index fill;           // The bits of a result whose window has no element.
+  bool avoid_fill;      // Whether other results must differ from that.
+  std::uint8_t* empty;  // Null, or a byte for each result: 1 if its window has no element.
+};
+
+struct LabelCounts {
+  std::vector<Index> labels;  // Bits.
+  std::vector<Index> counts;
 };
 
 struct Side {
@@ -62,5 +100,11 @@ struct RankJob {
 
 void pool(const PoolJob& job);
 void rank(const RankJob& job);
+void sum(const SumJob& job);
+// These three compare elements by their bits alone.
+void mode(const PoolJob& job);
+LabelCounts count_labels(const Elements& in);
+void relabel(const Elements& in, const std::vector<Index>& old_labels,
+             const std::vector<Index>& new_labels, std::uint8_t* out);
 
 }  // namespace fracpool

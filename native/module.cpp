@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -23,7 +24,10 @@ using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
 using Bounds = nb::ndarray<const Index, nb::c_contig, nb::device::cpu>;
 // Unsigned, the bits of infinity, omit NaN, the bits of the missing value, and those of the fill.
 using Rule = std::tuple<bool, Index, bool, std::optional<Index>, Index>;
-using Cut = std::tuple<Index, Bounds, Bounds, Index>;  // Axis, starts, ends and mask stride.
+using Shares = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+using CutWeights = std::tuple<Shares, Shares, double>;  // As in `Weights`.
+// Axis, starts, ends, mask stride and weights.
+using Cut = std::tuple<Index, Bounds, Bounds, Index, std::optional<CutWeights>>;
 
 constexpr Index kMostPlaces = std::numeric_limits<std::int32_t>::max() - 64;
 
@@ -82,42 +86,64 @@ void check_windows(const Axis& axis, Index planes) {
 }
 
 bool copies(const Axis& axis) {
-  bool same = axis.count == axis.size && axis.plane_step == 0;
+  bool same = axis.count == axis.size && axis.plane_step == 0 && axis.weights.first == nullptr;
   for (Index i = 0; same && i < axis.count; ++i) {
     same = axis.starts[i] == i && axis.ends[i] == i + 1;
   }
   return same;
 }
 
-// Give the job its axes: the block's own, after one of length 1 unless the first counts planes.
-void add_axes(PoolJob& job, const Input& x, const std::vector<Cut>& cuts) {
-  const bool by_plane = !cuts.empty() && std::get<1>(cuts[0]).ndim() == 2;
+Weights weights_of(const std::optional<CutWeights>& given, Index count) {
+  if (!given) {
+    return {};
+  }
+  const auto& [first, last, whole] = *given;
+  require(size_of(first) == count && size_of(last) == count, "each window needs its two weights");
+  return {first.data(), last.data(), whole};
+}
+
+bool is_by_plane(const std::vector<Cut>& cuts) {
+  return !cuts.empty() && std::get<1>(cuts[0]).ndim() == 2;
+}
+
+// A job's axes: the block's own, after one of length 1 unless the first counts planes.
+std::vector<Axis> axes_of(const Input& x, const std::vector<Cut>& cuts) {
+  const bool by_plane = is_by_plane(cuts);
   const Index shift = by_plane ? 0 : 1;
-  job.axes.assign(shift, Axis{1, 1, nullptr, nullptr, 0, 0});
+  std::vector<Axis> axes(shift, Axis{1, 1, nullptr, nullptr, 0, 0});
   for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
-    job.axes.push_back({length_of(x, axis), length_of(x, axis), nullptr, nullptr, 0, 0});
+    axes.push_back({length_of(x, axis), length_of(x, axis), nullptr, nullptr, 0, 0});
   }
   require(!cuts.empty(), "no axis has windows");
-  for (const auto& [number, starts, ends, stride] : cuts) {
+  for (const auto& [number, starts, ends, stride, weights] : cuts) {
     require(number >= 1 - shift && number < static_cast<Index>(x.ndim()), "no such axis");
-    Axis& axis = job.axes[number + shift];
+    Axis& axis = axes[number + shift];
     require(axis.starts == nullptr && stride > 0, "an axis needs one cut, and a positive stride");
-    const Index planes = job.axes[0].size;
+    const Index planes = axes[0].size;
     const Index count = size_of(starts) / planes;
     require(count > 0 && size_of(starts) == planes * count && ends.size() == starts.size(),
             "each plane needs as many starts and ends as the others");
     axis = {axis.size, count, starts.data(), ends.data(), by_plane ? count : 0, stride};
+    axis.weights = weights_of(weights, count);
     check_windows(axis, planes);
-    job.pooled.push_back(number + shift);
   }
   // An axis that only copies joins the rows, as long as some axis still has windows.
   auto with_windows = static_cast<Index>(cuts.size());
-  for (Axis& axis : job.axes) {
+  for (Axis& axis : axes) {
     if (axis.starts != nullptr && with_windows > 1 && copies(axis)) {
       axis.starts = nullptr;
       --with_windows;
     }
   }
+  return axes;
+}
+
+Index count_windows(const std::vector<Axis>& axes) {
+  Index count = 1;
+  for (const Axis& axis : axes) {
+    require(!__builtin_mul_overflow(count, axis.count, &count), "there are too many windows");
+  }
+  return count;
 }
 
 // Whether each element has a place of its own, which fits 32 bits. Returns the highest.
@@ -134,17 +160,16 @@ Index check_places(const PoolJob& job) {
   return highest;
 }
 
-void pool_windows(const Input& x, const std::optional<Input>& where, const Rule& rule,
-                  const std::vector<Cut>& cuts, Index corner, bool highest, const Output& values,
-                  const std::optional<Output>& mask) {
-  PoolJob job{elements_of(x, where, rule), {}, {}, highest, corner, nullptr, nullptr, 0};
-  const nb::gil_scoped_release unlocked;
-  add_axes(job, x, cuts);
-  const Index last_place = check_places(job);
-  Index count = 1;
-  for (const Axis& axis : job.axes) {
-    require(!__builtin_mul_overflow(count, axis.count, &count), "there are too many windows");
+PoolJob pool_job(const Input& x, const std::optional<Input>& where, const Rule& rule,
+                 const std::vector<Cut>& cuts, Index corner, bool highest, const Output& values,
+                 const std::optional<Output>& mask) {
+  PoolJob job{
+      elements_of(x, where, rule), axes_of(x, cuts), {}, highest, corner, nullptr, nullptr, 0};
+  for (const Cut& cut : cuts) {
+    job.pooled.push_back(std::get<0>(cut) + (is_by_plane(cuts) ? 0 : 1));
   }
+  const Index last_place = check_places(job);
+  const Index count = count_windows(job.axes);
   require(size_of(values) == count && values.itemsize() == x.itemsize(),
           "the values must be one element for each window");
   require(fits(mask, count), "the mask must be 4 or 8 bytes for each window");
@@ -156,7 +181,63 @@ void pool_windows(const Input& x, const std::optional<Input>& where, const Rule&
                                                  : std::numeric_limits<Index>::max();
     require(corner >= 0 && corner <= largest - last_place, "the mask cannot hold these indices");
   }
-  pool(job);
+  return job;
+}
+
+void pool_windows(const Input& x, const std::optional<Input>& where, const Rule& rule,
+                  const std::vector<Cut>& cuts, Index corner, bool highest, const Output& values,
+                  const std::optional<Output>& mask) {
+  const nb::gil_scoped_release unlocked;
+  pool(pool_job(x, where, rule, cuts, corner, highest, values, mask));
+}
+
+void mode_windows(const Input& x, const std::optional<Input>& where, const Rule& rule,
+                  const std::vector<Cut>& cuts, Index corner, const Output& values,
+                  const std::optional<Output>& mask) {
+  require(!is_by_plane(cuts), "a mode needs the same windows for all planes");
+  const nb::gil_scoped_release unlocked;
+  mode(pool_job(x, where, rule, cuts, corner, true, values, mask));
+}
+
+void sum_windows(const Input& x, const std::optional<Input>& where, const Rule& rule,
+                 const std::vector<Cut>& cuts, bool mean, bool single, bool as_floats, Index fill,
+                 bool avoid_fill, const Output& values, const std::optional<Output>& empty) {
+  require(!is_by_plane(cuts), "a sum needs the same windows for all planes");
+  const nb::gil_scoped_release unlocked;
+  const SumJob job{elements_of(x, where, rule),
+                   axes_of(x, cuts),
+                   mean,
+                   single,
+                   as_floats,
+                   bytes_of(values),
+                   fill,
+                   avoid_fill,
+                   empty ? bytes_of(*empty) : nullptr};
+  const bool is_float = job.in.infinity != 0;
+  require(is_float ? x.itemsize() >= 4 : x.itemsize() <= 4, "these elements cannot be summed");
+  const Index count = count_windows(job.axes);
+  require(size_of(values) == count && values.itemsize() == (mean || is_float ? x.itemsize() : 8),
+          "the values must be one result for each window");
+  require(!empty || (size_of(*empty) == count && empty->itemsize() == 1),
+          "the empty windows must have a byte each");
+  sum(job);
+}
+
+Elements labels_of(const Input& x) { return elements_of(x, {}, {false, 0, false, {}, 0}); }
+
+std::pair<std::vector<Index>, std::vector<Index>> labels_and_counts(const Input& x) {
+  const nb::gil_scoped_release unlocked;
+  auto [labels, counts] = count_labels(labels_of(x));
+  return {std::move(labels), std::move(counts)};
+}
+
+void replace_labels(const Input& x, const std::vector<Index>& old_labels,
+                    const std::vector<Index>& new_labels, const Output& out) {
+  require(old_labels.size() == new_labels.size(), "each old label needs a new one");
+  require(out.size() == x.size() && out.itemsize() == x.itemsize(),
+          "the result must be like the labels");
+  const nb::gil_scoped_release unlocked;
+  relabel(labels_of(x), old_labels, new_labels, bytes_of(out));
 }
 
 void extremes(const Input& x, const std::optional<Input>& where, const Rule& rule,
@@ -200,6 +281,14 @@ FRACPOOL_DEFINE(FRACPOOL_MODULE, module) {
   // No conversions: a result written to a converted copy would be lost.
   module.def("pool_windows", &fracpool::pool_windows, arg().noconvert(), arg().noconvert().none(),
              arg(), arg(), arg(), arg(), arg().noconvert(), arg().noconvert().none());
+  module.def("mode_windows", &fracpool::mode_windows, arg().noconvert(), arg().noconvert().none(),
+             arg(), arg(), arg(), arg().noconvert(), arg().noconvert().none());
+  module.def("sum_windows", &fracpool::sum_windows, arg().noconvert(), arg().noconvert().none(),
+             arg(), arg(), arg(), arg(), arg(), arg(), arg(), arg().noconvert(),
+             arg().noconvert().none());
+  module.def("count_labels", &fracpool::labels_and_counts, arg().noconvert());
+  module.def("relabel", &fracpool::replace_labels, arg().noconvert(), arg(), arg(),
+             arg().noconvert());
   module.def("extremes", &fracpool::extremes, arg().noconvert(), arg().noconvert().none(), arg(),
              arg().noconvert());
   module.def("has_avx2", &fracpool::has_avx2);

@@ -1,21 +1,28 @@
 """Seeded random inputs that are rich in ties, NaN and extreme values."""
 
+from fractions import Fraction
+
 import ml_dtypes
 import numpy as np
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.dtypes import packed
+from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.strips import Strip
-from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.engine.fractional.regions import Pooled
+from fracpool_cli.engine.fractional.strips import Strip, plan_strips
+from fracpool_cli.engine.grids.layers import Layers, plane_layers
+from fracpool_cli.engine.tiles import memory_order
+from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.operators import PoolSettings
 from tests import reference
 
 INTEGERS = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 FLOATS = ["float16", ml_dtypes.bfloat16, "float32", "float64", "longdouble"]
 DTYPES = [np.dtype(dtype) for dtype in INTEGERS + FLOATS]
 LAYOUTS = ["L", "NCL", "NLC", "HW", "CHW", "HWC", "NCHW", "NHWC", "HCW", "DHW", "NDHWC"]
+NOTHING = Missing()
 FILE_LAYOUTS = ["NNCHW", "NDNHW"]
 
 
@@ -68,6 +75,8 @@ def grid(rng, size):
         kernel = [int(rng.integers(1, n - m + 2)) for n, m in zip(size, out, strict=True)]
         scheme = pick(rng, ["paddle", "torch", "random"])
         return fp.make_grid(size, out, kernel_size=kernel, scheme=scheme, seed=seed)
+    if rng.random() < 0.2:
+        return fp.make_grid(size, out, scheme="adaptive")
     overlap = rng.random() < 0.3
     if rng.random() < 0.2:
         inner = [rng.permutation(n - 1)[: m - 1] + 1 for n, m in zip(size, out, strict=True)]
@@ -75,6 +84,15 @@ def grid(rng, size):
         return fp.Grid.from_boundaries(cuts, overlap=overlap)
     scheme = pick(rng, ["paddle", "paddle-docs", "pseudorandom", "random"])
     return fp.make_grid(size, out, overlap=overlap, scheme=scheme, seed=seed)
+
+
+def area_grid(rng, size):
+    """An area grid to an output size, or with a step of its own."""
+    if rng.random() < 0.5:
+        return fp.make_grid(size, [int(rng.integers(1, n + 1)) for n in size], scheme="area")
+    steps = [1, 2, 2, 3, "5/2", "10/3", "1.6", "3.7", "1.01", 50, Fraction(2**0.5)]
+    settings = GridSettings(pixel_step=tuple(Fraction(pick(rng, steps)) for _ in size))
+    return plane_layers(size, settings).grids[0]
 
 
 def missing(rng, x):
@@ -122,6 +140,39 @@ def pool_array(x, grids, layout, settings, masks, missing=None):
 
 def pool_strip(x, grids, layout, settings, masks, cutout, missing=None):
     """Pool `x` as the part of a larger plane that `cutout` describes."""
-    plane = Layers((fp.Grid(map(Windows.identity, cutout.size)),))
+    plane = Layers((fp.make_grid(cutout.size, 1, scheme="adaptive"),))
     strip = Strip.everything(x.ndim, grids)._replace(cutout=cutout)
     return Pooler(plane, layout, settings, masks).pool_strip(x, strip, missing)
+
+
+def pool(x, grids, layout, missing=NOTHING, **options):
+    """`fracpool_cli.pool`, with marks given as a masked array's, and the result in its parts."""
+    if missing.where is not None:
+        x = np.ma.array(x, mask=missing.where, fill_value=np.zeros((), x.dtype))
+    found = fp.pool(x, grids, data_format=layout, nodata=missing.value, **options)
+    values, mask = found if options.get("return_mask") else (found, None)
+    empty = None if missing.where is None else np.ma.getmaskarray(values)
+    return Pooled(np.ma.getdata(values), mask, empty)
+
+
+def pool_in_strips(x, grids, layout, missing, elements, return_mask=False, **options):
+    """The same from strips of about that many elements, as a large file is pooled."""
+    pooler = Pooler(Layers(tuple(grids)), layout, PoolSettings(**options), return_mask)
+    shape = resized(x.shape, layout, grids[-1].output_size)
+    values, mask = np.empty(shape, pooler.result_dtype(x.dtype)), np.empty(shape, pooler.mask_dtype)
+    whole_pixels = pooler.needs_whole_pixels
+    for strip in plan_strips(x.shape, memory_order(x), grids, layout, whole_pixels, elements):
+        found = pooler.pool_strip(x[strip.source], strip, missing.part(x.shape, strip.source))
+        values[strip.box] = found.values
+        if return_mask:
+            mask[strip.box] = found.mask
+    return Pooled(values, mask if return_mask else None)
+
+
+def only_copies(grids):
+    """True if each window is one element. What lies under a missing mark is then kept."""
+    return all(
+        np.array_equal(starts, np.arange(n)) and np.array_equal(ends, starts + 1)
+        for grid in grids
+        for n, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True)
+    )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
@@ -30,51 +31,90 @@ def filler(dtype, nodata):
 
 def winner(values, reduce="max", nan_policy="propagate"):
     """The position of the winner in a list of numbers, or None if it has none."""
-    best = None
-    for position, value in enumerate(values):
-        if value is None:
-            continue
-        if value != value:
-            if nan_policy == "propagate":
+    if nan_policy == "propagate":
+        for position, value in enumerate(values):
+            if value != value:
                 return position
-        elif best is None or (value > values[best] if reduce == "max" else value < values[best]):
-            best = position
-    return best
+    numbers = [value for value in values if value is not None and value == value]
+    if not numbers:
+        return None
+    if reduce == "mode":
+        return values.index(max(numbers, key=Counter(numbers).get))
+    return values.index(min(numbers) if reduce == "min" else max(numbers))
 
 
-def mean(values, dtype, nodata):
-    """The mean of some numbers, which is never `nodata`."""
+def share(element, window, step):
+    """How much of an element lies in a window of an area grid."""
+    return min(element + 1, (window + 1) * step) - max(element, window * step)
+
+
+def total(values, weights, mean):
+    """The weighted sum or mean of some numbers. It is exact if they are all finite."""
     odd = [float(value) for value in values if not math.isfinite(value)]
     if odd:
         return sum(odd)
-    exact = sum(Fraction(v if isinstance(v, int) else float(v)) for v in values) / len(values)
-    rounded = round(exact) if dtype.kind in "biu" else float(exact)
-    if nodata is None or number(np.array(rounded).astype(dtype)[()]) != nodata:
-        return rounded
+    terms = [Fraction(*v.as_integer_ratio()) * w for v, w in zip(values, weights, strict=True)]
+    return sum(terms) / sum(weights) if mean else sum(terms)
+
+
+def rounded(exact, dtype, nodata):
+    """The nearest value of a dtype that is not `nodata`."""
+    nearest = round(exact) if dtype.kind in "biu" else float(exact)
+    if nodata is None or number(np.array(nearest).astype(dtype)[()]) != nodata:
+        return nearest
+    if not math.isfinite(nodata):
+        return nearest
     step = 1 if exact >= Fraction(*nodata.as_integer_ratio()) else -1
     if dtype.kind in "biu":
-        return rounded + step
+        return nearest + step
     return np.nextafter(dtype.type(nodata), dtype.type(step * math.inf))
+
+
+def windows(shape, grid, layout):
+    """The result's shape, and each result's position with the places of its window in order."""
+    axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
+    shape = list(shape)
+    for axis, count in zip(axes, grid.output_size, strict=True):
+        shape[axis] = count
+    found = {}
+    for out in np.ndindex(*shape):
+        ranges = [[index] for index in out]
+        for axis, starts, ends in zip(axes, grid.starts, grid.ends, strict=True):
+            ranges[axis] = range(starts[out[axis]], ends[out[axis]])
+        found[out] = list(itertools.product(*ranges))
+    return shape, found
+
+
+def totals(x, grid, layout, mean, nan_policy="propagate", nodata=None, where=None):
+    """An array of each window's `total`, and of None where a window has no element."""
+    axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
+    steps = {} if grid.weights is None else dict(zip(axes, grid.steps, strict=True))
+    shape, places_of = windows(x.shape, grid, layout)
+    found = np.full(shape, None)
+    for out, places in places_of.items():
+        values, weights = [], []
+        for place in places:
+            value = present(x, place, nodata, where)
+            if value is not None and (value == value or nan_policy != "omit"):
+                values.append(value)
+                weights.append(math.prod(share(place[a], out[a], s) for a, s in steps.items()))
+        if values:
+            found[out] = total(values, weights, mean)
+    return found
 
 
 def pool(x, grid, layout, reduce="max", nan_policy="propagate", nodata=None, where=None):
     """Values and mask for one grid. The mask is -1 for an empty window, and else 0 for a mean."""
     axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
-    shape = list(x.shape)
-    for axis, count in zip(axes, grid.output_size, strict=True):
-        shape[axis] = count
+    shape, places_of = windows(x.shape, grid, layout)
     values, mask = np.empty(shape, x.dtype), np.full(shape, -1, np.int32)
-    for out in np.ndindex(*shape):
-        ranges = [[index] for index in out]
-        for axis, starts, ends in zip(axes, grid.starts, grid.ends, strict=True):
-            ranges[axis] = range(starts[out[axis]], ends[out[axis]])
-        places = list(itertools.product(*ranges))
+    means = totals(x, grid, layout, True, nan_policy, nodata, where) if reduce == "mean" else None
+    for out, places in places_of.items():
         window = [present(x, place, nodata, where) for place in places]
         if (best := winner(window, reduce, nan_policy)) is None:
             values[out] = filler(x.dtype, nodata)
         elif reduce == "mean":
-            terms = [v for v in window if v is not None and (v == v or nan_policy != "omit")]
-            values[out], mask[out] = mean(terms, x.dtype, nodata), 0
+            values[out], mask[out] = rounded(means[out], x.dtype, nodata), 0
         else:
             values[out] = x[places[best]]
             mask[out] = np.ravel_multi_index([places[best][a] for a in axes], grid.input_size)

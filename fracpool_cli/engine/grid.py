@@ -1,12 +1,13 @@
 """The grid that pooling, masks and pictures all read.
 
-Users' pickles name this module's `grid_from_windows`, so neither may move.
+Users' pickles name this module's `grid_from_windows` and `grid_from_steps`, so none may move.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,25 @@ class Grid:
         return tuple(axis.whole[1] for axis in self._axes)
 
     @property
+    def weights(self) -> tuple[Array, ...] | None:
+        """What each element counts for in a mean or a sum. None unless this is an area grid.
+
+        For each axis, `[j, k]` is the share of element `starts[j] + k` that lies in window `j`,
+        or 0 past that window's end.
+
+        >>> from fracpool_cli import make_grid
+        >>> make_grid(5, 2, scheme="area").weights[0].tolist()
+        [[1.0, 1.0, 0.5], [0.5, 1.0, 1.0]]
+        """
+        return tuple(axis.shares() for axis in self._axes) if has_weights(self) else None
+
+    @property
+    def steps(self) -> tuple[Fraction, ...] | None:
+        """Each axis's exact step, in input elements. None unless the grid is adaptive or area."""
+        steps = tuple(axis.step for axis in self._axes if axis.step is not None)
+        return steps if len(steps) == len(self._axes) else None
+
+    @property
     def coverage(self) -> float:
         """The share of input elements that lie inside some window, from 0 to 1."""
         return math.prod(axis.covered for axis in self._axes) / math.prod(self.input_size)
@@ -94,6 +114,8 @@ class Grid:
         return self._seed
 
     def _content(self) -> tuple[object, ...]:
+        if has_weights(self):
+            return self.input_size, self.steps
         return (self.input_size, *(bounds.tobytes() for bounds in self.starts + self.ends))
 
     def __eq__(self, other: object) -> bool:
@@ -103,6 +125,8 @@ class Grid:
         return hash(self._content())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.steps is not None:
+            return grid_from_steps, (self.input_size, self.steps, has_weights(self))
         return grid_from_windows, (
             self.input_size,
             self.starts,
@@ -118,6 +142,22 @@ class Grid:
 def axes_of(grid: Grid) -> tuple[Windows, ...]:
     """A grid's windows by axis. A function, so that it stays out of `Grid`'s public names."""
     return grid._axes
+
+
+def has_weights(grid: Grid) -> bool:
+    return any(axis.has_weights for axis in grid._axes)
+
+
+def grid_from_steps(
+    input_size: Sequence[int], steps: Sequence[Fraction], has_weights: bool
+) -> Grid:
+    """An area grid, or without weights an adaptive one."""
+    if min(steps) < 1:
+        raise FracpoolError(
+            f"a step of {min(steps)} is less than one element; it must be 1 or more"
+        )
+    axes = zip(input_size, steps, strict=True)
+    return Grid(Windows.even(size, step, has_weights) for size, step in axes)
 
 
 def grid_from_windows(

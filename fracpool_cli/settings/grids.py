@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.recorded import UNRECORDED
-from fracpool_cli.settings.schemes import FRAMEWORKS, PADDLE, SCHEMES, Scheme
+from fracpool_cli.settings.schemes import AREA, FRAMEWORKS, PADDLE, SCHEMES, Scheme
 from fracpool_cli.settings.validation import check_choice
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 MAX_LAYERS = 100
 MAX_SKIP = 10**9
@@ -43,10 +46,13 @@ class GridSettings:
     u_file: str | None = None
     plane_u: Any = field(default=None, metadata=UNRECORDED, compare=False)
     """An array `[N, C, axes]` with a `u` for each plane: the caller's, or that of `u_file`."""
+    pixel_step: tuple[Fraction, ...] | None = None
+    """The exact step of an area grid, in input elements. A short last window is kept."""
 
     def __post_init__(self) -> None:
         if self.scheme is not None:
             check_choice("scheme", self.scheme, tuple(SCHEMES))
+        self._check_pixel_step()
         if self.like is not None:
             check_choice("framework", self.like, tuple(FRAMEWORKS))
             self._check_framework(self.like)
@@ -60,6 +66,8 @@ class GridSettings:
         """The row of the scheme that was given, or else of the framework's own or the default."""
         if self.scheme is not None:
             return SCHEMES[self.scheme]
+        if self.pixel_step is not None:
+            return AREA
         return PADDLE if self.like is None else FRAMEWORKS[self.like].schemes[0]
 
     @property
@@ -78,6 +86,30 @@ class GridSettings:
         return replace(
             self, seed=(int.from_bytes(os.urandom(4)) or 1) if earlier is None else earlier
         )
+
+    def _check_pixel_step(self) -> None:
+        if self.pixel_step is None:
+            return
+        if not self.rule.has_weights:
+            raise UsageError(
+                f"a pixel size makes an area grid, so it cannot have scheme {self.scheme}; "
+                "give only one"
+            )
+        others = {"an output size": self.output_size, "a ratio": self.ratio, "fit": self.fit}
+        for name, value in others.items():
+            if value is not None:
+                raise UsageError(f"a pixel size and {name} both set the size; give only one")
+        if self.like is not None:
+            raise UsageError("no framework pools to a pixel size; give an output size, or no like")
+        if self.layers != 1:
+            raise UsageError(f"a pixel size is reached in one layer, not in {self.layers}")
+        if not self.pixel_step:
+            raise UsageError("the pixel size is empty; give one number, or one for each axis")
+        if min(self.pixel_step) < 1:
+            raise UsageError(
+                f"a pixel size of {float(min(self.pixel_step)):g} input pixels is finer than the "
+                "input's, and pooling only shrinks; give 1 or more"
+            )
 
     def _check_framework(self, like: str) -> None:
         framework = FRAMEWORKS[like]
@@ -120,6 +152,11 @@ class GridSettings:
             raise UsageError(f"{self.layers} layers cannot be pooled; give 1 to {MAX_LAYERS}")
 
     def _check_kernel(self) -> None:
+        if self.overlap and not self.rule.takes_overlap:
+            raise UsageError(
+                f"scheme {self.rule.name} overlaps its windows where a boundary cuts an element, "
+                "so it takes no overlap; scheme paddle does"
+            )
         if self.kernel_size is None:
             if self.rule.needs_kernel:
                 raise UsageError(
@@ -128,9 +165,15 @@ class GridSettings:
         elif self.overlap:
             raise UsageError("overlap extends disjoint windows, so it takes no kernel size")
         elif not self.rule.takes_kernel:
-            raise UsageError(f"scheme {self.scheme} takes no kernel size; scheme paddle does")
+            raise UsageError(f"scheme {self.rule.name} takes no kernel size; scheme paddle does")
 
     def _check_randomness(self) -> None:
+        if not self.rule.is_random and (self.seed is not None or self.has_given_u):
+            what = "u" if self.has_given_u else "seed"
+            raise UsageError(
+                f"scheme {self.rule.name} always gives the same grid, so it takes no {what}; "
+                "leave that out, or use scheme paddle"
+            )
         if self.seed is not None and self.seed < 0 and self.like is None:
             raise UsageError(f"seed {self.seed} is negative; give 0 or more")
         if not self.has_given_u:

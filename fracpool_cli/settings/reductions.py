@@ -19,6 +19,23 @@ class Reduction(NamedTuple):
     """True if it cannot invent a class."""
     keeps_highest: bool = False
     keeps_lowest: bool = False
+    adds_up: bool = False
+    """True if the result grows with its window. It then has a dtype and a missing value of its
+    own, and an offset that the input's values are stored with does not hold for it."""
+
+    def result_dtype(self, dtype: str, weighted: bool) -> str:
+        """The name of the result's dtype, from that of the input's.
+
+        >>> SUM.result_dtype("uint8", weighted=False), SUM.result_dtype("uint8", weighted=True)
+        ('uint64', 'float64')
+        """
+        if not self.adds_up:
+            return dtype
+        if "float" in dtype:
+            return "float32" if dtype in ("float16", "bfloat16") else dtype
+        if weighted:
+            return "float64"
+        return "uint64" if dtype.startswith("uint") else "int64"
 
     @property
     def compares_values(self) -> bool:
@@ -30,5 +47,6 @@ MAX = Reduction("max", "maximum", "extreme", has_winner=True, takes_labels=True,
 MIN = Reduction("min", "minimum", "extreme", has_winner=True, takes_labels=True, keeps_lowest=True)
 MEAN = Reduction("mean", "mean", "mean", has_winner=False, takes_labels=False)
 MODE = Reduction("mode", "mode", "mode", has_winner=True, takes_labels=True)
+SUM = Reduction("sum", "sum", "sum", has_winner=False, takes_labels=False, adds_up=True)
 
-REDUCTIONS = {row.name: row for row in (MAX, MIN, MEAN, MODE)}
+REDUCTIONS = {row.name: row for row in (MAX, MIN, MEAN, MODE, SUM)}

@@ -25,6 +25,10 @@ class Scheme(NamedTuple):
     """True if the last window of a kernel always ends with the axis."""
     starts_at_zero: bool = True
     """False if the first window may leave out leading elements."""
+    takes_overlap: bool = True
+    """False if the scheme itself says where windows overlap."""
+    has_weights: bool = False
+    """True if, in a mean or a sum, an element that two windows share is split between them."""
 
 
 PADDLE = Scheme("paddle", shares_u=True, takes_kernel=True, rounds_in_floats=True)
@@ -39,8 +43,12 @@ TORCH = Scheme(
 PADDLE_DOCS = Scheme("paddle-docs", starts_at_zero=False)
 PSEUDORANDOM = Scheme("pseudorandom")
 RANDOM = Scheme("random", has_u=False, takes_kernel=True)
+ADAPTIVE = Scheme("adaptive", is_random=False, has_u=False, takes_overlap=False)
+AREA = Scheme("area", is_random=False, has_u=False, takes_overlap=False, has_weights=True)
 
-SCHEMES = {row.name: row for row in (PADDLE, TORCH, PADDLE_DOCS, PSEUDORANDOM, RANDOM)}
+SCHEMES = {
+    row.name: row for row in (PADDLE, TORCH, PADDLE_DOCS, PSEUDORANDOM, RANDOM, ADAPTIVE, AREA)
+}
 
 
 class Framework(NamedTuple):

@@ -1,12 +1,15 @@
+import sys
+
 import numpy as np
 import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.backends import backend_name, compiled
-from fracpool_cli.engine.fractional.pooling import pool_block
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.reductions import REDUCTIONS
+from tests import cases
 
 FLOAT32 = np.dtype(np.float32)
 RULE = (False, 0x7F80_0000, False, None, 0)
@@ -14,7 +17,8 @@ RULE = (False, 0x7F80_0000, False, None, 0)
 
 def test_the_variable_chooses_a_backend(built, monkeypatch):
     monkeypatch.delenv("FRACPOOL_BACKEND", raising=False)
-    assert (backend_name(FLOAT32), backend_name(FLOAT32, "mean")) == ("compiled", "numpy")
+    assert {backend_name(FLOAT32, reduce) for reduce in REDUCTIONS} == {"compiled"}
+    assert backend_name(np.dtype(np.int64), "sum") == "numpy"
     monkeypatch.setenv("FRACPOOL_BACKEND", "numpy")
     assert backend_name(FLOAT32) == "numpy"
 
@@ -34,10 +38,15 @@ def test_without_the_compiled_backend_numpy_serves_unless_that_is_forbidden(monk
         backend_name(FLOAT32)
 
 
+def test_the_portable_loops_serve_where_those_for_avx2_cannot_load(built, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fracpool_cli.engine.backends._avx2", None)
+    assert compiled.load.__wrapped__(portable=False).kernels.__name__.endswith("._portable")
+
+
 def test_a_block_may_span_billions_of_indices(backend):
     x, grid = np.array([[1, 2], [3, 4], [9, 5]], np.uint8), fp.make_grid((3, 2), 1)
     cutout = Cutout((3, 2**31), (0, 0))
-    assert pool_block(x, [grid], "HW", PoolSettings(), True, cutout).mask == 2**32
+    assert cases.pool_strip(x, [grid], "HW", PoolSettings(), True, cutout).mask == 2**32
 
 
 def test_any_byte_but_0_is_true(backend):
@@ -46,7 +55,7 @@ def test_any_byte_but_0_is_true(backend):
 
 
 def call(axis=1, starts=(0, 2), ends=(2, 4), stride=1, corner=0, out=(3, 2), mask="i4", where=None):
-    cuts = [(axis, np.array(starts, np.int64), np.array(ends, np.int64), stride)]
+    cuts = [(axis, np.array(starts, np.int64), np.array(ends, np.int64), stride, None)]
     x, values = np.arange(12, dtype=np.int32).reshape(3, 4), np.zeros(out, np.int32)
     kernels = compiled.load(portable=False).kernels
     kernels.pool_windows(x, where, RULE, cuts, corner, True, values, np.zeros((3, 2), mask))
@@ -87,3 +96,29 @@ def test_the_compiled_code_checks_the_room_for_ranks(built, values, index):
     kernels = compiled.load(portable=False).kernels
     with pytest.raises(ValueError, match="a side must be"):
         kernels.extremes(np.zeros((1, 4, 1), np.int32), None, RULE, [side, side])
+
+
+def add(x=None, weights=None, starts=(0, 2), out="f4", empty=None):
+    x = np.arange(4, dtype=np.float32) if x is None else x
+    cuts = [(x.ndim - 1, np.array(starts), np.array(starts) + 2, 1, weights)]
+    values, kernels = np.zeros(2, out), compiled.load(portable=False).kernels
+    kernels.sum_windows(x, None, RULE, cuts, False, False, True, 0, False, values, empty)
+    return values
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"x": np.zeros(4, np.float16), "out": "f2"},
+        {"x": np.zeros((2, 4), np.float32), "starts": [[0], [2]]},
+        {"weights": (np.ones(1), np.ones(2), 1.0)},
+        {"starts": (0, 3)},
+        {"out": "f8"},
+        {"empty": np.zeros(1, bool)},
+    ],
+    ids=lambda wrong: "-".join(wrong),
+)
+def test_the_compiled_sums_check_their_own_arguments(built, wrong):
+    assert add().tolist() == [1, 5]
+    with pytest.raises(ValueError, match=r"must|needs|cannot"):
+        add(**wrong)

@@ -27,7 +27,7 @@ def pool_strips(x, layers, layout, settings, masks, budget, missing=None):
 
 
 def random_settings(rng, reduce=None):
-    reduce = reduce or cases.pick(rng, ["max", "min"])
+    reduce = reduce or cases.pick(rng, ["max", "min", "mode"])
     return PoolSettings(reduce, cases.pick(rng, ["propagate", "omit"]))
 
 
@@ -182,35 +182,6 @@ def test_many_very_long_windows_equal_the_reference_of_each(layout, absent):
         assert mask[at] < 0 or values[at] == x[winner]
     assert absent == "nothing" or (mask < 0).any()
     assert absent != "marks" or np.array_equal(empty, mask < 0)
-
-
-@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
-def test_means_equal_the_reference(dtype):
-    rng = np.random.default_rng(dtype.num)
-    for _ in range(25):
-        x, grid, layout = cases.pooling_case(rng, dtype)
-        settings, missing = random_settings(rng, "mean"), cases.missing(rng, x)
-        actual, _, empty = cases.pool_array(x, [grid], layout, settings, False, missing)
-        expected, mask = expected_of(x, [grid], layout, settings, missing)
-        assert actual.dtype.name == dtype.name
-        if dtype.kind in "biu":
-            assert_same(actual, expected)
-        else:
-            np.testing.assert_allclose(actual.astype(float), expected.astype(float), 1e-14, 1e-15)
-        if missing.where is not None:
-            assert_same(empty, mask < 0)
-
-
-def test_a_mean_of_one_huge_window_leaves_out_what_is_missing():
-    x = np.resize(np.array([1, 9, 3, 200], np.uint8), (2000, 2000))
-    grid, missing = fp.make_grid(x.shape, 1), Missing(9, x == 200)
-    assert cases.pool_array(x, [grid], "HW", PoolSettings("mean"), False, missing).values == 2
-
-
-def test_a_mean_of_huge_floats_does_not_overflow():
-    x = np.array([1.7e308, 1.7e308, -1.7e308, -1.7e308, np.inf, 1])
-    result = fp.pool(x, fp.make_grid(6, 3), reduce="mean", data_format="L")
-    assert result.tolist() == [1.7e308, -1.7e308, np.inf]
 
 
 @pytest.mark.parametrize("seed", range(60))

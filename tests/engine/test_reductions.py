@@ -13,7 +13,7 @@ from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.statistics import ImageStatistics
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.operators import COLOUR, PoolSettings
-from tests import cases
+from tests import cases, reference
 from tests.cases import assert_same
 
 
@@ -84,7 +84,7 @@ def with_alpha(x, grid, reduce):
     return pooler.pool_whole(x).values
 
 
-@pytest.mark.parametrize("reduce", ["max", "min", "mean"])
+@pytest.mark.parametrize("reduce", ["max", "min", "mean", "sum"])
 @pytest.mark.parametrize("seed", range(12))
 def test_what_cannot_be_seen_does_not_count(seed, reduce):
     rng, dtype = np.random.default_rng(seed), ["uint8", "uint16"][seed % 2]
@@ -101,9 +101,32 @@ def test_what_cannot_be_seen_does_not_count(seed, reduce):
             sums = np.dot(weights, seen).tolist()[:-1]
             expected = [round(Fraction(total, sum(weights))) for total in sums]
             expected.append(round(Fraction(sum(pixel[-1] for pixel in pixels), len(pixels))))
+        elif reduce == "sum":
+            expected = np.sum([pixel if pixel[-1] else [0] * len(pixel) for pixel in pixels], 0)
+            expected = expected.tolist()
         else:
             expected = getattr(np, reduce)(seen, 0).tolist()
         assert found[out].tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_alpha_and_area_weights_multiply(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 256, (11, 13, 2), np.uint8)
+    x[..., 1] = rng.choice([0, 1, 100, 255], x.shape[:2])
+    grid, (grey, alpha) = cases.area_grid(rng, x.shape[:2]), np.moveaxis(x.astype(int), 2, 0)
+    plain, weighted, cover, seen = (
+        reference.totals(each, grid, "HW", mean).astype(float)
+        for each, mean in (
+            (grey, True),
+            (grey * alpha, True),
+            (alpha, True),
+            (np.where(alpha > 0, grey, 0), False),
+        )
+    )
+    expected = np.dstack([np.divide(weighted, cover, out=plain, where=cover > 0), cover])
+    assert abs(with_alpha(x, grid, "mean") - expected).max() <= 0.501
+    np.testing.assert_allclose(with_alpha(x, grid, "sum")[..., 0], seen, 1e-14)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5, 40])

@@ -15,6 +15,8 @@ from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.schemes import SCHEMES
 
+RANDOM_SCHEMES = [name for name, row in SCHEMES.items() if row.is_random]
+
 
 def windows(*args, **kwargs):
     grid = fp.make_grid(*args, **kwargs)
@@ -26,7 +28,7 @@ def test_the_documented_example(scheme):
     assert windows(7, 5, random_u=0.3, scheme=scheme) == ([0, 1, 3, 4, 6], [1, 3, 4, 6, 7])
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", RANDOM_SCHEMES)
 def test_all_small_sizes_give_sound_windows(scheme):
     rng = np.random.default_rng(0)
     for n in range(2, 201):
@@ -107,7 +109,7 @@ PINNED = {
 }
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", RANDOM_SCHEMES)
 def test_a_seed_keeps_its_grid(scheme):
     kernel = (2,) if scheme == "torch" else None
     settings = GridSettings(ratio=(1.6,), kernel_size=kernel, scheme=scheme, seed=7, layers=2)
@@ -157,7 +159,7 @@ def test_coverage():
     assert receptive_fields(layers).starts[0].tolist() == [0, 6]
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", RANDOM_SCHEMES)
 def test_where_the_seed_is_said_not_to_matter_it_does_not(scheme):
     kernel = (2,) if scheme == "torch" else None
     for n, m in [(224, 112), (224, 158), (12, 4), (9, 1), (9, 9)]:

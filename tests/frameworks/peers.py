@@ -3,6 +3,9 @@
 A case is a dict that JSON can hold, and so is an answer.
 """
 
+import subprocess
+import tempfile
+
 import numpy as np
 
 import fracpool_cli as fp
@@ -331,6 +334,114 @@ def weldon_gradient_ours(case, answer):
     return [fp.weldon_backward(case["grad"], mask, np.shape(case["x"]), k=case["k"])]
 
 
+def adaptive_case(rng, longest):
+    axes = int(rng.integers(1, 4))
+    size = rng.integers(1, [4 * longest, longest, max(6, longest // 4)][axes - 1], axes)
+    return {
+        "x": _data(rng, (1, 2, *size)),
+        "dtype": str(rng.choice(["float32", "float64"])),
+        "out": rng.integers(1, size + 1).tolist(),
+    }
+
+
+def torch_adaptive_answer(case):
+    import torch
+
+    x, functions, axes = torch.from_numpy(_array(case)), torch.nn.functional, len(case["out"])
+    values, mask = getattr(functions, f"adaptive_max_pool{axes}d")(x, case["out"], True)
+    means = getattr(functions, f"adaptive_avg_pool{axes}d")(x, case["out"])
+    return [part.tolist() for part in (values, mask, means)]
+
+
+def paddle_adaptive_answer(case):
+    import paddle
+
+    x, functions, axes = paddle.to_tensor(_array(case)), paddle.nn.functional, len(case["out"])
+    size = case["out"] if axes > 1 else case["out"][0]
+    values, mask = getattr(functions, f"adaptive_max_pool{axes}d")(x, size, True)
+    means = getattr(functions, f"adaptive_avg_pool{axes}d")(x, size)
+    return [part.numpy().tolist() for part in (values, mask, means)]
+
+
+def adaptive_ours(case, answer):
+    x = _array(case)
+    grid = fp.make_grid(x.shape[2:], case["out"], scheme="adaptive")
+    layout = "NC" + {1: "L", 2: "HW", 3: "DHW"}[len(case["out"])]
+    values, mask = fp.pool(x, grid, return_mask=True, data_format=layout)
+    return [values, mask, fp.pool(x, grid, reduce="mean", data_format=layout)]
+
+
+_NODATA = -99
+
+
+def gdal_case(rng, longest):
+    """A raster with holes."""
+    size = rng.integers(4, longest, 2)
+    x = rng.integers(1, 100, size)
+    x[rng.random(size) < rng.choice([0, 0.2, 0.8])] = _NODATA
+    return {"x": x.tolist(), "dtype": "float64", "out": rng.integers(2, size).tolist()}
+
+
+def gdal_answer(case):
+    import rasterio
+
+    x, answers = _array(case), []
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 0, 0, -30, 0)}
+    with tempfile.TemporaryDirectory() as folder:
+        source, size = f"{folder}/in.tif", map(str, case["out"][::-1])
+        command = ["gdalwarp", "-q", "-overwrite", "-ts", *size, source, f"{folder}/out.tif"]
+        with rasterio.open(
+            source, "w", "GTiff", *x.shape[::-1], 1, dtype=x.dtype, nodata=_NODATA, **place
+        ) as raster:
+            raster.write(x, 1)
+        for method in ("max", "average", "sum"):
+            subprocess.run([*command, "-r", method], check=True)
+            with rasterio.open(command[-1]) as raster:
+                answers.append(raster.read(1).round(9).tolist())
+    return answers
+
+
+def gdal_ours(case, answer):
+    x = _array(case)
+    grid = fp.make_grid(x.shape, case["out"], scheme="area")
+    maxima, means, sums = (
+        fp.pool(x, grid, reduce=reduce, nodata=_NODATA, data_format="HW")
+        for reduce in ("max", "mean", "sum")
+    )
+    # GDAL's sum is 0, and not missing, in an empty window that borders on a pixel with data.
+    sums[(sums == _NODATA) & (np.array(answer[2]) == 0)] = 0
+    return [maxima, means, sums]
+
+
+def opencv_case(rng, longest):
+    size = rng.integers(2, longest, 2)
+    return {
+        "x": rng.integers(0, 256, (*size, rng.choice([1, 3]))).tolist(),
+        "dtype": str(rng.choice(["uint8", "uint16", "float32"])),
+        "out": rng.integers(1, size + 1).tolist(),
+    }
+
+
+def opencv_answer(case):
+    import cv2
+
+    means = cv2.resize(_array(case), case["out"][::-1], interpolation=cv2.INTER_AREA)
+    return [means.reshape(*case["out"], -1).astype(float).round(5).tolist()]
+
+
+def opencv_ours(case, answer):
+    x = _array(case)
+    grid = fp.make_grid(x.shape[:2], case["out"], scheme="area")
+    return [fp.pool(x, grid, reduce="mean", data_format="HWC")]
+
+
+def tolerance(peer, case):
+    """How far a peer's means and sums may be from ours, since each rounds in its own way."""
+    if peer == "opencv":
+        return 1e-3 if case["dtype"] == "float32" else 1
+    return 1e-6 if peer in ("gdal", "torch_adaptive", "paddle_adaptive") else 0
+
+
 PEERS = {
     "paddle": (paddle_case, paddle_answer, paddle_ours),
     "torch": (torch_case, torch_answer, torch_ours),
@@ -342,4 +453,8 @@ PEERS = {
     "paddle_gradient": (gradient_case, paddle_gradient_answer, paddle_gradient_ours),
     "torch_gradient": (gradient_case, torch_gradient_answer, torch_gradient_ours),
     "weldon_gradient": (weldon_gradient_case, weldon_gradient_answer, weldon_gradient_ours),
+    "torch_adaptive": (adaptive_case, torch_adaptive_answer, adaptive_ours),
+    "paddle_adaptive": (adaptive_case, paddle_adaptive_answer, adaptive_ours),
+    "gdal": (gdal_case, gdal_answer, gdal_ours),
+    "opencv": (opencv_case, opencv_answer, opencv_ours),
 }

@@ -9,7 +9,7 @@ from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import COLOUR, LUMA, ONE_HOT, WHOLE_CLASSES
 
-_LUMA_WEIGHTS = (299, 587, 114)  # ITU-R BT.601, in thousandths so that integers stay exact
+LUMA_WEIGHTS = (299, 587, 114)  # ITU-R BT.601, in thousandths so that integers stay exact
 
 
 def check_rank_by(rank_by: int | str, channels: int) -> None:
@@ -81,7 +81,7 @@ def _luma(channels: list[Array]) -> Array:
         channels[0].shape, np.int32 if dtype.kind in "biu" and dtype.itemsize < 4 else wide
     )
     with np.errstate(all="ignore"):
-        for weight, channel in zip(_LUMA_WEIGHTS, channels, strict=True):
+        for weight, channel in zip(LUMA_WEIGHTS, channels, strict=True):
             # For floats, a power of two keeps the sum in range without adding any rounding.
             scale = weight / 1024 if total.dtype.kind == "f" else weight
             total += np.multiply(as_numbers(channel), scale, dtype=total.dtype, casting="unsafe")

@@ -8,10 +8,11 @@ from fracpool_cli.engine.arrays.dtypes import DType
 from fracpool_cli.engine.backends import compiled, vectorized
 from fracpool_cli.engine.backends.seam import Backend
 from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.reductions import REDUCTIONS
 
 
-def backend_for(dtype: DType) -> Backend:
-    """The compiled backend where it is built and serves `dtype`, unless the user chose."""
+def backend_for(dtype: DType, sums: bool = False) -> Backend:
+    """The compiled backend if it is built and can compare or sum `dtype`, unless one is forced."""
     asked = os.environ.get("FRACPOOL_BACKEND")
     if asked and asked not in ("numpy", "compiled", "portable"):
         raise UsageError(
@@ -26,10 +27,10 @@ def backend_for(dtype: DType) -> Backend:
             f"FRACPOOL_BACKEND={asked}, but that backend was not built; "
             "install again with GCC or Clang at hand, or unset the variable"
         )
-    return backend if backend and compiled.serves(dtype) else vectorized
+    serves = compiled.can_sum(dtype) if sums else compiled.can_compare(dtype)
+    return backend if backend and serves else vectorized
 
 
 def backend_name(dtype: DType, reduce: str = "max") -> str:
-    """Which backend does that work: "numpy" or "compiled". Means are always NumPy's."""
-    backend = backend_for(dtype)
-    return vectorized.NAME if reduce == "mean" else backend.NAME
+    """Which backend does that work: "numpy" or "compiled"."""
+    return backend_for(dtype, sums=not REDUCTIONS[reduce].has_winner).NAME

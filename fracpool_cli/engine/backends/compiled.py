@@ -1,23 +1,38 @@
-"""The compiled backend: the C++ of `native/`, which sees elements only as bits."""
+"""The compiled backend: the C++ of `native/`. A job that it cannot do well goes to NumPy's."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, infinity_bits, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, infinity_bits, is_float
 from fracpool_cli.engine.backends import vectorized
-from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Side
+from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Side, Summing
+from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, has_negative_zero
 
 _BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+# The loops of modes and sums visit each element once for every window that it lies in.
+_MOST_OVERLAP = 16
+# They also take memory for a window's rows and columns.
+_WIDEST_SUM = 1 << 12
+# Up to these many additions, float32 sums of 16-bit integers are off by less than half a unit.
+_MOST_FLOAT32_ADDITIONS = 48
 
 
-def serves(dtype: DType) -> bool:
+def can_compare(dtype: DType) -> bool:
     return dtype.itemsize <= 8
+
+
+def can_sum(dtype: DType) -> bool:
+    if dtype.kind == "f":
+        return dtype.itemsize in (4, 8)
+    return dtype.kind in "iu" and dtype.itemsize <= 4
 
 
 @cache
@@ -25,16 +40,18 @@ def load(portable: bool) -> Compiled | None:
     """The best loops for this processor, or those for any. None if they were not built."""
     try:
         kernels = import_module(f"{__package__}._portable")
-        if not portable and kernels.has_avx2():
-            kernels = import_module(f"{__package__}._avx2")
     except ImportError:
         return None
+    if not portable and kernels.has_avx2():
+        with suppress(ImportError):
+            kernels = import_module(f"{__package__}._avx2")
     return Compiled(kernels)
 
 
 class Compiled:
     NAME = "compiled"
     TILE_ELEMENTS = 1 << 21
+    SUM_TILE_ELEMENTS = 1 << 21
 
     def __init__(self, kernels: ModuleType) -> None:
         self.kernels = kernels
@@ -58,6 +75,53 @@ class Compiled:
             vectorized.pool_windows(block, cuts, corner, rule, highest, into, index)
         _hand_over((into, index), (values, mask))
 
+    def mode_windows(
+        self,
+        block: Block,
+        cuts: Sequence[Cut],
+        corner: int,
+        rule: Rule,
+        values: Array,
+        mask: Array | None,
+    ) -> None:
+        labels = None if _overlap(block, cuts) > _MOST_OVERLAP else _as_labels(block, rule)
+        if labels is not None:
+            into, index = _contiguous(values, mask)
+            with suppress(OverflowError):  # A tall block of a plane with billions of elements.
+                self.kernels.mode_windows(*_arguments(*labels), cuts, corner, _bits(into), index)
+                _hand_over((into, index), (values, mask))
+                return
+        vectorized.mode_windows(block, cuts, corner, rule, values, mask)
+
+    def sum_windows(
+        self,
+        block: Block,
+        cuts: Sequence[Cut],
+        rule: Rule,
+        summing: Summing,
+        values: Array,
+        empty: Array | None,
+    ) -> None:
+        terms, bits = math.prod(summing.widest), 8 * block.x.itemsize
+        is_small = terms <= self.SUM_TILE_ELEMENTS and max(summing.widest) <= _WIDEST_SUM
+        if is_small and _overlap(block, cuts) <= _MOST_OVERLAP:
+            if any(cut.weights for cut in cuts):
+                # The rows of a window are added first, and then its columns.
+                narrowest = min(summing.widest)
+                single = terms // narrowest + narrowest <= _MOST_FLOAT32_ADDITIONS
+            else:
+                single = terms << bits < 1 << 24
+            into, marks = _contiguous(values, empty)
+            how = summing.mean, single, is_float(values.dtype)
+            fill = _bits(summing.fill).item(), summing.avoids_fill
+            with suppress(OverflowError):  # Floats near their limit, which need more care.
+                self.kernels.sum_windows(
+                    *_arguments(block, rule), cuts, *how, *fill, _bits(into), marks
+                )
+                _hand_over((into, marks), (values, empty))
+                return
+        vectorized.sum_windows(block, cuts, rule, summing, values, empty)
+
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
         high, low = _contiguous(*sides[0]), _contiguous(*sides[1])
         try:
@@ -70,13 +134,33 @@ class Compiled:
         _hand_over(low, sides[1])
 
 
+def _overlap(block: Block, cuts: Sequence[Cut]) -> float:
+    """About how many windows an element lies in."""
+    overlap = 1.0
+    for cut in cuts:
+        middle = len(cut.starts) // 2
+        width = int(cut.ends[middle] - cut.starts[middle])
+        overlap *= width * len(cut.starts) / block.x.shape[cut.axis]
+    return overlap
+
+
+def _as_labels(block: Block, rule: Rule) -> tuple[Block, Rule] | None:
+    """The same job for loops that compare bits. None if bits do not tell which floats are equal."""
+    if not is_float(block.x.dtype):
+        return block, rule
+    numbers = as_numbers(block.x)
+    if has_negative_zero(numbers) or (not rule.omit_nan and has_nan(numbers)):
+        return None
+    return Block(block.x, absent_in(block, rule)), Rule(False, None, rule.fill)
+
+
 def _contiguous(values: Array, mask: Array | None) -> Side:
     """The arrays themselves, or a new one for each if the kernels cannot write both."""
     if values.flags.c_contiguous and (mask is None or mask.flags.c_contiguous):
         return values, mask
-    return np.empty_like(values, order="C"), None if mask is None else np.empty_like(
-        mask, order="C"
-    )
+    if mask is None:
+        return np.empty_like(values, order="C"), None
+    return np.empty_like(values, order="C"), np.empty_like(mask, order="C")
 
 
 def _hand_over(written: Side, wanted: Side) -> None:
@@ -91,10 +175,12 @@ def _bits(x: Array) -> Array:
 
 
 def _arguments(block: Block, rule: Rule) -> tuple[Array, Array | None, tuple[object, ...]]:
-    x, dtype = block.x, block.x.dtype
+    """The elements as bits, their marks, and the facts that say how to read the bits."""
+    x, where = block.packed()
+    dtype = x.dtype
     infinity = infinity_bits(dtype) if is_float(dtype) else 0
     if dtype.kind == "b":
         x = x.view(np.uint8) != 0  # Pillow's True is 255.
     missing = None if rule.missing is None else _bits(rule.missing).item()
     facts = dtype.kind in "bu", infinity, rule.omit_nan, missing, _bits(rule.fill).item()
-    return _bits(x), block.where, facts
+    return _bits(x), where, facts

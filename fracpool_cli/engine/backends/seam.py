@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float, packed
 from fracpool_cli.engine.arrays.missing import fill_value, held_value
+from fracpool_cli.engine.grids.windows import Weights
 
 
 class Rule(NamedTuple):
-    """Which elements cannot win, and what stands where none did. Both are arrays of one."""
+    """Which elements are left out, and what stands for a window of those. Arrays have one value."""
 
     omit_nan: bool
     missing: Array | None
@@ -33,10 +34,14 @@ def _usual_rule(dtype: DType, omit_nan: bool) -> Rule:
 
 
 class Block(NamedTuple):
-    """Contiguous elements in native byte order, and bools like them that mark some as missing."""
+    """Elements, with their axes in memory order, and bools like them that mark some as missing."""
 
     x: Array
     where: Array | None
+
+    def packed(self) -> Block:
+        """The same, contiguous and in native byte order."""
+        return Block(packed(self.x), None if self.where is None else packed(self.where))
 
 
 class Cut(NamedTuple):
@@ -50,6 +55,20 @@ class Cut(NamedTuple):
     ends: Array
     stride: int
     """How far a step along this axis moves a mask's index."""
+    weights: Weights | None = None
+
+
+class Summing(NamedTuple):
+    """What is made of each window's weighted sum."""
+
+    mean: bool
+    fill: Array
+    """The result of a window that has no element, as an array of one in the results' dtype."""
+    avoids_fill: bool
+    """True if any other result that equals the fill must move to the next value."""
+    widest: tuple[int, ...]
+    """For each cut, a width that no window of the full grid is above. A backend picks its
+    precision by this, so that a result does not depend on the block that it lies in."""
 
 
 Side: TypeAlias = "tuple[Array, Array | None]"
@@ -60,6 +79,7 @@ class Backend(Protocol):
     NAME: str
     TILE_ELEMENTS: int
     """The size of block that it works best on."""
+    SUM_TILE_ELEMENTS: int
 
     def pool_windows(
         self,
@@ -76,8 +96,33 @@ class Backend(Protocol):
         `cuts` run from the largest stride to the smallest, and ties go to the lowest index.
         """
 
+    def mode_windows(
+        self,
+        block: Block,
+        cuts: Sequence[Cut],
+        corner: int,
+        rule: Rule,
+        values: Array,
+        mask: Array | None,
+    ) -> None:
+        """As `pool_windows`, where the commonest value wins. NaN wins unless it is omitted."""
+
+    def sum_windows(
+        self,
+        block: Block,
+        cuts: Sequence[Cut],
+        rule: Rule,
+        summing: Summing,
+        values: Array,
+        empty: Array | None,
+    ) -> None:
+        """Write each window's mean or sum, and whether it had no element.
+
+        Raises `OverflowError` if a sum does not fit the dtype of `values`.
+        """
+
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
-        """Write the highest and the lowest along the middle of `[outer, length, inner]`.
+        """Write the highest and the lowest along the middle of a packed `[outer, length, inner]`.
 
         Each side is in the order of `[outer, inner, k]`, most extreme first. A rank with no
         instance gets the fill and index -1.

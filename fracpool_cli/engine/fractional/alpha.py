@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, is_float, native
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.fractional.regions import Pooled
 from fracpool_cli.engine.grid import Grid
@@ -19,6 +19,14 @@ def with_transparent(x: Array, axis: int, alpha: int, missing: Missing | None) -
         return missing
     value, where = missing or Missing()
     return Missing(value, clear if where is None else clear | where)
+
+
+def visible_values(x: Array, axis: int, alpha: int, missing: Missing | None) -> Array:
+    """`x` with 0 for each transparent pixel, which so adds nothing to a sum. Missing stays so."""
+    clear = as_numbers(_channel(x, axis, alpha)) == 0
+    if not clear.any():
+        return x
+    return np.where(clear & ~is_missing(x, missing), np.zeros((), x.dtype), x)
 
 
 def visible_winners(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, native, packed
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.indices import Cutout, index_dtype
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size, resized
 from fracpool_cli.engine.arrays.missing import Missing
@@ -17,6 +17,7 @@ from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.reductions import reduce_region
+from fracpool_cli.engine.reductions.results import result_dtype
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box, boxes
 from fracpool_cli.errors import FracpoolError
@@ -51,7 +52,7 @@ def pool_planes(
     pooled = [first.shape[-1] for first, _ in bounds]
     shape = resized(x.shape, layout, pooled)
     result = Pooled(
-        np.empty(shape, native(x.dtype)),
+        np.empty(shape, result_dtype(settings.reduction, x.dtype, weighted=False)),
         np.empty(shape, index_dtype(cutout.size)) if masks else None,
         None if where is None else np.empty(shape, bool),
     )
@@ -112,7 +113,7 @@ def _pool_together(
     corner = sum(at * stride for at, stride in zip(cutout.origin, cutout.strides, strict=True))
     if mask is None and empty is not None:
         mask = np.empty(values.shape, index_dtype(cutout.size))
-    block = Block(packed(x), None if where is None else packed(where))
+    block = Block(x, where)
     rule, highest = Rule.of(x.dtype, settings.nan_policy, value), settings.reduction.keeps_highest
     backend_for(x.dtype).pool_windows(block, cuts, corner, rule, highest, values, mask)
     if mask is not None and empty is not None:

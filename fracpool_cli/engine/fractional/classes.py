@@ -59,7 +59,8 @@ def class_ranks(
     ]
     ranks = np.empty(shape, np.min_scalar_type(max(map(len, class_counts.values()))))
     for place, box in _masks(x.shape, layout, coloured, corner):
-        order = _rank_of_each_class(class_counts[place], settings, is_8_bit)
+        ordered = classes_in_order(class_counts[place], settings, is_8_bit)
+        order: dict[Class | None, int] = {each: rank for rank, each in enumerate(ordered[::-1], 1)}
         classes, which, lengths = _runs(x, box, layout, coloured, missing)
         table = np.array([order.get(each, 0) for each in classes], ranks.dtype)
         ranks[box] = np.repeat(table[which], lengths).reshape(ranks[box].shape)
@@ -83,10 +84,10 @@ def unlabelled_class(
     return _IGNORE_LABEL if is_8_bit and not _is_binary(counts) else None
 
 
-def _rank_of_each_class(
+def classes_in_order(
     counts: Mapping[Class, int], settings: PoolSettings, is_8_bit: bool
-) -> dict[Class | None, int]:
-    """Classes that the priority does not tell apart keep their usual order: the highest wins."""
+) -> list[Class]:
+    """The winner first. Among classes that the priority does not tell apart, the highest wins."""
     priority = settings.priority or ()
     strength: dict[Class, float] = {}
     if priority == RARE_OR_FOREGROUND and _is_binary(counts):
@@ -97,8 +98,7 @@ def _rank_of_each_class(
         strength[unlabelled] = -math.inf
     if not isinstance(priority, str):
         strength |= {(each,): len(priority) - at for at, each in enumerate(priority)}
-    ordered = sorted(counts, key=lambda each: (strength.get(each, 0), each))
-    return {each: rank for rank, each in enumerate(ordered, 1)}
+    return sorted(counts, key=lambda each: (strength.get(each, 0), each), reverse=True)
 
 
 def _is_binary(counts: Mapping[Class, int]) -> bool:

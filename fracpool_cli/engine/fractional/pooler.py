@@ -9,14 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float, native
+from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float
 from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size, size_text
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by
 from fracpool_cli.engine.fractional import frameworks
-from fracpool_cli.engine.fractional.alpha import visible_winners, weighted_means, with_transparent
+from fracpool_cli.engine.fractional.alpha import (
+    visible_values,
+    visible_winners,
+    weighted_means,
+    with_transparent,
+)
 from fracpool_cli.engine.fractional.by_plane import pool_planes
 from fracpool_cli.engine.fractional.classes import ClassCounts, count_classes
 from fracpool_cli.engine.fractional.ranks import ranks_of, winners_at
@@ -24,10 +29,11 @@ from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.fractional.running_means import running_means
 from fracpool_cli.engine.fractional.statistics import ImageStatistics
 from fracpool_cli.engine.fractional.strips import Strip, layers_in
-from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grid import Grid, axes_of, has_weights
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.reductions import reduce_region
+from fracpool_cli.engine.reductions.results import result_dtype, result_nodata
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
@@ -59,7 +65,12 @@ class Pooler(NamedTuple):
         return len(self.statistics.negative_scale) > 1
 
     def result_dtype(self, dtype: DType) -> DType:
-        return native(dtype)
+        """The result's dtype for an input of `dtype`."""
+        return result_dtype(self.settings.reduction, dtype, self.layers.has_weights)
+
+    def result_nodata(self, dtype: DType, nodata: float | None) -> float | None:
+        """What marks a missing result, for an input of `dtype` that `nodata` marks."""
+        return result_nodata(self.settings.reduction, nodata, dtype, self.result_dtype(dtype))
 
     def check(self, shape: Sequence[int], dtype: DType) -> None:
         """Raise unless an input of this shape and dtype can be pooled."""
@@ -117,6 +128,10 @@ class Pooler(NamedTuple):
 
         if self.settings.reduction.has_winner:
             return visible_winners(pool_without, missing, with_transparent(x, axis, alpha, missing))
+        if self.settings.reduction.adds_up:
+            return self._pool(
+                region._replace(values=visible_values(x, axis, alpha, missing)), strip
+            )
         if self.statistics.premultiplied:
             return self._pool(region, strip)
         return weighted_means(x, strip.layers, axis, alpha, missing, mean)
@@ -125,7 +140,7 @@ class Pooler(NamedTuple):
         x, settings, like = region.values, self.settings, self.layers.like
         if like is not None:
             settings = replace(settings, nan_policy=frameworks.nan_policy_like(like, settings))
-        copies = self._only_copies(strip, settings, x.dtype)
+        copies = self._only_copies(settings, x.dtype)
         if copies and not self.masks and region.missing.where is None:
             return Pooled(x.astype(self.result_dtype(x.dtype)), None)
         layers = layers_in(strip, self.layers, self.layout)
@@ -147,8 +162,10 @@ class Pooler(NamedTuple):
             mask = mask.astype(self.mask_dtype, copy=False)
         return Pooled(values, mask, empty)
 
-    def _only_copies(self, strip: Strip, settings: PoolSettings, dtype: DType) -> bool:
-        if not all(windows.copies for grid in strip.layers for windows in axes_of(grid)):
+    def _only_copies(self, settings: PoolSettings, dtype: DType) -> bool:
+        if settings.reduction.adds_up:  # Even a sum of one element has its own missing value.
+            return False
+        if not all(windows.copies for grid in self.layers.spans() for windows in axes_of(grid)):
             return False
         # A pixel whose rank is an omitted NaN is dropped in all its channels.
         keeps_pixels = settings.rank_by is not None and "C" in self.layout
@@ -162,7 +179,10 @@ class Pooler(NamedTuple):
         for layer in layers:
             values, mask, empty = self._one_layer(region, layer, settings, masks)
             traced = mask if traced is None or mask is None else follow(traced, mask, self.layout)
-            missing = Missing(region.missing.value, empty)
+            nodata = result_nodata(
+                settings.reduction, region.missing.value, region.values.dtype, values.dtype
+            )
+            missing = Missing(nodata, empty)
             region = Region(values, self.layout, Cutout.around(layer.output_size), missing)
         return Pooled(region.values, traced, region.missing.where)
 
@@ -170,9 +190,8 @@ class Pooler(NamedTuple):
         self, region: Region, layer: Layer, settings: PoolSettings, masks: bool
     ) -> Pooled:
         like, x = self.layers.like, region.values
-        if isinstance(layer, Grid) and frameworks.sums_in_order(
-            like, settings, x.dtype, region.missing
-        ):
+        in_order = frameworks.sums_in_order(like, settings, x.dtype, region.missing)
+        if in_order and isinstance(layer, Grid) and not has_weights(layer):
             return Pooled(running_means(x, layer, self.layout), None)
         pooled = _reduce(region, layer, settings, masks)
         if like == "torch" and settings.nan_policy != "omit" and settings.rank_by is None:

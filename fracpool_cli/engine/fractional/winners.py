@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,14 +12,18 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
 from fracpool_cli.engine.arrays.layouts import pooled_axes, resized
-from fracpool_cli.engine.backends.seam import Rule
-from fracpool_cli.engine.fractional.extrema import pool_extrema
-from fracpool_cli.engine.fractional.regions import Pooled, by_axis
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.backends import backend_for
+from fracpool_cli.engine.backends.seam import Block, Rule
+from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.fractional.stages import Runs, in_runs, in_stages, with_axis
+from fracpool_cli.engine.fractional.tiling import Tile, pool_tiles
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box
+
+_LARGEST_TILE = 1 << 22
 
 
 class Winners(NamedTuple):
@@ -37,14 +42,28 @@ class Winners(NamedTuple):
             if runs := in_runs(grid):
                 x, mask = self._replace(masks=indexed)._by_runs(x, where, grid, runs, cutout)
             else:
-                axes = by_axis(grid, self.layout)
-                x, mask = pool_extrema(x, where, axes, cutout, self.rule, self.highest, indexed)
+                x, mask = self._replace(masks=indexed)._by_tiles(x, where, grid, cutout)
             if mask is not None and where is not None:
                 where = mask < 0
             if mask is not None and self.masks:
                 traced = mask if traced is None else follow(traced, mask, self.layout)
             cutout = Cutout.around(grid.output_size)
         return Pooled(x, traced, where)
+
+    def _by_tiles(
+        self, x: Array, where: Array | None, grid: Grid, cutout: Cutout
+    ) -> tuple[Array, Array | None]:
+        backend, rule, highest = backend_for(x.dtype), self.rule, self.highest
+
+        def pool(block: Block, tile: Tile, values: Array, mask: Array | None) -> None:
+            backend.pool_windows(block, tile.cuts, tile.corner, rule, highest, values, mask)
+
+        # A tile's working memory follows its result, so the more it shrinks, the more it may read.
+        shrinks = math.prod(grid.input_size) // math.prod(grid.output_size)
+        most = min(backend.TILE_ELEMENTS * math.isqrt(shrinks), _LARGEST_TILE)
+        region = Region(x, self.layout, cutout, Missing(where=where))
+        mask_dtype = index_dtype(cutout.size) if self.masks else None
+        return pool_tiles(region, grid, pool, most, native(x.dtype), mask_dtype)
 
     def _by_runs(
         self, x: Array, where: Array | None, grid: Grid, runs: Runs, cutout: Cutout

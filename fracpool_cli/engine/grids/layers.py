@@ -9,7 +9,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import DType, native
 from fracpool_cli.engine.arrays.layouts import check_shape, plane_layout, pooled_size, size_text
-from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grid import Grid, has_weights
 from fracpool_cli.engine.grids.planes import Layer, kept_shape, span_of
 from fracpool_cli.engine.grids.sizes import make_grids
 from fracpool_cli.errors import FracpoolError
@@ -32,6 +32,10 @@ class Layers:
     @property
     def by_plane(self) -> bool:
         return not all(isinstance(layer, Grid) for layer in self.grids)
+
+    @property
+    def has_weights(self) -> bool:
+        return any(isinstance(layer, Grid) and has_weights(layer) for layer in self.grids)
 
     @property
     def input_size(self) -> tuple[int, ...]:

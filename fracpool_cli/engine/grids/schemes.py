@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grids.seeds import draw_subset
 from fracpool_cli.engine.grids.windows import AT_ONCE, Windows
-
-if TYPE_CHECKING:
-    from fractions import Fraction
+from fracpool_cli.settings.schemes import SCHEMES
 
 Cuts = Callable[[int, int], Array]
 """Gives a new int64 array of the cuts numbered `first` up to `last`."""
@@ -44,7 +43,9 @@ class AxisSpec(NamedTuple):
 
 
 def cut_axis(scheme: str, spec: AxisSpec) -> Windows:
-    return Windows.identity(spec.n) if spec.m == spec.n else _RULES[scheme](spec)
+    if spec.m == spec.n and SCHEMES[scheme].is_random:
+        return Windows.identity(spec.n)
+    return _RULES[scheme](spec)
 
 
 def _paddle(spec: AxisSpec) -> Windows:
@@ -84,12 +85,22 @@ def _random(spec: AxisSpec) -> Windows:
     return _fixed(spec, spec.kernel, cuts, pin_last=False)
 
 
+def _adaptive(spec: AxisSpec) -> Windows:
+    return Windows.even(spec.n, Fraction(spec.n, spec.m), has_weights=False)
+
+
+def _area(spec: AxisSpec) -> Windows:
+    return Windows.even(spec.n, Fraction(spec.n, spec.m), has_weights=True)
+
+
 _RULES = {
     "paddle": _paddle,
     "torch": _torch,
     "paddle-docs": _paddle_docs,
     "pseudorandom": _pseudorandom,
     "random": _random,
+    "adaptive": _adaptive,
+    "area": _area,
 }
 
 
@@ -145,15 +156,11 @@ def u_scale(n: int, m: int, alpha: Any, real: Callable[[int], Any]) -> Any:
 
 
 def _exact(u: float) -> Fraction:
-    from fractions import Fraction
-
     return Fraction(repr(u))
 
 
 @lru_cache(maxsize=16)
 def _exact_scale(n: int, m: int) -> Fraction:
-    from fractions import Fraction
-
     scale: Fraction = u_scale(n, m, Fraction(n, m), Fraction)
     return scale
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from fracpool_cli.engine.arrays.layouts import axis_names
-from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grid import Grid, grid_from_steps
 from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis
 from fracpool_cli.engine.grids.seeds import draw_u
 from fracpool_cli.errors import FracpoolError
@@ -42,6 +42,10 @@ def make_grids(
 def _layers(
     input_size: tuple[int, ...], settings: GridSettings, names: tuple[str, ...], double: bool
 ) -> tuple[Grid, ...]:
+    if settings.pixel_step is not None:
+        _check_length(input_size)
+        steps = for_each_axis(settings.pixel_step, names, "pixel sizes")
+        return (grid_from_steps(input_size, steps, has_weights=True),)
     seed = settings.seed
     layers: list[Grid] = []
     for layer, cuts in enumerate(plan_cuts(input_size, settings, names)):
@@ -58,10 +62,7 @@ def plan_cuts(
     input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
 ) -> list[list[AxisCut]]:
     """For each layer and axis, all that is known of its windows before anything is drawn."""
-    if max(input_size) > _LONGEST_AXIS:
-        raise FracpoolError(
-            f"size {max(input_size)} is too large; an axis may have {_LONGEST_AXIS}"
-        )
+    _check_length(input_size)
     kernels = for_each_axis(settings.kernel_size or (None,), names, "kernel sizes")
     layers = []
     for layer, output_size in enumerate(_layer_sizes(input_size, settings, names)):
@@ -76,8 +77,17 @@ def plan_cuts(
     return layers
 
 
+def _check_length(input_size: Sequence[int]) -> None:
+    if max(input_size) > _LONGEST_AXIS:
+        raise FracpoolError(
+            f"size {max(input_size)} is too large; an axis may have {_LONGEST_AXIS}"
+        )
+
+
 def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
-    """False where all steps are one whole number, which leaves nothing to chance."""
+    """False for an even scheme, and where all steps are one whole number."""
+    if not settings.rule.is_random:
+        return False
     kernels = settings.kernel_size or (None,)
     for grid in layers:
         for axis, (n, m) in enumerate(zip(grid.input_size, grid.output_size, strict=True)):
@@ -86,7 +96,8 @@ def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
                 continue
             if not settings.rule.starts_at_zero:
                 return True
-            if n % m if kernel is None else m > 1 and (n - kernel) % (m - 1):
+            length, steps = (n, m) if kernel is None else (n - kernel, m - 1)
+            if steps > 0 and length % steps != 0:
                 return True
             # Rounding can still bend a step, where u is very near 1 or the axis very long.
             if m <= 1 << 20 and np.diff(grid.starts[axis], 2).any():

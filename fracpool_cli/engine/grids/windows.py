@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +18,26 @@ AT_ONCE = 1 << 16
 """How many windows are best worked out at a time."""
 
 
+class Weights(NamedTuple):
+    """What the elements of some windows count for. Only a window's ends can be shared.
+
+    They are scaled so that sums of small integers stay exact: a share is a weight over `whole`.
+    """
+
+    first: Array
+    """For each window, the weight of its first element, as float64."""
+    last: Array
+    """That of its last. In a window of one element, it is the first again."""
+    whole: float
+    """That of an element that lies wholly inside a window."""
+
+
+class _Survey(NamedTuple):
+    narrowest: int
+    widest: int
+    covered: int
+
+
 class Windows:
     """`count` half-open windows on an axis of `size` elements, in order.
 
@@ -25,9 +48,16 @@ class Windows:
     def __init__(self, size: int, count: int, bounds: Bounds) -> None:
         self.size = size
         self.count = count
+        self.step: Fraction | None = None
+        """For even windows, the exact distance from one to the next, in elements."""
+        self.has_weights = False
+        """True if each element counts by the share of it that lies within its window's step."""
+        self.splits_elements = False
+        """True if some of those shares may be less than 1."""
         self._bounds = bounds
         self._whole: tuple[Array, Array] | None = None
-        self._facts: tuple[int, int, int] | None = None
+        self._surveyed: _Survey | None = None
+        self._weights: Weights | None = None
         self._parent: Windows | None = None
         self._place = 0, 0  # The first window and element, in the parent.
 
@@ -38,20 +68,38 @@ class Windows:
     @classmethod
     def identity(cls, size: int) -> Windows:
         windows = cls(size, size, lambda a, b: (np.arange(a, b), np.arange(a + 1, b + 1)))
-        windows._facts = 1, 1, size
+        windows._surveyed = _Survey(1, 1, size)
+        return windows
+
+    @classmethod
+    def even(cls, size: int, step: Fraction, has_weights: bool) -> Windows:
+        """Window `j` has the elements that touch `[j * step, (j + 1) * step)`. A step is 1 or more.
+
+        >>> [bounds.tolist() for bounds in Windows.even(7, Fraction(5, 2), True).whole]
+        [[0, 2, 5], [3, 5, 7]]
+        """
+
+        def bounds(first: int, last: int) -> tuple[Array, Array]:
+            wholes, rests = _edges(size, step, first, last)
+            return wholes[:-1], np.where(rests[1:] > 0, wholes[1:] + 1, wholes[1:])
+
+        windows = cls(size, math.ceil(size / step), bounds)
+        windows.step, windows.has_weights = step, has_weights
+        windows.splits_elements = has_weights and step.denominator > 1 and step < size
         return windows
 
     def evenly_spaced(self) -> Windows:
-        """Promise that there are no gaps, and that steps between the outer windows differ by 1 at
-        most, with one overlap throughout. A long axis then needs no survey.
+        """These windows, with their widths worked out from the outer ones, which is quicker.
+
+        Only for windows without gaps, whose steps differ by 1 at most and whose overlap is fixed.
         """
         if self.count > _CHUNK:
             (first, second), (first_end, _) = self.between(0, 2)
             (last,), (last_end,) = self.between(self.count - 1, self.count)
             step, longer = divmod(last - second, self.count - 2)
             inner = step + first_end - second
-            widths = first_end - first, last_end - last, inner, inner + (longer > 0)
-            self._facts = int(min(widths)), int(max(widths)), int(last_end - first)
+            widths = first_end - first, last_end - last, inner, inner + 1 if longer else inner
+            self._surveyed = _Survey(int(min(widths)), int(max(widths)), int(last_end - first))
         return self
 
     def between(self, first: int, last: int) -> tuple[Array, Array]:
@@ -95,7 +143,33 @@ class Windows:
 
         part = Windows(span.stop - span.start, last - first, bounds)
         part._parent, part._place = self, (first, span.start)
+        part.step, part.has_weights = self.step, self.has_weights
+        part.splits_elements = self.splits_elements
         return part
+
+    def weights(self, first: int, last: int) -> Weights | None:
+        """Those of windows `first` up to `last`, or None if every element counts in full."""
+        if not self.splits_elements:
+            return None
+        if self._parent is not None:
+            return self._parent.weights(self._place[0] + first, self._place[0] + last)
+        assert self.step is not None
+        if self.count > _CHUNK:
+            return _area_weights(self.size, self.step, first, last)
+        if self._weights is None:
+            self._weights = _area_weights(self.size, self.step, 0, self.count)
+        heads, tails, whole = self._weights
+        return Weights(heads[first:last], tails[first:last], whole)
+
+    def shares(self) -> Array:
+        """`[count, widest]`: the share of each element in its window, and 0 past a window's end."""
+        starts, ends = self.whole
+        widths = ends - starts
+        shares = (np.arange(widths.max()) < widths[:, None]).astype(np.float64)
+        if (weights := self.weights(0, self.count)) is not None:
+            shares[:, 0] = weights.first / weights.whole
+            shares[np.arange(self.count), widths - 1] = weights.last / weights.whole
+        return shares
 
     @property
     def whole(self) -> tuple[Array, Array]:
@@ -108,8 +182,7 @@ class Windows:
     @property
     def widths(self) -> tuple[int, int]:
         """The narrowest and the widest window."""
-        self._facts = self._facts or self._survey()
-        return self._facts[:2]
+        return self._survey()[:2]
 
     @property
     def widest(self) -> int:
@@ -119,11 +192,12 @@ class Windows:
     @property
     def covered(self) -> int:
         """How many elements lie in some window."""
-        self._facts = self._facts or self._survey()
-        return self._facts[2]
+        return self._survey().covered
 
-    def _survey(self) -> tuple[int, int, int]:
+    def _survey(self) -> _Survey:
         """Stops at an empty window: such windows are only ever made to be rejected."""
+        if self._surveyed is not None:
+            return self._surveyed
         narrowest, widest, covered, reached = self.size, 0, 0, 0
         for first in range(0, self.count, _CHUNK):
             starts, ends = self.between(first, min(first + _CHUNK, self.count))
@@ -135,11 +209,40 @@ class Windows:
             gaps = int(np.maximum(starts[1:] - ends[:-1], 0).sum()) if apart.any() else 0
             covered += int(ends[-1]) - max(int(starts[0]), reached) - gaps
             reached = int(ends[-1])
-        return narrowest, widest, covered
+        self._surveyed = _Survey(narrowest, widest, covered)
+        return self._surveyed
 
     @property
     def copies(self) -> bool:
-        return self.count == self.size and self.widest == 1 and self.covered == self.size
+        """True if each element is a window of its own, in which it counts in full."""
+        if self.count != self.size or self.splits_elements:
+            return False
+        return self.widest == 1 and self.covered == self.size
+
+
+def _edges(size: int, step: Fraction, first: int, last: int) -> tuple[Array, Array]:
+    """Where steps `first` to `last` begin, at most at `size`: the element, and how far into it.
+
+    The second counts in units of one over the step's denominator.
+    """
+    numerator, denominator = step.as_integer_ratio()
+    fits = max(last * numerator, size * denominator) < 1 << 63
+    numbers = np.arange(first, last + 1, dtype=np.int64 if fits else object)
+    edges = np.minimum(numbers * numerator, size * denominator)
+    return (edges // denominator).astype(np.int64), edges % denominator
+
+
+def _area_weights(size: int, step: Fraction, first: int, last: int) -> Weights:
+    wholes, rests = _edges(size, step, first, last)
+    whole = step.denominator
+    heads = whole - rests[:-1]
+    tails = np.where(rests[1:] > 0, rests[1:], whole)
+    is_single = (wholes[1:] - wholes[:-1] == 1) & (rests[1:] == 0)
+    tails = np.where(is_single, heads, tails)
+    scale = 1 << whole.bit_length()  # Dividing by a power of two rounds nothing.
+    return Weights(
+        (heads / scale).astype(np.float64), (tails / scale).astype(np.float64), whole / scale
+    )
 
 
 def _frozen(bounds: Array) -> Array:

@@ -63,6 +63,7 @@ def pool_windows(
     values: Array,
     mask: Array | None,
 ) -> None:
+    block = block.packed()
     x, absent = block.x, absent_in(block, rule)
     if absent is None and is_comparable(x.dtype):
         _pool_numbers(x, cuts, corner, highest, values, mask)

@@ -1,0 +1,169 @@
+"""The weighted mean or sum of each window. Integers are exact where no element is shared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import (
+    Array,
+    DType,
+    as_numbers,
+    dtype_name,
+    from_numbers,
+    is_float,
+    neighbours,
+)
+from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Summing
+from fracpool_cli.engine.backends.vectorized.adding import add_windows, window_weights
+from fracpool_cli.engine.backends.vectorized.keys import absent_in
+
+_SHRINK = 2.0**-64
+
+
+def sum_windows(
+    block: Block,
+    cuts: Sequence[Cut],
+    rule: Rule,
+    summing: Summing,
+    values: Array,
+    empty: Array | None,
+) -> None:
+    terms = _Terms(block, cuts, rule)
+    weights = terms.weights()
+    is_empty = weights == 0
+    is_exact = not is_float(values.dtype) and all(cut.weights is None for cut in cuts)
+    if summing.mean:
+        divisors = np.where(is_empty, 1, weights)
+    else:
+        divisors = np.array(math.prod(cut.weights.whole for cut in cuts if cut.weights))
+    with np.errstate(all="ignore"):
+        if not is_exact:
+            results, rounded_up = _float_quotients(terms, divisors, values.dtype)
+        elif summing.mean:
+            results, rounded_up = _integer_means(terms, divisors, values.dtype)
+        else:
+            results, rounded_up = _integer_sums(terms, summing, values.dtype), None
+    if summing.avoids_fill and rounded_up is not None:
+        _move_off(results, summing.fill, rounded_up)
+    if is_empty.any():
+        np.copyto(results, summing.fill, where=is_empty)
+    values[...] = results
+    if empty is not None:
+        empty[...] = is_empty
+
+
+class _Terms(NamedTuple):
+    """A block's windows, and which of their elements count."""
+
+    block: Block
+    cuts: Sequence[Cut]
+    rule: Rule
+
+    def sums(self, convert: Callable[[Array], Array]) -> Array:
+        """Each window's sum of `convert(numbers)`, where what is missing is 0."""
+
+        def converted(part: Block) -> Array:
+            numbers, absent = as_numbers(part.x), absent_in(part, self.rule)
+            if absent is not None:
+                numbers = np.where(absent, numbers.dtype.type(0), numbers)
+            return convert(numbers)
+
+        return add_windows(self.block, self.cuts, converted)
+
+    def weights(self) -> Array:
+        """The weight of each window's elements that are present."""
+
+        def present(part: Block) -> Array:
+            absent = absent_in(part, self.rule)
+            return np.ones(part.x.shape, np.int64) if absent is None else (~absent).astype(np.int64)
+
+        if self.block.where is None and self.rule.missing is None and not self.rule.omit_nan:
+            return window_weights(self.cuts, self.block.x.ndim)
+        return add_windows(self.block, self.cuts, present)
+
+
+def _float_quotients(terms: _Terms, divisors: Array, dtype: DType) -> tuple[Array, Array]:
+    """Sums of at least float64 over the divisors, as `dtype`, and which of them were rounded up."""
+
+    def widened(numbers: Array) -> Array:
+        return numbers.astype(np.promote_types(numbers.dtype, np.float64), copy=False)
+
+    quotients: Array = terms.sums(widened) / divisors
+    is_finite = np.isfinite(quotients)
+    if terms.block.x.itemsize >= 8 and not is_finite.all():
+        # The sum of finite floats can overflow where their mean does not.
+        shrunk = terms.sums(lambda numbers: widened(numbers) * _SHRINK) / divisors
+        quotients = np.where(is_finite, quotients, shrunk / _SHRINK)
+        is_finite = np.isfinite(shrunk)
+    if not is_float(dtype):
+        rounded = _nearest_integers(quotients, dtype)
+        return rounded, rounded > quotients
+    rounded = from_numbers(quotients, dtype)
+    if (is_finite & np.isinf(as_numbers(rounded))).any():
+        raise _overflow(dtype)
+    return rounded, as_numbers(rounded) > quotients
+
+
+def _nearest_integers(numbers: Array, dtype: DType) -> Array:
+    nearest: Array = np.rint(numbers)
+    if dtype.itemsize < 8:
+        return nearest.astype(dtype)
+    # As a float, the highest integer of 64 bits rounds up and out of its range.
+    highest = np.array(np.iinfo(dtype).max, dtype)
+    return np.where(nearest >= highest, highest, nearest.astype(dtype))
+
+
+def _integer_means(terms: _Terms, counts: Array, dtype: DType) -> tuple[Array, Array]:
+    """The exact means, with halves to even, and which of them were rounded up."""
+    bits = 8 * dtype.itemsize + int(counts.max()).bit_length()
+    if bits < 63:
+        wide = next(np.dtype(f"i{size}") for size in (2, 4, 8) if bits < 8 * size - 1)
+        counts = counts.astype(wide)
+        floor, rest = np.divmod(terms.sums(lambda numbers: numbers.astype(wide)), counts)
+    else:
+        floor, rest = _long_division(terms, counts)
+    rounded_up: Array = 2 * rest + (floor & 1) > counts
+    return (floor + rounded_up).astype(dtype), rounded_up
+
+
+def _long_division(terms: _Terms, counts: Array) -> tuple[Array, Array]:
+    """Quotient and remainder of sums that need more than 64 bits, in digits of 16 bits."""
+    floor = rest = np.zeros((), np.int64)
+    highest = max(0, 8 * terms.block.x.itemsize - 16)
+    for shift in range(highest, -1, -16):
+
+        def digit(numbers: Array, shift: int = shift) -> Array:
+            digits: Array = (numbers >> shift).astype(np.int64)
+            return digits if shift == highest else digits & 0xFFFF
+
+        quotient, rest = np.divmod((rest << 16) + terms.sums(digit), counts)
+        floor = (floor << 16) + quotient
+    return floor, rest
+
+
+def _integer_sums(terms: _Terms, summing: Summing, dtype: DType) -> Array:
+    sums = terms.sums(lambda numbers: numbers.astype(dtype))
+    if 8 * terms.block.x.itemsize + math.prod(summing.widest).bit_length() < 63:
+        return sums
+    # A sum that wrapped round is off by a multiple of 2 to the 64th, which floats can tell.
+    estimates = terms.sums(lambda numbers: numbers.astype(np.float64))
+    reads_as_missing = summing.avoids_fill and (sums == summing.fill).any()
+    if reads_as_missing or (abs(estimates - sums) > 2.0**63).any():
+        raise _overflow(dtype)
+    return sums
+
+
+def _overflow(dtype: DType) -> OverflowError:
+    return OverflowError(f"a window's sum is beyond the range of {dtype_name(dtype)}")
+
+
+def _move_off(results: Array, fill: Array, rounded_up: Array) -> None:
+    """Move each result that would read as missing to the next value on its true side."""
+    hit = as_numbers(results) == as_numbers(fill)
+    if hit.any():
+        below, above = neighbours(fill)
+        results[hit] = np.where(rounded_up[hit], below, above)

@@ -46,13 +46,15 @@ class GridSettings:
     u_file: str | None = None
     plane_u: Any = field(default=None, metadata=UNRECORDED, compare=False)
     """An array `[N, C, axes]` with a `u` for each plane: the caller's, or that of `u_file`."""
-    pixel_step: tuple[Fraction, ...] | None = None
-    """The exact step of an area grid, in input elements. A short last window is kept."""
+    pixel_size: tuple[float, ...] | None = None
+    """The step of an area grid, in the file's units. A short last window is kept."""
+    pixel_step: tuple[Fraction, ...] | None = field(default=None, metadata=UNRECORDED)
+    """The pixel size in input elements. Without it, the pixel size itself counts those."""
 
     def __post_init__(self) -> None:
         if self.scheme is not None:
             check_choice("scheme", self.scheme, tuple(SCHEMES))
-        self._check_pixel_step()
+        self._check_pixel_size()
         if self.like is not None:
             check_choice("framework", self.like, tuple(FRAMEWORKS))
             self._check_framework(self.like)
@@ -66,9 +68,13 @@ class GridSettings:
         """The row of the scheme that was given, or else of the framework's own or the default."""
         if self.scheme is not None:
             return SCHEMES[self.scheme]
-        if self.pixel_step is not None:
+        if self.has_pixel_size:
             return AREA
         return PADDLE if self.like is None else FRAMEWORKS[self.like].schemes[0]
+
+    @property
+    def has_pixel_size(self) -> bool:
+        return self.pixel_size is not None or self.pixel_step is not None
 
     @property
     def has_given_u(self) -> bool:
@@ -87,8 +93,8 @@ class GridSettings:
             self, seed=(int.from_bytes(os.urandom(4)) or 1) if earlier is None else earlier
         )
 
-    def _check_pixel_step(self) -> None:
-        if self.pixel_step is None:
+    def _check_pixel_size(self) -> None:
+        if not self.has_pixel_size:
             return
         if not self.rule.has_weights:
             raise UsageError(
@@ -103,12 +109,11 @@ class GridSettings:
             raise UsageError("no framework pools to a pixel size; give an output size, or no like")
         if self.layers != 1:
             raise UsageError(f"a pixel size is reached in one layer, not in {self.layers}")
-        if not self.pixel_step:
-            raise UsageError("the pixel size is empty; give one number, or one for each axis")
-        if min(self.pixel_step) < 1:
+        if self.pixel_size is not None and not (
+            self.pixel_size and all(0 < size < math.inf for size in self.pixel_size)
+        ):
             raise UsageError(
-                f"a pixel size of {float(min(self.pixel_step)):g} input pixels is finer than the "
-                "input's, and pooling only shrinks; give 1 or more"
+                f"pixel size {_listed(self.pixel_size)} must be a positive number, like 100"
             )
 
     def _check_framework(self, like: str) -> None:

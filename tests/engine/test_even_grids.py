@@ -69,7 +69,14 @@ def test_each_layer_of_an_area_stack_has_weights():
     assert layers.facts == ("scheme area", "2 layers")
 
 
-STEP = {"pixel_step": (Fraction(2),)}
+def test_a_pixel_size_counts_input_pixels_where_it_has_no_unit():
+    (grid,) = plane_layers([103, 30], GridSettings(pixel_size=(10, 10 / 3))).grids
+    assert (grid.output_size, grid.steps) == ((11, 9), (10, Fraction(10, 3)))
+    with pytest.raises(fp.FracpoolError, match=r"width: pixel size 0\.5 is finer"):
+        plane_layers([9, 9], GridSettings(pixel_size=(2, 0.5)))
+
+
+STEP = {"pixel_size": (2,)}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +92,7 @@ STEP = {"pixel_step": (Fraction(2),)}
         (STEP | {"ratio": (2,)}, "both set the size"),
         (STEP | {"like": "paddle"}, "no framework"),
         (STEP | {"layers": 2}, "one layer"),
-        ({"pixel_step": (Fraction(1, 2),)}, "0.5 input pixels is finer"),
+        ({"pixel_size": (0,)}, "must be a positive number"),
     ],
 )
 def test_what_has_no_meaning_is_refused(options, message):

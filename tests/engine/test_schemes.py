@@ -8,7 +8,9 @@ from scipy import stats
 
 import fracpool_cli as fp
 from fracpool_cli.engine.grid import axes_of
+from fracpool_cli.engine.grids.layers import plane_layers
 from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
+from fracpool_cli.engine.grids.seeds import draw_plane_u
 from fracpool_cli.engine.grids.sizes import make_grids, seed_matters
 from fracpool_cli.engine.grids.trace import receptive_fields, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
@@ -143,6 +145,18 @@ def test_random_has_no_favourite_positions_or_orders():
 )
 def test_ratios(n, ratio, m):
     assert fp.make_grid(n, ratio=ratio).output_size == (m,)
+
+
+def test_like_tensorflow_a_ratio_above_a_layers_length_is_refused():
+    assert fp.make_grid((5, 5), ratio=5, like="tensorflow", seed=1).output_size == (1, 1)
+    with pytest.raises(fp.FracpoolError, match="refuses ratio 3 for an axis of 2 elements"):
+        plane_layers((7, 7), GridSettings(ratio=(3,), like="tensorflow", seed=1, layers=2))
+
+
+def test_a_seed_keeps_its_u_for_each_plane():
+    us = draw_plane_u(7, (1, 2, 2))
+    assert us.tolist() == [[[0.969614, 0.329817], [0.363974, 0.010587]]]
+    assert us[0, 0, 0] == fp.make_grid(9, seed=7).random_u[0]
 
 
 def test_layer_sizes():

@@ -375,11 +375,11 @@ _NODATA = -99
 
 
 def gdal_case(rng, longest):
-    """A raster with holes."""
+    """A raster with holes. With only two output columns, GDAL 3.6 can repeat the first."""
     size = rng.integers(4, longest, 2)
     x = rng.integers(1, 100, size)
     x[rng.random(size) < rng.choice([0, 0.2, 0.8])] = _NODATA
-    return {"x": x.tolist(), "dtype": "float64", "out": rng.integers(2, size).tolist()}
+    return {"x": x.tolist(), "dtype": "float64", "out": rng.integers((2, 3), size).tolist()}
 
 
 def gdal_answer(case):

@@ -117,6 +117,8 @@ def plane_layers(size: Sequence[int], settings: GridSettings) -> Layers:
 
 def _settings_phrases(settings: GridSettings) -> list[str]:
     phrases = [f"scheme {settings.rule.name}"]
+    if settings.pixel_size:
+        phrases.append(f"pixel size {size_text(f'{size:.15g}' for size in settings.pixel_size)}")
     if settings.kernel_size:
         phrases.append(f"kernel {size_text(settings.kernel_size)}")
     if settings.overlap:

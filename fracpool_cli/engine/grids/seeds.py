@@ -6,7 +6,9 @@ fixed, and none of `Generator`'s methods, which it does not. Changing anything h
 
 from __future__ import annotations
 
+import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +29,13 @@ def draw_u(seed: int, layer: int, axis: int) -> float:
     return (int(_raw(seed, layer, axis, 1)[0]) % (_U_STEPS - 1) + 1) / _U_STEPS
 
 
+def draw_plane_u(seed: int, shape: Sequence[int]) -> Array:
+    """An array of `u`, such as one for each plane and axis. Its first is that of `draw_u`."""
+    steps = _raw(seed, 0, 0, math.prod(shape)) % (_U_STEPS - 1) + 1
+    us: Array = steps.reshape(shape) / _U_STEPS
+    return us
+
+
 def draw_subset(seed: int, layer: int, axis: int, size: int, chosen: int) -> Array:
     """`size` bools of which `chosen` are true, every arrangement as likely as any other."""
     subset = np.zeros(size, bool)
@@ -34,11 +43,11 @@ def draw_subset(seed: int, layer: int, axis: int, size: int, chosen: int) -> Arr
     return subset
 
 
-def for_file(settings: GridSettings, mirror: str) -> GridSettings:
+def for_file(settings: GridSettings, relative_stem: str) -> GridSettings:
     """The settings with a file's own seed. Stored results depend on this staying as it is."""
     import hashlib
     import unicodedata
 
-    name = unicodedata.normalize("NFC", mirror.replace(os.sep, "/"))
+    name = unicodedata.normalize("NFC", relative_stem.replace(os.sep, "/"))
     digest = hashlib.sha256(f"{settings.seed}:{name}".encode(errors="surrogateescape")).digest()
     return replace(settings, seed=int.from_bytes(digest[:6]))

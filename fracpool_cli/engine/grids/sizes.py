@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from typing import TypeVar
 
@@ -42,10 +43,8 @@ def make_grids(
 def _layers(
     input_size: tuple[int, ...], settings: GridSettings, names: tuple[str, ...], double: bool
 ) -> tuple[Grid, ...]:
-    if settings.pixel_step is not None:
-        _check_length(input_size)
-        steps = for_each_axis(settings.pixel_step, names, "pixel sizes")
-        return (grid_from_steps(input_size, steps, has_weights=True),)
+    if settings.has_pixel_size:
+        return (_grid_of_pixel_size(input_size, settings, names),)
     seed = settings.seed
     layers: list[Grid] = []
     for layer, cuts in enumerate(plan_cuts(input_size, settings, names)):
@@ -56,6 +55,34 @@ def _layers(
             axes.append(cut_axis(settings.rule.name, spec))
         layers.append(Grid(axes, us, seed))
     return tuple(layers)
+
+
+def exact_step(pixel_size: float, input_pixel_size: float = 1) -> Fraction:
+    """One pixel size over another, as the simple fraction that their decimals stand for.
+
+    A last digit's error would otherwise put a sliver of one more element in many windows.
+
+    >>> exact_step(100, 30), exact_step(10 / 3), exact_step(0.01, 0.000277777777777778)
+    (Fraction(10, 3), Fraction(10, 3), Fraction(36, 1))
+    """
+    step = Fraction(str(pixel_size)) / abs(Fraction(str(input_pixel_size)))
+    simple = step.limit_denominator(10_000)
+    return simple if abs(simple - step) * 10**12 < step else step
+
+
+def _grid_of_pixel_size(
+    input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
+) -> Grid:
+    _check_length(input_size)
+    given = settings.pixel_step or [exact_step(size) for size in settings.pixel_size or ()]
+    steps = for_each_axis(given, names, "pixel sizes")
+    for name, step in zip(names, steps, strict=True):
+        if step < 1:
+            raise FracpoolError(
+                f"{name}: pixel size {float(step):g} is finer than the input's, which is 1 pixel; "
+                "pooling only shrinks, so give 1 or more"
+            )
+    return grid_from_steps(input_size, steps, has_weights=True)
 
 
 def plan_cuts(
@@ -158,9 +185,14 @@ def _shrunk_like_torch(n: int, ratio: float, depth: int) -> int:
 
 
 def _shrunk_like_tensorflow(n: int, ratio: float, depth: int) -> int:
-    divisor = np.float32(min(1 / ratio if ratio < 1 else ratio, _LONGEST_AXIS))
+    divisor = np.float32(min(1 / ratio if ratio < 1 else ratio, 2 * _LONGEST_AXIS))
     for _ in range(depth):
-        n = min(n, max(1, int(np.float32(n) / divisor)))
+        if divisor > n:
+            raise FracpoolError(
+                f"TensorFlow refuses ratio {divisor:g} for an axis of {n} elements; "
+                f"give a ratio of at most {n}"
+            )
+        n = min(n, int(np.float32(n) / divisor))
     return n
 
 

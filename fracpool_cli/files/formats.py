@@ -31,7 +31,7 @@ class Holds(NamedTuple):
     palette: Container[str] = ()
     """The dtypes of the indices that it keeps a palette for."""
     keeps: Container[str] = ()
-    """Which of these its writer stores: nodata, validity, dpi, spacing, axes, labels, timing."""
+    """Which of the traits that `holding.py` names its writer stores, such as nodata or dpi."""
 
 
 class Format(NamedTuple):
@@ -62,11 +62,11 @@ _GZIP, _HDF5 = b"\x1f\x8b", b"\x89HDF\r\n\x1a\n"
 _NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
 _FITS = rb"SIMPLE *="
 _SCIENTIFIC = [name for name in _NUMBERS if name != "float16"]
-_PNG = Holds(_WORDS, range(1, 5), True, 10**6, _BYTE, ("dpi", "timing"))
-_MEANING = ("nodata", "validity", "dpi", "spacing", "axes", "labels", "premultiplied")
+_PNG = Holds(_WORDS, range(1, 5), True, 10**6, _BYTE, ("dpi", "timing", "credits", "colours"))
+_MEANING = ("nodata", "validity", "dpi", "spacing", "axes", "labels", "premultiplied", "credits")
 _TIFF = Holds(_NUMBERS, range(1, 1 << 16), True, (1 << 32) - 1, _NUMBERS, _MEANING)
 _VOLUME = Holds(_SCIENTIFIC, keeps=("spacing", "axes"))
-_SKY = Holds(_SCIENTIFIC, keeps=("nodata", "spacing", "axes"))
+_SKY = Holds(_SCIENTIFIC, keeps=("nodata", "validity", "spacing", "axes"))
 
 # fmt: off
 FORMATS = (
@@ -76,9 +76,9 @@ FORMATS = (
     Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif", _TIFF,
            keyed=True),
     Format("jpeg", "JPEG", "jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",
-           Holds(_BYTE, (1, 3), False, 65500, keeps=("dpi",))),
+           Holds(_BYTE, (1, 3), False, 65500, keeps=("dpi", "credits"))),
     Format("webp", "WebP", "webp", rb"RIFF.{4}WEBP", "webp", "webp",
-           Holds(_BYTE, (3, 4), True, 16383, keeps=("timing",))),
+           Holds(_BYTE, (3, 4), True, 16383, keeps=("timing", "credits"))),
     Format("gif", "GIF", "gif", rb"GIF8[79]a", "gif"),
     Format("bmp", "BMP", "pillow", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp"),
     Format("pnm", "PNM", "pnm", rb"P[1-7fF](?:\s+(?:[\d#]|[A-Z]{5})|#)", "pbm pgm ppm pnm pam pfm"),
@@ -102,7 +102,7 @@ FORMATS = (
     Format("csv", "CSV", "csv", b"", "", keyed=True),
 )
 # fmt: on
-_NAMED = {row.name: row for row in FORMATS}
+NAMED = {row.name: row for row in FORMATS}
 WRITTEN = {name: row for row in FORMATS for name in row.written_as.split()}
 READ_SUFFIXES = frozenset(f".{name}" for row in FORMATS for name in row.extensions.split())
 _HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -118,7 +118,10 @@ FILE_SUFFIXES = READ_SUFFIXES.union(
 EXTENSIONS = tuple(row.written_as.split()[0] for row in FORMATS if row.written_as)
 """One for each format that is written."""
 
-ZARR = "a Zarr store, which is not supported; save its array as .npy, HDF5 or TIFF"
+ZARR = (
+    "a Zarr store, which is not supported; pool it from Python, with Dask: "
+    "pool(da.from_zarr(path), grid).to_zarr(out)"
+)
 ZARR_FILES = (".zarray", ".zgroup", "zarr.json")
 # fmt: off
 _OTHERS = {
@@ -173,7 +176,7 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
     """
     name = name.lower()
     if name.endswith(_HDF5_SUFFIXES) and _has_user_block(file):
-        return _NAMED["hdf5"]
+        return NAMED["hdf5"]
     file.seek(0)
     if not (head := file.read(HEAD_BYTES)):
         raise FracpoolError("the file is empty; copy or download it again")
@@ -183,13 +186,13 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
         if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
             return row
     if _has_user_block(file):
-        return _NAMED["hdf5"]
+        return NAMED["hdf5"]
     for signature, what in _OTHERS.items():
         if re.match(signature, head, re.DOTALL):
             raise FracpoolError(f"the file is {what}")
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
     if is_text and (keyed or name.endswith(TABLE_SUFFIXES)):
-        return _NAMED["csv"]
+        return NAMED["csv"]
     raise FracpoolError(
         f"the file holds {'text' if is_text else 'unknown or cut-off data'}, not an image or an "
         f"array; readable are {titles(FORMATS)}"

@@ -9,64 +9,64 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import dtype_name
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.formats import FORMATS, WRITTEN, Format
+from fracpool_cli.files.formats import NAMED, WRITTEN, Format
 from fracpool_cli.image import PRINTED, Header
 from fracpool_cli.settings.files import SAME
 
 _UINT8 = np.dtype(np.uint8)
-_SLIGHT = ("dpi", "timing")
-"""No value is misread without these, so their loss is a note rather than a warning."""
-_OWN = {row.name: row.written_as.split()[0] for row in FORMATS if row.written_as}
-_OWN_DEFAULTS = {row.name for row in FORMATS if row.own_default}
+_SLIGHT = ("dpi", "timing", "credits", "colours")
+"""No value is misread without these traits, so their loss is a note rather than a warning."""
+_OF_PICTURES = ("alpha", "credits", "colours")
+"""Nobody looks for these traits in an array."""
 
 
 def choose_formats(header: Header, asked: Sequence[str], stretch: bool) -> list[str]:
     """The extensions of a result's files: those asked for, checked, or else its default."""
     shown = header._replace(dtype=_UINT8) if stretch else header
-    wants_own = SAME in asked or header.origin.format in _OWN_DEFAULTS
-    own = own_format(shown) if wants_own else None
-    if stretch and not (own and WRITTEN[own].holds.channels):
-        own = None
-    usual = own if own and WRITTEN[own].own_default else None
-    usual = usual or (_first_to_hold(shown) if header.colour is not None or stretch else "npy")
-    names = list(dict.fromkeys((own or usual) if name == SAME else name for name in asked))
-    for name in ["png"] if stretch and (names or [usual]) == ["npy"] else names:
+    default = _default_for_viewing(shown) if stretch else _default(header)
+    own = own_format(shown) if SAME in asked else None
+    if own is None or (stretch and not WRITTEN[own].holds.channels):
+        own = default
+    names = list(dict.fromkeys(own if name == SAME else name for name in asked)) or [default]
+    # Stretching asks for a picture, so say why there can be none.
+    for name in ["png"] if stretch and names == ["npy"] else names:
         row = WRITTEN[name]
         if problem := obstacle(row, shown if row.holds.channels else header):
-            advice = f"{_first_to_hold(shown)} can"
-            indexed = header.colour is not None and header.colour.palette is not None
-            if row.holds.channels and not (indexed or obstacle(row, header._replace(dtype=_UINT8))):
-                advice += ", or --stretch rescales it to 8 bits"
-            raise FracpoolError(f"{name} cannot hold {problem}; {advice}")
-    return names or [usual]
+            raise FracpoolError(f"{name} cannot hold {problem}; {_advice(row, shown)}")
+    return names
 
 
 def own_format(header: Header) -> str | None:
     """The extension for the format that an image came in, if that can be written and holds it."""
-    own = _OWN.get(header.origin.format)
-    return own if own and not obstacle(WRITTEN[own], header) else None
+    row = NAMED.get(header.origin.format)
+    if header.metadata and not (row and _keeps_metadata(row, header)):
+        row = NAMED[header.metadata.format]  # Only TIFF keeps what a picture's world file says.
+    if row is None or not row.written_as or obstacle(row, header):
+        return None
+    return row.written_as.split()[0]
 
 
 def obstacle(row: Format, header: Header) -> str | None:
     """What of an image a format cannot hold."""
     holds, dtype = row.holds, dtype_name(header.dtype)
+    if header.origin.companions and not _keeps_metadata(row, header):
+        return f"the variables {header.origin.key}, {', '.join(header.origin.companions)} together"
     if holds.dtypes is not None and dtype not in holds.dtypes:
         return f"{dtype} values"
-    if holds.channels is None:
-        own_check = getattr(row.codec(), "obstacle", None)
-        return own_check(header) if own_check else None
-    sides = [axis.size for axis in header.axes if axis.name in "XY"]
-    stacks, channels = _stacks(header), _channels(header)
-    if len(sides) != 2 or (len(stacks) > 1 and (stacks.keys() & "NL" or "axes" not in holds.keeps)):
-        return f"layout {header.layout}"
-    if stacks and not holds.frames:
-        return f"{math.prod(stacks.values())} frames"
-    if header.colour and header.colour.palette is not None and dtype not in holds.palette:
-        return "a palette"
-    if channels not in holds.channels:
-        return "grey pixels" if channels == 1 else f"{channels} channels"
-    if max(sides) > holds.side:
-        return f"a side of {max(sides)} pixels"
+    if holds.channels is not None:
+        sides = [axis.size for axis in header.axes if axis.name in "XY"]
+        frames, channels = frame_axes(header), _channels(header)
+        can_name_frames = "axes" in holds.keeps and not frames.keys() & "NL"
+        if len(sides) != 2 or (len(frames) > 1 and not can_name_frames):
+            return f"layout {header.layout}"
+        if frames and not holds.frames:
+            return f"{math.prod(frames.values())} frames"
+        if header.colour and header.colour.palette is not None and dtype not in holds.palette:
+            return "a palette"
+        if channels not in holds.channels:
+            return "grey pixels" if channels == 1 else f"{channels} channels"
+        if max(sides) > holds.side:
+            return f"a side of {max(sides)} pixels"
     own_check = getattr(row.codec(), "obstacle", None)
     return own_check(header) if own_check else None
 
@@ -74,83 +74,159 @@ def obstacle(row: Format, header: Header) -> str | None:
 def losses(
     header: Header, names: Sequence[str], nodata: object = None
 ) -> tuple[list[str], list[str]]:
-    """Warnings and notes of what an input said that none of these formats keeps."""
-    rows, metadata, traits = [WRITTEN[name] for name in names], header.metadata, _traits(header)
-    if nodata is not None:  # The user gave it, and so knows.
-        traits.pop("nodata", None)
-    if "alpha" in traits and not any(row.holds.channels for row in rows):
-        del traits["alpha"]
-    lost = {key: what for key, what in traits.items() if not _kept(key, rows)}
-    kept = metadata is not None and any(_same_codec(row, metadata.format) for row in rows)
-    dropped = list(metadata.contents) if metadata and not kept else []
-    warnings = list(metadata.caveats()) if metadata and kept else []
+    """Warnings and notes of what an input said that none of these formats keeps.
+
+    `nodata` is the user's own missing value, if any, of which they need no reminder.
+    """
+    rows, metadata = [WRITTEN[name] for name in names], header.metadata
+    if nodata is not None:
+        header = header._replace(nodata=None)
+    warnings: list[str] = []
+    if metadata and any(_keeps_metadata(row, header) for row in rows):
+        warnings += metadata.caveats()
     if metadata and metadata.dropped:
         warnings.append(
             f"the result does not keep its {', '.join(metadata.dropped)}; take that from the input"
         )
-    if not (lost or dropped):
+    serious, slight = _lost(header, rows)
+    if not (serious or slight):
         return warnings, []
-    better = [own_format(header)] if dropped else [own_format(header), "tiff", "png"]
-    fits = (n for n in better if n and not obstacle(WRITTEN[n], header))
-    best = next((n for n in fits if all(_kept(key, [WRITTEN[n]]) for key in lost)), None)
     advice = "no format that is written keeps all of that"
-    if best:
-        advice = f"--format {SAME} ({best})" if best == better[0] else f"--format {best}"
-        advice += " keeps that"
+    for name in (own_format(header), "tiff", "png"):
+        if name and not obstacle(WRITTEN[name], header):
+            still_lost = {each for kind in _lost(header, [WRITTEN[name]]) for each in kind}
+            if still_lost.isdisjoint(serious + slight):
+                advice = f"--format {name} keeps that"
+                break
     subject = f"{' and '.join(names)} {'does' if len(names) == 1 else 'do'}"
-    message = f"{subject} not keep its {', '.join([*dropped, *lost.values()])}; {advice}"
-    slight = not dropped and all(key in _SLIGHT for key in lost)
-    return (warnings, [message]) if slight else ([*warnings, message], [])
+    message = f"{subject} not keep its {', '.join(serious + slight)}; {advice}"
+    return ([*warnings, message], []) if serious else (warnings, [message])
+
+
+def keeps_palette(row: Format, header: Header) -> bool:
+    """True if a format can store the palette whose colours an image's values are."""
+    palette = header.colour.expanded_from if header.colour else None
+    if palette is None or header.axes[-1].role != "channel":
+        return False
+    entries, channels = palette.shape
+    if channels != header.axes[-1].size or (channels == 4 and row.name == "tiff"):
+        return False
+    return np.min_scalar_type(entries - 1).name in row.holds.palette
+
+
+def frame_axes(header: Header) -> dict[str, int]:
+    """The sizes of the axes that a picture's frames would run through, by name."""
+    samples = header.samples_axis
+    return {
+        axis.name: axis.size
+        for at, axis in enumerate(header.axes)
+        if axis.name not in "XY" and at != samples and axis.size > 1
+    }
+
+
+def _default(header: Header) -> str:
+    """The format that loses nothing, or the least."""
+    if header.colour is not None:
+        return _best_picture_format(header)
+    row = NAMED.get(header.origin.format)
+    if header.metadata or (row and row.own_default):
+        return own_format(header) or "npy"
+    return "npy"
+
+
+def _default_for_viewing(header: Header) -> str:
+    return _best_picture_format(header) if header.colour else _first_to_hold(header)
+
+
+def _best_picture_format(header: Header) -> str:
+    is_animation = bool(frame_axes(header) and header.colour and header.colour.durations)
+    picture = "apng" if is_animation else "png"
+    if obstacle(WRITTEN[picture], header):
+        return "npy" if obstacle(WRITTEN["tiff"], header) else "tiff"
+    serious, _ = _lost(header, [WRITTEN[picture]])
+    loses_palette = keeps_palette(WRITTEN["tiff"], header) and not keeps_palette(
+        WRITTEN[picture], header
+    )
+    if serious or (loses_palette and not is_animation):
+        return picture if obstacle(WRITTEN["tiff"], header) else "tiff"
+    return picture
+
+
+def _first_to_hold(header: Header) -> str:
+    is_plain = not (frame_axes(header) or _has_other_band(header))
+    for name in ("png", "tiff") if is_plain else ("tiff",):
+        if not obstacle(WRITTEN[name], header):
+            return name
+    return "npy"
+
+
+def _advice(row: Format, header: Header) -> str:
+    """What to do where `row` cannot hold an image."""
+    if header.origin.companions:
+        return "choose one with --key"
+    advice = f"{_first_to_hold(header)} can"
+    is_indexed = header.colour is not None and header.colour.palette is not None
+    if row.holds.channels and not is_indexed and not obstacle(row, header._replace(dtype=_UINT8)):
+        advice += ", or --stretch rescales it to 8 bits"
+    return advice
+
+
+def _lost(header: Header, rows: Sequence[Format]) -> tuple[list[str], list[str]]:
+    """What none of these formats keeps, as nouns: the serious losses, and the slight ones."""
+    serious: list[str] = []
+    slight: list[str] = []
+    if header.metadata and not any(_keeps_metadata(row, header) for row in rows):
+        serious += header.metadata.contents
+    pictures = [row for row in rows if row.holds.channels]
+    for trait, noun in _traits(header).items():
+        if trait in _OF_PICTURES and not pictures:
+            continue
+        if trait == "alpha":  # Every picture format but TIFF calls the last of two or four alpha.
+            is_kept = all(row.name == "tiff" for row in pictures)
+        else:
+            is_kept = any(trait in row.holds.keeps for row in rows)
+        if not is_kept:
+            (slight if trait in _SLIGHT else serious).append(noun)
+    return serious, slight
 
 
 def _traits(header: Header) -> dict[str, str]:
     """What a header says beyond its values, by the names that `Holds.keeps` uses."""
-    axes, nodata = header.own_axes, header.nodata
-    named = "".join(axis.name for axis in axes)
-    has_planes = header.axes[0].parts or (header.origin.asked_axes and set(named) - set("NYXC"))
-    found = {
-        "nodata": nodata is not None and nodata == nodata and f"nodata value {nodata}",
-        "validity": header.masked and "validity mask",
-        "spacing": any(axis.spacing and axis.unit != PRINTED for axis in axes) and "scale",
-        "dpi": header.dpi is not None and "DPI",
-        "axes": bool(has_planes) and f"axes {named}",
-        "labels": any(axis.labels for axis in axes) and "channel names",
-        "timing": bool(header.colour and header.colour.durations) and "timing",
-        "alpha": _has_other_band(header) and "last band apart from alpha",
-    }
-    return {key: what for key, what in found.items() if isinstance(what, str)}
+    axes, nodata, colour = header.own_axes, header.nodata, header.colour
+    names = "".join(axis.name for axis in axes)
+    traits = {}
+    if nodata is not None and not math.isnan(nodata) and not header.origin.nodata_given:
+        traits["nodata"] = f"nodata value {nodata}"
+    if header.masked:
+        traits["validity"] = "validity mask"
+    if any(axis.spacing and axis.unit != PRINTED for axis in axes):
+        traits["spacing"] = "scale"
+    if header.dpi:
+        traits["dpi"] = "DPI"
+    if header.axes[0].parts or (header.origin.asked_axes and set(names) - set("NYXC")):
+        traits["axes"] = f"axes {names}"
+    if any(axis.labels for axis in axes):
+        traits["labels"] = "channel names"
+    if colour and colour.durations:
+        traits["timing"] = "timing"
+    if colour and colour.description:
+        traits["colours"] = "gamma or primaries"
+    if any(header.credits):
+        traits["credits"] = "author or copyright"
+    if _has_other_band(header):
+        traits["alpha"] = "last band apart from alpha"
+    return traits
 
 
-def _kept(trait: str, rows: Sequence[Format]) -> bool:
-    if trait == "alpha":  # Every picture format but TIFF calls the last of two or four alpha.
-        return all(row.name == "tiff" or not row.holds.channels for row in rows)
-    return any(trait in row.holds.keeps for row in rows)
-
-
-def _same_codec(row: Format, name: str) -> bool:
-    return any(other.module == row.module for other in FORMATS if other.name == name)
-
-
-def _first_to_hold(header: Header) -> str:
-    plain = not (_stacks(header) or _has_other_band(header))
-    names = ("png", "tiff", "npy") if plain else ("tiff", "npy")
-    return next(name for name in names if not obstacle(WRITTEN[name], header))
+def _keeps_metadata(row: Format, header: Header) -> bool:
+    return header.metadata is not None and row.module == NAMED[header.metadata.format].module
 
 
 def _has_other_band(header: Header) -> bool:
-    channels, colour = _channels(header), header.colour
-    return colour is not None and channels in (2, 4) and colour.alpha != channels - 1
+    channels = _channels(header)
+    return header.colour is not None and channels in (2, 4) and header.alpha != channels - 1
 
 
 def _channels(header: Header) -> int:
-    """The samples of a pixel. A file's own planes of channels are frames."""
-    axes = header.axes[-1:] if header.origin.asked_axes else header.axes
-    return next((axis.size for axis in axes if axis.role == "channel"), 1)
-
-
-def _stacks(header: Header) -> dict[str, int]:
-    samples = _channels(header) > 1
-    others = (
-        a for a in header.axes if a.name not in "XY" and not (samples and a.role == "channel")
-    )
-    return {axis.name: axis.size for axis in others if axis.size > 1}
+    at = header.samples_axis
+    return 1 if at is None else header.axes[at].size

@@ -24,7 +24,9 @@ def with_nodata(image: Image, given: float | str | None) -> Image:
     """A file's own value that its dtype cannot hold marks nothing. A given one is a mistake."""
     header = image.header
     if given == NO_NODATA:
-        header = header._replace(nodata=None, masked=False, nan_is_missing=False)
+        header = header._replace(
+            nodata=None, masked=False, masked_by_channel=False, nan_is_missing=False
+        )
         return replace(image, header=header, invalid=None)
     value = header.nodata if given is None else float(given) if isinstance(given, str) else given
     if value is None:
@@ -37,4 +39,5 @@ def with_nodata(image: Image, given: float | str | None) -> Image:
         raise FracpoolError(
             f"--nodata {given} cannot occur in {dtype_name(header.dtype)}; give a value that can"
         )
-    return replace(image, header=header._replace(nodata=value))
+    origin = header.origin._replace(nodata_given=given is not None)
+    return replace(image, header=header._replace(nodata=value, origin=origin))

@@ -16,6 +16,7 @@ from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, check_dtype, is_b
 from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.files.codecs.geo.detection import is_for_gdal
 from fracpool_cli.files.formats import (
     FORMATS,
     WRITTEN,
@@ -43,23 +44,33 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
             image, kind = _image(source, settings, stack)
         except FracpoolError as error:
             raise _named(error, prefix) from error
+        yield _guarded(image, kind, prefix, stack)
 
-        def guarded(read: Reader) -> Reader:
-            def read_box(box: Box) -> Array:
-                try:
-                    return _decoded(kind, read, box)
-                except FracpoolError as error:
-                    raise _named(error, prefix) from error
 
-            return read_box
+def _guarded(image: Image, kind: str, prefix: str, stack: ExitStack) -> Image:
+    """An image whose reading raises only our own errors, and holds no large box in memory."""
 
-        invalid = image.invalid and guarded(image.invalid)
-        image = replace(image, read=guarded(image.read), invalid=invalid)
-        if image.order is not None and not image.mapped:
-            from fracpool_cli.files.spooling import spooling
+    def guarded(read: Reader) -> Reader:
+        def read_box(box: Box) -> Array:
+            try:
+                return _decoded(kind, read, box)
+            except FracpoolError as error:
+                raise _named(error, prefix) from error
 
-            image = spooling(image, stack)
-        yield image
+        return read_box
+
+    found = replace(
+        image,
+        read=guarded(image.read),
+        invalid=image.invalid and guarded(image.invalid),
+        indices=image.indices and guarded(image.indices),
+        companions=tuple(_guarded(each, kind, prefix, stack) for each in image.companions),
+    )
+    if found.order is None or found.mapped:
+        return found
+    from fracpool_cli.files.spooling import spooling
+
+    return spooling(found, stack)
 
 
 def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image, str]:
@@ -68,8 +79,7 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
     if settings.key is not None and not row.keyed:
         keyed = titles(each for each in FORMATS if each.keyed)
         raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
-    file.seek(0)
-    image: Image = _decoded(row.name, row.codec().read, file, row.name, settings)
+    image = _decoded(row.name, _read, file, row, settings)
     stack.callback(image.close)
     check_dtype(image.header.dtype)
     if not image.header.axes:
@@ -79,6 +89,17 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
         image = replace(image, header=image.header._replace(is_labels=True))
     image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
     return with_axes(image, settings.axes) if settings.axes else image, row.name
+
+
+def _read(file: BinaryIO, row: Format, settings: ReadSettings) -> Image:
+    if is_for_gdal(file, row.name):
+        from fracpool_cli.files.codecs.geo import reading as geo
+
+        if raster := geo.read(file, row.name, settings):
+            return raster
+    file.seek(0)
+    image: Image = row.codec().read(file, row.name, settings)
+    return image
 
 
 def _format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
@@ -105,7 +126,7 @@ def _decoded(kind: str, decode: Callable[..., _T], *arguments: object) -> _T:
 
 
 def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
-    """A file that can seek. A pipe is first copied to disk, since it may be of any size."""
+    """A file that can seek, and has a path. A pipe is first copied to disk."""
     try:
         file = sys.stdin.buffer if source == STDIO else stack.enter_context(open(source, "rb"))  # noqa: SIM115
     except OSError as error:
@@ -120,7 +141,8 @@ def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
 
     head = file.read(_PIPE_HEAD)
     _format(io.BytesIO(head), source, settings)
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    copy = stack.enter_context(open(os.path.join(folder, "input"), "w+b"))  # noqa: SIM115
     copy.write(head)
     shutil.copyfileobj(file, copy)
     copy.seek(0)

@@ -16,13 +16,14 @@ from fracpool_cli.files.codecs.npy import NpyWriter
 from fracpool_cli.files.refusals import no_room
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
-
-LARGEST_BOX = 1 << 26
-"""In bytes. Asking for more unpacks the whole image into a work file, which is then mapped."""
+from fracpool_cli.settings import memory
 
 
 def spooling(image: Image, stack: ExitStack) -> Image:
-    """The work files last as long as `stack`."""
+    """A box too large for the cache unpacks the whole image into a work file, which is mapped.
+
+    The work files last as long as `stack`.
+    """
     header = image.header
     pixels = tuple(1 if axis.role == "channel" else axis.size for axis in header.axes)
 
@@ -36,7 +37,7 @@ def spooling(image: Image, stack: ExitStack) -> Image:
             count = math.prod(
                 len(range(n)[part]) for part, n in zip(fitted(box), shape, strict=True)
             )
-            if not mapped and count * dtype.itemsize > LARGEST_BOX:
+            if not mapped and count * dtype.itemsize > memory.cache_bytes():
                 try:
                     writer = _work_file(shape, dtype, image.order, stack)
                     for strip in image.strips():
@@ -48,7 +49,8 @@ def spooling(image: Image, stack: ExitStack) -> Image:
 
         return read_box
 
-    invalid = image.invalid and spooled(image.invalid, pixels, np.dtype(bool))
+    mask_shape = header.shape if header.masked_by_channel else pixels
+    invalid = image.invalid and spooled(image.invalid, mask_shape, np.dtype(bool))
     return replace(image, read=spooled(image.read, header.shape, header.dtype), invalid=invalid)
 
 

@@ -1,7 +1,7 @@
 """An image: a header that says what its values mean, and pixels that are read by box."""
 
 from fracpool_cli.image.axes import PRINTED, Axis, axes_from
-from fracpool_cli.image.header import Colour, Header, Origin
+from fracpool_cli.image.header import Colour, Credits, Header, Origin, same_place
 from fracpool_cli.image.pixels import Image
 from fracpool_cli.image.placement import Metadata, Sampling, World
 
@@ -9,6 +9,7 @@ __all__ = [
     "PRINTED",
     "Axis",
     "Colour",
+    "Credits",
     "Header",
     "Image",
     "Metadata",
@@ -16,4 +17,5 @@ __all__ = [
     "Sampling",
     "World",
     "axes_from",
+    "same_place",
 ]

@@ -72,8 +72,10 @@ def pooling(axes: Sequence[Axis], names: str) -> tuple[Axis, ...]:
     if not own:
         raise FracpoolError("an array does not name its axes, so use --layout instead of --axes")
     if absent := [name for name in names if name not in own]:
-        hint = "; to pool plain frames as depth, use --layout DHW" * ("N" in own and "Z" in absent)
-        raise FracpoolError(f"--axes {names}: it has no axis {absent[0]}, only {own}{hint}")
+        message = f"--axes {names}: it has no axis {absent[0]}, only {own}"
+        if "N" in own and "Z" in absent:
+            message += "; to pool plain frames as depth, use --layout DHW"
+        raise FracpoolError(message)
     if len(others := [name for name in names if name not in _LETTERS]) > 1:
         raise FracpoolError(
             f"--axes {names} pools {' and '.join(others)}; beside X, Y and Z, one axis can be"

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
-from fracpool_cli.image.placement import Metadata, Sampling
+from fracpool_cli.image.placement import Metadata, Sampling, World
 
 Value = TypeVar("Value")
 
@@ -23,6 +27,8 @@ class Colour(NamedTuple):
     """uint8 `[entries, 3 or 4]`, when the values are its indices, as labels are."""
     expanded_from: Array | None = None
     """The palette, when the values are its colours. `Image.indices` then gives the indices."""
+    description: tuple[tuple[bytes, bytes], ...] = ()
+    """Gamma, primaries and the like, as the names and bodies of PNG's chunks."""
     maximum: int | None = None
     """The value of white, where that is less than the dtype can hold."""
     alpha: int | None = None
@@ -38,6 +44,13 @@ class Colour(NamedTuple):
         return self.expanded_from is not None
 
 
+class Credits(NamedTuple):
+    """Who made a picture, and who owns it."""
+
+    author: str = ""
+    copyright: str = ""
+
+
 class Origin(NamedTuple):
     """How an image was read."""
 
@@ -48,6 +61,8 @@ class Origin(NamedTuple):
     warnings: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     """The keys of the file's other arrays or images."""
+    companions: tuple[str, ...] = ()
+    """The keys of `Image.companions`."""
     compressed: bool = False
     bits_as_uint16: bool = False
     """True if the file held bfloat16 as uint16, which is then how results are stored too."""
@@ -57,6 +72,8 @@ class Origin(NamedTuple):
     """The pooled axes in the order in which the user named them."""
     orientation: int = 1
     """The EXIF or TIFF orientation that was applied."""
+    nodata_given: bool = False
+    """True if the missing value is the user's, and not the file's."""
 
 
 class Header(NamedTuple):
@@ -79,6 +96,9 @@ class Header(NamedTuple):
 
     It is empty, or has one entry for all values, or one for each channel.
     """
+    masked_by_channel: bool = False
+    """True if each channel has a validity mask of its own."""
+    credits: Credits = Credits()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -100,6 +120,17 @@ class Header(NamedTuple):
     @property
     def pooled_axes(self) -> tuple[Axis, ...]:
         return tuple(axis for axis in self.axes if axis.role == "pooled")
+
+    @property
+    def samples_axis(self) -> int | None:
+        """Which axis holds a pixel's samples. A stack's planes of channels are frames instead."""
+        if self.origin.asked_axes:
+            last = len(self.axes) - 1
+            return last if self.axes[last].name in ("C", "S") else None
+        for at, axis in enumerate(self.axes):
+            if axis.role == "channel" and not axis.parts:
+                return at
+        return None
 
     @property
     def is_placed(self) -> bool:
@@ -137,13 +168,37 @@ class Header(NamedTuple):
             return values
         return tuple(values[asked.index(axis.name)] for axis in self.pooled_axes)
 
+    def with_dtype(self, dtype: DType) -> Header:
+        """The header of a result in another dtype, such as a sum.
+
+        The old nodata value could be a true result there, so NaN or the dtype's limit takes its
+        place. Windows with nothing in them must be filled with the new one.
+        """
+        if dtype == self.dtype:
+            return self
+        nodata: float | None
+        if self.nodata is None:
+            nodata = None
+        elif is_float(dtype):
+            nodata = math.nan
+        elif dtype.kind == "u":
+            nodata = int(np.iinfo(dtype).max)
+        else:
+            nodata = int(np.iinfo(dtype).min)
+        return self._replace(
+            dtype=dtype,
+            nodata=nodata,
+            colour=self.colour and self.colour._replace(maximum=None, expanded_from=None),
+            origin=self.origin._replace(nodata_given=False),
+        )
+
     def pooled(self, layers: Sequence[Grid]) -> Header:
         """The header of the result of pooling on these grids."""
         size = layers[-1].output_size
         if self.metadata is None and not self.is_placed:
             return self.resized(size)
         samplings = [Sampling.of(windows) for windows in axes_of(receptive_fields(layers))]
-        return self._sampled(size, samplings, record=True)
+        return self._sampled(size, samplings, record=self.is_placed)
 
     def unpooled(self, size: Sequence[int]) -> Header:
         """The header of the input that this is the result of, whose pooled axes had `size`."""
@@ -177,6 +232,33 @@ class Header(NamedTuple):
             axes.append(resized)
         metadata = self.metadata and self.metadata.sampled(by_name)
         return self._replace(axes=tuple(axes), metadata=metadata)
+
+
+def same_place(first: Header, second: Header) -> bool:
+    """False if two images of one size say that their elements lie in different places.
+
+    That is by a quarter of an element or more at any corner, or in another reference system.
+    """
+    ours, theirs = _position(first), _position(second)
+    if ours is None or theirs is None or (ours.axes, ours.names) != (theirs.axes, theirs.names):
+        return True
+    if ours.crs and theirs.crs and ours.crs != theirs.crs:
+        return False
+    sizes = {axis.name: axis.size for axis in first.own_axes}
+    ends = [(0.0, sizes.get(name, 1) - 1.0) for name in ours.axes]
+    corners = np.array(list(itertools.product(*ends))).T
+    places = np.array(ours.locate(*corners))
+    tolerances = [
+        np.linalg.norm(np.array(ours.locate(*(corners + step[:, None]))) - places, axis=0)
+        for step in np.eye(len(ours.axes)) / 4
+    ]
+    distances = np.linalg.norm(np.array(theirs.locate(*corners)) - places, axis=0)
+    return not (distances > np.min(tolerances, axis=0)).any()
+
+
+def _position(header: Header) -> World | None:
+    world = header.metadata.world() if header.metadata else None
+    return None if world is None or world.is_assumed else world
 
 
 @lru_cache(maxsize=16)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.tiles import Box, boxes, tile_shape
 from fracpool_cli.image.axes import unfolded
 from fracpool_cli.image.header import Header
+from fracpool_cli.settings import memory
 
-STRIP_ELEMENTS = 1 << 22
 Reader = Callable[[Box], Array]
 
 
@@ -30,7 +31,10 @@ class Image:
     mapped: bool = False
     """True if `read` gives views of a map of the file, which cost no memory whatever the box."""
     invalid: Reader | None = None
-    """The file's validity mask in a box: True where a pixel is missing, with one channel."""
+    """The file's validity mask in a box: True where a pixel is missing.
+
+    It has one channel, unless the header says `masked_by_channel`.
+    """
     coords: Array | None = None
     """The file's array of tile coordinates, as stored."""
     close: Callable[[], None] = lambda: None
@@ -58,7 +62,7 @@ class Image:
     @property
     def strip_size(self) -> int:
         """About how many elements to read at once."""
-        return STRIP_ELEMENTS
+        return memory.strip_elements()
 
     def whole(self) -> Array:
         """All values. Those of a large file are a read-only map, of it or of a work file."""
@@ -66,11 +70,50 @@ class Image:
 
     def held_whole(self) -> Image:
         """The same image, for reading many times: its file is decoded once."""
-        held = replace(self, read=self.whole().__getitem__)
+        held = replace(
+            self,
+            read=self.whole().__getitem__,
+            companions=tuple(each.held_whole() for each in self.companions),
+        )
         return held.without(self.invalid(self.everything)) if self.invalid else held
 
+    def for_sums(self) -> Image:
+        """The image to pool if windows are summed.
+
+        A stored offset counts once in a value, but many times in a sum, and a sum may not fit the
+        stored type. So scaled values become real ones, in float64, with NaN where one is missing.
+        """
+        header, metadata = self.header, self.header.metadata
+        if metadata is None:
+            return self
+        summed = replace(
+            self,
+            header=header._replace(metadata=metadata.summed()),
+            companions=tuple(each.for_sums() for each in self.companions),
+        )
+        if not (pairs := metadata.scales_for_sums()):
+            return summed
+        scales, offsets = np.array(pairs, np.float64).T
+
+        def read(box: Box) -> Array:
+            stored = self.read(box)
+            channels = box[-1] if len(pairs) > 1 else 0
+            values: Array = stored.astype(np.float64) * scales[channels] + offsets[channels]
+            values[is_missing(stored, Missing(header.nodata))] = np.nan
+            return values
+
+        real = summed.header.with_dtype(np.dtype(np.float64))._replace(
+            nodata=None if header.nodata is None else math.nan, negative_scale=()
+        )
+        return replace(summed, header=real, read=read, mapped=False)
+
     def without(self, absent: Array) -> Image:
-        """With a validity mask of the pixels that are `absent` in all their channels."""
+        """With a validity mask of the pixels that are `absent` in all their channels.
+
+        Where each channel has a mask of its own, it is `absent` itself.
+        """
+        if self.header.masked_by_channel:
+            return replace(self, invalid=absent.__getitem__)
         channels = tuple(at for at, axis in enumerate(self.header.axes) if axis.role == "channel")
 
         def invalid(box: Box) -> Array:

@@ -44,6 +44,11 @@ class Sampling(NamedTuple):
             return cls.spanning(windows.size, windows.count)
         return cls(first, (last - first) / (windows.count - 1))
 
+    @property
+    def edge(self) -> float:
+        """How far the result's outer edge lies inside the input's, in input elements."""
+        return self.first + (1 - self.step) / 2
+
     def inverse(self) -> Sampling:
         """Where the input's elements lie in the result.
 
@@ -51,6 +56,26 @@ class Sampling(NamedTuple):
         Sampling(first=-0.5, step=0.5)
         """
         return Sampling(-self.first / self.step, 1 / self.step)
+
+    def then(self, second: Sampling) -> Sampling:
+        """Where the elements of a result of this result lie in the first input."""
+        return Sampling(self.first + self.step * second.first, self.step * second.step)
+
+    def interpolate(self, values: Array, axis: int, count: int) -> Array:
+        """Coordinates of the input's elements along an axis, at the result's `count` elements.
+
+        They follow straight lines between neighbours, and on past the ends.
+
+        >>> Sampling(first=-0.5, step=2).interpolate(np.array([10, 20, 40]), 0, 2).tolist()
+        [5.0, 30.0]
+        """
+        values = np.moveaxis(np.asarray(values, np.float64), axis, -1)
+        last = values.shape[-1] - 1
+        places = self.first + self.step * np.arange(count)
+        before = np.floor(places).astype(np.intp).clip(0, max(last - 1, 0))
+        low, high = values[..., before], values[..., np.minimum(before + 1, last)]
+        between: Array = low + (high - low) * (places - before)
+        return np.moveaxis(between, -1, axis)
 
     def largest_shift(self, windows: Windows) -> float:
         """How far any window's centre lies from its element's, in result elements."""
@@ -68,6 +93,10 @@ class World(NamedTuple):
     units: tuple[str, ...]
     locate: Callable[..., Sequence[Array]]
     """From an array of positions for each of `axes` to an array for each of `names`."""
+    crs: object = None
+    """The reference system, as a value that can be compared."""
+    is_assumed: bool = False
+    """True if the file states no position, and this one follows from its scale alone."""
 
 
 class Metadata(ABC):
@@ -100,6 +129,17 @@ class Metadata(ABC):
 
     def revalued(self) -> Self:
         """The same for values that were rescaled for viewing, to which no scale or unit applies."""
+        return self
+
+    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
+        """A scale and an offset, for all values or for each channel, if sums need real values.
+
+        Empty if the stored values can be summed as they are.
+        """
+        return ()
+
+    def summed(self) -> Self:
+        """The same for sums of the real values, to which no packing or valid range applies."""
         return self
 
     def facts(self) -> dict[str, object]:

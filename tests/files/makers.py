@@ -3,6 +3,8 @@
 import gzip
 import io
 import struct
+import subprocess
+import sys
 import zlib
 from types import SimpleNamespace
 
@@ -34,6 +36,16 @@ def load(data, name="input", **settings):
     facts = header.origin._asdict() | (header.colour._asdict() if header.colour else {})
     return SimpleNamespace(
         data=values, header=header, layout=header.layout, coords=image.coords, **facts
+    )
+
+
+def run_without(module, words):
+    """A command, in a Python that cannot import `module`."""
+    script = (
+        f"import sys; sys.modules['{module}'] = None; from fracpool_cli.cli.main import run; run()"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", script, *words.split()], capture_output=True, text=True
     )
 
 

@@ -65,9 +65,10 @@ def test_frames_that_pooling_makes_alike_keep_their_time(fracpool, output):
     assert shown(f"y.{output}")[1] == (100, 100)
 
 
-def test_the_default_stays_tiff_and_a_stack_animates_only_if_asked(fracpool):
+def test_the_default_is_apng_and_a_stack_animates_only_if_asked(fracpool):
     load(animation("gif"), "x.gif")
-    assert fracpool("pool x.gif --json").records[0]["outputs"][0].endswith("x.pooled.tiff")
+    assert fracpool("pool x.gif --json").records[0]["outputs"][0].endswith("x.pooled.apng")
+    assert shown("fracpool-out/x.pooled.apng")[1] == DURATIONS
     stack = noise((5, 20, 30), "uint16")
     load(tiff(stack), "x.tif")
     assert "5 frames; tiff can" in fracpool("pool x.tif -o y.png", status=1).err

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import hdf5, heic, load, noise, written
 
@@ -72,12 +70,10 @@ def test_a_missing_extra_gives_the_install_command(module, extra, monkeypatch):
         "weldon -k 3 --mask",
     ],
 )
-def test_streaming_gives_what_memory_gives(fracpool, monkeypatch, stored, command):
+def test_streaming_gives_what_memory_gives(fracpool, memory_budget, stored, command):
     np.save("x.npy", stored)
     fracpool(f"{command} x.npy -o whole")
-    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
-    monkeypatch.setattr("fracpool_cli.settings.memory.BUDGET", 256)
+    memory_budget(1000)
     fracpool(f"{command} x.npy -o strips")
     assert sorted(p.name for p in Path("strips").iterdir()) == sorted(
         p.name for p in Path("whole").iterdir()

@@ -1,7 +1,10 @@
 import contextlib
+import gc
 import json
 import pickle
 import struct
+import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from numpy.lib import format as npy
 from fracpool_cli import FracpoolError
 from fracpool_cli.files.gridfile import load_grid_file
 from tests.cases import assert_same
-from tests.files.makers import hdf5, load, noise, one_of_each, png, written
+from tests.files.makers import hdf5, load, noise, one_of_each, png, tiff, written
 
 GOOD = one_of_each()
 TERABYTE = written(
@@ -59,6 +62,8 @@ def assert_refused(fracpool, data, cause, options=""):
         (zipped("x.npy", TERABYTE), "needs 1,000,000,000,128 bytes"),
         (png(noise((1, 1)), 8, 0, size=(500_000, 500_000)), "--max-pixels"),
         (png(noise((1, 1)), 8, 0, size=(20_000, 20_000)), "damaged"),
+        (b"P5 1 1 255\n\0P5 2 1 255\n\0\0", "several sizes"),
+        (2 * written(np.save, np.ones(3)), "several arrays"),
         (b"P5 30000 30000 255\n\0", "damaged"),
         (b"P5 20 20 100\n" + b"\xff" * 400, "above its maximum"),
         (
@@ -145,3 +150,25 @@ def test_mutated_grid_files_are_sound_or_refused():
                 (grid,) = load_grid_file("grid.json").layers
                 for size, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True):
                     assert all(0 <= a < b <= size for a, b in zip(starts, ends, strict=True))
+
+
+@pytest.mark.parametrize("kind", ["png", "tiff", "jpeg", "jpeg2000", "webp", "avif"])
+def test_a_failed_decode_keeps_pythons_counts_right_and_holds_no_pixels(kind):
+    rgb = noise((200, 200, 3))
+    cut = png(rgb[:100], 8, 2, size=(200, 200))
+    as_strip = {"shape": rgb.shape, "dtype": "u1", "compression": "png", "rowsperstrip": 200}
+    data = {"png": cut, "tiff": tiff(iter([cut]), **as_strip)}.get(kind) or GOOD[kind][:-99]
+
+    def counts_after(failures):
+        for _ in range(failures):
+            with pytest.raises(FracpoolError):
+                load(data)
+        gc.collect()
+        return sys.getrefcount(None), tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        (nones, held), (nones_later, held_later) = counts_after(3), counts_after(100)
+    finally:
+        tracemalloc.stop()
+    assert nones - nones_later < 50 and held_later - held < 20 * rgb.nbytes

@@ -7,8 +7,6 @@ from astropy.io import fits
 from astropy.wcs import WCS, DistortionLookupTable
 
 import fracpool_cli as fp
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise, pillow, written
 
@@ -37,6 +35,7 @@ PLATE = {
     **{f"PPO{n}": 177500.0 * (n % 3 == 0) for n in range(1, 7)},
     **{f"AMD{a}{n}": {1: 67.1, 2: 0.1, 4: 1e-4}.get(n, 0.0) for a in "XY" for n in range(1, 21)},
 }
+TPV = {"CTYPE1": "RA---TPV", "CTYPE2": "DEC--TPV", "PV1_1": 1, "PV2_1": 1, "PV1_4": 0.002}
 SYSTEMS = {
     "cdelt": CENTRED | DELTAS,
     "defaults": {"CTYPE1": "A", "CTYPE2": "B"},
@@ -47,6 +46,9 @@ SYSTEMS = {
     "cd": CD,
     "sip": CD | SIP | {"CTYPE1": "RA---TAN-SIP", "CTYPE2": "DEC--TAN-SIP"},
     "tpv": CD | {"CTYPE1": "RA---TPV", "CTYPE2": "DEC--TPV", "PV1_1": 1, "PV2_1": 1, "PV1_4": 0.1},
+    "tpv with pc": CENTRED | DELTAS | TPV | {"PC1_1": 0.8, "PC1_2": 0.6, "PC2_1": -0.6},
+    "tpv with cdelt": CENTRED | DELTAS | TPV,
+    "tpv with crota": CENTRED | DELTAS | TPV | {"CROTA2": 31.0},
     "plate": PLATE,
 }
 
@@ -144,7 +146,7 @@ def test_nan_is_the_missing_value_of_floats(fracpool):
     fracpool("pool x.fits -s 1,3 -o y.fits")
     assert fits.getdata("y.fits").tolist() == [[1, -99, -99]]
     fracpool("pool x.fits -s 1,3 -o y.fits --nodata -99")
-    assert np.isnan(fits.getdata("y.fits")).all()
+    np.testing.assert_array_equal(fits.getdata("y.fits")[0, 1:], np.nan)
 
 
 def test_extensions_by_name_or_number(fracpool):
@@ -152,8 +154,10 @@ def test_extensions_by_name_or_number(fracpool):
     hdus = [hdu(None, TELESCOP="ours"), fits.BinTableHDU(np.zeros(2, "i4,i4"), name="LOG")]
     hdus += [fits.ImageHDU(SKY // 2 + at, name=n, ver=v) for at, (n, v) in enumerate(images)]
     data = written(fits.HDUList(hdus).writeto)
-    first = load(data, "x.fits")
-    assert (first.key, first.others) == ("2", ("ERR", "4")) and "--key" in first.warnings[0]
+    with pytest.raises(fp.FracpoolError, match="images 2, 4; choose one with --key"):
+        load(data, "x.fits")
+    one = load(written(fits.HDUList(hdus[:4]).writeto))
+    assert (one.key, one.others, one.warnings) == ("SCI", ("ERR",), ())
     for key, at in (("err", 1), ("3", 1), ("SCI", 0), ("SCI,2", 2)):
         assert_same(load(data, key=key).data, SKY // 2 + at)
     with pytest.raises(fp.FracpoolError, match="its images are 2 SCI, 3 ERR, 4 SCI"):
@@ -193,11 +197,10 @@ def test_cards_with_faults_of_syntax_do_not_stop_a_run(fracpool):
 
 
 @pytest.mark.parametrize("cards", [{}, {"BZERO": 32768}, {"BSCALE": 0.5, "BLANK": 7}])
-def test_strips_give_what_memory_gives(fracpool, monkeypatch, cards):
+def test_strips_give_what_memory_gives(fracpool, memory_budget, cards):
     hdu(noise((3, 30, 44), "int16") // 4096, **cards).writeto("x.fits")
     fracpool("pool x.fits -u 0.3 -o whole.fits")
-    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
+    memory_budget(6400)
     fracpool("pool x.fits -u 0.3 -o strips.fits --max-pixels 1000")
     assert Path("strips.fits").read_bytes() == Path("whole.fits").read_bytes()
 
@@ -228,3 +231,43 @@ def test_cut_off_and_absurd_files():
     for packed in (gzip.compress(data), tiles):
         with pytest.raises(fp.FracpoolError, match="--max-pixels"):
             load(packed, max_pixels=100)
+
+
+@pytest.mark.parametrize("own", [CD, CENTRED | DELTAS])
+def test_an_extension_with_its_own_matrix_inherits_none(fracpool, own):
+    primary = hdu(None, **CENTRED, **DELTAS, PC1_2=0.6, PC2_1=-0.6, TELESCOP="ours")
+    fits.HDUList([primary, hdu(SKY, fits.ImageHDU, INHERIT=True, **own)]).writeto("x.fits")
+    fracpool("pool x.fits -s 12,13 -o y.fits")
+    assert_same_place(fits.getheader("x.fits", 1), fits.getheader("y.fits", 1), SKY.shape, (12, 13))
+    assert fits.getval("y.fits", "TELESCOP", ext=1) == "ours"
+
+
+def test_a_cameras_pixel_sizes_follow(fracpool):
+    hdu(SKY, XPIXSZ=3.76, YPIXSZ=3.76, XBINNING=1, PIXSCALE=1.25, FOCALLEN=620.0).writeto("x.fits")
+    fracpool("pool x.fits -r 2 -o y.fits")
+    cards = fits.getheader("y.fits")
+    kept = [cards[key] for key in ("XPIXSZ", "YPIXSZ", "XBINNING", "PIXSCALE", "FOCALLEN")]
+    assert kept == [7.52, 7.52, 2, 2.5, 620] and "2 x 2" in cards["HISTORY"][0]
+
+
+@pytest.mark.parametrize("name", ["x.fits", "x.fits.gz"])
+@pytest.mark.parametrize("kind", [fits.PrimaryHDU, fits.CompImageHDU])
+def test_what_a_mask_flags_never_wins(fracpool, name, kind):
+    values, flags = np.array([[900, 1, 7, 7], [2, 3, 7, 7]], "i2"), np.ones((2, 4), "u1")
+    flags[:, :2] = [[4, 0], [0, 0]]
+    first = [] if kind is fits.PrimaryHDU else [hdu(None)]
+    fits.HDUList([*first, kind(values), fits.ImageHDU(flags, name="MASK")]).writeto(name)
+    assert "warning" not in fracpool(f"pool {name} -s 1,2 -o y.fits").err
+    with fits.open("y.fits") as result:
+        result.verify("exception")
+        assert (result[-2].data[0, 0], result["MASK"].data.tolist()) == (3, [[0, 1]])
+
+
+@pytest.mark.parametrize("kind", [fits.PrimaryHDU, fits.ImageHDU, fits.CompImageHDU])
+def test_datasum_shows_damage(kind):
+    hdu(SKY, kind).writeto("x.fits", checksum=True)
+    data = bytearray(Path("x.fits").read_bytes())
+    assert_same(load(data).data, SKY)
+    data[-2000] ^= 1
+    with pytest.raises(fp.FracpoolError, match="DATASUM does not match"):
+        load(data)

@@ -12,7 +12,6 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.codecs.png import frames
 from tests.cases import assert_same
 from tests.files.makers import exif, load, noise, one_of_each, pillow, png, png_chunk, written
 from tests.files.test_bad_input import zipped
@@ -76,7 +75,6 @@ def with_wrong_checksum(name, body, true_name=None):
         (png(RGB, 8, 2)[:-12], "cut off"),
         (png(RGB, 8, 2)[:-12] + bytes(99), "end is broken"),
         (b"P6 20 12 255\n" + RGB.tobytes() + b"made by hand", "further bytes"),
-        (b"P6 20 12 255\n" + RGB.tobytes() + b"P5 1 1 255\n\0", "another size"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -125,11 +123,6 @@ def test_a_gif_without_its_trailer(cut):
     assert "end marker" in loaded.warnings[0]
 
 
-def test_a_png_over_a_million_pixels_wide():
-    row = noise((1, 1_000_001))
-    assert_same(load(png(row, 8, 0)).data, row)
-
-
 @pytest.mark.parametrize(
     ("bits", "colour", "channels"),
     [
@@ -142,10 +135,9 @@ def test_a_png_over_a_million_pixels_wide():
         (16, 6, (4,)),
     ],
 )
-def test_a_long_png_keeps_its_depth(monkeypatch, bits, colour, channels):
-    monkeypatch.setattr(frames, "LIBPNG_SIDE", 5)
-    samples = noise((9, 11, *channels), "uint16" if bits == 16 else "uint8", 2**bits - 1)
-    data = imagecodecs.png_encode(samples) if bits == 16 else png(samples, bits, colour)
+def test_a_long_png_keeps_its_depth(bits, colour, channels):
+    samples = noise((1, 1_000_001, *channels), "uint16" if bits == 16 else "uint8", 2**bits - 1)
+    data = png(samples, bits, colour)
     assert_same(load(data, labels=True).data, samples)
 
 
@@ -204,7 +196,7 @@ def test_no_printed_size_is_made_up():
     assert load(pillow(RGB, "jpeg", exif=exif(1))).header.dpi is None
 
 
-@pytest.mark.parametrize("kind", ["png", "apng", "gif", "jpeg", "ppm", "jpeg2000", "heic"])
+@pytest.mark.parametrize("kind", ["png", "apng", "gif", "jpeg", "jpeg2000", "heic"])
 def test_a_dry_run_decodes_nothing(fracpool, monkeypatch, kind):
     Path("x").write_bytes(one_of_each()[kind])
     for decoder in (
@@ -213,7 +205,6 @@ def test_a_dry_run_decodes_nothing(fracpool, monkeypatch, kind):
         "imagecodecs.jpeg2k_decode",
         "PIL.ImageFile.ImageFile.load",
         "pillow_heif.HeifImage.load",
-        "fracpool_cli.files.codecs.pnm._frames",
     ):
         monkeypatch.setattr(decoder, None)
     fracpool("pool x --dry-run")

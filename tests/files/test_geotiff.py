@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,12 @@ from rasterio.enums import ColorInterp
 from rasterio.rpc import RPC
 from rasterio.transform import Affine, RPCTransformer
 
-from fracpool_cli.files import spooling
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.files.codecs.shared import blocks
-from fracpool_cli.image import pixels
+from fracpool_cli.files.codecs.geo.opening import open_dataset
+from fracpool_cli.files.reading import open_image
+from fracpool_cli.settings.files import ReadSettings
 from tests.cases import assert_same
-from tests.files.makers import load, noise
+from tests.conftest import files_in
+from tests.files.makers import load, noise, pillow, run_without, tiff
 from tests.files.rasters import NORTH_UP, assert_same_masked, geotiff, pooled, windows
 
 pytestmark = pytest.mark.filterwarnings(
@@ -125,14 +126,13 @@ def test_a_palette_raster_with_nodata(fracpool):
     classes = np.where(VALID, noise((1, 37, 52), top=3), 9).astype("u1")
     colours = {index: (20 * index, 9, 200 - 20 * index, 255) for index in range(10)}
     geotiff(classes, nodata=9, photometric="palette", then=lambda d: d.write_colormap(1, colours))
-    fracpool(f"{POOL} --labels")
+    fracpool(f"{POOL} --labels --priority 3,2,1")
     assert_pooled_as_gdal_reads()
     with rasterio.open("y.tif") as y:
         assert y.colormap(1)[3] == colours[3]
-    fracpool(POOL)
-    with rasterio.open("y.tif") as y:
-        expected = 20 * pooled(np.ma.masked_equal(classes[0], 9), windows())
-        assert_same_masked(y.read(1, masked=True), expected)
+    with open_image("x.tif", ReadSettings()) as image:
+        assert image.header.is_labels
+        assert_same(image.whole(), classes[0])
 
 
 def test_nodata_values_mark_whole_pixels(fracpool):
@@ -184,22 +184,142 @@ def test_bands_keep_their_meaning_and_none_becomes_alpha(fracpool, photometric, 
     assert record["channel_names"] == record["band_names"]
 
 
-def test_a_negative_scale_gets_a_warning(fracpool):
-    geotiff(BANDS[:1], then=lambda d: setattr(d, "scales", [-2]))
-    assert "--reduce min" in fracpool(POOL).err
+def test_the_header_tells_of_a_negative_scale_and_of_nan():
+    geotiff(BANDS.astype("f4"), nodata=-9, then=lambda d: setattr(d, "scales", [-2, 1, 1]))
+    header = load(Path("x.tif").read_bytes()).header
+    assert header.negative_scale == (True, False, False) and not header.origin.warnings
+    assert header.nan_is_missing and header.nodata == -9
+    assert not load(Path("x.tif").read_bytes(), nodata="none").header.nan_is_missing
 
 
-def test_pages_in_different_places_get_a_warning(fracpool):
+def test_a_window_of_nan_is_stored_as_nodata(fracpool):
+    geotiff(np.array([[[np.nan, np.nan, 1, 2]]], "f4"), nodata=-9)
+    fracpool("pool x.tif -s 1,2 -o y.tif")
+    with rasterio.open("y.tif") as y:
+        assert y.read(1, masked=True).tolist() == [[None, 2]]
+
+
+def test_key_picks_one_of_several_rasters(fracpool):
     geotiff(BANDS)
-    geotiff(BANDS, transform=Affine(30, 0, 0, 0, -20, 0), append_subdataset="YES")
-    assert "different places" in fracpool(POOL).err
+    geotiff(BANDS // 2, transform=Affine(30, 0, 0, 0, -20, 0), append_subdataset="YES")
+    assert "images 0, 1; choose one with --key" in fracpool(POOL, status=1).err
+    fracpool("pool x.tif --key 1 -r 1 -o y.tif")
+    with rasterio.open("y.tif") as y:
+        assert y.transform.c == 0
+        assert_same(y.read(), BANDS // 2)
 
 
-def test_the_default_stays_png_with_a_warning(fracpool):
-    geotiff(BANDS, nodata=0)
-    error = fracpool("pool x.tif -o .").err
-    assert Path("x.pooled.png").exists()
-    assert all(word in error for word in ("CRS", "transform", "nodata", "--format same"))
+@pytest.mark.parametrize("option", ["", "--format same"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("x.tif", {}),
+        ("x.png", {"driver": "PNG"}),
+        ("x.png", {"driver": "PNG", "worldfile": "YES"}),
+        ("x.jpg", {"driver": "JPEG"}),
+        ("x.bmp", {"driver": "BMP"}),
+        ("x.jp2", {"driver": "JP2OpenJPEG"}),
+        ("x.jp2", {"driver": "JP2OpenJPEG", "geojp2": "NO"}),
+    ],
+    ids=str,
+)
+def test_any_georeferenced_picture_gives_a_geotiff(fracpool, name, options, option):
+    geotiff(noise((3, 37, 52)), name, **options)
+    if "worldfile" in options or name == "x.jp2":
+        Path(f"{name}.aux.xml").unlink(missing_ok=True)
+    assert "warning" not in fracpool(f"pool {name} -r 1 -o . {option}").err
+    with rasterio.open(name) as x, rasterio.open("x.pooled.tiff") as y:
+        assert (y.transform, y.crs) == (NORTH_UP, x.crs)
+        assert_same(y.read(), x.read())
+
+
+def test_a_prj_gives_the_crs_of_a_world_file(fracpool):
+    Path("x.png").write_bytes(pillow(noise((8, 8)), "png"))
+    Path("x.pgw").write_text("30\n0\n0\n-30\n15\n-15\n")
+    Path("x.prj").write_text(rasterio.CRS.from_epsg(32633).to_wkt())
+    fracpool("pool x.png -o y.tif")
+    with rasterio.open("y.tif") as y:
+        assert (y.crs.to_epsg(), tuple(y.bounds)) == (32633, (0, -240, 240, 0))
+
+
+def test_a_picture_with_only_statistics_beside_it_is_plain(fracpool):
+    Path("x.png").write_bytes(pillow(noise((8, 8)), "png"))
+    with rasterio.open("x.png") as x:
+        x.stats()
+    assert Path("x.png.aux.xml").exists()
+    assert fracpool("pool x.png --json").records[0]["outputs"][0].endswith("x.pooled.png")
+
+
+@pytest.mark.parametrize("ending", [".tfw", ".tif.aux.xml", ".tif.msk"])
+def test_a_broken_sidecar_is_refused(fracpool, ending):
+    Path("x.tif").write_bytes(tiff(noise((8, 8))))
+    Path(f"x{ending}").write_text("<VRTDataset")
+    assert f"x{ending} beside it cannot be read" in fracpool(POOL, status=1).err
+
+
+def test_gdal_sees_no_overview_file(fracpool):
+    with rasterio.Env(TIFF_USE_OVR=True):
+        geotiff(BANDS)
+        with rasterio.open("x.tif", "r+") as x:
+            x.build_overviews([2])
+    with ExitStack() as stack:
+        assert Path("x.tif.ovr").exists() and not open_dataset("x.tif", "tiff", stack).overviews(1)
+    geotiff(BANDS, then=lambda d: d.update_tags(ns="OVERVIEWS", OVERVIEW_FILE="other.tif"))
+    assert "OVERVIEW_FILE" in fracpool(POOL, status=1).err
+
+
+@pytest.mark.parametrize("name", ["zip:a!b.tif", "GTIFF_DIR:2:x.tif", "a?b#c"])
+def test_a_name_is_only_a_name(fracpool, name):
+    geotiff(BANDS)
+    Path("x.tif").rename(name)
+    fracpool("pool -r 1 -o y.npy", name)
+    assert_same(np.load("y.npy"), BANDS.transpose(1, 2, 0))
+
+
+def test_without_rasterio_a_raster_is_refused_and_a_plain_tiff_is_read():
+    geotiff(BANDS)
+    tifffile.imwrite("plain.tif", BANDS[0])
+    ran = run_without("rasterio", "pool x.tif plain.tif -o out")
+    assert ran.returncode == 1 and "fracpool-cli[geo]" in ran.stderr
+    assert list(files_in("out")) == ["plain.pooled.png"]
+
+
+def test_values_of_four_bits_are_data():
+    geotiff(noise((1, 9, 9), top=15), nbits=4)
+    assert_same(load(Path("x.tif").read_bytes()).data, noise((9, 9), top=15))
+
+
+@pytest.mark.parametrize("taken", [[255], [255, 0]])
+def test_nodata_of_one_band_leaves_the_others_alone(fracpool, taken):
+    bands = np.array([[[255, 3, 255, 255]], [[1, taken[0], 0, taken[-1]]]], "u1")
+    geotiff(bands)
+    band = '<PAMRasterBand band="1"><NoDataValue>255</NoDataValue></PAMRasterBand>'
+    Path("x.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    fracpool("pool x.tif -s 1,2 -o y.tif")
+    with rasterio.open("y.tif") as y:
+        assert y.read(masked=True).tolist() == [[[3, None]], [[255, taken[-1]]]]
+
+
+def test_geolocation_arrays_are_not_copied_stale(fracpool):
+    geotiff(BANDS, then=lambda d: d.update_tags(ns="GEOLOCATION", PIXEL_STEP="1"))
+    assert "does not keep its GEOLOCATION metadata" in fracpool(POOL).err
+    with rasterio.open("y.tif") as y:
+        assert not y.tags(ns="GEOLOCATION")
+
+
+def test_a_crs_that_only_a_sidecar_held_is_kept(fracpool):
+    geotiff(BANDS, crs="+proj=eqearth +lon_0=11 +datum=WGS84")
+    fracpool(POOL)
+    with rasterio.open("y.tif") as y:
+        assert {"proj": "eqearth", "lon_0": 11}.items() <= y.crs.to_dict().items()
+
+
+@pytest.mark.parametrize("options", [{}, {"compress": "deflate"}, {"driver": "PNG"}], ids=str)
+def test_a_cut_off_raster_is_refused_in_one_line(fracpool, options):
+    geotiff(BANDS, **options)
+    Path("x.tif").write_bytes(Path("x.tif").read_bytes()[:6000])
+    error = fracpool(POOL, status=1).err
+    assert "damaged or cut off" in error and error.count("\n") == 1 and "/" not in error
 
 
 def test_a_world_file_gives_the_place(fracpool):
@@ -224,25 +344,21 @@ def test_a_world_file_gives_the_place(fracpool):
     ids=str,
 )
 @pytest.mark.parametrize("in_strips", [False, True])
-def test_every_way_of_storing(fracpool, monkeypatch, options, in_strips):
+def test_every_way_of_storing(fracpool, memory_budget, options, in_strips):
     geotiff(np.where(VALID, BANDS, np.nan).astype("f4"), nodata=np.nan, **options)
     if in_strips:
-        monkeypatch.setattr(npy, "MAP_ABOVE", 100)
-        monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 700)
-        monkeypatch.setattr(blocks, "BLOCK_BYTES", 100)
+        memory_budget(44800)
     fracpool(POOL)
     assert_pooled_as_gdal_reads()
     with rasterio.open("x.tif") as x, rasterio.open("y.tif") as y:
         assert (y.compression is None) == (x.compression is None)
 
 
-def test_a_masked_raster_in_strips_with_pictures(fracpool, monkeypatch):
+def test_a_masked_raster_in_strips_with_pictures(fracpool, memory_budget):
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
         tiles = {"tiled": True, "blockxsize": 16, "blockysize": 16}
         geotiff(BANDS, then=lambda d: d.write_mask(VALID), compress="deflate", **tiles)
-    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 700)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 100)
-    monkeypatch.setattr(spooling, "LARGEST_BOX", 1800)
+    memory_budget(44800)
     fracpool(f"{POOL} --max-pixels 256 --overlay --mask")
     assert_pooled_as_gdal_reads()
     assert "one strip or tile" in fracpool(f"{POOL} --max-pixels 255", status=1).err
@@ -254,9 +370,10 @@ def test_lerc_keeps_nan_without_a_nodata_value():
     assert_same(load(Path("x.tif").read_bytes()).data, values[0])
 
 
-def test_unpooling_gives_the_first_place_back(fracpool):
+@pytest.mark.parametrize("option", ["", "--kernel-size 5", "--overlap"])
+def test_unpooling_gives_the_first_place_back(fracpool, option):
     geotiff(BANDS, nodata=0)
-    fracpool(f"{POOL} --mask")
-    fracpool("unpool y.tif y.mask.npy -s 37x52 -o z.tif")
-    with rasterio.open("z.tif") as z:
-        assert z.transform.almost_equals(NORTH_UP) and z.nodata == 0
+    fracpool(f"{POOL} --mask {option}")
+    with open_image("y.tif", ReadSettings()) as image:
+        transform = image.header.unpooled((37, 52)).metadata.transform
+    assert Affine(*transform).almost_equals(NORTH_UP)

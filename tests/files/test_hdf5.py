@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.codecs.shared import blocks
-from fracpool_cli.image import pixels
 from tests.cases import assert_same
 from tests.files.makers import load, noise
 
@@ -26,8 +24,8 @@ def stored(attributes=(), user_block=None, **options):
 
 
 @pytest.mark.parametrize("size", [512, 4096, 1 << 20])
-def test_any_user_block(size, monkeypatch):
-    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
+def test_any_user_block(size, memory_budget):
+    memory_budget(6400)
     assert_same(load(b"MATLAB 7.3" + stored(user_block=size)[10:]).data, X)
 
 
@@ -66,22 +64,18 @@ def test_dimension_scales_are_not_the_data():
 
 
 @pytest.mark.parametrize("chunks", [None, (1, 7, 9), (3, 40, 1), (1, 1, 50), (3, 2, 2)])
-def test_strips_give_what_memory_gives(fracpool, monkeypatch, chunks):
+def test_strips_give_what_memory_gives(fracpool, memory_budget, chunks):
     load(stored(data=X.astype(">u2"), chunks=chunks, compression=chunks and "gzip"), "x.h5")
     fracpool("pool x.h5 -u 0.3 --mask -o whole.npy")
-    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 300)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 200)
-    monkeypatch.setattr(blocks, "CACHE_BYTES", 1500)
+    memory_budget(6400)
     fracpool("pool x.h5 -u 0.3 --mask -o strips.npy --max-pixels 1000")
     for ending in ("npy", "mask.npy"):
         assert_same(np.load(f"strips.{ending}"), np.load(f"whole.{ending}"))
 
 
 @pytest.mark.parametrize(("chunk", "most"), [((1, 4, 5), 1), ((3, 40, 1), 1), ((3, 4, 5), 3)])
-def test_no_chunk_is_unpacked_again_and_again(monkeypatch, chunk, most):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 100)
-    monkeypatch.setattr(blocks, "CACHE_BYTES", 1500)
+def test_no_chunk_is_unpacked_again_and_again(memory_budget, chunk, most):
+    memory_budget(6400)
     times = Counter()
 
     def unpack(box):

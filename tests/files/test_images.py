@@ -183,9 +183,8 @@ def test_fax_tiff(compression):
 def test_min_is_white_is_inverted():
     grey = noise((6, 9), "uint16")
     assert_same(load(tiff(grey, photometric="miniswhite")).data, 65535 - grey)
-    assert load(tiff(np.array([[True, False]]), photometric="miniswhite")).data.tolist() == [
-        [0, 255]
-    ]
+    scan = tiff(np.array([[True, False]]), metadata=None, software="a scanner")
+    assert load(scan).data.tolist() == [[0, 255]]
 
 
 def test_ycbcr_tiff_becomes_rgb():
@@ -201,7 +200,7 @@ def test_thumbnails_and_pyramid_levels_are_not_frames(flagged):
             writer.write(RGB[::step, ::step], subfiletype=int(flagged and step > 1))
     loaded = load(buffer.getvalue())
     assert_same(loaded.data, RGB)
-    assert bool(loaded.warnings) != flagged
+    assert not loaded.warnings
 
 
 def test_a_stack_behind_one_tiff_header_is_read_whole():

@@ -1,6 +1,4 @@
 import gzip
-import sys
-from importlib import import_module
 from pathlib import Path
 
 import nibabel
@@ -10,10 +8,8 @@ from nibabel.affines import apply_affine
 from nibabel.eulerangles import euler2mat
 
 import fracpool_cli as fp
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.image import pixels
 from tests.cases import assert_same
-from tests.files.makers import load, noise, pillow, tiff
+from tests.files.makers import load, noise, pillow, run_without, tiff
 
 VOLUME = noise((14, 17, 9), "int16")
 SERIES = noise((14, 17, 9, 3), "int16")
@@ -91,11 +87,10 @@ def test_unpooling_gives_true_zeros_in_the_first_place(fracpool, scaling, dtype)
 
 
 @pytest.mark.parametrize("scaling", [None, (-2, 5)])
-def test_strips_give_what_memory_gives(fracpool, monkeypatch, scaling):
+def test_strips_give_what_memory_gives(fracpool, memory_budget, scaling):
     save("x.nii", SERIES, scaling=scaling, order=">")
     fracpool("pool x.nii -u 0.3 -o whole.nii")
-    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 100)
+    memory_budget(6400)
     fracpool("pool x.nii -u 0.3 -o strips.nii --max-pixels 1000")
     assert Path("strips.nii").read_bytes() == Path("whole.nii").read_bytes()
 
@@ -118,7 +113,7 @@ def test_other_inputs_can_be_written_as_nifti(fracpool):
         assert_same(np.asarray(nibabel.load(f"{name}.pooled.nii").dataobj), values)
 
 
-def test_bad_files(monkeypatch):
+def test_bad_files():
     save("x.nii", VOLUME)
     data = Path("x.nii").read_bytes()
     absurd = data[:42] + b"\xff\x7f" * 3 + data[48:]
@@ -130,8 +125,4 @@ def test_bad_files(monkeypatch):
     with pytest.raises(fp.FracpoolError, match="--max-pixels"):
         load(gzip.compress(absurd))
     assert "extensions are damaged" in load(data[:352] + bytes(4) + data[356:]).warnings[0]
-    monkeypatch.setitem(sys.modules, "nibabel", None)
-    monkeypatch.delitem(sys.modules, "fracpool_cli.files.codecs.nifti")
-    monkeypatch.setattr("fracpool_cli.files.formats._imported", import_module)
-    with pytest.raises(fp.FracpoolError, match=r"fracpool-cli\[nifti\]"):
-        load(data)
+    assert "fracpool-cli[nifti]" in run_without("nibabel", "info x.nii").stderr

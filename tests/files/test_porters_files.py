@@ -22,10 +22,9 @@ def pooled(x, **options):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("in_strips", [False, True])
-def test_safetensors_and_raw_keep_every_bit(fracpool, monkeypatch, dtype, in_strips):
+def test_safetensors_and_raw_keep_every_bit(fracpool, memory_budget, dtype, in_strips):
     if in_strips:
-        monkeypatch.setattr("fracpool_cli.files.codecs.npy.MAP_ABOVE", 0)
-        monkeypatch.setattr("fracpool_cli.image.pixels.STRIP_ELEMENTS", 60)
+        memory_budget(3840)
     x = X.astype(dtype)
     save_file({"x": x, "other": x[0]}, "x.safetensors")
     x.tofile("x.bin")

@@ -9,10 +9,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.image import pixels
 from tests.cases import assert_same
-from tests.files.makers import noise
+from tests.files.makers import load, noise, tiff
 from tests.files.rasters import pooled, windows
 
 POOL = "pool x.tif --seed 1 --save-grid grid.json -o y.tif"
@@ -57,11 +55,10 @@ def test_imagej_keeps_axes_scale_and_names(fracpool, options):
 
 @pytest.mark.parametrize("in_strips", [False, True])
 @pytest.mark.parametrize("sizes", ["ZYX -s 4x8x10", "XZY -s 10x4x8"])
-def test_named_axes_of_imagej(fracpool, monkeypatch, sizes, in_strips):
+def test_named_axes_of_imagej(fracpool, memory_budget, sizes, in_strips):
     imagej()
     if in_strips:
-        monkeypatch.setattr(npy, "MAP_ABOVE", 100)
-        monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 700)
+        memory_budget(44800)
     fracpool(f"{POOL} --axes {sizes}")
     values, axes, said, _ = result()
     assert_same(values, pooled_in_depth(STACK))
@@ -136,13 +133,14 @@ def test_key_picks_one_of_several_images(fracpool, options):
         for name, values in (("left", first), ("right", second)):
             said = {"Name" if options else "name": name, "axes": "ZYX"}
             writer.write(values, metadata=said, truncate=not options)
-    assert "--key picks another: right" in fracpool(f"{POOL} -r 1").err
+    assert "left, right; choose one with --key" in fracpool(f"{POOL} -r 1", status=1).err
+    fracpool(f"{POOL} -r 1 --key left")
     assert_same(result()[0], first)
     for key in ("right", "1"):
         assert "warning" not in fracpool(f"{POOL} -r 1 --key {key}").err
         assert_same(result()[0], second)
     assert "left, right" in fracpool(f"{POOL} --key middle", status=1).err
-    assert fracpool("info x.tif --json").records[0]["other_keys"] == ["right"]
+    assert fracpool("info x.tif --key 0 --json").records[0]["other_keys"] == ["right"]
 
 
 def test_an_image_that_is_spread_over_files(fracpool):
@@ -185,3 +183,58 @@ def test_a_volume_becomes_ome(fracpool):
     values, axes, said, _ = result()
     assert_same(values, np.asarray(volume.dataobj).T)
     assert (axes, said.get("PhysicalSizeZ"), said.get("PhysicalSizeZUnit")) == ("TZYX", "3.0", "mm")
+
+
+def test_each_new_plane_has_its_stage_position(fracpool):
+    planes = {"PositionX": [1200] * 6, "PositionZ": [10, 12, 14, 16, 18, 20], "DeltaT": [*range(6)]}
+    said = {"axes": "ZYX", "Plane": planes | {"PositionZUnit": ["mm"] * 6}}
+    tifffile.imwrite("x.tif", STACK[0, :, 0], ome=True, metadata=said)
+    fracpool(f"{POOL} --axes ZYX -r 2")
+    planes = result()[2].findall("{*}Plane")
+    facts = [
+        [float(p.get(k)) for p in planes] for k in ("TheZ", "PositionX", "PositionZ", "DeltaT")
+    ]
+    assert facts == [[0, 1, 2], [1200] * 3, [11, 15, 19], [0.5, 2.5, 4.5]]
+    assert planes[0].get("PositionZUnit") == "mm"
+
+
+def test_a_folded_axis_is_not_mixed(fracpool):
+    tifffile.imwrite("x.tif", noise((2, 4, 3, 20, 30)), ome=True, metadata={"axes": "TZAYX"})
+    assert "angle axis is folded into Z" in fracpool(f"{POOL} --axes ZYX -r 2", status=1).err
+    fracpool(f"{POOL} --axes TYX -s 1,5,5")
+    assert result()[1] == "ZAYX"
+
+
+def test_spacings_in_several_units_become_one_in_nifti(fracpool):
+    said = {"axes": "ZYX", "PhysicalSizeX": 10, "PhysicalSizeY": 500, "PhysicalSizeYUnit": "nm"}
+    said |= {"PhysicalSizeZ": 0.05, "PhysicalSizeZUnit": "mm"}
+    tifffile.imwrite("x.tif", STACK[0, :, 0], ome=True, metadata=said)
+    fracpool("pool x.tif --axes ZYX -r 2 -o y.nii")
+    header = nibabel.load("y.nii").header
+    assert (header.get_zooms(), header.get_xyzt_units()[0]) == ((20, 1, 100), "micron")
+
+
+@pytest.mark.parametrize(
+    ("calibration", "is_negative"),
+    [
+        ({"cf": 0, "c0": 5, "c1": -2}, True),
+        ({"cf": 0, "c0": -32768, "c1": 1}, False),
+        ({"cf": 1, "c0": 0, "c1": -1, "c2": -0.5}, True),
+        ({"cf": 21}, True),
+    ],
+)
+def test_a_falling_calibration_is_a_negative_scale(calibration, is_negative):
+    header = load(tiff(noise((6, 7)), imagej=True, metadata=calibration)).header
+    assert (any(header.negative_scale), header.origin.warnings) == (is_negative, ())
+
+
+@pytest.mark.parametrize("axes", ["YXC", "XYZ", "YXZ"])
+def test_an_array_is_pooled_along_the_axes_that_it_names(fracpool, axes):
+    x = noise((12, 10, 6))
+    tifffile.imwrite("x.tif", x, metadata={"axes": axes})
+    fracpool("pool x.tif -r 2 -o y.npy")
+    assert_same(np.load("y.npy"), x.reshape(6, 2, 5, 2, 6).max((1, 3)))
+    fracpool("pool x.tif -r 2 -o y.tif")
+    values, written, _, _ = result()
+    order = [written.replace("S", "C").index(name) for name in axes]
+    assert_same(values.transpose(order), np.load("y.npy"))

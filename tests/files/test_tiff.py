@@ -13,6 +13,7 @@ from PIL import Image
 from fracpool_cli import FracpoolError
 from tests.cases import assert_same
 from tests.files.makers import load, noise, tiff
+from tests.files.rasters import geotiff
 
 RGB = noise((32, 48, 3))
 
@@ -76,7 +77,7 @@ def test_only_extra_samples_tell_alpha(fracpool, extras, alpha):
 def test_floats_are_not_inverted(fracpool):
     x = np.array([[0, 100, 2000]], "f4")
     load(tiff(x, photometric="miniswhite"), "x.tif")
-    assert "min-is-white" in fracpool("pool x.tif -r 1 -o y.tif").err
+    fracpool("pool x.tif -r 1 -o y.tif")
     with tifffile.TiffFile("y.tif") as file:
         assert file.pages[0].photometric == 0
         assert_same(file.asarray(), x)
@@ -87,9 +88,10 @@ def test_nodata_is_inverted_with_the_values():
     assert loaded.header.nodata == 250
 
 
-def test_a_bool_mask_gets_a_warning_that_names_labels(fracpool):
+def test_a_bool_array_keeps_its_stored_bits(fracpool):
     load(tiff(np.eye(4, dtype=bool)), "x.tif")
-    assert "--labels" in fracpool("pool x.tif -r 2 -o y.npy").err
+    assert "warning" not in fracpool("pool x.tif -r 2 -o y.npy").err
+    assert_same(np.load("y.npy"), 255 * np.eye(2, dtype="u1"))
     assert "warning" not in fracpool("pool x.tif -r 2 -o y.npy --labels").err
     assert_same(np.load("y.npy"), np.eye(2, dtype="u1"))
 
@@ -108,7 +110,9 @@ def test_pages_of_another_kind_are_another_image():
         for page in (RGB, RGB[..., 0], RGB):
             writer.write(page, metadata=None)
     data = Path("x.tif").read_bytes()
-    assert load(data).data.shape == (2, 32, 48, 3) and "--key" in load(data).warnings[0]
+    with pytest.raises(FracpoolError, match="images 0, 1; choose one with --key"):
+        load(data)
+    assert load(data, key="0").data.shape == (2, 32, 48, 3)
     assert_same(load(data, key="1").data, RGB[..., 0])
 
 
@@ -142,5 +146,46 @@ def test_a_mutated_description_gives_a_result_or_our_own_error(fracpool, kind):
 def test_absurd_numbers_in_geotiff_tags(fracpool):
     load(tiff(RGB, extratags=[(42113, "s", 0, "9" * 400)]), "x.tif")
     assert fracpool("info x.tif --json").records[0]["nodata"] is None
-    with pytest.raises(FracpoolError, match="GeoTIFF tags"):
+    with pytest.raises(FracpoolError, match="usable numbers"):
         load(tiff(RGB, extratags=[(33550, "d", 3, [1e200] * 3), (33922, "d", 6, [1e200] * 6)]))
+
+
+@pytest.mark.parametrize(
+    ("size", "description", "is_read"),
+    [
+        ((9, 9), "label 9x9", True),
+        ((9, 30), "macro", True),
+        ((11, 16), "", True),
+        ((9, 9), "", False),
+    ],
+)
+def test_only_a_preview_may_stand_beside_the_main_image(size, description, is_read):
+    with tifffile.TiffWriter("x.tif") as writer:
+        writer.write(RGB, metadata=None)
+        writer.write(noise((*size, 3)), description=description, metadata=None)
+    with contextlib.nullcontext() if is_read else pytest.raises(FracpoolError, match="--key"):
+        assert_same(load(Path("x.tif").read_bytes()).data, RGB)
+
+
+def test_lab_is_ranked_by_its_signed_values_and_stays_lab(fracpool):
+    load(tiff(np.array([[[50, -1, 3], [60, 2, -4]]]).astype("u1"), photometric="cielab"), "x.tif")
+    fracpool("pool x.tif -s 1 -o .")
+    with tifffile.TiffFile("x.pooled.tiff") as file:
+        assert file.pages[0].photometric.name == "ICCLAB"
+        assert file.asarray().ravel().tolist() == [60, 128 + 2, 128 + 3]
+
+
+@pytest.mark.parametrize(
+    "options", [{"compress": "jpeg"}, {"compress": "lerc", "endianness": "big"}]
+)
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_plain_bands_are_read_as_libtiff_wrote_them(options):
+    bands = np.broadcast_to(np.reshape([200, 50, 20], (3, 1, 1)), (3, 32, 32))
+    bands = bands.astype("u2" if "endianness" in options else "u1")
+    geotiff(bands, crs=None, transform=None, photometric="minisblack", **options)
+    loaded = load(Path("x.tif").read_bytes())
+    assert loaded.data[0, 0].tolist() == [200, 50, 20] and not loaded.header.nan_is_missing
+
+
+def test_tiles_of_png():
+    assert_same(load(tiff(RGB, compression="png", tile=(16, 16))).data, RGB)

@@ -66,7 +66,7 @@ def _write(
         )
     about = ", ".join(facts).replace("*/", "* /")
     lines = [
-        f"/* Written by fracpool{about and ': '}{about}.",
+        f"/* Written by fracpool: {about}." if about else "/* Written by fracpool.",
         " * Arrays are flat, in row-major order. A window is [start, end), and a mask entry is a",
         " * flat index into its own plane of the input, or -1. */",
         f"#ifndef {name.upper()}_GOLDEN_H",
@@ -96,7 +96,7 @@ def _declaration(name: str, array: Array) -> Iterator[str]:
         yield "};"
     elif bits > 16 and np.isfinite(flat).all():
         yield f"static const {real} {name}[{count}] = {{"
-        suffix = "f" * (bits == 32)
+        suffix = "f" if bits == 32 else ""
         yield from _rows(
             [re.sub(r"\.?0*p", "p", v.hex()) + suffix for v in flat.tolist()], _FOR_EACH_LINE
         )
@@ -117,7 +117,9 @@ def _declaration(name: str, array: Array) -> Iterator[str]:
 
 def _integer(value: int) -> str:
     """C reads a minus sign apart from its digits, which must fit a signed type unless marked."""
-    return "INT64_MIN" if value == -(1 << 63) else f"{value}{'u' * (value >= 1 << 63)}"
+    if value == -(1 << 63):
+        return "INT64_MIN"
+    return f"{value}u" if value >= 1 << 63 else str(value)
 
 
 def _rows(items: list[str], length: int) -> list[str]:

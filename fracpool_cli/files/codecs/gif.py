@@ -9,7 +9,9 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import GifImagePlugin
+from PIL import Image as Pillow
 
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
 from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.shared.timing import set_timing
@@ -27,6 +29,7 @@ class _Outline:
     height: int
     """Enough for every frame, as some reach past the stated size."""
     durations: list[float] = field(default_factory=list)
+    colour_tables: set[bytes] = field(default_factory=set)
     loops: int = 1
     has_trailer: bool = False
 
@@ -45,22 +48,45 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     if count == 1:
         samples = pillow.still_samples(source, kind, settings)
     else:
-        shape = (count, outline.height, outline.width, 3 + source.has_transparency_data)
-        indexed = settings.labels and _indices(data, count, settings)
-        samples = indexed or pillow.animated_samples(source, kind, settings, shape)
+        indexed = _indices(data, count, settings) if settings.labels else None
+        samples = indexed or _composed(source, outline, settings)
     set_timing(samples, outline.durations, outline.loops)
     if not outline.has_trailer:
         samples.warnings.append(f"its end marker is missing, so any frame after {count} is lost")
     return pillow.finished(samples, source)
 
 
+def _composed(source: Pillow.Image, outline: _Outline, settings: ReadSettings) -> Samples:
+    channels = 4 if source.has_transparency_data else 3
+    shape = (len(outline.durations), outline.height, outline.width, channels)
+    samples = pillow.animated_samples(source, "gif", settings, shape)
+    if not settings.labels and any(outline.colour_tables):
+        samples.note_palette(_joint_palette(outline, channels))
+    return samples
+
+
+def _joint_palette(outline: _Outline, channels: int) -> Array:
+    """Every colour that an animation can show. Its frames may have tables of their own."""
+    colours = np.frombuffer(b"".join(sorted(outline.colour_tables)), np.uint8).reshape(-1, 3)
+    if len(outline.colour_tables - {b""}) > 1:
+        colours = np.unique(colours, axis=0)
+    if channels == 3:
+        return colours
+    opaque = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)
+    return np.pad(opaque, ((0, 1), (0, 0)))
+
+
 def _outline(data: bytes) -> _Outline:
     """Walk the blocks. Pillow takes a cut-off GIF for a shorter one."""
 
-    def past_colours(flags_at: int, at: int) -> int:
-        return at + (6 << (data[flags_at] & 7) if data[flags_at] & 0x80 else 0)
+    found = _Outline(*struct.unpack_from("<6xHH", data))
 
-    found, at, delay = _Outline(*struct.unpack_from("<6xHH", data)), past_colours(10, 13), 0
+    def past_colours(flags_at: int, at: int) -> int:
+        size = 6 << (data[flags_at] & 7) if data[flags_at] & 0x80 else 0
+        found.colour_tables.add(data[at : at + size])
+        return at + size
+
+    at, delay = past_colours(10, 13), 0
     while at < len(data) and data[at] != _TRAILER:
         if data[at] == _IMAGE:
             left, top, width, height = struct.unpack_from("<x4H", data, at)
@@ -73,7 +99,7 @@ def _outline(data: bytes) -> _Outline:
                 (delay,) = struct.unpack_from("<4xH", data, at)
             elif data.startswith(_REPEATS, at + 1):
                 (repeats,) = struct.unpack_from("<16xH", data, at)
-                found.loops = repeats and repeats + 1
+                found.loops = repeats + 1 if repeats else 0
             at += 2
         else:
             at += 1

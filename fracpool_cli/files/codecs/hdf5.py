@@ -18,6 +18,7 @@ from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image
 from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
 _SCALING = ("scale_factor", "add_offset")
@@ -72,7 +73,7 @@ def _image(
 
     size, order = dataset.size or 0, tuple(range(dataset.ndim))
     is_over_limit = dataset.chunks and size > settings.max_pixels
-    if size * dataset.dtype.itemsize > npy.MAP_ABOVE or is_over_limit:
+    if size * dataset.dtype.itemsize > memory.small_file_bytes() or is_over_limit:
         if dataset.chunks:
             # Chunks that were never written take no room, so a tiny file can claim any shape.
             chunk = math.prod(dataset.chunks)

@@ -11,12 +11,14 @@ import numpy as np
 
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import missing_extra
-from fracpool_cli.files.codecs.shared.orientation import exif_orientation
 from fracpool_cli.files.codecs.shared.samples import Samples
+from fracpool_cli.files.codecs.shared.tags import picture_tags
 from fracpool_cli.files.codecs.shared.timing import set_timing
 from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
+
+_USUAL_PRIMARIES, _USUAL_TRANSFERS = (1, 2), (2, 13)
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
@@ -43,8 +45,19 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
         samples.note_maximum(4095 if twelve_bit else 1023)
     if shape[0] > 1:
         set_timing(samples, *_timing(data, shape[0]))
-    samples.orient(exif_orientation(exif, xmp))
+    if not icc and (at := data.find(b"colrnclx")) >= 0:
+        _describe_colours(samples, *struct.unpack_from(">8xHH", data, at))
+    samples.use_tags(picture_tags(exif, xmp))
     return samples.image(icc)
+
+
+def _describe_colours(samples: Samples, primaries: int, transfer: int) -> None:
+    """Keep the code points of ITU-T H.273, unless they say sRGB or nothing."""
+    if primaries in _USUAL_PRIMARIES and transfer in _USUAL_TRANSFERS:
+        return
+    if max(primaries, transfer) < 256:
+        rgb_in_full_range = bytes([primaries, transfer, 0, 1])
+        samples.colour = samples.colour._replace(description=((b"cICP", rgb_in_full_range),))
 
 
 def _timing(data: bytes, count: int) -> tuple[list[float], int]:
@@ -86,4 +99,8 @@ def _heic(file: BinaryIO, settings: ReadSettings) -> Image:
         samples.conversions.append("orientation applied")
     if len(source) > 1:
         samples.conversions.append(f"{len(source) - 1} images beside the primary one passed over")
+    if nclx := source.info.get("nclx_profile"):
+        _describe_colours(samples, nclx["color_primaries"], nclx["transfer_characteristics"])
+    tags = picture_tags(source.info.get("exif"), source.info.get("xmp"))
+    samples.use_tags(tags._replace(orientation=1))
     return samples.image(source.info.get("icc_profile"))

@@ -34,9 +34,13 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
         stored: Array = imagecodecs.jpeg2k_decode(data, planar=False, numthreads=thread_count())
         return stored.reshape(1, height, width, -1)
 
-    if data.find(b"pclr", 0, start) >= 0:
+    if (at := data.find(b"pclr", 0, start)) >= 0:
         samples = Samples.decoded(kind, settings, decode())
         samples.conversions.append("palette expanded")
+        entries, columns = struct.unpack_from(">4xHB", data, at)
+        if columns == samples.pixel.size >= 3 and samples.pixel.dtype == np.uint8:
+            palette = np.frombuffer(bytes(data), np.uint8, entries * columns, at + 7 + columns)
+            samples.note_palette(palette.reshape(entries, columns).copy())
     else:
         is_signed, bits = depth >> 7, (depth & 0x7F) + 1
         dtype = np.dtype(f"{'ui'[is_signed]}{1 if bits <= 8 else 2 if bits <= 16 else 4}")

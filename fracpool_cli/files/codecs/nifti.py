@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
+from fracpool_cli.files.codecs.shared.sampling_note import PREFIX, sampling_note, with_samplings
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Metadata, Origin, Sampling, World
 from fracpool_cli.settings.files import ReadSettings
@@ -26,15 +27,11 @@ _NAMES = "XYZTUVW"
 _SPACE_UNITS = {1: "m", 2: "mm", 3: "µm"}
 _TIME_UNITS = {8: "s", 16: "ms", 24: "µs", 32: "Hz", 40: "ppm", 48: "rad/s"}
 _UNIT_CODES = {unit: code for code, unit in (_SPACE_UNITS | _TIME_UNITS).items()}
-_OTHER_UNITS = {
-    **dict.fromkeys(["um", "μm", "micron", "microns"], ("µm", 1)),
-    "nm": ("µm", 1e-3),
-    "cm": ("mm", 10),
-    PRINTED: ("mm", 25.4),
-    "sec": ("s", 1),
-    "min": ("s", 60),
-    "h": ("s", 3600),
-}
+_METRES = {"Å": 1e-10, "pm": 1e-12, "nm": 1e-9, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "meter": 1.0}
+_METRES |= {"km": 1e3, PRINTED: 0.0254, "in": 0.0254, "ft": 0.3048}
+_METRES |= dict.fromkeys(["µm", "um", "μm", "micron", "microns"], 1e-6)
+_SECONDS = {"ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0}
+_SECONDS |= {"min": 60.0, "h": 3600.0, "d": 86400.0}
 _COLOURS = {3: "RGB", 4: "RGBA"}
 _CIFTI = range(3000, 3100)
 _COMMENT = 6
@@ -84,6 +81,11 @@ class Nifti(Metadata):
         lost = self.scaling and step.min() < 1 and not self.scaling.holds(0)
         return replace(self, fields=new, scaling=None if lost else self.scaling)
 
+    def summed(self) -> Self:
+        fields = self.fields.copy()
+        fields["cal_min"] = fields["cal_max"] = 0
+        return replace(self, fields=fields, scaling=None)
+
     def facts(self) -> dict[str, object]:
         return {"affine": self.fields.get_best_affine().tolist()}
 
@@ -101,7 +103,9 @@ class Nifti(Metadata):
         def locate(*at: Array) -> list[Array]:
             return [row[3] + sum(map(np.multiply, row, at)) for row in affine[:3]]
 
-        return World(_NAMES[:count], ("x", "y", "z"), (_units(self.fields)[0] or "",) * 3, locate)
+        units = (_units(self.fields)[0] or "",) * 3
+        is_assumed = "affine" not in self.contents
+        return World(_NAMES[:count], ("x", "y", "z"), units, locate, is_assumed=is_assumed)
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
@@ -126,7 +130,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     conversions = scaling.conversions if scaling else ()
     origin = Origin(kind, None, conversions, warnings, compressed=stream is not file)
     dtype = scaling.dtype if scaling else native(stored)
-    header = Header(axes, dtype, origin, metadata=Nifti(fields, scaling))
+    note = _take_sampling_note(fields)
+    header = Header(axes, dtype, origin, metadata=Nifti(fields, scaling), nan_is_missing=True)
+    header = with_samplings(header, note)
     flat = Flat(fields.get_data_offset(), stored, order, scaling.to_values if scaling else None)
     return flat_image(stream, header, flat, settings)
 
@@ -150,6 +156,14 @@ def _fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
         fields["qform_code"] = 0
         warnings.append("its qform is no rotation, and is passed over")
     return fields, tuple(warnings)
+
+
+def _take_sampling_note(fields: Any) -> str:
+    """It is a comment among the extensions, and is removed from them."""
+    for at, extension in enumerate(fields.extensions):
+        if extension.get_code() == _COMMENT and extension.content.startswith(PREFIX.encode()):
+            return str(fields.extensions.pop(at).content.decode(errors="replace"))
+    return ""
 
 
 def _units(fields: Any) -> tuple[str | None, ...]:
@@ -184,6 +198,8 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     fields.set_data_dtype(_COLOURS[axes[colour[0]].size] if colour else stored)
     fields.set_data_shape([axis.size for axis in dimensions])
     fields.set_slope_inter(*((scaling.slope, scaling.intercept) if scaling else (1, 0)))
+    if note := sampling_note(header):
+        fields.extensions.append(nibabel.nifti1.Nifti1Extension(_COMMENT, note.encode()))
     fields["vox_offset"] = 0  # nibabel then puts the data right after the extensions.
     order = [*(at for at in reversed(places) if at is not None), *colour]
     values = image.whole().reshape([axis.size for axis in axes]).transpose(order)
@@ -199,9 +215,10 @@ def _dimensions(header: Header) -> tuple[list[int | None], list[int]]:
     axes, own = header.own_axes, header.metadata
     rest = list(range(len(axes)))
     if isinstance(own, Nifti):
-        colour = [rest.pop()] if own.fields.get_data_dtype().names else []
+        is_rgb = own.fields.get_data_dtype().names and header.dtype == np.uint8
+        colour = [rest.pop()] if is_rgb else []
         return [*rest], colour
-    if header.colour is None and own is None:
+    if header.colour is None and (own is None or header.origin.assumed):
         return [*rest], []  # nibabel then gives back the same array.
     is_rgb = header.dtype == np.uint8 and axes[-1].role == "channel" and axes[-1].size in _COLOURS
     colour = [rest.pop()] if is_rgb else []
@@ -216,11 +233,31 @@ def _dimensions(header: Header) -> tuple[list[int | None], list[int]]:
 def _new_fields(dimensions: list[Axis]) -> Any:
     """A header with voxel sizes, and no claim to a place in the world."""
     fields = nibabel.Nifti1Header()
-    units: dict[bool, int] = {}
-    for number, axis in enumerate(dimensions[:4], 1):
-        if axis.spacing:
-            unit, factor = _OTHER_UNITS.get(axis.unit or "", (axis.unit or "", 1))
-            fields["pixdim"][number] = axis.spacing * factor
-            units.setdefault(number == 4, _UNIT_CODES.get(unit, 0))
-    fields["xyzt_units"] = sum(units.values())
+    space, space_code = _in_one_unit(dimensions[:3], _METRES, ("µm", "mm", "m"))
+    time, time_code = _in_one_unit(dimensions[3:4], _SECONDS, ("µs", "ms", "s"))
+    for number, spacing in enumerate([*space, *time], 1):
+        if spacing:
+            fields["pixdim"][number] = spacing
+    fields["xyzt_units"] = space_code + time_code
     return fields
+
+
+def _in_one_unit(
+    axes: Sequence[Axis], sizes: Mapping[str, float], allowed: Sequence[str]
+) -> tuple[list[float | None], int]:
+    """Spacings in one of NIfTI's units, the largest that is no larger than any of theirs.
+
+    With that unit's code, which is 0 if one of theirs is unknown.
+    """
+    units = {axis.unit or "" for axis in axes if axis.spacing}
+    if not units or not units <= sizes.keys():
+        code = _UNIT_CODES.get(units.pop(), 0) if len(units) == 1 else 0
+        return [axis.spacing for axis in axes], code
+    smallest = min(sizes[unit] for unit in units)
+    common = max(
+        (unit for unit in allowed if sizes[unit] <= smallest),
+        key=sizes.__getitem__,
+        default=allowed[0],
+    )
+    spacings = [a.spacing and a.spacing * sizes[a.unit or ""] / sizes[common] for a in axes]
+    return spacings, _UNIT_CODES[common]

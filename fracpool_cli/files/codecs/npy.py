@@ -13,11 +13,13 @@ from numpy.lib import format as npy
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16, native
 from fracpool_cli.engine.tiles import Box, memory_order
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.refusals import damaged, unsupported
 from fracpool_cli.image import Axis, Header, Image, Origin
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
-MAP_ABOVE = 1 << 24
+_READ_BYTES = 1 << 24
 _LONGEST_HEADER = 1 << 16
 _FLOAT8 = "float8, or another one-byte type of ml_dtypes,", "save it with .astype('float32')"
 
@@ -40,13 +42,23 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     stored = read_header(file, size)
     header = array_header(kind, stored.shape, stored.dtype)
     if stored.spare:
-        header = header.warning(
-            f"{stored.spare} bytes follow the array and are not read; were several saved in turn?"
-        )
-    if stored.nbytes <= MAP_ABOVE:
+        _refuse_further_arrays(file, size - stored.spare)
+        header = header.warning(f"{stored.spare} bytes follow the array and are not read")
+    if stored.nbytes <= memory.small_file_bytes():
         return Image.held(header, lambda: read_body(file, stored))
     data = np.asarray(np.memmap(file, stored.dtype, "r", file.tell(), stored.shape, stored.order))
     return Image(header, data.__getitem__, memory_order(data), mapped=True)
+
+
+def _refuse_further_arrays(file: BinaryIO, end: int) -> None:
+    start = file.tell()
+    file.seek(end)
+    if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
+        raise FracpoolError(
+            "it holds several arrays that were saved in turn; stack them, or save them with "
+            "numpy.savez"
+        )
+    file.seek(start)
 
 
 def array_header(kind: str, shape: Sequence[int], dtype: DType, key: str | None = None) -> Header:
@@ -87,8 +99,8 @@ def _parsed(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, DType]:
 
 def read_body(file: IO[bytes], header: Stored, kind: str = "npy") -> Array:
     raw = np.empty(header.nbytes, np.uint8)
-    for at in range(0, len(raw), MAP_ABOVE):
-        part = raw[at : at + MAP_ABOVE]
+    for at in range(0, len(raw), _READ_BYTES):
+        part = raw[at : at + _READ_BYTES]
         if file.readinto(part) != len(part):  # type: ignore[attr-defined]
             raise damaged(kind, "it is shorter than its header says")
     values = raw.view(header.dtype).reshape(header.shape, order=header.order)

@@ -13,8 +13,8 @@ from PIL import Image as Pillow
 from PIL import ImageFile
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs.shared.orientation import exif_orientation
 from fracpool_cli.files.codecs.shared.samples import Samples
+from fracpool_cli.files.codecs.shared.tags import PictureTags, picture_tags
 from fracpool_cli.files.refusals import check_pixels, unsupported
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
@@ -73,7 +73,7 @@ def still_samples(
     settings: ReadSettings,
     quick: Callable[[], Array | None] = lambda: None,
 ) -> Samples:
-    """Pillow decodes the pixels, unless `quick` does."""
+    """Pillow decodes the pixels, unless the faster decoder `quick` gives them."""
     check_pixels(source.width * source.height, settings)
 
     def decode() -> Array:
@@ -87,7 +87,7 @@ def still_samples(
     if source.mode == "P" or "transparency" in source.info:
         samples.use_palette(palette_of(source))
     elif source.mode == "1":
-        samples.apply(lambda data: data != 0)
+        samples.apply(lambda data: (data != 0).view(np.uint8))
         samples.scale_low_bits(1)
     elif source.mode == "CMYK":
         samples.cmyk_to_rgb()
@@ -114,8 +114,12 @@ def animated_samples(
     return samples
 
 
+def tags_of(source: Pillow.Image) -> PictureTags:
+    return picture_tags(source.info.get("exif"), source.info.get("xmp"))
+
+
 def finished(samples: Samples, source: Pillow.Image) -> Image:
-    samples.orient(exif_orientation(source.info.get("exif"), source.info.get("xmp")))
+    samples.use_tags(tags_of(source))
     return samples.image(source.info.get("icc_profile"))
 
 
@@ -140,5 +144,6 @@ def palette_of(image: Pillow.Image) -> Array:
     if (clear := image.info.get("transparency")) is None:
         return palette
     palette = np.pad(palette, ((0, max(0, clear + 1 - len(palette))), (0, 1)))
-    palette[:, 3] = 255 * (np.arange(len(palette)) != clear)
+    palette[:, 3] = 255
+    palette[clear, 3] = 0
     return palette

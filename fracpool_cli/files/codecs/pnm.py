@@ -1,4 +1,8 @@
-"""The Netpbm family: PBM, PGM and PPM as text or binary, PAM, and PFM."""
+"""The Netpbm family: PBM, PGM and PPM as text or binary, PAM, and PFM.
+
+netpbmfile would silently misread a file of several images, one with bytes after its pixels, and one
+whose header ends in CR LF.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
@@ -87,12 +92,16 @@ def _to_pixels(samples: Samples, header: _Header) -> None:
 
 
 def _frames(data: bytes, settings: ReadSettings) -> tuple[Array, list[str]]:
-    """The images up to any that differs from the first, and a warning of what else follows."""
+    """The images, which must be alike, and a warning of any bytes after them."""
     frames: list[Array] = []
     first, at, start = None, 0, 0
     while (following := _NEXT_IMAGE.match(data, at)) and (found := _header(data, following.end())):
-        if (header := found[0]) != (first := first or header):
-            break
+        header = found[0]
+        first = first or header
+        if header != first:
+            raise FracpoolError(
+                "it holds images of several sizes or depths; separate them with pamsplit"
+            )
         check_pixels((len(frames) + 1) * header.shape[0] * header.shape[1], settings)
         start = found[1]
         frame, at = (_text if header.variant in "123" else _binary)(data, start, header)
@@ -105,8 +114,8 @@ def _frames(data: bytes, settings: ReadSettings) -> tuple[Array, list[str]]:
     spare = len(data) - at
     if first.variant not in "123" and spare and _is_converted(data, start, at):
         raise damaged("pnm", f"{spare} bytes follow the pixels; was it copied as text?")
-    what = "images of another size or depth" if following else "further bytes"
-    return np.stack(frames), [f"{what} follow, and are not read"] * bool(data[at:].strip())
+    warnings = ["further bytes follow, and are not read"] if data[at:].strip() else []
+    return np.stack(frames), warnings
 
 
 def _is_converted(data: bytes, start: int, end: int) -> bool:

@@ -16,6 +16,7 @@ from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.codecs.shared.flat import runs
 from fracpool_cli.files.formats import HEAD_BYTES, identify
 from fracpool_cli.image import Image
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
 # These mean one size to C or PyTorch and another to NumPy.
@@ -49,7 +50,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
             f"has {size:,}; {_advice(file.read(HEAD_BYTES), size, dtype)}"
         )
     stored, header = npy.Stored(shape, dtype, "C", 0), npy.array_header(kind, shape, dtype)
-    if size <= npy.MAP_ABOVE:
+    if size <= memory.small_file_bytes():
         return Image.held(header, lambda: npy.read_body(file, stored))
     data = np.asarray(np.memmap(file, dtype, "r", 0, shape))
     return Image(header, data.__getitem__, tuple(range(len(shape))), mapped=True)

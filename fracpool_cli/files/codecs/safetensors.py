@@ -17,6 +17,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.codecs.shared import containers
 from fracpool_cli.image import Image
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
 _RESULT = "values"
@@ -33,9 +34,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 
 @contextmanager
 def _contents(file: BinaryIO) -> Iterator[containers.Contents]:
-    # The library maps a path, and the copy of a pipe has none but that of its descriptor.
-    path = file.name if isinstance(file.name, str) else f"/dev/fd/{file.fileno()}"
-    with safe_open(path, "numpy") as tensors:
+    with safe_open(file.name, "numpy") as tensors:
         if not tensors.keys():
             raise FracpoolError("it is a safetensors file with no tensor in it")
 
@@ -46,7 +45,7 @@ def _contents(file: BinaryIO) -> Iterator[containers.Contents]:
             header = npy.array_header(
                 "safetensors", tensor.get_shape(), np.dtype(_DTYPES[code]), key
             )
-            if np.prod(header.shape) * header.dtype.itemsize <= npy.MAP_ABOVE:
+            if np.prod(header.shape) * header.dtype.itemsize <= memory.small_file_bytes():
                 return Image.held(header, lambda: tensors.get_tensor(key))
 
             def read_box(box: Box) -> Array:

@@ -1,4 +1,8 @@
-"""WebP, through Pillow. It is written losslessly, and an animation frame by frame."""
+"""WebP, through Pillow, and written losslessly.
+
+Pillow encodes each frame, and the container is put together here. Its own would drop an opaque
+alpha channel, merge equal frames, and change the colours of an animation's clear pixels.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +17,13 @@ from PIL import Image as Pillow
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
 from fracpool_cli.files.codecs.shared.samples import frames_of
+from fracpool_cli.files.codecs.shared.tags import exif_for
 from fracpool_cli.files.codecs.shared.timing import durations_for, set_timing, untimed_frames
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 
-_ANIMATED, _ALPHA, _PROFILE = 0x02, 0x10, 0x20
+_ANIMATED, _EXIF, _ALPHA, _PROFILE = 0x02, 0x08, 0x10, 0x20
 _NO_BLENDING = b"\2"
 _FRAME_HEADER = 16
 _SPARE = 16
@@ -76,7 +81,9 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     count, height, width, channels = frames.shape
     size = _bytes(width - 1) + _bytes(height - 1)
     parts = [_encoded(frame) for frame in frames]
+    flags = _ALPHA if channels == 4 else 0
     if count > 1:
+        flags |= _ANIMATED
         # Rounding the ends rather than the durations keeps the total.
         ends = np.rint(np.cumsum([0, *durations_for(colour, count)])).astype(int).tolist()
         durations = (min(end - start, (1 << 24) - 1) for start, end in itertools.pairwise(ends))
@@ -86,9 +93,12 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
         ]
         parts.insert(0, _chunk(b"ANIM", bytes(4) + _bytes(min(colour.loops, 65535), 2)))
     if colour.icc:
+        flags |= _PROFILE
         parts.insert(0, _chunk(b"ICCP", colour.icc))
+    if exif := exif_for(image.header):
+        flags |= _EXIF
+        parts.append(_chunk(b"EXIF", exif.removeprefix(b"Exif\0\0")))
     if len(parts) > 1:
-        flags = _ANIMATED * (count > 1) | _ALPHA * (channels == 4) | _PROFILE * bool(colour.icc)
         parts.insert(0, _chunk(b"VP8X", _bytes(flags, 4) + size))
     file.write(_riff(b"".join(parts)))
 
@@ -98,8 +108,8 @@ def _encoded(frame: Array) -> bytes:
     picture = Pillow.fromarray(np.ascontiguousarray(frame))
     picture.save(buffer, "WEBP", lossless=True, exact=True, quality=25, method=1)
     body = bytearray(dict(_chunks(buffer.getvalue()[12:]))[b"VP8L"])
-    # libwebp clears the alpha flag of an opaque image, which would read back as RGB.
-    body[4] |= _ALPHA * (frame.shape[2] == 4)
+    if frame.shape[2] == 4:
+        body[4] |= _ALPHA  # libwebp clears it in an opaque image, which would read back as RGB.
     return _chunk(b"VP8L", bytes(body))
 
 

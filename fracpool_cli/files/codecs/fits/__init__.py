@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import io
 import math
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs.fits import wcs
+from fracpool_cli.files.codecs.fits import extensions, wcs
 from fracpool_cli.files.codecs.fits.header import (
     NAMES,
+    NOTE,
     Fits,
     descriptive,
     losses,
@@ -22,10 +27,10 @@ from fracpool_cli.files.codecs.fits.header import (
     scaling_of,
     unscaled,
 )
-from fracpool_cli.files.codecs.shared.containers import listed
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
+from fracpool_cli.files.codecs.shared.sampling_note import sampling_note, with_samplings
 from fracpool_cli.files.codecs.shared.scaling import Scaling
-from fracpool_cli.files.refusals import check_pixels
+from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Origin
 from fracpool_cli.settings.files import ReadSettings
 
@@ -37,71 +42,77 @@ except ImportError:
 _BLOCK = 2880
 
 
-class _Lent(io.BufferedReader):
-    """astropy takes only a file that is open for reading alone, and closes it when it likes."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        super().__init__(io.FileIO(file.fileno(), closefd=False))
-
-
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
-    lent = _Lent(file)
-    lent.seek(0)
-    hdus = fits.open(lent, do_not_scale_image_data=True, memmap=False)
-    keys = _keys(hdus)
-    number = _chosen(hdus, keys, settings.key)
-    hdu, others = hdus[number], tuple(key for at, key in keys.items() if at != number)
+    with ExitStack() as stack:
+
+        def reopen() -> BinaryIO:
+            """astropy, the values and their mask each read at their own pace."""
+            return stack.enter_context(open(file.name, "rb"))
+
+        image = _masked_image(reopen, kind, settings)
+        return replace(image, close=stack.pop_all().close)
+
+
+def _masked_image(reopen: Callable[[], BinaryIO], kind: str, settings: ReadSettings) -> Image:
+    hdus = fits.open(reopen(), do_not_scale_image_data=True, memmap=False)
+    keys = extensions.image_keys(hdus)
+    number = extensions.chosen(hdus, keys, settings.key)
+    image = _image(reopen, kind, hdus, number, settings)
+    others = tuple(key for at, key in keys.items() if at != number)
+    origin = image.header.origin._replace(key=keys[number], others=others)
+    image = replace(image, header=image.header._replace(origin=origin))
+    if (mask := extensions.mask_of(hdus, keys, number)) is None:
+        return image
+    flags = _image(reopen, kind, hdus, mask, settings)
+    header = image.header._replace(masked=True)
+    return replace(image, header=header, invalid=lambda box: flags.read(box) != 0)
+
+
+def _image(
+    reopen: Callable[[], BinaryIO], kind: str, hdus: Any, number: int, settings: ReadSettings
+) -> Image:
+    hdu = hdus[number]
     tiled = isinstance(hdu, fits.CompImageHDU)
     scaling, nodata = _missing(scaling_of(hdu.header), hdu.header, settings)
     metadata = _metadata(hdus, number, scaling)
-    origin = Origin(kind, keys[number], scaling.conversions, others=others)
-    origin = origin._replace(compressed=tiled or kind != "fits")
+    origin = Origin(kind, conversions=scaling.conversions, compressed=tiled or kind != "fits")
     axes = _axes(hdu.shape, metadata.cards)
-    header = Header(axes, scaling.dtype, origin, nodata=nodata, metadata=metadata)
-    if others and settings.key is None:
-        header = header.warning(
-            f"only its first image, {keys[number]}, is read; --key picks another: {listed(others)}"
-        )
+    header = Header(
+        axes, scaling.dtype, origin, nodata=nodata, metadata=metadata, nan_is_missing=True
+    )
+    header = with_samplings(header, str(hdu.header.get(NOTE, "")))
+
+    stream = unpacked(reopen(), kind != "fits")
     if tiled:
         check_pixels(math.prod(hdu.shape), settings, "elements")
-        return Image.held(header, lambda: scaling.to_values(_untiled(hdus, number)))
-    offset, order = hdu.fileinfo()["datLoc"], tuple(range(len(axes)))
-    convert = None if scaling.is_plain else scaling.to_values
-    flat = Flat(offset, scaling.stored.newbyteorder(">"), order, convert)
-    return flat_image(unpacked(_Lent(file), kind != "fits"), header, flat, settings)
+        image = Image.held(header, lambda: scaling.to_values(_untiled(hdus, number)))
+    else:
+        offset, order = hdu.fileinfo()["datLoc"], tuple(range(len(axes)))
+        convert = None if scaling.is_plain else scaling.to_values
+        flat = Flat(offset, scaling.stored.newbyteorder(">"), order, convert)
+        image = flat_image(stream, header, flat, settings)
+    check_once = cache(lambda: _check_datasum(stream, hdu.fileinfo()))
+
+    def read_checked(box: Box) -> Array:
+        check_once()
+        return image.read(box)
+
+    return replace(image, read=read_checked)
 
 
-def _keys(hdus: Any) -> dict[int, str]:
-    """For each image's number, its name, or that number where the name does not tell it."""
-    names = [str(hdu.name).upper() for hdu in hdus]
-    return {
-        at: name if name and not name.isdigit() and names.count(name) == 1 else str(at)
-        for at, (name, hdu) in enumerate(zip(names, hdus, strict=True))
-        if isinstance(hdu, fits.PrimaryHDU | fits.ImageHDU | fits.CompImageHDU)
-        and not isinstance(hdu, fits.GroupsHDU)
-        and hdu.shape
-        and 0 not in hdu.shape
-    }
-
-
-def _chosen(hdus: Any, keys: dict[int, str], given: str | None) -> int:
-    if not keys:
-        if len(hdus) == 1 and not isinstance(hdus[0], fits.GroupsHDU):
-            raise FracpoolError(
-                "it is a FITS header with no image after it; if it should have one, it is damaged "
-                "or cut off"
-            )
-        raise FracpoolError(
-            "it is a FITS file of tables, with no image in it; save a column with numpy.save"
-        )
-    if given is None:
-        return min(keys)
-    for at in keys:
-        name = str(hdus[at].name).upper()
-        if given.upper().replace(", ", ",") in (str(at), name, f"{name},{hdus[at].ver}"):
-            return at
-    images = tuple(f"{at} {hdus[at].name}".strip() for at in keys)
-    raise FracpoolError(f"--key {given} is no image in it; its images are {listed(images)}")
+def _check_datasum(stream: BinaryIO, place: dict[str, Any]) -> None:
+    """DATASUM is the ones' complement sum of the 32-bit words. astropy would hold them all."""
+    stream.seek(place["hdrLoc"])
+    cards = fits.Header.fromstring(stream.read(place["datLoc"] - place["hdrLoc"]))
+    stated = str(cards.get("DATASUM", "")).strip()
+    if not stated.isdecimal():
+        return
+    total, step = 0, 1024 * _BLOCK
+    for start in range(0, place["datSpan"], step):
+        data = stream.read(min(step, place["datSpan"] - start))
+        total += int(np.frombuffer(data + bytes(-len(data) % 4), ">u4").sum(dtype=np.uint64))
+    if (total - int(stated)) % 0xFFFFFFFF:
+        raise damaged("fits", "its DATASUM does not match")
 
 
 def _missing(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scaling, float | None]:
@@ -122,7 +133,7 @@ def _metadata(hdus: Any, number: int, scaling: Scaling) -> Fits:
     hdu = hdus[number]
     cards, primary = descriptive(hdu.header), descriptive(hdus[0].header) if number else None
     if primary and cards.get("INHERIT") is True:
-        cards.extend([card for card in primary.copy().cards if card.keyword not in cards])
+        cards.extend(wcs.inherited(cards, primary))
     tables = tuple(
         str(each.name or at)
         for at, each in enumerate(hdus)
@@ -150,11 +161,14 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     header, axes = image.header, image.header.own_axes
     order = list(range(len(axes)))
     if not isinstance(own := header.metadata, Fits):
-        if header.colour is not None or own is not None:
+        if header.colour is not None or (own is not None and not header.origin.assumed):
             order.sort(key=lambda at: "TZYX".find(axes[at].name))
         cards = _scale_cards([axes[at] for at in reversed(order)])
         own = Fits(cards, None, len(axes), None)
-    values = image.whole().reshape([axis.size for axis in axes]).transpose(order)
+    if note := sampling_note(header):
+        own = replace(own, cards=own.cards + fits.Header({NOTE: note}))
+    sizes = [axis.size for axis in axes]
+    values = image.whole().reshape(sizes).transpose(order)
     scaling, blank = _storage(own.scaling or unscaled(header.dtype), header.nodata)
     numbers = {"BSCALE": scaling.slope, "BZERO": scaling.intercept} if not scaling.is_plain else {}
     numbers |= {} if blank is None else {"BLANK": blank}
@@ -167,13 +181,27 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     with quietly(), packing(file, kind != "fits") as stream:
         if own.tiled:
             stream.write(_tiles(stored(values), own, numbers))
-            return
-        if own.primary is not None:
-            stream.write(_text(_primary(own)))
-        stream.write(_text(_cards(values.shape, scaling, own, numbers)))
-        for run in runs(values):
-            stream.write(stored(run).data)
-        stream.write(bytes(-values.size * scaling.stored.itemsize % _BLOCK))
+        else:
+            if own.primary is not None:
+                stream.write(_text(_primary(own)))
+            cards = _cards(values.shape, scaling, own, numbers)
+            if image.invalid and own.primary is None:
+                cards.set("EXTEND", True, after=f"NAXIS{values.ndim}")
+            _write_unit(stream, cards, values, stored)
+        if image.invalid:
+            absent = np.broadcast_to(image.invalid(image.everything), header.shape)
+            absent = absent.reshape(sizes).transpose(order)
+            placeholder = np.broadcast_to(np.uint8(0), absent.shape)
+            cards = fits.ImageHDU(placeholder, name="MASK", ver=own.cards.get("EXTVER")).header
+            _write_unit(stream, cards, absent, lambda part: part.astype(np.uint8))
+
+
+def _write_unit(
+    stream: BinaryIO, cards: Any, values: Array, stored: Callable[[Array], Array]
+) -> None:
+    stream.write(_text(cards))
+    size = sum(stream.write(stored(run).data) for run in runs(values))
+    stream.write(bytes(-size % _BLOCK))
 
 
 def _storage(scaling: Scaling, nodata: float | None) -> tuple[Scaling, int | None]:

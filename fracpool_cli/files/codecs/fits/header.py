@@ -23,9 +23,14 @@ _BITPIX = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}
 _HALF_RANGE = {"int8": -128, "uint16": 1 << 15, "uint32": 1 << 31, "uint64": 1 << 63}
 _STORAGE = re.compile(
     r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|NEXTEND|[PG]COUNT|GROUPS|BSCALE|BZERO|Z?BLANK"
-    r"|CHECKSUM|DATASUM|DATAM(?:IN|AX)"
+    r"|CHECKSUM|DATASUM|DATAM(?:IN|AX)|FRACPOOL"
 )
-_OF_THE_DETECTOR = ("DATASEC", "TRIMSEC", "BIASSEC", "BAYERPAT")
+_OF_THE_DETECTOR = (
+    *("DATASEC", "TRIMSEC", "BIASSEC", "CCDSUM", "XORGSUBF", "YORGSUBF"),
+    *("BAYERPAT", "XBAYROFF", "YBAYROFF"),
+)
+NOTE = "FRACPOOL"
+"""The card of the sampling note."""
 
 
 @dataclass(frozen=True)
@@ -45,23 +50,35 @@ class Fits(Metadata):
 
     @property
     def contents(self) -> tuple[str, ...]:
-        return ("WCS",) * wcs.has_wcs(self.cards) + ("header cards",) * bool(self.cards)
+        if wcs.has_wcs(self.cards):
+            return "WCS", "header cards"
+        has_cards = any(not str(text).startswith("fracpool:") for text in self.cards.values())
+        return ("header cards",) if has_cards else ()
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         along = [samplings.get(name, Sampling()) for name in NAMES[: self.dimensions]]
-        stale = _OF_THE_DETECTOR * any(each != Sampling() for each in along)
+        is_moved = any(each != Sampling() for each in along)
+        stale = _OF_THE_DETECTOR if is_moved else ()
         with quietly():
             cards, primary = (
-                each and wcs.resampled(wcs.without(each, stale), along)
+                None if each is None else wcs.resampled(wcs.without(each, stale), along)
                 for each in (self.cards, self.primary)
             )
+        if is_moved and cards is not None:
+            steps = " x ".join(f"{each.step:.6g}" for each in along)
+            cards.add_history(f"fracpool: each pixel spans {steps} of its input's")
         # Unpooling fills in zeros, for which there may be no stored number.
         lost = self.scaling and min(each.step for each in along) < 1 and not self.scaling.holds(0)
         return replace(self, cards=cards, primary=primary, scaling=None if lost else self.scaling)
 
+    def summed(self) -> Self:
+        return replace(self, scaling=None)
+
     def facts(self) -> dict[str, object]:
         system = self.cards.get("RADESYS") or self.cards.get("RADECSYS")
-        crs = ", ".join(filter(None, self._types())) + f" ({system})" * bool(system)
+        crs = ", ".join(filter(None, self._types()))
+        if system:
+            crs += f" ({system})"
         facts = {"crs": crs, "value_unit": str(self.cards.get("BUNIT") or "")}
         return {name: text for name, text in facts.items() if text}
 

@@ -16,6 +16,17 @@ _DISTORTION = re.compile(
     r"(?:C[PQ](?:DIS|ERR)\d+|D[PQ]\d+|DVERR)[A-Z]?|D2IM(?:DIS|ERR|EXT)?\d*|AXISCORR|NPOLEXT"
 )
 _TABLE = re.compile(r"CTYPE(\d+)([A-Z]?)")
+_LINEAR = re.compile(r"(?:CDELT\d+|CROTA\d+|(?:CD|PC)(?:\d+_\d+|0\d{5}))([A-Z]?)")
+_POLYNOMIAL = re.compile(r"P[VS]\d+_\d+[A-Z]?|[AB]P?_(?:ORDER|DMAX|\d+_\d+)")
+_PIXEL_SIZES = {
+    1: ("XPIXSZ", "PIXSIZE1", "PIXSCAL1", "SECPIX1", "XPIXSIZE",
+        "XBINNING", "CCDXBIN", "CCDBIN1", "BINX", "XBIN"),
+    2: ("YPIXSZ", "PIXSIZE2", "PIXSCAL2", "SECPIX2", "YPIXSIZE",
+        "YBINNING", "CCDYBIN", "CCDBIN2", "BINY", "YBIN"),
+}  # fmt: skip
+"""A camera's pixel sizes and binning, by axis."""
+_SQUARE_PIXEL_SIZES = ("PIXSCALE", "SECPIX", "PIXSIZE", "BINNING")
+_PIXEL_AREAS = ("PIXAR_SR", "PIXAR_A2")
 _CELESTIAL = re.compile(r"RA--|DEC-|.L(?:ON|AT)|..L[NT]")
 
 
@@ -39,7 +50,8 @@ def spacing(cards: Any, axis: int) -> tuple[float | None, str | None]:
         column = [number(cards, f"CD{row}_{axis}", 0) for row in rows]
     elif f"CDELT{axis}" in cards or f"PC{axis}_{axis}" in cards:
         column = [
-            number(cards, f"CDELT{row}", 1) * number(cards, f"PC{row}_{axis}", row == axis)
+            number(cards, f"CDELT{row}", 1)
+            * number(cards, f"PC{row}_{axis}", 1 if row == axis else 0)
             for row in rows
         ]
     else:
@@ -65,21 +77,36 @@ def unscalable(cards: Any) -> list[str]:
 
 
 def resampled(cards: Any, samplings: Sequence[Sampling]) -> Any:
-    """The cards of a result, given a sampling for each axis from NAXIS1 on.
-
-    TPV, TNX and ZPX distort after the linear step, and so hold as they are.
-    """
+    """The cards of a result, given a sampling for each axis from NAXIS1 on."""
     cards = without(cards, unscalable(cards))
     moved = {axis: each for axis, each in enumerate(samplings, 1) if each != Sampling()}
-    for version in sorted({found[1] for key in cards if (found := _DESCRIPTION.fullmatch(key))}):
-        _move_axes(cards, version, moved)
+    versions = sorted({found[1] for key in cards if (found := _DESCRIPTION.fullmatch(key))})
+    fixed_deltas = {each for each in versions if moved and _distorts_before_cdelt(cards, each)}
+    for version in versions:
+        if version in fixed_deltas:
+            _spell_out_pc(cards, version, len(samplings))
+        _move_axes(cards, version, moved, scale_deltas=version not in fixed_deltas)
     _move_detector(cards, moved)
     steps = {axis: each.step for axis, each in moved.items()}
+    _scale_pixel_sizes(cards, steps)
     for key in set(cards):
-        if (factor := _factor(key, steps)) != 1:
+        if (factor := _factor(key, steps, fixed_deltas)) != 1:
             cards[key] = number(cards, key, 0) * factor
     _add_diagonals(cards, steps)
     return cards
+
+
+def inherited(cards: Any, primary: Any) -> list[Any]:
+    """The primary header's cards that an extension lacks.
+
+    One with a linear step of its own takes none of the primary's, which would override it.
+    """
+    has_own = any(_LINEAR.fullmatch(key) for key in cards)
+
+    def is_taken(key: str) -> bool:
+        return not (has_own and (_LINEAR.fullmatch(key) or _POLYNOMIAL.fullmatch(key)))
+
+    return [c for c in primary.copy().cards if c.keyword not in cards and is_taken(c.keyword)]
 
 
 def without(cards: Any, keys: Sequence[str]) -> Any:
@@ -100,13 +127,56 @@ def _in_result(pixel: float, sampling: Sampling) -> float:
     return (pixel - 1 - sampling.first) / sampling.step + 1
 
 
-def _move_axes(cards: Any, version: str, moved: dict[int, Sampling]) -> None:
+def _distorts_before_cdelt(cards: Any, version: str) -> bool:
+    """wcslib applies TPV, TNX and ZPX between PCi_j and CDELTi, which must then stay as it is."""
+    if _has_cd(cards, version):
+        return False
+    kind = str(cards.get(f"CTYPE1{version}"))
+    has_terms = any(re.fullmatch(rf"PV[12]_\d+{version}", key) for key in cards)
+    return kind.endswith(("-TPV", "-TNX", "-ZPX")) or (kind.endswith("-TAN") and has_terms)
+
+
+def _spell_out_pc(cards: Any, version: str, count: int) -> None:
+    """Give PCi_j the elements that it has by default, or that CROTA2 implies."""
+    found = [each for key in cards if (each := _MATRIX.fullmatch(key))]
+    given = [each for each in found if each[1] == "PC" and each[6] == version]
+    if not given and not version and "CROTA2" in cards:
+        angle = math.radians(number(cards, "CROTA2", 0))
+        ratio = number(cards, "CDELT2", 1) / number(cards, "CDELT1", 1)
+        cards["PC1_1"] = cards["PC2_2"] = math.cos(angle)
+        cards["PC1_2"], cards["PC2_1"] = -math.sin(angle) * ratio, math.sin(angle) / ratio
+        for key in ("CROTA1", "CROTA2"):
+            cards.remove(key, ignore_missing=True)
+    for axis in range(1, count + 1):
+        if f"PC{axis:03}{axis:03}" not in cards:
+            cards.setdefault(f"PC{axis}_{axis}{version}", 1.0)
+
+
+def _move_axes(cards: Any, version: str, moved: dict[int, Sampling], scale_deltas: bool) -> None:
     has_cd = _has_cd(cards, version)
     for axis, sampling in moved.items():
         pixel, delta = f"CRPIX{axis}{version}", f"CDELT{axis}{version}"
         cards[pixel] = _in_result(number(cards, pixel, 0), sampling)
-        if delta in cards or not has_cd:
+        if scale_deltas and (delta in cards or not has_cd):
             cards[delta] = number(cards, delta, 1) * sampling.step
+
+
+def _scale_pixel_sizes(cards: Any, steps: dict[int, float]) -> None:
+    """Plate solvers start from these. One size for both axes gets their geometric mean."""
+    x, y = steps.get(1, 1), steps.get(2, 1)
+    if x == y == 1:
+        return
+    factors = dict.fromkeys(_PIXEL_SIZES[1], x) | dict.fromkeys(_PIXEL_SIZES[2], y)
+    factors |= dict.fromkeys(_SQUARE_PIXEL_SIZES, math.sqrt(x * y))
+    factors |= dict.fromkeys(_PIXEL_AREAS, x * y)
+    for key, factor in factors.items():
+        old = number(cards, key, math.nan)
+        if math.isnan(old):
+            cards.remove(key, ignore_missing=True)  # It is text, such as "1x1".
+        elif isinstance(old, int) and float(old * factor).is_integer():
+            cards[key] = int(old * factor)
+        else:
+            cards[key] = old * factor
 
 
 def _move_detector(cards: Any, moved: dict[int, Sampling]) -> None:
@@ -122,10 +192,12 @@ def _move_detector(cards: Any, moved: dict[int, Sampling]) -> None:
             cards[size] = number(cards, size, 1) * sampling.step
 
 
-def _factor(key: str, steps: dict[int, float]) -> float:
+def _factor(key: str, steps: dict[int, float], fixed_deltas: set[str]) -> float:
     """By how much a matrix element or a SIP coefficient changes."""
     if found := _MATRIX.fullmatch(key):
         row, column = (steps.get(int(each), 1) for each in found.groups()[1:5] if each)
+        if found[1] == "PC" and found[6] in fixed_deltas:
+            return column
         return {"CD": column, "PC": column / row, "LTM": 1 / row}[found[1]]
     if found := _SIP.fullmatch(key):
         x, y = steps.get(1, 1), steps.get(2, 1)

@@ -1,20 +1,25 @@
-"""JPEG, whose header Pillow reads."""
+"""JPEG, through Pillow.
+
+imagecodecs decodes ordinary files. It calls the same libjpeg-turbo, and spares Pillow's copies,
+which take as long as the decoding.
+"""
 
 from __future__ import annotations
 
 import io
-from numbers import Real
 from typing import BinaryIO
 
+import imagecodecs
+import numpy as np
 from PIL import Image as Pillow
+from PIL.ImageFile import ImageFile
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
-from fracpool_cli.files.codecs.jpeg import pixels
-from fracpool_cli.files.codecs.shared.orientation import exif_tags
 from fracpool_cli.files.codecs.shared.samples import frames_of
+from fracpool_cli.files.codecs.shared.tags import exif_for
 from fracpool_cli.files.refusals import unsupported
-from fracpool_cli.image import Image
+from fracpool_cli.image import Credits, Image
 from fracpool_cli.settings.files import ReadSettings
 
 _OTHER_PROCESSES = {
@@ -23,7 +28,8 @@ _OTHER_PROCESSES = {
     **dict.fromkeys((0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF, 0xDE), "hierarchical JPEG"),
 }
 _START_OF_SCAN = 0xDA
-_EXIF_UNITS: dict[object, float] = {2: 1, 3: 2.54}
+_END_OF_IMAGE = b"\xff\xd9"
+_IPTC_AUTHOR, _IPTC_COPYRIGHT = (2, 80), (2, 116)
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
@@ -32,11 +38,21 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 
     def quick() -> Array | None:
         file.seek(0)
-        return pixels.decode(file.read(), scan) if scan and source.mode != "CMYK" else None
+        data = file.read()
+        # imagecodecs would fill a file that lacks its end with grey, and not complain.
+        if scan is None or source.mode == "CMYK" or data.rfind(_END_OF_IMAGE, scan) < 0:
+            return None
+        pixels: Array = imagecodecs.jpeg8_decode(data)
+        return pixels.reshape(1, *pixels.shape[:2], -1)
 
     samples = pillow.still_samples(source, kind, settings, quick)
-    samples.dpi = _dpi(source)
-    return pillow.finished(samples, source)
+    tags = pillow.tags_of(source).credited(_iptc_credits(source))
+    samples.dpi = tags.dpi
+    if source.info.get("jfif_unit") in (1, 2):  # Otherwise Pillow may make up 72.
+        across, down = source.info["dpi"]
+        samples.dpi = down, across
+    samples.use_tags(tags)
+    return samples.image(source.info.get("icc_profile"))
 
 
 def _first_scan(file: BinaryIO) -> int | None:
@@ -51,18 +67,38 @@ def _first_scan(file: BinaryIO) -> int | None:
     return None
 
 
-def _dpi(source: Pillow.Image) -> tuple[float, float] | None:
-    """Down and across. Where a file with EXIF has none, Pillow says 72."""
-    if source.info.get("jfif_unit") in (1, 2):
-        return source.info["dpi"][1], source.info["dpi"][0]
-    tags = exif_tags(source.info.get("exif"))
-    across, unit = tags.get(282), _EXIF_UNITS.get(tags.get(296, 2))
-    if unit and isinstance(across, Real) and isinstance(down := tags.get(283, across), Real):
-        return float(down) * unit, float(across) * unit
-    return None
+def _iptc_credits(source: ImageFile) -> Credits:
+    if "photoshop" not in source.info:
+        return Credits()
+    from PIL.IptcImagePlugin import getiptcinfo
+
+    try:
+        records = getiptcinfo(source) or {}
+    except (OSError, SyntaxError, ValueError):  # Viewers pass over damaged records.
+        return Credits()
+
+    def text(key: tuple[int, int]) -> str:
+        found = records.get(key) or b""
+        joined = b"; ".join(filter(None, found)) if isinstance(found, list) else found
+        return joined.decode(errors="replace")
+
+    return Credits(text(_IPTC_AUTHOR), text(_IPTC_COPYRIGHT))
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
+    """At quality 95, with colour at full size."""
     (frame,), colour = frames_of(image)
     dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())]
-    file.write(pixels.encode(frame, colour.icc, dpi))
+    pixels = frame[..., 0] if frame.shape[2] == 1 else frame
+    # Given a real file, Pillow writes past Python and overlooks a short write.
+    encoded = io.BytesIO()
+    Pillow.fromarray(np.ascontiguousarray(pixels)).save(
+        encoded,
+        "JPEG",
+        quality=95,
+        subsampling="4:4:4",
+        dpi=dpi or (0, 0),
+        icc_profile=colour.icc,
+        exif=exif_for(image.header),
+    )
+    file.write(encoded.getbuffer())

@@ -22,13 +22,20 @@ _SHORTEST_WINDOW = 9  # Bits.
 
 
 def write_png(
-    file: BinaryIO, image: Array, icc: bytes | None = None, palette: Array | None = None
+    file: BinaryIO,
+    image: Array,
+    icc: bytes | None = None,
+    palette: Array | None = None,
+    ancillary: bytes = b"",
 ) -> None:
-    """`image` is `[H, W, C]` of uint8 or uint16. The bytes do not depend on the thread count."""
+    """`image` is `[H, W, C]` of uint8 or uint16, and `ancillary` holds further whole chunks.
+
+    The bytes do not depend on the thread count.
+    """
     height, width, channels = image.shape
     colour = _COLOUR_TYPES[channels] if palette is None else PALETTE
     header = struct.pack(">IIBB3x", width, height, 8 * image.itemsize, colour)
-    file.write(SIGNATURE + chunk(b"IHDR", header))
+    file.write(SIGNATURE + chunk(b"IHDR", header) + ancillary)
     if icc:
         file.write(chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(icc)))
     if palette is not None:

@@ -14,7 +14,7 @@ from fracpool_cli.files.refusals import damaged
 
 CONTROL = struct.Struct(">IIIIIHHBB")
 _CLEAR, _RESTORE = 1, 2
-LIBPNG_SIDE = 10**6
+_LIBPNG_SIDE = 10**6
 _END = chunk(b"IEND")
 
 
@@ -59,24 +59,42 @@ def animation(found: list[Chunk], claimed: int, width: int, height: int) -> list
 
 def decode(frame: Frame, header: bytes) -> Array:
     """A frame's stored numbers as `[1, H, W, C]`."""
-    import imagecodecs
-
     bits, colour = header[8:10]
     parts = [
         each.whole() if each.name == b"IDAT" else chunk(b"IDAT", each.body()[4:])
         for each in frame.parts
     ]
-    if max(frame.width, frame.height) > LIBPNG_SIDE:
+    if max(frame.width, frame.height) > _LIBPNG_SIDE:
         samples = _decode_long(frame, header, b"".join(part[8:-4] for part in parts))
     else:
         bare = GREY if colour == PALETTE else colour
         head = chunk(
             b"IHDR", struct.pack(">IIBB3s", frame.width, frame.height, bits, bare, header[10:])
         )
-        samples = imagecodecs.png_decode(b"".join([SIGNATURE, head, *parts, _END]))
+        samples = decode_bare(b"".join([SIGNATURE, head, *parts, _END]))
         if bits < 8:
             samples >>= 8 - bits
     return samples.reshape(1, frame.height, frame.width, CHANNELS[colour])
+
+
+def decode_bare(data: bytes) -> Array:
+    """The samples of a PNG that has no palette or colour key, through libpng.
+
+    On an error libpng jumps out of imagecodecs, which then miscounts the references to its output.
+    If that is left as None, enough failures abort Python 3.11. An array that is passed in is only
+    never freed, so it is emptied here.
+    """
+    import imagecodecs
+
+    width, height, bits, colour = struct.unpack_from(">16xIIBB", data)
+    shape = (height, width, CHANNELS[colour]) if CHANNELS[colour] > 1 else (height, width)
+    samples = np.empty(shape, np.uint16 if bits == 16 else np.uint8)
+    try:
+        imagecodecs.png_decode(data, out=samples)
+    except imagecodecs.PngError:
+        samples.resize(0, refcheck=False)
+        raise
+    return samples
 
 
 def _decode_long(frame: Frame, header: bytes, packed: bytes) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.png import notes
+from fracpool_cli.files.codecs.png import ancillary
 from fracpool_cli.files.codecs.png.chunks import CHANNELS, GREY, PALETTE, chunks
 from fracpool_cli.files.codecs.png.frames import Frame, animation, compose, decode
 from fracpool_cli.files.codecs.shared.samples import Samples
@@ -40,9 +40,11 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     check_pixels(width * height * max(1, len(frames)), settings)
     samples = _samples(frames or [Frame(width, height, parts=still)], first, settings)
     set_timing(samples, [frame.duration for frame in frames], loops)
-    samples.dpi = notes.dpi(first.get(b"pHYs", b""))
-    samples.orient(notes.orientation(found))
-    icc = notes.profile(first[b"iCCP"]) if b"iCCP" in first else None
+    samples.dpi = ancillary.dpi(first.get(b"pHYs", b""))
+    if description := ancillary.colour_description(found):
+        samples.colour = samples.colour._replace(description=description)
+    samples.use_tags(ancillary.tags(found))
+    icc = ancillary.profile(first[b"iCCP"]) if b"iCCP" in first else None
     if b"iCCP" in first and not icc:
         warnings.append("its ICC profile is broken, and is ignored")
     samples.warnings += warnings
@@ -73,6 +75,12 @@ def _samples(frames: list[Frame], first: dict[bytes, bytes], settings: ReadSetti
     shape = (len(frames), height, width, still.pixel.size)
     samples = Samples("png", settings, shape, dtype, composed)
     samples.colour, samples.warnings = still.colour, still.warnings
+    if (palette := still.colour.expanded_from) is not None:
+        is_translucent = palette.shape[1] == 4 and not np.isin(palette[:, 3], (0, 255)).all()
+        if is_translucent and any(frame.blend for frame in frames[1:]):
+            samples.colour = samples.colour._replace(expanded_from=None)  # Blending mixes entries.
+        else:
+            samples.note_palette(palette)
     samples.conversions = [*still.conversions, "animation frames composed"]
     return samples
 
@@ -101,6 +109,7 @@ def _to_pixels(samples: Samples, first: dict[bytes, bytes], settings: ReadSettin
 
         def with_alpha(data: Array) -> Array:
             opaque = (data != key).any(3, keepdims=True)
-            return np.concatenate([data, opaque * data.dtype.type(most)], axis=3)
+            alpha = np.where(opaque, data.dtype.type(most), data.dtype.type(0))
+            return np.concatenate([data, alpha], axis=3)
 
         samples.apply(with_alpha, "colour key turned into alpha")

@@ -1,4 +1,7 @@
-"""Writing PNG, and APNG for several frames."""
+"""Writing PNG, and APNG for several frames.
+
+imagecodecs' APNG writer has one delay for all frames, no count of plays, and no palette.
+"""
 
 from __future__ import annotations
 
@@ -7,46 +10,37 @@ import struct
 from typing import BinaryIO
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.files.codecs.png.ancillary import chunks_for
 from fracpool_cli.files.codecs.png.bands import write_png
 from fracpool_cli.files.codecs.png.chunks import SIGNATURE, chunk, chunks
 from fracpool_cli.files.codecs.png.frames import CONTROL
-from fracpool_cli.files.codecs.png.notes import METRE
 from fracpool_cli.files.codecs.shared.samples import frames_of
 from fracpool_cli.files.codecs.shared.timing import durations_for
 from fracpool_cli.image import Colour, Image
 
 _MOST_DELAY = 65535
-_HEADER_END = 33
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     frames, colour = frames_of(image)
-    dots = [round(each * METRE) for each in reversed(image.header.dpi or ())]
-    notes = b""
-    if dots and all(0 < each < 1 << 31 for each in dots):
-        notes = chunk(b"pHYs", struct.pack(">IIB", *dots, 1))
+    ancillary = chunks_for(image.header)
     if len(frames) > 1:
-        _write_animation(file, frames, colour, notes)
-    elif notes:
-        still = io.BytesIO()
-        write_png(still, frames[0], colour.icc, colour.palette)
-        file.writelines([still.getbuffer()[:_HEADER_END], notes, still.getbuffer()[_HEADER_END:]])
+        _write_animation(file, frames, colour, ancillary)
     else:
-        write_png(file, frames[0], colour.icc, colour.palette)
+        write_png(file, frames[0], colour.icc, colour.palette, ancillary)
 
 
-def _write_animation(file: BinaryIO, frames: Array, colour: Colour, notes: bytes) -> None:
+def _write_animation(file: BinaryIO, frames: Array, colour: Colour, ancillary: bytes) -> None:
     """Each frame is whole, and replaces the one before it."""
-    notes += chunk(b"acTL", struct.pack(">II", len(frames), colour.loops))
+    ancillary += chunk(b"acTL", struct.pack(">II", len(frames), colour.loops))
     number, (height, width) = 0, frames.shape[1:3]
     file.write(SIGNATURE)
     for frame, duration in zip(frames, durations_for(colour, len(frames)), strict=True):
         is_first, still = number == 0, io.BytesIO()
-        write_png(still, frame, colour.icc if is_first else None, colour.palette)
+        write_png(still, frame, colour.icc if is_first else None, colour.palette, ancillary)
         parts = chunks(still)[0]
         if is_first:
             file.writelines(part.whole() for part in parts if part.name != b"IDAT")
-            file.write(notes)
         packed = b"".join(part.body() for part in parts if part.name == b"IDAT")
         control = CONTROL.pack(number, width, height, 0, 0, *_delay(duration), 0, 0)
         file.write(chunk(b"fcTL", control))

@@ -18,9 +18,8 @@ from fracpool_cli.engine.threads import thread_count, thread_limit
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.files.refusals import no_room
 from fracpool_cli.image.pixels import Reader
+from fracpool_cli.settings import memory
 
-BLOCK_BYTES = 1 << 23
-CACHE_BYTES = 64 << 20
 Corner = tuple[int, ...]
 
 
@@ -36,8 +35,8 @@ class Blocks:
         self, unpack: Reader, shape: Sequence[int], dtype: DType, chunk: Sequence[int]
     ) -> None:
         self._unpack, self._shape, self._dtype = unpack, tuple(shape), dtype
-        self._block = _block_shape(shape, chunk, BLOCK_BYTES // dtype.itemsize)
-        self._room = CACHE_BYTES // (math.prod(self._block) * dtype.itemsize)
+        self._block = _block_shape(shape, chunk, memory.block_bytes() // dtype.itemsize)
+        self._room = memory.cache_bytes() // (math.prod(self._block) * dtype.itemsize)
         self._held: OrderedDict[Corner, Array] = OrderedDict()
         self._spilled: dict[Corner, Array] = {}
         self._times: Counter[Corner] = Counter()

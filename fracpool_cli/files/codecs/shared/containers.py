@@ -17,6 +17,7 @@ from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 _FEATURES, _COORDS = "features", "coords"
+_MOST_LISTED = 12
 
 
 class Contents(NamedTuple):
@@ -44,7 +45,14 @@ def read_container(opening: AbstractContextManager[Contents], settings: ReadSett
 
 
 def listed(keys: Sequence[str]) -> str:
-    return ", ".join(keys[:12]) + f" and {len(keys) - 12} more" * (len(keys) > 12)
+    shown = ", ".join(keys[:_MOST_LISTED])
+    if len(keys) > _MOST_LISTED:
+        return f"{shown} and {len(keys) - _MOST_LISTED} more"
+    return shown
+
+
+def several_images(keys: Sequence[str]) -> FracpoolError:
+    return FracpoolError(f"it holds the images {listed(keys)}; choose one with --key")
 
 
 def _named(contents: Contents, key: str) -> Image:
@@ -57,8 +65,8 @@ def _named(contents: Contents, key: str) -> Image:
 def _coords_keys(given: str, keys: list[str]) -> list[str]:
     """One array of pairs, or an array for x and one for y."""
     names = [name.strip() for name in given.split(",")]
-    apart = len(names) == 2 and given.lstrip("/") not in keys
-    return [_existing(name, keys, "--coords") for name in (names if apart else [given])]
+    apart = len(names) == 2 and given not in keys and given.lstrip("/") not in keys
+    return [existing_key(name, keys, "--coords") for name in (names if apart else [given])]
 
 
 def _coords(contents: Contents, keys: list[str], settings: ReadSettings) -> Array:
@@ -78,7 +86,7 @@ def _coords(contents: Contents, keys: list[str], settings: ReadSettings) -> Arra
 
 def _data_key(contents: Contents, given: str | None, coords_keys: list[str]) -> str:
     if given is not None:
-        return _existing(given, contents.keys, "--key")
+        return existing_key(given, contents.keys, "--key")
     others = [key for key in contents.keys if key not in coords_keys]
     others = [key for key in others if key not in contents.scales] or others
     if len(others) == 1:
@@ -88,7 +96,9 @@ def _data_key(contents: Contents, given: str | None, coords_keys: list[str]) -> 
     raise FracpoolError(f"it holds the arrays {listed(contents.keys)}; choose one with --key")
 
 
-def _existing(given: str, keys: list[str], flag: str) -> str:
-    if given.lstrip("/") not in keys:
-        raise FracpoolError(f"{flag} {given} is not in it; it holds the arrays {listed(keys)}")
-    return given.lstrip("/")
+def existing_key(given: str, keys: Sequence[str], flag: str) -> str:
+    """HDF5's paths are listed without their first slash, which other keys may well have."""
+    for key in (given, given.lstrip("/")):
+        if key in keys:
+            return key
+    raise FracpoolError(f"{flag} {given} is not in it; it holds the arrays {listed(keys)}")

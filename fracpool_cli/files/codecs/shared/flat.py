@@ -15,6 +15,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Header, Image
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
 _RUN = 1 << 20
@@ -56,7 +57,7 @@ def flat_image(stream: BinaryIO, header: Header, flat: Flat, settings: ReadSetti
             pass
         return convert(data).transpose(np.argsort(flat.order))
 
-    if gzipped or stored.nbytes <= npy.MAP_ABOVE:
+    if gzipped or stored.nbytes <= memory.small_file_bytes():
         return Image.held(header, load)
     mapped = np.asarray(np.memmap(stream, flat.dtype, "r", flat.offset, shape))
     data = mapped.transpose(np.argsort(flat.order))

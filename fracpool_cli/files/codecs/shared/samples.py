@@ -5,17 +5,21 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
+from fracpool_cli.engine.tiles import Box
+from fracpool_cli.files.codecs.shared.sampling_note import with_samplings
+from fracpool_cli.files.codecs.shared.tags import PictureTags
 from fracpool_cli.files.refusals import damaged
 from fracpool_cli.image import PRINTED, Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 
 Step = Callable[[Array], Array]
-_PLAIN = ("bmp", "pnm")
+_UNCOMPRESSED = ("bmp", "pnm")
 _axes_from = lru_cache(64)(axes_from)
 _FLIPS = {2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
 
@@ -34,22 +38,22 @@ class Samples:
         dtype: DType,
         decode: Callable[[], Array],
     ) -> None:
-        self._kind, self._labels, self._size, self._decode = (
-            kind,
-            settings.labels,
-            shape[:3],
-            decode,
-        )
+        self._kind = kind
+        self._labels = settings.labels
+        self._size = shape[:3]
+        self._decode = decode
         self._orients = not settings.no_orient
         self._orientation = 1
         self._steps: list[Step] = []
+        self._to_indices: Step | None = None
+        self._tags = PictureTags()
         self.pixel: Array = np.zeros((1, 1, 1, shape[3]), native(dtype))
         """One pixel taken through the steps so far, which tells their channels and dtype."""
         self.colour = Colour()
         self.is_rescaled = False
         """True if shades were inverted or spread, so that they differ from the stored ones."""
         self.dpi: tuple[float, float] | None = None
-        """Down and across, before `orient`."""
+        """Down and across, before the orientation is applied."""
         self.conversions: list[str] = []
         self.warnings: list[str] = []
 
@@ -61,7 +65,8 @@ class Samples:
     def apply(self, step: Step, conversion: str | None = None) -> None:
         self._steps.append(step)
         self.pixel = step(self.pixel)
-        self.conversions += filter(None, [conversion])
+        if conversion:
+            self.conversions.append(conversion)
 
     def convert(self, data: Array) -> Array:
         data = data.astype(native(data.dtype), copy=False)
@@ -83,16 +88,28 @@ class Samples:
             self.conversions.append("palette indices kept")
         else:
             self.colour = self.colour._replace(expanded_from=palette)
+            self._to_indices = lambda data: data[..., :1].astype(_index_dtype(palette), copy=False)
             self.apply(expand, f"palette expanded to {'RGBA'[: palette.shape[1]]}")
+
+    def note_palette(self, palette: Array) -> None:
+        """For samples that a decoder has already expanded from `palette`, as in an animation."""
+        self.colour = self.colour._replace(expanded_from=palette)
+        self._to_indices = lambda colours: _looked_up(colours, palette)
+
+    def indices(self, data: Array) -> Array:
+        """The palette indices of stored samples whose values are the palette's colours."""
+        assert self._to_indices
+        return self.oriented(self._to_indices(data))
 
     def scale_low_bits(self, bits: int) -> None:
         if bits not in (1, 2, 4):
             self.note_maximum(2**bits - 1)
-            return
-        factor = np.uint8(1 if self._labels else 255 // (2**bits - 1))
-        self.is_rescaled |= not self._labels
-        what = "kept" if self._labels else "scaled to 0..255"
-        self.apply(lambda x: x.astype(np.uint8, copy=False) * factor, f"{bits}-bit values {what}")
+        elif self._labels:
+            self.conversions.append(f"{bits}-bit values kept")
+        else:
+            factor = np.uint8(255 // (2**bits - 1))
+            self.is_rescaled = True
+            self.apply(lambda data: data * factor, f"{bits}-bit values scaled to 0..255")
 
     def note_maximum(self, maximum: int) -> None:
         """For samples that do not fill their dtype, such as 10 bits in uint16."""
@@ -109,7 +126,7 @@ class Samples:
             return data
 
         if self._labels:
-            self.warnings.append("it is min-is-white; with --labels, white is class 0 as stored")
+            self.conversions.append("min-is-white kept, so white is class 0")
         else:
             self.is_rescaled = True
             self.apply(inverted, "min-is-white inverted")
@@ -117,8 +134,9 @@ class Samples:
     def cmyk_to_rgb(self) -> None:
         self.apply(_cmyk_to_rgb, "CMYK converted to RGB")
 
-    def orient(self, orientation: int) -> None:
-        """Apply an EXIF or TIFF orientation, 1 to 8."""
+    def use_tags(self, tags: PictureTags) -> None:
+        """Keep the credits, and apply the orientation. This is the last step."""
+        self._tags, orientation = tags, tags.orientation
         if orientation not in _FLIPS or not self._orients:
             return
         self._orientation = orientation
@@ -135,7 +153,16 @@ class Samples:
 
     def image(self, icc: bytes | None = None) -> Image:
         header = self.header(icc)
-        return Image.held(header, lambda: self.convert(self._decode()).reshape(header.shape))
+        if self._to_indices is None:
+            return Image.held(header, lambda: self.convert(self._decode()).reshape(header.shape))
+        stored = cache(self._decode)
+        indices = cache(lambda: self.indices(stored()).reshape(*header.shape[:-1], 1))
+
+        def read_indices(box: Box) -> Array:
+            return indices()[box[: len(header.axes) - 1]]
+
+        image = Image.held(header, lambda: self.convert(stored()).reshape(header.shape))
+        return replace(image, indices=read_indices)
 
     def header(self, icc: bytes | None = None) -> Header:
         (frames, height, width), channels = self._size, self.pixel.size
@@ -143,8 +170,13 @@ class Samples:
         if icc and (icc[16:20] != space or channels > 4):
             self.conversions.append("ICC profile dropped, as it is for other channels")
             icc = None
-        shape = (*[frames] * (frames > 1), height, width, *[channels] * (channels > 1))
-        axes = _axes_from(shape, "N" * (frames > 1) + "HW" + "C" * (channels > 1))
+        shape: tuple[int, ...] = (height, width)
+        layout = "HW"
+        if frames > 1:
+            shape, layout = (frames, *shape), f"N{layout}"
+        if channels > 1:
+            shape, layout = (*shape, channels), f"{layout}C"
+        axes = _axes_from(shape, layout)
         if self.dpi and all(0 < dots < math.inf for dots in self.dpi):
             dpi = dict(zip("YX", self.dpi, strict=True))
             axes = tuple(
@@ -153,31 +185,54 @@ class Samples:
                 else axis
                 for axis in axes
             )
-        conversions, warnings = tuple(self.conversions), tuple(self.warnings)
         origin = Origin(
             self._kind,
-            None,
-            conversions,
-            warnings,
-            compressed=self._kind not in _PLAIN,
+            conversions=tuple(self.conversions),
+            warnings=tuple(self.warnings),
+            compressed=self._kind not in _UNCOMPRESSED,
             orientation=self._orientation,
         )
         if channels in (2, 4) and self._kind != "tiff":
             self.colour = self.colour._replace(alpha=channels - 1)
         colour = self.colour._replace(icc=icc) if icc else self.colour
-        return Header(axes, self.pixel.dtype, origin, colour)
+        header = Header(axes, self.pixel.dtype, origin, colour, credits=self._tags.credits)
+        return with_samplings(header, self._tags.software)
 
 
 def frames_of(image: Image) -> tuple[Array, Colour]:
     """A result as `[N, H, W, C]`, and its colour, with a palette that has every index in it."""
-    layout, colour = image.header.layout, image.header.colour or Colour()
-    sizes = dict(zip(layout, image.header.shape, strict=True))
-    ordered = image.whole().transpose([layout.index(each) for each in "NDLHWC" if each in layout])
-    frames = ordered.reshape(-1, sizes["H"], sizes["W"], sizes.get("C", 1))
+    header, colour = image.header, image.header.colour or Colour()
+    names = [axis.name for axis in header.axes]
+    inner = [names.index("Y"), names.index("X")]
+    if header.samples_axis is not None:
+        inner.append(header.samples_axis)
+    outer = [at for at in range(len(names)) if at not in inner]
+    height, width, *samples = (header.shape[at] for at in inner)
+    frames = image.whole().transpose(outer + inner).reshape(-1, height, width, math.prod(samples))
     if colour.palette is not None:
         lacking = max(0, int(frames.max()) + 1 - len(colour.palette))
         colour = colour._replace(palette=np.pad(colour.palette, ((0, lacking), (0, 0))))
     return frames, colour
+
+
+def _index_dtype(palette: Array) -> DType:
+    return np.min_scalar_type(len(palette) - 1)
+
+
+def _looked_up(frames: Array, palette: Array) -> Array:
+    """The first entry of `palette` that has each pixel's colour. All clear pixels are alike."""
+
+    def as_numbers(colours: Array) -> Array:
+        numbers: Array = colours @ (256 ** np.arange(palette.shape[1], dtype=np.uint32))
+        if palette.shape[1] == 4:
+            numbers[colours[..., 3] == 0] = 0
+        return numbers
+
+    known, entries = np.unique(as_numbers(palette), return_index=True)
+    indices = np.empty((*frames.shape[:3], 1), _index_dtype(palette))
+    for frame, found in zip(frames, indices, strict=True):
+        found[..., 0] = entries.take(np.searchsorted(known, as_numbers(frame)), mode="clip")
+    return indices
 
 
 def _cmyk_to_rgb(data: Array) -> Array:

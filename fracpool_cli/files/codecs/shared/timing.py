@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from fracpool_cli.files.codecs.shared.samples import Samples
+from fracpool_cli.files.holding import frame_axes
 from fracpool_cli.image import Colour, Header
 
 _USUAL_DURATION = 100.0
@@ -29,5 +30,5 @@ def durations_for(colour: Colour, count: int) -> Sequence[float]:
 
 def untimed_frames(header: Header) -> str | None:
     """An obstacle: most programs would show only the first plane of a stack."""
-    count = math.prod(a.size for a in header.axes if a.name not in "XY" and a.role != "channel")
+    count = math.prod(frame_axes(header).values())
     return None if count == 1 or (header.colour and header.colour.durations) else f"{count} frames"

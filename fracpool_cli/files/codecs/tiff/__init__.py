@@ -1,7 +1,8 @@
-"""TIFF, with GeoTIFF, ImageJ and OME. tifffile parses the tags and unpacks single segments.
+"""TIFF, with ImageJ and OME. tifffile parses the tags and unpacks single segments.
 
 `pages` walks the file, `series` groups its pages into images, `segments` reads their boxes and
 `colour` turns samples into values. `metadata` gathers what the other modules parse and write.
+A GeoTIFF is read by the package `geo`.
 """
 
 import logging

@@ -17,7 +17,9 @@ from fracpool_cli.files.refusals import damaged
 from fracpool_cli.image import Colour, Header
 
 MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, _MASK, _INKS, _YCBCR = range(7)
-PREMULTIPLIED, STRAIGHT = 1, 2
+_CIE_LAB, _ICC_LAB, _ITU_LAB = 8, 9, 10
+LAB = (_ICC_LAB, _ITU_LAB)
+_UNSPECIFIED, PREMULTIPLIED, STRAIGHT = range(3)
 _JPEG, _FAX = (6, 7, 33007, 34892), (2, 3, 4)
 _APERIO_YCBCR, _APERIO_RGB = 33003, 33005
 _COLORMAP = 320
@@ -36,7 +38,7 @@ def to_values(samples: Samples, page: Page, is_display: bool, labels: bool) -> i
         photometric = MIN_IS_BLACK if samples.pixel.size == 1 else RGB
     else:
         if photometric == MIN_IS_WHITE and not is_display:
-            photometric = _invert(samples, ifd, labels)
+            photometric = _invert(samples, ifd)
         is_shade = photometric != PALETTE and isinstance(ifd.bitspersample, int)
         if samples.pixel.dtype.kind == "u" and is_shade:
             samples.scale_low_bits(ifd.bitspersample)
@@ -53,21 +55,13 @@ def _palette(ifd: Any) -> Array:
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
 
-def _invert(samples: Samples, ifd: Any, labels: bool) -> int:
-    may_be_mask = ifd.bitspersample == 1 and ifd.compression not in _FAX
+def _invert(samples: Samples, ifd: Any) -> int:
     if samples.pixel.dtype.kind == "f":
-        samples.warnings.append(
-            "it is min-is-white, but floats have no white to count from, so the stored values "
-            "are pooled; --reduce min keeps what is shown brightest"
-        )
-        return MIN_IS_WHITE
-    if not (labels and may_be_mask):
+        return MIN_IS_WHITE  # Floats have no white to count from, so it is only for display.
+    # tifffile marks every bool array as min-is-white.
+    by_tifffile = ifd.is_shaped or ifd.software.startswith("tifffile")
+    if not (ifd.bitspersample == 1 and by_tifffile and ifd.compression not in _FAX):
         samples.invert(ifd.bitspersample)
-    if may_be_mask and not labels:
-        samples.warnings.append(
-            "it is 1-bit min-is-white, so its ones become black and lose to its zeros; "
-            "for a mask, use --labels"
-        )
     return MIN_IS_BLACK
 
 
@@ -82,6 +76,10 @@ def _to_rgb(samples: Samples, page: Page, photometric: int) -> int:
         samples.conversions.append(_YCBCR_DONE)
     elif photometric == _YCBCR and is_bytes:
         _ycbcr_to_rgb(samples, ifd)
+    elif photometric in (_CIE_LAB, *LAB) and pixel.size >= 3 and pixel.dtype.kind == "u":
+        if photometric == _CIE_LAB:
+            samples.apply(_unsigned_lab, "a* and b* shifted to unsigned, as in ICC Lab")
+        return max(photometric, _ICC_LAB)
     elif photometric > _MASK:
         name = getattr(ifd.photometric, "name", photometric)
         what = "inks other than CMYK" if photometric == _INKS else name
@@ -90,6 +88,13 @@ def _to_rgb(samples: Samples, page: Page, photometric: int) -> int:
     else:
         return MIN_IS_BLACK if photometric == _MASK else photometric
     return RGB
+
+
+def _unsigned_lab(data: Array) -> Array:
+    """CIELab stores signed a* and b* in unsigned samples, where -1 would be the highest."""
+    shifted = data.copy()
+    shifted[..., 1:3] ^= 1 << 8 * data.itemsize - 1
+    return shifted
 
 
 def _is_cmyk(ifd: Any) -> bool:
@@ -135,7 +140,8 @@ def _note_alpha(samples: Samples, extras: list[int]) -> None:
 
 def converted_nodata(samples: Samples, nodata: float | None, boxes: Boxes) -> float | None:
     """What the stored nodata value becomes among the values."""
-    if samples.colour.expanded or (held := held_value(nodata, boxes.dtype)) is None:
+    held = held_value(nodata, boxes.dtype)
+    if held is None or samples.colour.expanded_from is not None:
         return None
     if samples.is_rescaled:
         return int(samples.convert(np.resize(held, (1, 1, 1, boxes.shape[3]))).flat[0])
@@ -153,7 +159,7 @@ def write_options(
     colour, channels = header.colour or Colour(), plan.channels
     if colour.palette is not None:
         photometric, colormap = PALETTE, colour.palette[:, :3].T * np.uint16(257)
-    if photometric is None or (photometric == RGB and channels < 3):
+    if photometric is None or (photometric in (RGB, *LAB) and channels < 3):
         photometric = RGB if channels in (3, 4) else MIN_IS_BLACK
     options: dict[str, Any] = {"photometric": photometric, "extratags": []}
     if colour.icc and (colour.icc[16:20] == b"RGB ") == (photometric in (RGB, PALETTE)):
@@ -169,7 +175,7 @@ def write_options(
             options["extratags"] = [(_COLORMAP, "H", colormap.size, colormap.astype("u2"), False)]
     if channels > 1:
         alpha = PREMULTIPLIED if colour.premultiplied else STRAIGHT
-        extras = range(3 if photometric == RGB else 1, channels)
-        options["extrasamples"] = [alpha * (at == header.alpha) for at in extras]
+        extras = range(3 if photometric in (RGB, *LAB) else 1, channels)
+        options["extrasamples"] = [alpha if at == header.alpha else _UNSPECIFIED for at in extras]
         options["planarconfig"] = "contig"
     return options

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import tifffile
 
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.stacks import (
-    NEGATIVE_SCALE,
     Scale,
     Series,
     StackPlan,
@@ -35,6 +36,18 @@ _EXTRAS = {
 }
 _OF_VALUES = re.compile(r"min|max|cf|c\d+|vunit")
 _DRAWN = {"ROI": "selection", "Overlays": "overlay", "Plot": "plot"}
+_STRAIGHT_LINE = 0
+_CURVES: dict[float | None, Callable[..., Array]] = {
+    **dict.fromkeys(range(4), lambda x, *c: np.polynomial.polynomial.polyval(x, c)),
+    4: lambda x, a, b, *_: a * np.exp(b * x),
+    5: lambda x, a, b, *_: a * x**b,
+    6: lambda x, a, b, *_: a * np.log(b * x),
+    7: lambda x, a, b, c, d, *_: d + (a - d) / (1 + (x / c) ** b),
+    9: lambda x, a, b, c, *_: a + b * np.log(x - c),
+    11: lambda x, a, b, c, *_: a * np.exp(-b * x) + c,
+    21: lambda x, *_: np.log10(255 / x),
+}
+"""ImageJ's calibration functions, by their numbers there."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +58,10 @@ class ImageJ:
     @property
     def contents(self) -> tuple[str, ...]:
         found = [_EXTRAS[key] for key in self.extras]
-        found += ["value calibration"] * ("cf" in self.entries)
-        found += ["origin"] * any(f"{name}origin" in self.entries for name in "xyz")
+        if "cf" in self.entries:
+            found.append("value calibration")
+        if any(f"{name}origin" in self.entries for name in "xyz"):
+            found.append("origin")
         return tuple(dict.fromkeys(found))
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
@@ -65,6 +80,21 @@ class ImageJ:
         entries = {k: v for k, v in self.entries.items() if not _OF_VALUES.fullmatch(k)}
         extras = {key: value for key, value in self.extras.items() if key != "Ranges"}
         return replace(self, entries=entries, extras=extras)
+
+    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
+        """Even without a calibration, as ImageJ has no integers wide enough for sums."""
+        if "cf" not in self.entries:
+            return [(1, 0)]
+        if _number(self.entries["cf"]) != _STRAIGHT_LINE:
+            raise FracpoolError(
+                "its values have a calibration curve, so their sum means nothing; "
+                "convert it to 32-bit in ImageJ first"
+            )
+        offset, scale, *_ = _coefficients(self.entries)
+        return [(scale, offset)]
+
+    def summed(self) -> Self:
+        return self.revalued()
 
     def fits(self, plan: StackPlan) -> bool:
         return all(axis.name in _COUNTS for axis in plan.frames) or len(plan.frames) == 1
@@ -105,7 +135,10 @@ def series_in(pages: Sequence[Page]) -> Series:
         sizes["Z"] = count = len(pages)
     tag = ifd.tags.valueof("IJMetadata")
     extras = tag if isinstance(tag, dict) else {}
-    scales, warnings = _scales(ifd, entries), _value_warnings(entries)
+    scales, direction = _scales(ifd, entries), _direction(entries, ifd.bitspersample)
+    warnings: tuple[str, ...] = ()
+    if not direction:
+        warnings = ("its calibration curve may both rise and fall; the stored values are pooled",)
     names = order[::-1] if sorted(order) == sorted(_COUNTS) else "TZC"
     parts = tuple(Axis(sizes[n], n, "batch", *scales.get(n, ())) for n in names if sizes[n] > 1)
     if min(sizes.values()) < 1 or count not in (1, len(pages) * ifd.imagedepth):
@@ -124,6 +157,7 @@ def series_in(pages: Sequence[Page]) -> Series:
         scales=scales,
         description=ImageJ(entries, kept),
         is_display=True,
+        negative_scale=direction < 0,
         dropped=tuple(f"ImageJ {what}" for key, what in _DRAWN.items() if key in extras),
         warnings=warnings,
     )
@@ -144,12 +178,21 @@ def _scales(ifd: Any, entries: Mapping[str, str]) -> dict[str, Scale]:
     return scales
 
 
-def _value_warnings(entries: Mapping[str, str]) -> tuple[str, ...]:
+def _coefficients(entries: Mapping[str, str]) -> list[float]:
+    return [_number(entries.get(f"c{at}")) or 0 for at in range(5)]
+
+
+def _direction(entries: Mapping[str, str], bits: int) -> int:
+    """1 if the calibrated values rise with the stored ones, -1 if they fall, and else 0."""
     if "cf" not in entries:
-        return ()
-    if entries["cf"].strip() != "0":
-        return ("its values have a calibration curve; the stored ones are pooled",)
-    return (NEGATIVE_SCALE,) if (_number(entries.get("c1")) or 0) < 0 else ()
+        return 1
+    if (curve := _CURVES.get(_number(entries["cf"]))) is None:
+        return 0
+    with np.errstate(all="ignore"):
+        steps = np.diff(curve(np.arange(1.0, 1 << min(bits, 16)), *_coefficients(entries)))
+    if not (steps < 0).any():
+        return 1
+    return 0 if (steps > 0).any() else -1
 
 
 def _with_channel_names(parts: tuple[Axis, ...], labels: object) -> tuple[Axis, ...]:

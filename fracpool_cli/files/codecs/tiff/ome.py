@@ -1,4 +1,8 @@
-"""OME-XML. A result gets its input's own document, cut down to the one image and resized."""
+"""OME-XML. A result gets its input's own document, cut down to the one image and resized.
+
+tifffile's own series would fill the planes that a file lacks with zeros, and would open any other
+file that the document names.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,16 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
+import numpy as np
+import tifffile
+
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.tiff.pages import Page
-from fracpool_cli.files.codecs.tiff.sidecars import companion_text
 from fracpool_cli.files.codecs.tiff.stacks import (
     Scale,
     Series,
@@ -35,6 +43,7 @@ _SPELLINGS |= {"us": "µs"}
 _LENGTHS, _TIMES = ("nm", "µm", "mm", "cm", "m"), ("µs", "ms", "s", "min", "h")
 # What refers to other images, or to places among the input's pixels.
 _STALE = ("Image", "ROI", "Plate", "Screen", "Project", "Dataset", "Folder", "BinaryOnly")
+_PLANE_FACTS = ("PositionX", "PositionY", "PositionZ", "DeltaT", "ExposureTime")
 Place = tuple[int, ...]
 """A plane's index along each of the axes Z, T and C, outermost first."""
 
@@ -44,27 +53,52 @@ class Ome:
     root: Element | None = None
     image: Element | None = None
     """Both are shared, and never changed. A result from another format has neither."""
-    channels: tuple[int, ...] = ()
-    """Which of the image's channels the file holds."""
-    same_planes: bool = False
-    """True while what the document says of single planes still holds."""
+    present: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """Which of the image's indices along Z, T and C the file holds."""
+    is_complete: bool = False
+    """True if the file holds all of the image's planes."""
+    samplings: Mapping[str, Sampling] = field(default_factory=dict)
+    """Of those among Z, T and C that were pooled."""
 
     @property
     def contents(self) -> tuple[str, ...]:
-        return ("OME metadata",) * (self.image is not None)
+        return () if self.image is None else ("OME metadata",)
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
-        changed = {name for name, each in samplings.items() if each != Sampling()} - {"Y", "X"}
-        channels = () if "C" in changed else self.channels
-        return replace(self, channels=channels, same_planes=self.same_planes and not changed)
+        pooled = dict(self.samplings)
+        for name, sampling in samplings.items():
+            if name in "ZTC" and sampling != Sampling():
+                self._refuse_folded(name)
+                pooled[name] = pooled.get(name, Sampling()).then(sampling)
+        return replace(self, samplings=pooled)
+
+    def _refuse_folded(self, name: str) -> None:
+        """OME has only five axes, so a further one is folded into Z, T or C as a "modulo"."""
+        if self.root is None or self.image is None:
+            return
+        own = {each.get("ID") for each in self.image.iter("AnnotationRef")}
+        for annotation in self.root.iter("XMLAnnotation"):
+            along = annotation.find(f".//{{*}}ModuloAlong{name}")
+            if along is not None and (annotation.get("ID") in own or not own):
+                kind = along.get("Type", "other")
+                raise FracpoolError(
+                    f"its {kind} axis is folded into {name}, and pooling {name} would mix the "
+                    f"two; leave {name} out of --axes, or save each {kind} by itself"
+                )
 
     def revalued(self) -> Self:
+        return self
+
+    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
+        return [(1, 0)]  # OME has no 64-bit integers.
+
+    def summed(self) -> Self:
         return self
 
     def fits(self, plan: StackPlan) -> bool:
         names = [axis.name for axis in plan.frames]
         if self.image is not None:
-            return set(names) <= set("ZTC")
+            return set(names) <= set("ZTC") and plan.dtype.name in _TYPES
         units = all(
             axis.name in _SPACINGS and _unit(axis) in (_TIMES if axis.name == "T" else _LENGTHS)
             for axis in plan.axes
@@ -90,7 +124,9 @@ class Ome:
         return [text_tag(270, f'<?xml version="1.0" encoding="UTF-8"?>{text}')]
 
     def _remove_stale_annotations(self, root: Element) -> None:
-        kinds = ("PyramidResolution", *["dimension/modulo"] * (not self.same_planes))
+        kinds: tuple[str, ...] = ("PyramidResolution",)
+        if not self.is_complete:
+            kinds += ("dimension/modulo",)
         stale = {e.get("ID") for e in root.iter() if e.get("Namespace", "").endswith(kinds)}
         for parent in list(root.iter()) if stale - {None} else ():
             _remove(parent, lambda each: each.get("ID", "") in stale)
@@ -105,17 +141,52 @@ class Ome:
         pixels.attrib |= {"DimensionOrder": f"XY{order}", "Type": kind, "BigEndian": "false"}
         pixels.set("Interleaved", str(plan.channels > 1).lower())
         for axis in (plan.x, plan.y, *map(plan.frame_axis, "ZCT")):
-            pixels.set(f"Size{axis.name}", str(axis.size * plan.channels ** (axis.name == "C")))
+            size = axis.size * plan.channels if axis.name == "C" else axis.size
+            pixels.set(f"Size{axis.name}", str(size))
             if axis.spacing and axis.unit != PRINTED and axis.name in _SPACINGS:
                 pixels.set(_SPACINGS[axis.name], repr(axis.spacing))
                 pixels.set(f"{_SPACINGS[axis.name]}Unit", _unit(axis))
-        planes = pixels.findall("Plane") if self.same_planes else []
+        planes = pixels.findall("Plane")
+        if self.samplings or not self.is_complete:
+            planes = self._moved_planes(planes, plan)
         data = Element("TiffData", IFD="0", PlaneCount=str(plan.pages))
         pixels[:] = [*self._channels(pixels.findall("Channel"), plan), data, *planes]
 
+    def _moved_planes(self, old: Sequence[Element], plan: StackPlan) -> list[Element]:
+        """The stage position and the time of each new plane, where all the old ones have them."""
+        by_place = {tuple(each.get(f"The{name}") for name in "ZTC"): each for each in old}
+        indices = [self.present.get(name, ()) for name in "ZTC"]
+        planes = [by_place.get(tuple(map(str, at))) for at in itertools.product(*indices)]
+        known = [each for each in planes if each is not None]
+        if not known or len(known) < len(planes):
+            return []
+        sizes = [plan.frame_axis(name).size for name in "ZTC"]
+        new = [
+            Element("Plane", TheZ=str(z), TheT=str(t), TheC=str(c))
+            for z, t, c in np.ndindex(*sizes)
+        ]
+        for fact in _PLANE_FACTS:
+            units = {each.get(f"{fact}Unit") for each in known}
+            try:
+                values = np.array([float(each.attrib[fact]) for each in known])
+            except (KeyError, ValueError):
+                continue
+            if len(units) > 1:
+                continue
+            values = values.reshape([len(each) for each in indices])
+            for axis, name in enumerate("ZTC"):
+                values = self.samplings.get(name, Sampling()).interpolate(values, axis, sizes[axis])
+            unit = units.pop()
+            for plane, value in zip(new, values.ravel().tolist(), strict=True):
+                plane.set(fact, repr(value))
+                if unit:
+                    plane.set(f"{fact}Unit", unit)
+        return new
+
     def _channels(self, old: Sequence[Element], plan: StackPlan) -> Iterator[Element]:
         axis = plan.frame_axis("C")
-        kept = [old[at] for at in self.channels if at < len(old)]
+        unpooled = () if "C" in self.samplings else self.present.get("C", ())
+        kept = [old[at] for at in unpooled if at < len(old)]
         for at in range(axis.size):
             fresh = Element("Channel", ID=f"Channel:0:{at}")
             channel = kept[at] if len(kept) == axis.size else fresh
@@ -151,12 +222,24 @@ def _parsed(text: str | bytes) -> Element:
     return root
 
 
+def _companion_text(path: str | None, name: str) -> str | bytes | None:
+    """The OME-XML in the file of this name. Only the TIFF's own folder is looked in."""
+    try:
+        if path is None or not (file := Path(path).parent / Path(name).name).is_file():
+            return None
+        if file.suffix.lower() in (".ome", ".xml"):
+            return file.read_bytes()
+        return str(tifffile.tiffcomment(file))
+    except OSError:
+        return None
+
+
 def series_in(pages: Sequence[Page], path: str | None) -> list[Series]:
     root = _parsed(pages[0].ifd.description)
     own = {root.get("UUID"), path and os.path.basename(path)} - {None}
     if (pointer := root.find("BinaryOnly")) is not None:
         name = pointer.get("MetadataFile", "")
-        if (text := companion_text(path, name)) is None:
+        if (text := _companion_text(path, name)) is None:
             warning = (
                 f"its axes, scale and channel names are in {name!r}, which is not beside it; "
                 "put it there to keep them"
@@ -212,15 +295,19 @@ def _series(
     else:
         parts, stored = [], sorted(numbers.values())
         warnings.append("its planes do not fill its axes, so they are read as plain frames")
-    drawn = any(_name(each) == "ROIRef" for each in image) or root.find("{*}ROI") is not None
+    dropped = []
+    if any(_name(each) == "ROIRef" for each in image) or root.find("{*}ROI") is not None:
+        dropped.append("regions of interest")
+    if root.find("{*}Plate") is not None:
+        dropped.append("plate")
     return Series(
         [pages[number] for number in stored],
         image.get("Name", ""),
         tuple(parts),
         scales,
-        Ome(root, image, tuple(present["C"]), len(numbers) == total),
+        Ome(root, image, present, len(numbers) == total),
         is_display=True,
-        dropped=("regions of interest",) * drawn + ("plate",) * (root.find("{*}Plate") is not None),
+        dropped=tuple(dropped),
         warnings=tuple(warnings),
     )
 

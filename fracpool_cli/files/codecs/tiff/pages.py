@@ -11,15 +11,17 @@ import numpy as np
 import tifffile
 
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs.geo.detection import GDAL_TAGS
 from fracpool_cli.files.refusals import damaged
 
-POSITION_TAGS = (33550, 33922, 34264)
+NODATA_TAG = 42113
 # Without one of these, the pixels or what they mean would be misread.
 _VITAL_TAGS = frozenset(
     (
         *(254, 256, 257, 258, 259, 262, 266, 270, 273, 274, 277, 278, 279, 284, 292, 317, 320),
         *(322, 323, 324, 325, 330, 332, 338, 339, 347, 513, 514, 529, 530, 532, 32997, 32998),
-        *(*POSITION_TAGS, 34735, 34736, 34737, 42112, 42113),
+        *GDAL_TAGS,
+        NODATA_TAG,
     )
 )
 _STRIP_BYTES = 1 << 20
@@ -141,9 +143,15 @@ class Directory:
                 min(n, self._handle.size - at) for at, n in zip(offsets, counts, strict=True)
             )
         page = Page(ifd, offsets, counts)
-        told = [str(ifd.tags.valueof(code)) for code in POSITION_TAGS]
-        key = (ifd.hash, page.meaning, ifd.subfiletype, ifd.description, ifd.jpegtables, *told)
-        return page._replace(ifd=self._shared.setdefault((*key, ifd.jpegheader), ifd))
+        key = (
+            ifd.hash,
+            page.meaning,
+            ifd.subfiletype,
+            ifd.description,
+            ifd.jpegtables,
+            ifd.jpegheader,
+        )
+        return page._replace(ifd=self._shared.setdefault(key, ifd))
 
     def _short_strips(
         self, ifd: Any, offsets: tuple[int, ...], counts: tuple[int, ...]

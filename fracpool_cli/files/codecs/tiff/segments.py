@@ -11,16 +11,18 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.files.codecs.png.frames import decode_bare
 from fracpool_cli.files.codecs.tiff.pages import Page, row_bytes
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.settings.files import ReadSettings
 
 JPEG_2000 = (33003, 33004, 33005, 34712)
-_JPEG, _LERC = 7, 34887
+_JPEG, _LERC, _PNG = 7, 34887, 34933
 # The most bytes that one byte can unpack to: stored, LZW, deflate twice and PackBits.
 _BEST_RATIOS = {1: 1, 5: 4096, 8: 1032, 32946: 1032, 32773: 64}
 _BEST_LIKELY_RATIO = 1 << 16
 _SPARSEST = 64
+_MIN_IS_BLACK = 1
 
 
 class Tiling(NamedTuple):
@@ -125,10 +127,19 @@ def packed(page: Page, index: int) -> bytes | None:
 def unpack(ifd: Any, data: bytes, index: int) -> Array:
     """`[depth, height, width, samples]`."""
     if ifd.compression == _LERC:
-        return _unpack_lerc(data, ifd.decode(None, index)[2], ifd.dtype)
+        stored = ifd.dtype.newbyteorder(ifd.parent.byteorder)  # libtiff swaps before it packs.
+        return _unpack_lerc(data, ifd.decode(None, index)[2], stored)
     if ifd.compression == _JPEG and ifd.shaped[0] > 1:  # tifffile takes each band for RGB.
         grey = imagecodecs.jpeg_decode(data, tables=ifd.jpegtables, bitspersample=ifd.bitspersample)
         return np.asarray(grey[None, :, :, None])
+    if ifd.compression == _JPEG and ifd.photometric == _MIN_IS_BLACK and ifd.shaped[4] == 3:
+        # tifffile takes three plain bands for YCbCr.
+        bands = imagecodecs.jpeg8_decode(
+            data, tables=ifd.jpegtables, colorspace="RGB", outcolorspace="RGB"
+        )
+        return np.asarray(bands[None])
+    if ifd.compression == _PNG:
+        return np.atleast_3d(decode_bare(data))[None]
     values: Array = ifd.decode(data, index, jpegtables=ifd.jpegtables, jpegheader=ifd.jpegheader)[0]
     return values
 
@@ -145,5 +156,6 @@ def _unpack_lerc(data: bytes, shape: tuple[int, ...], dtype: Any) -> Array:
     if values.dtype.kind == "f":
         return np.where(valid, values, np.nan)
     if values.shape[3] == samples - 1:
-        return np.concatenate([values * valid, valid * np.uint8(255)], axis=3)
+        alpha = np.where(valid, np.uint8(255), np.uint8(0))
+        return np.concatenate([np.where(valid, values, 0), alpha], axis=3)
     return np.asarray(values)

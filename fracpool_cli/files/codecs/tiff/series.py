@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.shared.containers import listed
+from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.codecs.tiff import imagej, ome, shaped
 from fracpool_cli.files.codecs.tiff.pages import Directory, Page
 from fracpool_cli.files.codecs.tiff.stacks import Series
@@ -14,6 +15,8 @@ _UNDESCRIBED = (
     "its description is broken or does not fit its pages, so they are read as plain frames, "
     "without axes or scale"
 )
+_PREVIEW = re.compile(r"\b(?:label|macro|thumbnail|overview|preview)\b", re.IGNORECASE)
+_SLIDES = ("svs", "ndpi", "scn", "qpi", "bif", "philips")
 
 
 def all_series(directory: Directory, path: str | None) -> list[Series]:
@@ -68,7 +71,7 @@ def keys_of(found: Sequence[Series]) -> list[str]:
 
 
 def choose(found: Sequence[Series], key: str | None) -> tuple[Series, list[int]]:
-    """The series that `key` picks, or else the first of the largest; and the numbers it covers."""
+    """The series that `key` picks, or else the file's one main image; and the numbers it covers."""
     if key is not None:
         names = [series.name for series in found]
         if key.isdecimal() and int(key) < len(found):
@@ -83,5 +86,30 @@ def choose(found: Sequence[Series], key: str | None) -> tuple[Series, list[int]]
     alike = [number for number, each in enumerate(found) if each.pages[0].meaning == kind]
     # Frames that were saved one at a time each have a description of their own.
     if len(alike) > 1 and all(found[number].is_loose for number in alike):
-        return Series([page for number in alike for page in found[number].pages]), alike
-    return found[best], [best]
+        series, numbers = Series([page for number in alike for page in found[number].pages]), alike
+    else:
+        series, numbers = found[best], [best]
+    is_slide = any(getattr(found[0].pages[0].ifd, f"is_{kind}") for kind in _SLIDES)
+    rivals = [
+        number
+        for number, each in enumerate(found)
+        if number not in numbers and not _is_preview(each, series, is_slide)
+    ]
+    if rivals:
+        keys = keys_of(found)
+        raise several_images([keys[number] for number in sorted(numbers + rivals)])
+    return series, numbers
+
+
+def _is_preview(series: Series, main: Series, is_slide: bool) -> bool:
+    """True for a thumbnail, a pyramid level, or a slide's label or macro image."""
+    page, largest = series.pages[0], main.pages[0]
+    if page.area >= largest.area:
+        return False
+    if is_slide or _PREVIEW.search(series.name or page.ifd.description[:200]):
+        return True
+    if series.name or len(series.pages) not in (1, len(main.pages)):
+        return False
+    # Many programs do not flag their levels, which have the main image's proportions.
+    (height, width), (full_height, full_width) = page.size, largest.size
+    return abs(height * full_width - width * full_height) < full_height + full_width

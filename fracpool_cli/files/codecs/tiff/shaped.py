@@ -11,6 +11,7 @@ from typing import Any, Self
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.stacks import Series, StackPlan, Tag, positive, text_tag
 from fracpool_cli.image import PRINTED, Axis, Sampling
+from fracpool_cli.image.axes import Role
 
 _SCALES = "axis_scales"
 """Our own entry, for spacings that neither ImageJ nor OME can hold."""
@@ -28,6 +29,12 @@ class Shaped:
     def revalued(self) -> Self:
         return self
 
+    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
+        return ()
+
+    def summed(self) -> Self:
+        return self
+
     def fits(self, plan: StackPlan) -> bool:
         return True
 
@@ -36,7 +43,7 @@ class Shaped:
         scales = {a.name: [a.spacing, a.unit] for a in plan.axes if a.spacing and a.unit != PRINTED}
         said = {
             "shape": [axis.size for axis in plan.axes],
-            "axes": "".join(names) + "YX" + "S" * bool(plan.samples),
+            "axes": "".join(names) + ("YXS" if plan.samples else "YX"),
             "name": self.name,
             _SCALES: scales,
         }
@@ -78,6 +85,11 @@ def _series(pages: Sequence[Page], said: dict[str, Any]) -> Series:
         if size > 1 or letter in "YX"
     ]
     parts = _frame_axes(axes, pages[0].ifd)
+    is_named = len(set(names)) == len(names) == len(said["shape"]) and names.isalpha()
+    if parts is None and is_named and {"Y", "X"} <= set(names):
+        return series._replace(
+            array_axes=_with_roles(axes), description=Shaped(name), is_loose=False
+        )
     if parts is None or len(names) != len(said["shape"]):
         warning = f"it names its axes {names!r}, but its pages are not stored as Y by X planes"
         return series._replace(warnings=(f"{warning}, so the names are not used or kept",))
@@ -85,6 +97,12 @@ def _series(pages: Sequence[Page], said: dict[str, Any]) -> Series:
         parts = ()
     described = Shaped(name) if parts or name or scales else None
     return series._replace(parts=parts, scales=scales, description=described)
+
+
+def _with_roles(axes: Sequence[Axis]) -> tuple[Axis, ...]:
+    samples = "S" if any(axis.name == "S" for axis in axes) else "C"
+    roles: dict[str, Role] = {"Y": "pooled", "X": "pooled", samples: "channel"}
+    return tuple(axis._replace(role=roles.get(axis.name, "batch")) for axis in axes)
 
 
 def _frame_axes(axes: Sequence[Axis], ifd: Any) -> tuple[Axis, ...] | None:

@@ -15,10 +15,6 @@ Tag = tuple[int, int | str, int, Any, bool]
 """As tifffile writes it: code, type, count, value, and whether only the first page has it."""
 Scale = tuple[float | None, str | None]
 """An axis's spacing and unit."""
-NEGATIVE_SCALE = (
-    "its values have a negative scale and the stored ones are pooled, so their maximum is the "
-    "lowest scaled value; --reduce min keeps the highest"
-)
 
 
 class StackPlan(NamedTuple):
@@ -57,6 +53,10 @@ class Description(Protocol):
 
     def revalued(self) -> Self: ...
 
+    def scales_for_sums(self) -> Sequence[tuple[float, float]]: ...
+
+    def summed(self) -> Self: ...
+
     def fits(self, plan: StackPlan) -> bool: ...
 
     def tags(self, plan: StackPlan) -> list[Tag]: ...
@@ -76,6 +76,9 @@ class Series(NamedTuple):
     """True if a colour map or min-is-white says only how to show the values."""
     is_loose: bool = False
     """True for a single page that says nothing of itself but its shape."""
+    array_axes: tuple[Axis, ...] = ()
+    """All its axes, if it is an array whose pages are not Y by X planes."""
+    negative_scale: bool = False
     dropped: tuple[str, ...] = ()
     """What it says that no result keeps."""
     warnings: tuple[str, ...] = ()

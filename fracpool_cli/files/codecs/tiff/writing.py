@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -13,9 +14,14 @@ import tifffile
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import parallel_map
-from fracpool_cli.files.codecs.tiff import colour, gdal
+from fracpool_cli.engine.tiles import Box
+from fracpool_cli.files.codecs.geo.metadata import RasterMetadata
+from fracpool_cli.files.codecs.shared.sampling_note import sampling_note
+from fracpool_cli.files.codecs.shared.tags import ARTIST, COPYRIGHT
+from fracpool_cli.files.codecs.tiff import colour
 from fracpool_cli.files.codecs.tiff.metadata import TiffMetadata
 from fracpool_cli.files.codecs.tiff.ome import Ome
+from fracpool_cli.files.codecs.tiff.pages import NODATA_TAG
 from fracpool_cli.files.codecs.tiff.shaped import Shaped
 from fracpool_cli.files.codecs.tiff.stacks import StackPlan, Tag, text_tag
 from fracpool_cli.image import PRINTED, Header, Image
@@ -30,27 +36,53 @@ Rows = Callable[[int, slice], Array]
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
+    plan, order = _plan(image.header)
+    if isinstance(image.header.metadata, RasterMetadata):
+        from fracpool_cli.files.codecs.geo import writing as geo
+
+        image = geo.with_one_nodata(image)
+        plan = plan._replace(dtype=image.header.dtype)
+        options = geo.tiff_options(image.header)
+    else:
+        options = _options(image.header, plan)
+    image = _with_nan_as_nodata(image)
     header = image.header
-    own = header.metadata if isinstance(header.metadata, TiffMetadata) else TiffMetadata()
-    plan, order = _plan(header, own)
-    options = colour.write_options(header, plan, own.photometric, own.colormap)
-    options["extratags"] += _tags(header, plan, own)
-    options |= own.resolution_options(header.dpi)
+    options["extratags"] += _common_tags(header)
+    options["software"] = sampling_note(header) or "fracpool"
     if header.origin.compressed:
         is_smooth = (
             plan.dtype.kind in "iu" and plan.dtype.itemsize < 4 and "colormap" not in options
         )
         options |= {"compression": "zlib", "predictor": is_smooth}
 
-    size = math.prod(header.shape) * (header.dtype.itemsize + header.masked) + 512 * plan.pages
+    element_bytes = header.dtype.itemsize + 1 if header.masked else header.dtype.itemsize
+    size = math.prod(header.shape) * element_bytes + 512 * plan.pages
     handle = tifffile.FileHandle(file, "wb", name="output.tif")
     with tifffile.TiffWriter(handle, bigtiff=size > _CLASSIC_BYTES, byteorder="<") as writer:
         _write_pages(writer, plan, _by_rows(image.read, header, plan, order), options)
         if image.invalid:
             invalid = _by_rows(image.invalid, header, plan, order)
-            options = {"photometric": "mask", "subfiletype": _MASK, "compression": "zlib"}
+            options = {
+                "photometric": "mask",
+                "subfiletype": _MASK,
+                "compression": "zlib",
+                "software": False,
+            }
             masks = plan._replace(samples=None, dtype=np.dtype(bool))
             _write_pages(writer, masks, lambda *at: _mask_bits(invalid(*at)), options)
+
+
+def _with_nan_as_nodata(image: Image) -> Image:
+    """Other programs take only the stated value for missing."""
+    header, nodata = image.header, image.header.nodata
+    if not header.nan_is_missing or header.dtype.kind != "f" or nodata is None:
+        return image
+
+    def read(box: Box) -> Array:
+        values = image.read(box)
+        return np.where(np.isnan(values), values.dtype.type(nodata), values)
+
+    return replace(image, read=read)
 
 
 def _mask_bits(invalid: Array) -> Array:
@@ -59,7 +91,7 @@ def _mask_bits(invalid: Array) -> Array:
 
 def _by_rows(read: Reader, header: Header, plan: StackPlan, order: list[int]) -> Rows:
     """From boxes of the image's axes to the rows of a page, `[H, W]` or `[H, W, C]`."""
-    outer = order[: -2 - bool(plan.samples)]
+    outer = order[:-3] if plan.samples else order[:-2]
     sizes = [header.shape[at] for at in outer]
 
     def read_rows(page: int, rows: slice) -> Array:
@@ -71,17 +103,12 @@ def _by_rows(read: Reader, header: Header, plan: StackPlan, order: list[int]) ->
     return read_rows
 
 
-def _plan(header: Header, own: TiffMetadata) -> tuple[StackPlan, list[int]]:
+def _plan(header: Header) -> tuple[StackPlan, list[int]]:
     """With the order in which it takes the image's axes."""
-    axes = list(header.axes)
-    if own.position.transform:  # It holds the spacings.
-        axes = [axis._replace(spacing=None) if axis.name in "XY" else axis for axis in axes]
+    axes = header.axes
     names = [axis.name for axis in axes]
     y, x = names.index("Y"), names.index("X")
-    if header.origin.asked_axes:
-        samples = [len(axes) - 1] * (names[-1] in "CS")
-    else:
-        samples = [at for at, axis in enumerate(axes) if axis.role == "channel" and not axis.parts]
+    samples = [] if header.samples_axis is None else [header.samples_axis]
     outer = [at for at in range(len(axes)) if at not in (y, x, *samples)]
     if y > x:  # As in NIfTI, where the first axis is the innermost.
         outer.reverse()
@@ -90,17 +117,24 @@ def _plan(header: Header, own: TiffMetadata) -> tuple[StackPlan, list[int]]:
     return plan, [*outer, y, x, *samples]
 
 
-def _tags(header: Header, plan: StackPlan, own: TiffMetadata) -> list[Tag]:
+def _options(header: Header, plan: StackPlan) -> dict[str, Any]:
+    """For tifffile's writer: how to show the values, their scale, and their axes."""
+    own = header.metadata if isinstance(header.metadata, TiffMetadata) else TiffMetadata()
+    options = colour.write_options(header, plan, own.photometric, own.colormap)
     has_scale = any(axis.spacing and axis.unit != PRINTED for axis in plan.axes)
     is_named = header.axes[0].parts or header.origin.asked_axes or header.origin.format != "tiff"
     has_axes = is_named and header.metadata and {axis.name for axis in plan.frames} - {"N"}
-    texts = dict(own.texts)
-    tags = [*own.position.tags(), *gdal.tags(own.items, header.nodata)]
     if own.description or has_scale or has_axes or len(plan.frames) > 1:
         candidates = own.description or Ome(), Shaped()
-        tags += next(each for each in candidates if each.fits(plan)).tags(plan)
-        texts.pop(270, None)
-    return tags + [text_tag(code, text) for code, text in texts.items()]
+        options["extratags"] += next(each for each in candidates if each.fits(plan)).tags(plan)
+    return options | own.resolution_options(header.dpi)
+
+
+def _common_tags(header: Header) -> list[Tag]:
+    texts = {ARTIST: header.credits.author, COPYRIGHT: header.credits.copyright}
+    if header.nodata is not None:
+        texts[NODATA_TAG] = str(header.nodata)
+    return [text_tag(code, text) for code, text in texts.items() if text]
 
 
 def _write_pages(writer: Any, plan: StackPlan, read: Rows, options: dict[str, Any]) -> None:
@@ -123,10 +157,9 @@ def _write_pages(writer: Any, plan: StackPlan, read: Rows, options: dict[str, An
 
     writer.write(
         strips(),
-        shape=(plan.pages, height, width, *[samples] * (samples > 1)),
+        shape=(plan.pages, height, width, samples) if samples > 1 else (plan.pages, height, width),
         dtype=plan.dtype,
         rowsperstrip=rows,
         metadata=None,
-        software="fracpool",
         **options,
     )

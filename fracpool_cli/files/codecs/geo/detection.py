@@ -1,0 +1,77 @@
+"""Which files GDAL must read, and which files beside them it may see."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import BinaryIO
+
+GDAL_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
+"""The TIFF tags of a position, a CRS, GDAL's own metadata, and RPCs."""
+_PICTURES = ("tiff", "png", "jpeg", "jpeg2000", "gif", "bmp", "webp", "pnm", "avif", "heic")
+_GEO_BOXES = tuple(
+    map(bytes.fromhex, ("b14bf8bd083d4b43a5ae8cd7d5a6ce03", "96a9f1f1dc98402da7aed68e34451809"))
+)
+"""The UUIDs of GeoJP2's box and of a world file's."""
+
+
+def is_for_gdal(file: BinaryIO, kind: str) -> bool:
+    """True if the file says where it lies, or has a file beside it that may."""
+    if kind not in _PICTURES:
+        return False
+    if sidecars(file.name, kind):
+        return True
+    file.seek(0)
+    if kind == "tiff":
+        import tifffile
+
+        import fracpool_cli.files.codecs.tiff  # noqa: F401 (it silences tifffile's remarks)
+
+        pages = tifffile.TiffFile(file, name="input.tif", is_scanimage=False, is_ndpi=False).pages
+        return bool(pages) and any(code in pages.first.tags for code in GDAL_TAGS)
+    return kind == "jpeg2000" and _has_geo_box(file)
+
+
+def sidecars(path: str, kind: str) -> list[str]:
+    """The paths of the files beside a picture that tell its place, its missing values or bands."""
+    stem, suffix = os.path.splitext(path)
+    suffix = suffix.lower()
+    world_files = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"]
+    names = [(path, ".aux.xml"), (path, ".msk"), *((stem, ending) for ending in world_files)]
+    if kind == "tiff":
+        names += [(path, ".aux"), (stem, ".aux"), (stem, ".tfw"), (stem, ".tab")]
+        names += [(stem, ".rpb"), (stem, "_rpc.txt")]
+    elif kind == "jpeg":
+        names.append((stem, ".jgw"))
+    found = []
+    for start, ending in dict.fromkeys(names):
+        for candidate in (start + ending, start + ending.upper()):
+            if os.path.isfile(candidate) and _is_for_a_raster(candidate, ending):
+                found.append(candidate)
+                break
+    return found
+
+
+def _is_for_a_raster(path: str, ending: str) -> bool:
+    """Erdas shares the ending .aux with LaTeX."""
+    if ending != ".aux":
+        return True
+    with open(path, "rb") as file:
+        return file.read(16).startswith(b"EHFA_HEADER_TAG")
+
+
+def _has_geo_box(file: BinaryIO) -> bool:
+    """Walk a JP2's boxes, each of which starts with its length and its type."""
+    size, at = file.seek(0, io.SEEK_END), 0
+    while at < size:
+        file.seek(at)
+        head = file.read(32)
+        length, kind = int.from_bytes(head[:4]), head[4:8]
+        if (kind == b"uuid" and head[8:24] in _GEO_BOXES) or b"lbl gml.data" in head:
+            return True
+        if length == 1:
+            length = int.from_bytes(head[8:16])
+        if length < 8:
+            return False
+        at += length
+    return False

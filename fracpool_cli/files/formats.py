@@ -91,7 +91,11 @@ FORMATS = (
            "safetensors", Holds([*_NUMBERS, "bool", "bfloat16"]), keyed=True),
     Format("raw", "raw data (with --shape and --dtype)", "raw", b"", "", "bin raw"),
     Format("c", "", "c_header", b"", "", "h", Holds([*_NUMBERS, "bool", "bfloat16"])),
-    Format("hdf5", "HDF5", "hdf5", _HDF5, "h5 hdf5", keyed=True),
+    Format("hdf5", "HDF5", "hdf5", _HDF5, "h5 hdf5", "h5 hdf5",
+           Holds([*_NUMBERS, "bool"], keeps=("nodata",)), keyed=True),
+    Format("netcdf", "netCDF", "netcdf", rb"CDF[\1\2\5]", "nc nc4", "nc",
+           Holds(_SCIENTIFIC, keeps=("nodata",)), keyed=True, own_default=True),
+    Format("matlab", "MATLAB", "matlab", rb"MATLAB 5", "mat", keyed=True),
     Format("nifti", "NIfTI", "nifti", _NIFTI, "nii", "nii nifti", _VOLUME, own_default=True),
     Format("nifti.gz", "NIfTI", "nifti", _NIFTI, "nii.gz", "nii.gz", _VOLUME,
            own_default=True, gzipped=True),
@@ -106,13 +110,15 @@ NAMED = {row.name: row for row in FORMATS}
 WRITTEN = {name: row for row in FORMATS for name in row.written_as.split()}
 READ_SUFFIXES = frozenset(f".{name}" for row in FORMATS for name in row.extensions.split())
 _HDF5_SUFFIXES = (".h5", ".hdf5")
+_NETCDF_SUFFIXES = (".nc", ".nc4")
+_MATLAB_4 = rb".\0\0\0|\0\0[\3\4]."
 TABLE_SUFFIXES = (".csv", ".tsv")
 """A table has no signature, so its name tells it. A folder search takes one only if asked."""
 FILE_SUFFIXES = READ_SUFFIXES.union(
     [".bin", ".raw", ".h", ".pdparams"],
     [".svg", ".pdf", ".eps", ".jxl", ".exr", ".hdr", ".ico", ".tga", ".psd", ".dng", ".svs"],
     [".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".zip", ".gz", ".tar"],
-    [".mat", ".pt", ".pth", ".pkl", ".pickle", ".dcm", ".nc", ".mp4"],
+    [".pt", ".pth", ".pkl", ".pickle", ".dcm", ".onnx", ".mp4"],
 )
 """An `-o` that ends in one of these means a file, not a folder."""
 EXTENSIONS = tuple(row.written_as.split()[0] for row in FORMATS if row.written_as)
@@ -134,9 +140,7 @@ _OTHERS = {
     rb"\xff\x0a|\0\0\0\x0cJXL ": "JPEG XL, which is not supported; convert it to PNG or TIFF",
     rb".{128}DICM|\x08\0[\0\5]\0(?:UL|CS|.\0\0\0)":
         "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
-    rb"CDF[\1\2\5]": "netCDF-3, which is not supported; `nccopy -k nc4` converts it to netCDF-4",
     rb"\x0e\x03\x13\x01": "HDF4, which is not supported; convert it to HDF5 with h4toh5",
-    rb"MATLAB 5": "a MATLAB file older than 7.3; save it again with `save -v7.3`, which is HDF5",
     rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}(?:ni1|\0{3})\0|.{4}ni2\0":
         "the header of a NIfTI or Analyze pair; join the pair into one .nii file with nib-convert",
     rb"NRRD000": "NRRD, which is not supported; convert it to NIfTI or TIFF",
@@ -172,7 +176,8 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
     """The format of a file that can seek, by its content.
 
     Its `name` counts only where content cannot tell: text is a table if it is named as one or a
-    key was asked for, and HDF5's user block may hold a file of any other format.
+    key was asked for, HDF5's user block may hold a file of any other format, netCDF-4 starts as
+    HDF5 does, and MATLAB 4 has no signature.
     """
     name = name.lower()
     if name.endswith(_HDF5_SUFFIXES) and _has_user_block(file):
@@ -182,11 +187,15 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
         raise FracpoolError("the file is empty; copy or download it again")
     gzipped = head.startswith(_GZIP)
     content = _unzipped(head) if gzipped else head
+    if head.startswith(_HDF5) and (name.endswith(_NETCDF_SUFFIXES) or b"_NCProperties" in head):
+        return NAMED["netcdf"]
     for row in FORMATS:
         if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
             return row
     if _has_user_block(file):
         return NAMED["hdf5"]
+    if name.endswith(".mat") and re.match(_MATLAB_4, head, re.DOTALL):
+        return NAMED["matlab"]
     for signature, what in _OTHERS.items():
         if re.match(signature, head, re.DOTALL):
             raise FracpoolError(f"the file is {what}")

@@ -175,7 +175,8 @@ def _lost(header: Header, rows: Sequence[Format]) -> tuple[list[str], list[str]]
     """What none of these formats keeps, as nouns: the serious losses, and the slight ones."""
     serious: list[str] = []
     slight: list[str] = []
-    if header.metadata and not any(_keeps_metadata(row, header) for row in rows):
+    own = next((row for row in rows if _keeps_metadata(row, header)), None)
+    if header.metadata and own is None:
         serious += header.metadata.contents
     pictures = [row for row in rows if row.holds.channels]
     for trait, noun in _traits(header).items():
@@ -183,6 +184,8 @@ def _lost(header: Header, rows: Sequence[Format]) -> tuple[list[str], list[str]]
             continue
         if trait == "alpha":  # Every picture format but TIFF calls the last of two or four alpha.
             is_kept = all(row.name == "tiff" for row in pictures)
+        elif own and trait in ("spacing", "axes"):
+            is_kept = True  # They came from its metadata.
         else:
             is_kept = any(trait in row.holds.keeps for row in rows)
         if not is_kept:

@@ -7,13 +7,18 @@ from dataclasses import replace
 
 from fracpool_cli.engine.arrays.dtypes import dtype_name, is_float
 from fracpool_cli.engine.arrays.missing import held_value
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.image import Image
 from fracpool_cli.image.axes import pooling
 from fracpool_cli.settings.files import NO_NODATA
 
 
-def with_axes(image: Image, names: str) -> Image:
+def with_axes(image: Image, given: str) -> Image:
+    if image.header.origin.asked_axes:
+        return image  # Its reader knows its axes by whole names, and has chosen them.
+    names = given.upper().replace(",", "")
+    if len(set(names)) < len(names):
+        raise UsageError(f"--axes {given} must name each axis once, by its letter, as ZYX does")
     image = image.unfolded()
     origin = image.header.origin._replace(asked_axes=names)
     header = image.header._replace(axes=pooling(image.header.axes, names), origin=origin)

@@ -81,6 +81,10 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
         raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
     image = _decoded(row.name, _read, file, row, settings)
     stack.callback(image.close)
+    return _as_asked(image, settings), row.name
+
+
+def _as_asked(image: Image, settings: ReadSettings) -> Image:
     check_dtype(image.header.dtype)
     if not image.header.axes:
         raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
@@ -88,7 +92,9 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
     if settings.labels:
         image = replace(image, header=image.header._replace(is_labels=True))
     image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
-    return with_axes(image, settings.axes) if settings.axes else image, row.name
+    if settings.axes:
+        image = with_axes(image, settings.axes)
+    return replace(image, companions=tuple(_as_asked(each, settings) for each in image.companions))
 
 
 def _read(file: BinaryIO, row: Format, settings: ReadSettings) -> Image:

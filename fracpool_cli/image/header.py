@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float
+from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
+from fracpool_cli.engine.reductions.results import result_nodata
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
 from fracpool_cli.image.placement import Metadata, Sampling, World
+from fracpool_cli.settings.reductions import SUM
 
 Value = TypeVar("Value")
 
@@ -171,23 +172,13 @@ class Header(NamedTuple):
     def with_dtype(self, dtype: DType) -> Header:
         """The header of a result in another dtype, such as a sum.
 
-        The old nodata value could be a true result there, so NaN or the dtype's limit takes its
-        place. Windows with nothing in them must be filled with the new one.
+        The old nodata value could be a true result there, so it follows the engine's.
         """
         if dtype == self.dtype:
             return self
-        nodata: float | None
-        if self.nodata is None:
-            nodata = None
-        elif is_float(dtype):
-            nodata = math.nan
-        elif dtype.kind == "u":
-            nodata = int(np.iinfo(dtype).max)
-        else:
-            nodata = int(np.iinfo(dtype).min)
         return self._replace(
             dtype=dtype,
-            nodata=nodata,
+            nodata=result_nodata(SUM, self.nodata, self.dtype, dtype),
             colour=self.colour and self.colour._replace(maximum=None, expanded_from=None),
             origin=self.origin._replace(nodata_given=False),
         )
@@ -225,7 +216,7 @@ class Header(NamedTuple):
                 continue
             count, sampling = next(remaining)
             by_name[axis.name] = sampling
-            spacing = axis.spacing and axis.spacing * sampling.step
+            spacing = axis.spacing and sampling.scaled(axis.spacing)
             resized = Axis(count, axis.name, axis.role, spacing, axis.unit)
             if record and sampling != Sampling.spanning(axis.size, count):
                 resized = resized._replace(sampling=sampling)

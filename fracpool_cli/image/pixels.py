@@ -41,7 +41,12 @@ class Image:
     indices: Reader | None = None
     """With `Colour.expanded_from`, the palette indices in a box, on a channel axis of length 1."""
     companions: tuple[Image, ...] = ()
-    """A netCDF file's further variables. Each has this image's pooled axes, in the same order."""
+    """A file's further bags, or a netCDF file's further variables.
+
+    Each variable has this image's pooled axes, in the same order.
+    """
+    ranks: Array | None = None
+    """The file's array that `--rank-by` names."""
 
     @classmethod
     def held(cls, header: Header, load: Callable[[], Array]) -> Image:

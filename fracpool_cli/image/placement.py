@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,8 @@ class Sampling(NamedTuple):
     @classmethod
     def of(cls, windows: Windows) -> Sampling:
         """Disjoint windows keep the bounds. Otherwise the outer elements sit at their windows."""
+        if windows.step is not None:  # Even windows, of which the last may be cut short.
+            return cls((float(windows.step) - 1) / 2, float(windows.step))
         starts, ends = windows.whole
         first, last = (float(starts[at] + ends[at] - 1) / 2 for at in (0, -1))
         if windows.count == 1:
@@ -49,6 +52,14 @@ class Sampling(NamedTuple):
         """How far the result's outer edge lies inside the input's, in input elements."""
         return self.first + (1 - self.step) / 2
 
+    def scaled(self, spacing: float) -> float:
+        """The result's spacing, from the input's. A step is a ratio, which a float only comes near.
+
+        >>> Sampling(step=7 / 3).scaled(27), 27 * (7 / 3)
+        (63.0, 63.00000000000001)
+        """
+        return float(Fraction(spacing) * Fraction(self.step).limit_denominator(1 << 24))
+
     def inverse(self) -> Sampling:
         """Where the input's elements lie in the result.
 
@@ -57,31 +68,38 @@ class Sampling(NamedTuple):
         """
         return Sampling(-self.first / self.step, 1 / self.step)
 
-    def then(self, second: Sampling) -> Sampling:
-        """Where the elements of a result of this result lie in the first input."""
-        return Sampling(self.first + self.step * second.first, self.step * second.step)
-
     def interpolate(self, values: Array, axis: int, count: int) -> Array:
-        """Coordinates of the input's elements along an axis, at the result's `count` elements.
-
-        They follow straight lines between neighbours, and on past the ends.
-
-        >>> Sampling(first=-0.5, step=2).interpolate(np.array([10, 20, 40]), 0, 2).tolist()
-        [5.0, 30.0]
-        """
-        values = np.moveaxis(np.asarray(values, np.float64), axis, -1)
-        last = values.shape[-1] - 1
-        places = self.first + self.step * np.arange(count)
-        before = np.floor(places).astype(np.intp).clip(0, max(last - 1, 0))
-        low, high = values[..., before], values[..., np.minimum(before + 1, last)]
-        between: Array = low + (high - low) * (places - before)
-        return np.moveaxis(between, -1, axis)
+        """Coordinates of the input's elements along an axis, at the result's `count` elements."""
+        return interpolated(values, axis, self.first + self.step * np.arange(count))
 
     def largest_shift(self, windows: Windows) -> float:
         """How far any window's centre lies from its element's, in result elements."""
         starts, ends = windows.whole
         places = self.first + self.step * np.arange(windows.count)
         return float(np.abs((starts + ends - 1) / 2 - places).max() / self.step)
+
+
+def chained(earlier: Mapping[str, Sampling], later: Mapping[str, Sampling]) -> dict[str, Sampling]:
+    """Where the elements of a result of a result lie in the first input, by axis name."""
+    found = dict(earlier)
+    for name, (first, step) in later.items():
+        before = earlier.get(name, Sampling())
+        found[name] = Sampling(before.first + before.step * first, before.step * step)
+    return found
+
+
+def interpolated(values: Array, axis: int, places: Array) -> Array:
+    """Along straight lines between neighbours, and on past the ends.
+
+    >>> interpolated(np.array([10, 20, 40]), 0, np.array([-0.5, 1.5])).tolist()
+    [5.0, 30.0]
+    """
+    values = np.moveaxis(np.asarray(values, np.float64), axis, -1)
+    last = values.shape[-1] - 1
+    before = np.floor(places).astype(np.intp).clip(0, max(last - 1, 0))
+    low, high = values[..., before], values[..., np.minimum(before + 1, last)]
+    between: Array = low + (high - low) * (places - before)
+    return np.moveaxis(between, -1, axis)
 
 
 class World(NamedTuple):

@@ -1,9 +1,10 @@
-"""GeoTIFFs as GDAL writes them, and pooling as a plain loop over a saved grid."""
+"""GeoTIFF and netCDF as their own libraries write them, and pooling as a plain loop over a saved grid."""
 
 import itertools
 import json
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
@@ -20,6 +21,24 @@ def geotiff(bands, name="x.tif", then=None, **options):
         dataset.write(bands)
         if then:
             then(dataset)
+
+
+def netcdf(format="NETCDF4", name="x.nc", options=None, **variables):
+    """Each variable is its dimensions, its stored numbers, and perhaps its attributes."""
+    with netCDF4.Dataset(name, "w", format=format) as file:
+        for key, (dimensions, values, *told) in variables.items():
+            values, told = np.asarray(values), dict(*told)
+            for dimension, size in zip(dimensions, values.shape, strict=True):
+                if dimension not in file.dimensions:
+                    is_record = dimension == "time" == dimensions[0]
+                    file.createDimension(dimension, None if is_record else size)
+            fill = told.pop("_FillValue", None)
+            variable = file.createVariable(
+                key, values.dtype, dimensions, fill_value=fill, **options or {}
+            )
+            variable.set_auto_maskandscale(False)
+            variable.setncatts(told)
+            variable[...] = values
 
 
 def windows(path="grid.json"):

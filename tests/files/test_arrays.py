@@ -104,3 +104,8 @@ def test_coordinates_in_two_arrays(make):
     assert loaded.coords.tolist() == [[1, 4], [2, 5], [3, 6]]
     with pytest.raises(fp.FracpoolError, match=r"x has shape \(3,\) but y has \(2,\)"):
         load(make(score=[0.5, 0.25, 1], x=[1, 2, 3], y=[4, 5]), coords="x,y")
+
+
+def test_a_key_may_start_with_a_slash():
+    data = written(np.savez, **{"/conv1/Conv_output_0": X, "input": X + 1})
+    assert_same(load(data, key="/conv1/Conv_output_0").data, X)

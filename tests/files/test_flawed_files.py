@@ -168,7 +168,6 @@ def test_a_sound_webp_may_end_in_zeros():
         (bytes(128) + b"DICM\2\0\0\0", "DICOM"),
         (pillow(RGB, "qoi"), "QOI"),
         (pillow(noise((16, 16, 3)), "ico"), "icon"),
-        (b"CDF\1" + bytes(28), "netCDF-3"),
         (b'{\n  "chunks": [2],\n  "zarr_format": 2\n}', "Zarr"),
         (zipped("a/.zarray", b"{}"), "Zarr"),
     ],

@@ -1,5 +1,5 @@
 import io
-import sys
+import json
 from collections import Counter
 from pathlib import Path
 
@@ -7,11 +7,13 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pytest
+import scipy.io
 
 from fracpool_cli import FracpoolError
 from fracpool_cli.files.codecs.shared import blocks
 from tests.cases import assert_same
-from tests.files.makers import load, noise
+from tests.files.makers import load, noise, run_without, written
+from tests.files.rasters import netcdf
 
 X = noise((3, 40, 50), "uint16")
 
@@ -29,15 +31,13 @@ def test_any_user_block(size, memory_budget):
     assert_same(load(b"MATLAB 7.3" + stored(user_block=size)[10:]).data, X)
 
 
-def test_filters_of_plugins(monkeypatch):
-    data = stored(data=X // 4096, **hdf5plugin.Blosc())
-    h5py.h5z.unregister_filter(hdf5plugin.BLOSC_ID)
-    with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "hdf5plugin", None)
-        with pytest.raises(FracpoolError, match="filter blosc needs the hdf5 extra"):
-            load(data)
+def test_filters_of_plugins_also_after_a_netcdf_file():
     hdf5plugin.register("blosc")
-    assert_same(load(data).data, X // 4096)
+    Path("x.h5").write_bytes(stored(data=X // 4096, **hdf5plugin.Blosc()))
+    assert "filter blosc needs the hdf5 extra" in run_without("hdf5plugin", "pool x.h5").stderr
+    netcdf(name="a.nc", t=(("y", "x"), X[0]))
+    assert run_without("rasterio", "pool a.nc x.h5 -j 1 -r 1 -o .").returncode == 0
+    assert_same(np.load("x.pooled.npy"), X // 4096)
 
 
 def test_the_fill_value_is_missing(fracpool):
@@ -47,20 +47,59 @@ def test_the_fill_value_is_missing(fracpool):
     assert np.load("y.npy").tolist() == [[15]]
 
 
-def test_attributes_that_no_result_keeps_get_a_warning():
-    scaled, described = load(stored({"scale_factor": -0.1, "units": "K"})).warnings
-    assert "scale_factor" in scaled and "swap max and min" in scaled and "units" in described
-    assert not load(stored({"scale_factor": 1.0, "note": "x"})).warnings
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"_FillValue": 65535, "missing_value": [16, 17]},
+        {"_FillValue": 65535, "valid_max": 15},
+        {"valid_range": [0, 15]},
+    ],
+    ids=str,
+)
+def test_further_missing_values_never_win(fracpool, attributes):
+    load(stored(attributes, data=np.array([[65535, 17], [16, 15]], "uint16")), "x.h5")
+    fracpool("pool x.h5 -s 1 -o y.npy")
+    assert np.load("y.npy").tolist() == [[15]]
 
 
-def test_dimension_scales_are_not_the_data():
-    buffer = io.BytesIO(stored())
-    with h5py.File(buffer, "a") as file:
-        file["time"] = [1, 2, 3]
+def test_an_array_whose_attributes_matter_gives_hdf5(fracpool):
+    said = {"scale_factor": 0.1, "units": "K", "_FillValue": 7, "element_size_um": [3, 1, 1]}
+    load(stored(said), "x.h5")
+    load(stored({"note": "nothing more"}), "plain.h5")
+    assert "warning" not in fracpool("pool x.h5 plain.h5 -r 2 -o .").err
+    with h5py.File("x.pooled.h5") as file:
+        assert_same(file["x"][()], np.load("plain.pooled.npy"))
+        kept = {name: np.asarray(value).tolist() for name, value in file["x"].attrs.items()}
+    assert kept == said | {"element_size_um": [3, 2, 2]}
+    assert "scale_factor" in fracpool("pool x.h5 -o y.npy").err
+    assert load(stored({"scale_factor": -0.1})).header.negative_scale == (True,)
+
+
+def test_dimension_scales_are_not_the_data_and_move_with_it(fracpool):
+    with h5py.File("x.h5", "w") as file:
+        file["x"], file["time"], file["across"] = X, [1, 2, 3], np.arange(50)
         file["x"].dims[0].attach_scale(file["time"])
-    loaded = load(buffer.getvalue())
-    assert (loaded.key, loaded.others) == ("x", ("time",))
-    assert "dimension scales" in loaded.warnings[0]
+        file["x"].dims[2].attach_scale(file["across"])
+    fracpool("pool x.h5 -r 2 -o y.h5")
+    with h5py.File("y.h5") as file:
+        assert file["x"].dims[0][0][()].tolist() == [1, 2, 3]
+        assert file["x"].dims[2][0][:2].tolist() == [0.5, 2.5]
+
+
+@pytest.mark.parametrize("by_labels", [False, True])
+def test_named_axes(fracpool, by_labels):
+    x, tags = noise((6, 24, 36, 2)), [{"key": key, "resolution": 3} for key in "zyxc"]
+    said = (
+        {"DIMENSION_LABELS": list("zyxc")}
+        if by_labels
+        else {"axistags": json.dumps({"axes": tags})}
+    )
+    load(stored(said, data=x), "x.h5")
+    fracpool("pool x.h5 --axes ZYX -r 2 -o y.h5")
+    result = load(Path("y.h5").read_bytes())
+    assert_same(result.data, x.reshape(3, 2, 12, 2, 18, 2, 2).max((1, 3, 5)))
+    assert [axis.name for axis in result.header.axes] == list("ZYXC")
+    assert result.header.axes[0].spacing == (None if by_labels else 6)
 
 
 @pytest.mark.parametrize("chunks", [None, (1, 7, 9), (3, 40, 1), (1, 1, 50), (3, 2, 2)])
@@ -96,12 +135,28 @@ def test_an_absurd_shape_is_refused_at_once(chunks):
         load(stored(data=None, shape=(10**7, 10**7), dtype="u1", chunks=chunks))
 
 
-def test_a_netcdf_variable_needs_no_key_beside_its_crs_and_bounds():
-    with h5py.File("x.nc", "w") as file:
-        file["crs"], file["time_bounds"], file["time"] = 0, np.ones((4, 2)), np.arange(4)
-        file["rain"] = noise((4, 5, 6), "int16")
-        file["time"].make_scale()
-        file["time"].attrs["bounds"] = np.bytes_("time_bounds")
-        file["rain"].attrs.update(grid_mapping="crs", _FillValue=-1, missing_value=-2)
-    loaded = load(Path("x.nc").read_bytes())
-    assert loaded.key == "rain" and "--nodata -2" in loaded.warnings[0]
+@pytest.mark.parametrize("budget", [1 << 28, 6400])
+@pytest.mark.parametrize("chunks", [None, (3, 8, 9)])
+def test_matlab_stores_its_axes_reversed(memory_budget, budget, chunks):
+    memory_budget(budget)
+    assert_same(load(stored({"MATLAB_class": np.bytes_("uint16")}, 512, chunks=chunks)).data, X.T)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [({"MATLAB_class": "double", "MATLAB_empty": 1}, "empty"), ({"MATLAB_class": "char"}, "char")],
+)
+def test_matlab_data_that_is_no_numeric_array(attributes, cause):
+    with pytest.raises(FracpoolError, match=cause):
+        load(stored(attributes, data=np.array([0, 3], "uint64")))
+
+
+@pytest.mark.parametrize("options", [{"format": "4"}, {}, {"do_compression": True}], ids=str)
+def test_older_matlab_files(options):
+    scores = noise((100, 2), "float64")
+    data = written(scipy.io.savemat, {"scores": scores, "note": "text"}, **options)
+    assert_same(load(data, "x.mat").data, scores)
+    with pytest.raises(FracpoolError, match="complex"):
+        load(written(scipy.io.savemat, {"x": scores * 1j}, **options), "x.mat")
+    with pytest.raises(FracpoolError, match="damaged or cut off"):
+        load(data[:-300], "x.mat")

@@ -1,4 +1,4 @@
-"""HDF5, and so netCDF-4 and MATLAB 7.3, through h5py. A large array is read by box."""
+"""HDF5, and so MATLAB 7.3, through h5py. A large array is read by box."""
 
 from __future__ import annotations
 
@@ -6,42 +6,75 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import check_dtype
+from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype
+from fracpool_cli.engine.arrays.missing import held_value
+from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs import npy
+from fracpool_cli.files.codecs import matlab, npy
+from fracpool_cli.files.codecs.hdf5_attributes import (
+    FILLS,
+    Hdf5Metadata,
+    metadata_of,
+    named_axes,
+    numbers,
+    valid_range,
+)
 from fracpool_cli.files.codecs.shared.blocks import Blocks
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image
+from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, sampling_note, with_samplings
+from fracpool_cli.files.codecs.shared.scratch import write_by_path
 from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
-_SCALING = ("scale_factor", "add_offset")
 _REFERENCES = ("grid_mapping", "coordinates", "bounds")
-_MEANING = (
-    *("units", "unit", "valid_range", "valid_min", "valid_max", "_Unsigned"),
-    *("grid_mapping", "coordinates", "element_size_um", "resolution", "spacing"),
-)
+_MATLAB_CLASS = "MATLAB_class"
+_NETCDF_MARKS = ("_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "_Netcdf4Coordinates")
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    if _is_netcdf(file):
+        from fracpool_cli.files.codecs import netcdf
+
+        return netcdf.read(file, "netcdf", settings)
     return read_container(_opened(file, settings), settings)
 
 
-@contextmanager
-def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
+def _h5py() -> Any:
     try:
         import h5py
     except ImportError:
         raise missing_extra("HDF5", "hdf5") from None
+    # netCDF4 points every HDF5 library at its own filters, which work only with its own library.
+    for at in reversed(range(h5py.h5pl.size())):
+        if b"netCDF4" in h5py.h5pl.get(at):
+            h5py.h5pl.remove(at)
+    return h5py
+
+
+def _is_netcdf(file: BinaryIO) -> bool:
+    """netCDF-4 is HDF5 with rules of its own, whatever the file is called."""
+    h5py = _h5py()
+    with h5py.File(file, "r") as root:
+        own = (name for name in root if isinstance(root.get(name, getlink=True), h5py.HardLink))
+        objects = itertools.chain([root], (root[name] for name in itertools.islice(own, 100)))
+        return any(mark in each.attrs for each in objects for mark in _NETCDF_MARKS)
+
+
+@contextmanager
+def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
+    h5py = _h5py()
     with h5py.File(file, "r", rdcc_nbytes=0) as root, ExitStack() as stack:
         names: list[str] = []
         root.visit_links(names.append)
+        names = [name for name in names if not name.startswith(("#refs#", "#subsystem#"))]
         elsewhere = {n for n in names if isinstance(root.get(n, getlink=True), h5py.ExternalLink)}
         keys = [n for n in names if n in elsewhere or isinstance(root.get(n), h5py.Dataset)]
         if not keys:
@@ -50,20 +83,30 @@ def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
         def pick(key: str) -> Image:
             if key in elsewhere or (dataset := root[key]).is_virtual or dataset.external:
                 raise FracpoolError("it lives in another file; give that file, or copy it in")
+            is_matlab = _MATLAB_CLASS in dataset.attrs or _MATLAB_CLASS in dataset.parent.attrs
+            dtype = _matlab_dtype(dataset) if is_matlab else dataset.dtype
             check_dtype(dataset.dtype)
             _load_filters(dataset)
-            return _image(file, dataset, _header(dataset, key), settings, stack)
+            header = npy.array_header("hdf5", dataset.shape if dataset.size else (0,), dtype, key)
+            image = _image(file, dataset, header, settings, stack)
+            return _transposed(image) if is_matlab else _described(image, dataset, settings)
 
         yield Contents(keys, pick, _describing({k: root[k] for k in keys if k not in elsewhere}))
 
 
 def _describing(datasets: dict[str, Any]) -> set[str]:
-    """The keys of scales, and of what netCDF names as another array's place or bounds."""
+    """The keys of scales, of MATLAB's text, and of what is named as another's place or bounds."""
     named: set[str] = set()
     for dataset, attribute in itertools.product(datasets.values(), _REFERENCES):
         with suppress(KeyError, OSError, TypeError, ValueError):
             named.update(np.asarray(dataset.attrs[attribute], str).item().split())
-    return {k for k, each in datasets.items() if each.is_scale or k.rpartition("/")[2] in named}
+    return {
+        key
+        for key, each in datasets.items()
+        if each.is_scale
+        or key.rpartition("/")[2] in named
+        or not matlab.is_numeric(_matlab_class(each) or "double")
+    }
 
 
 def _image(
@@ -82,10 +125,10 @@ def _image(
             check_pixels(unwritten, settings, "elements that it does not store")
             blocks = Blocks(dataset.__getitem__, dataset.shape, header.dtype, dataset.chunks)
             return Image(header, stack.enter_context(closing(blocks)).read, order)
-        if dataset.id.get_storage_size() and dataset.id.get_type() == h5t.py_create(dataset.dtype):
-            return flat_image(
-                file, header, Flat(dataset.id.get_offset(), dataset.dtype, order), settings
-            )
+        is_plain = dataset.id.get_type() == h5t.py_create(dataset.dtype)
+        if is_plain and (offset := dataset.id.get_offset()) and dataset.id.get_storage_size():
+            stored = header.dtype.newbyteorder(dataset.dtype.byteorder)
+            return flat_image(file, header, Flat(offset, stored, order), settings)
     check_pixels(size, settings, "elements")
     return Image.held(header, lambda: np.asarray(dataset[()], header.dtype))
 
@@ -108,36 +151,97 @@ def _load_filters(dataset: Any) -> None:
             )
 
 
-def _header(dataset: Any, key: str) -> Header:
-    header = npy.array_header("hdf5", dataset.shape if dataset.size else (0,), dataset.dtype, key)
-    attributes, fill = dataset.attrs, _number(dataset, "_FillValue")
-    other = _number(dataset, "missing_value")
-    header = header._replace(nodata=other if fill is None else fill)
-    if other is not None and other == other != header.nodata:
-        header = header.warning(
-            f"its _FillValue {fill} counts as missing, but not its missing_value; "
-            f"--nodata {other} takes that instead"
-        )
-    factor, offset = (_number(dataset, name) for name in _SCALING)
-    if factor not in (None, 1) or offset:
-        header = header.warning(
-            f"its {' and '.join(name for name in _SCALING if name in attributes)} are neither "
-            "applied nor kept; apply them to the result"
-            + ", and as the factor is negative, swap max and min"
-            * ((factor or 1) < 0)
-        )
-    lost = [name for name in _MEANING if name in attributes]
-    if lost := lost + ["dimension scales"] * ("DIMENSION_LIST" in attributes):
-        header = header.warning(
-            f"no result keeps its {', '.join(lost)}; take that from the input, "
-            "or convert the input to GeoTIFF or NIfTI"
-        )
-    return header
+def _matlab_class(dataset: Any) -> str:
+    return str(np.asarray(dataset.attrs.get(_MATLAB_CLASS, ""), str))
 
 
-def _number(dataset: Any, name: str) -> float | None:
-    """An attribute that is one number, which netCDF stores as an array."""
-    with suppress(KeyError, OSError, TypeError, ValueError):
-        value = np.asarray(dataset.attrs[name]).item()
-        return value if isinstance(value, int) else float(value)
-    return None
+def _matlab_dtype(dataset: Any) -> DType:
+    if dataset.attrs.get("MATLAB_empty"):  # Its shape is stored in place of its values.
+        raise FracpoolError("it is empty in MATLAB, so it has no elements to pool")
+    is_sparse = "MATLAB_sparse" in dataset.parent.attrs
+    return matlab.dtype_of("sparse" if is_sparse else _matlab_class(dataset))
+
+
+def _transposed(image: Image) -> Image:
+    """MATLAB's first axis is the innermost, so HDF5 lists the axes in reverse."""
+    header = image.header._replace(axes=image.header.axes[::-1])
+    order = image.order and image.order[::-1]
+    return Image(header, lambda box: image.read(box[::-1]).T, order, image.mapped)
+
+
+def _described(image: Image, dataset: Any, settings: ReadSettings) -> Image:
+    """With the missing values, axes and scale that the dataset's attributes give."""
+    if not dataset.size:
+        return image
+    header, metadata = image.header, metadata_of(dataset)
+    note = str(dataset.attrs.get(ATTRIBUTE, ""))
+    fills = [value for name in FILLS for value in numbers(dataset.attrs, name)]
+    limits = valid_range(metadata.attributes)
+    if header.dtype.kind == "i" and "true" in str(dataset.attrs.get("_Unsigned")).lower():
+        image = _unsigned(image)
+        span = 1 << 8 * header.dtype.itemsize
+        fills = [value % span for value in fills]
+        limits = limits and (max(limits[0], 0), limits[1] % span if limits[1] < 0 else limits[1])
+    if metadata.contents or metadata.dropped or fills or limits:
+        header = image.header._replace(
+            axes=named_axes(header.shape, metadata.attributes) or header.axes,
+            nodata=fills[0] if fills else None,
+            metadata=metadata,
+            negative_scale=(True,) if metadata.packing[0] < 0 else (),
+        )
+        image = replace(image, header=with_samplings(header, note) if header.is_named else header)
+    if not limits and len(set(map(repr, fills))) < 2:
+        return image
+
+    def invalid(box: Box) -> Array:
+        values = image.read(box)
+        low, high = limits or (-np.inf, np.inf)
+        return np.isin(values, fills) | (values < low) | (values > high)
+
+    if not fills or settings.nodata is not None:
+        header = image.header._replace(masked=True, masked_by_channel=True)
+        return replace(image, header=header, invalid=invalid)
+    nodata = held_value(fills[0], image.header.dtype)
+    if nodata is None:
+        raise FracpoolError(f"its fill value {fills[0]} cannot occur; give one with --nodata")
+    return replace(
+        image, read=lambda box: np.where(invalid(box), nodata, image.read(box)), mapped=False
+    )
+
+
+def _unsigned(image: Image) -> Image:
+    dtype = np.dtype(f"u{image.header.dtype.itemsize}")
+    header = image.header._replace(dtype=dtype)
+    return replace(
+        image, header=header, read=lambda box: image.read(box).astype(dtype), mapped=False
+    )
+
+
+def write(file: BinaryIO, kind: str, image: Image) -> None:
+    """One dataset, under its input's key and with its attributes and dimension scales."""
+    h5py, header = _h5py(), image.header
+    own = header.metadata if isinstance(header.metadata, Hdf5Metadata) else Hdf5Metadata({})
+    key = header.origin.key if header.origin.format == "hdf5" else None
+
+    def write_to(path: str) -> None:
+        with h5py.File(path, "w") as root:
+            dataset = root.create_dataset(key or "values", header.shape, header.dtype)
+            for box in image.strips():
+                dataset[box] = image.read(box)
+            dataset.attrs.update(own.attributes_for(header))
+            if header.nodata is not None:
+                dataset.attrs["_FillValue"] = header.dtype.type(header.nodata)
+            if note := sampling_note(header):
+                dataset.attrs[ATTRIBUTE] = note
+            for scale in own.scales:
+                axis, values = header.axes[scale.axis], scale.values
+                if axis.role == "pooled":
+                    values = own.samplings[axis.name].interpolate(values, 0, axis.size)
+                written = root.get(scale.key)
+                if written is None or not np.array_equal(written, values):
+                    name = scale.key if written is None else f"{scale.key}_{scale.axis}"
+                    written = root.create_dataset(name, data=values)
+                    written.attrs.update(scale.attributes)
+                dataset.dims[scale.axis].attach_scale(written)
+
+    write_by_path(file, write_to)

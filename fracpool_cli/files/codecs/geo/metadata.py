@@ -173,11 +173,11 @@ def moved_transform(
     """The transform of a result, from its input's.
 
     >>> moved_transform((30, 0, 1000, 0, -30, 5000), Sampling(0.5, 2), Sampling(2, 3))
-    (90, 0, 1030.0, 0, -60, 5000.0)
+    (90.0, 0.0, 1030.0, 0.0, -60.0, 5000.0)
     """
     a, b, c, d, e, f = transform
     top, left = down.edge, across.edge
     return (
-        *(a * across.step, b * down.step, a * left + b * top + c),
-        *(d * across.step, e * down.step, d * left + e * top + f),
+        *(across.scaled(a), down.scaled(b), a * left + b * top + c),
+        *(across.scaled(d), down.scaled(e), d * left + e * top + f),
     )

@@ -8,6 +8,8 @@ import math
 from fracpool_cli.image import Axis, Header, Sampling
 
 PREFIX = "fracpool sampling "
+ATTRIBUTE = "fracpool_sampling"
+"""Its name in HDF5 and netCDF."""
 
 
 def sampling_note(header: Header) -> str:

@@ -32,6 +32,7 @@ from fracpool_cli.files.codecs.tiff.stacks import (
     xml_text,
 )
 from fracpool_cli.image import PRINTED, Axis, Sampling
+from fracpool_cli.image.placement import chained
 
 _SCHEMA = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _TYPES = {"float32": "float", "float64": "double"} | {
@@ -65,12 +66,10 @@ class Ome:
         return () if self.image is None else ("OME metadata",)
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
-        pooled = dict(self.samplings)
-        for name, sampling in samplings.items():
-            if name in "ZTC" and sampling != Sampling():
-                self._refuse_folded(name)
-                pooled[name] = pooled.get(name, Sampling()).then(sampling)
-        return replace(self, samplings=pooled)
+        pooled = {n: each for n, each in samplings.items() if n in "ZTC" and each != Sampling()}
+        for name in pooled:
+            self._refuse_folded(name)
+        return replace(self, samplings=chained(self.samplings, pooled))
 
     def _refuse_folded(self, name: str) -> None:
         """OME has only five axes, so a further one is folded into Z, T or C as a "modulo"."""

@@ -10,7 +10,6 @@ from rich.console import Group
 from rich.text import Text
 
 from fracpool_cli.cli.terminal import console
-from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layers import Layers
@@ -19,85 +18,123 @@ from fracpool_cli.engine.grids.windows import Windows
 
 _MOST_LISTED, _LISTED_ENDS = 26, (12, 4)
 _MOST_DRAWN = 40
+_DIFFERS = "bold #d55e00"
 _CELLS = {
-    "even": ("#", "#0072b2 on #0072b2"),
-    "odd": ("o", "#e69f00 on #e69f00"),
-    "shared": ("+", "white on #cc79a7"),
-    "none": (".", "dim"),
+    "even": ("##", "#0072b2 on #0072b2"),
+    "odd": ("oo", "#e69f00 on #e69f00"),
+    "shared": ("++", "white on #cc79a7"),
+    "none": ("..", "dim"),
 }
 
 
-def show_grids(stacks: Sequence[Layers]) -> None:
-    blocks = [Group(*_lines(stack)) for stack in stacks]
+def show_grids(schemes: Sequence[Layers]) -> None:
+    """Of several, each later one is marked where it differs from the first."""
+    blocks = [Group(*_lines(layers, schemes[0])) for layers in schemes]
     console(stderr=False).print(blocks[0] if len(blocks) == 1 else Columns(blocks, padding=(1, 4)))
 
 
-def _lines(stack: Layers) -> Iterator[Text]:
-    layers = stack.of_plane()
-    sizes = " -> ".join(map(size_text, [layers[0].input_size, *(g.output_size for g in layers)]))
-    yield Text(f"{sizes}, coverage {percent(total_coverage(layers))}", "bold")
-    yield Text(", ".join(stack.facts))
-    for number, grid in enumerate(layers, 1):
-        for name, windows in zip(axis_names(len(grid.input_size)), axes_of(grid), strict=True):
-            layer = f"layer {number}, " if len(layers) > 1 else ""
-            yield Text(f"{layer}{name}: {windows.size} -> {windows.count}", "bold")
-            yield from (Text(f"  {label:<7}{text}") for label, text in _lists(windows))
-    yield from _drawing(receptive_fields(layers))
+def _lines(layers: Layers, first: Layers) -> Iterator[Text]:
+    grids, first_grids = layers.of_plane(), first.of_plane()
+    sizes = [grids[0].input_size, *(grid.output_size for grid in grids)]
+    if sizes[1:] != [grid.output_size for grid in first_grids]:
+        first_grids = grids
+    coverage = percent(total_coverage(grids))
+    yield Text(f"{' -> '.join(map(size_text, sizes))}, coverage {coverage}", "bold")
+    yield Text(", ".join(layers.facts))
+    lines = []
+    for number, (grid, first_grid) in enumerate(zip(grids, first_grids, strict=True), 1):
+        names = axis_names(len(grid.input_size))
+        for name, windows, others in zip(names, axes_of(grid), axes_of(first_grid), strict=True):
+            layer = f"layer {number}, " if len(grids) > 1 else ""
+            lines.append(Text(f"{layer}{name}: {windows.size} -> {windows.count}", "bold"))
+            lines += _lists(windows, others)
+    yield from lines
+    yield from _drawing(receptive_fields(grids), receptive_fields(first_grids))
+    if any(line.style == _DIFFERS for line in lines):
+        yield Text(f"  ^ v > differs from {first.facts[0]}", _DIFFERS)
+    elif layers is not first and first_grids is not grids:
+        yield Text(f"  these numbers are also those of {first.facts[0]}", "dim")
 
 
-def _lists(windows: Windows) -> Iterator[tuple[str, str]]:
+def _lists(windows: Windows, first: Windows) -> Iterator[Text]:
+    """Each list, with a line of marks under the starts and ends that `first` has elsewhere."""
+    listed, first_listed = _listed(windows), _listed(first)
+    for label, texts in listed.items():
+        yield Text(f"  {label:<7}[{','.join(texts)}]")
+        if label in ("starts", "ends") and texts != first_listed[label]:
+            marks = [
+                (" " if text == other else "^") * len(text)
+                for text, other in zip(texts, first_listed[label], strict=True)
+            ]
+            yield Text(f"{'':10}{' '.join(marks)}".rstrip(), _DIFFERS)
+
+
+def _listed(windows: Windows) -> dict[str, list[str]]:
     """A step leads to the next window's start; the last one, to its own end."""
     count, (head, tail) = windows.count, _LISTED_ENDS
-    parts = []
-    for first, last in (
-        [(0, count)] if count <= _MOST_LISTED else [(0, head), (count - tail, count)]
-    ):
+    parts = [(0, count)] if count <= _MOST_LISTED else [(0, head), (count - tail, count)]
+    lists: dict[str, list[str]] = {}
+    for first, last in parts:
         starts, ends = windows.between(first, last)
         following = ends[-1:] if last == count else windows.between(last, last + 1)[0]
-        parts.append((starts, ends, np.diff(starts, append=following)))
-    for label, pieces in zip(("starts", "ends", "steps"), zip(*parts, strict=True), strict=True):
-        yield label, f"[{',...,'.join(','.join(map(str, piece)) for piece in pieces)}]"
+        numbers = {"starts": starts, "ends": ends, "steps": np.diff(starts, append=following)}
+        texts = {label: list(map(str, values)) for label, values in numbers.items()}
+        if weights := windows.weights(first, last):
+            for label, values in (("first", weights.first), ("last", weights.last)):
+                texts[label] = [f"{value / weights.whole:.3g}" for value in values]
+        for label, part in texts.items():
+            lists[label] = [*lists[label], "...", *part] if label in lists else part
+    return lists
 
 
-def _drawing(grid: Grid) -> Iterator[Text]:
+def _drawing(grid: Grid, first: Grid) -> Iterator[Text]:
     """The last two axes, or their first elements. Each element is two characters wide."""
-    marks = [_marks(windows) for windows in axes_of(grid)[-2:]]
-    (row_uses, row_numbers), (uses, numbers) = [(np.ones(1), np.zeros(1)), *marks][-2:]
-    used = set()
-    yield Text()
-    for row_use, row_number in zip(row_uses, row_numbers, strict=True):
-        line = Text("  ", no_wrap=True)
-        for use, number in zip(uses * row_use, numbers + row_number, strict=True):
-            kind = "none" if use == 0 else "shared" if use > 1 else "odd" if number % 2 else "even"
-            used.add(kind)
-            line.append(_CELLS[kind][0] * 2, _CELLS[kind][1])
+    axes = [_windows_holding(windows) for windows in axes_of(grid)[-2:]]
+    first_axes = [_windows_holding(windows) for windows in axes_of(first)[-2:]]
+    one_row = [range(1)]
+    rows, columns = [one_row, *axes][-2:]
+    first_rows, first_columns = [one_row, *first_axes][-2:]
+    marks = ["  " if a == b else "vv" for a, b in zip(columns, first_columns, strict=True)]
+    yield Text(f"  {''.join(marks)}".rstrip(), _DIFFERS)
+    kinds = set()
+    for row, first_row in zip(rows, first_rows, strict=True):
+        line = Text(no_wrap=True).append("  " if row == first_row else "> ", _DIFFERS)
+        for column in columns:
+            kind = _kind(row, column)
+            kinds.add(kind)
+            line.append(*_CELLS[kind])
         yield line
-    legend = Text("  ")
-    for kind, text in (
-        ("even", " "),
-        ("odd", " neighbouring windows"),
-        ("shared", " in several"),
-        ("none", " in none"),
-    ):
-        if kind in used or kind in ("even", "odd"):
-            legend.append(_CELLS[kind][0] * 2, _CELLS[kind][1]).append(
-                text + "  " * (kind != "even")
-            )
+    legend = Text("  ").append(*_CELLS["even"]).append(" ").append(*_CELLS["odd"])
+    legend.append(" neighbouring windows  ")
+    for kind, text in (("shared", " in several  "), ("none", " in none")):
+        if kind in kinds:
+            legend.append(*_CELLS[kind]).append(text)
     yield legend
+    if any(windows.splits_elements for windows in axes_of(grid)):
+        yield Text("  first, last: the weights of a window's two ends", "dim")
     if max(grid.input_size[-2:]) > _longest():
         yield Text(
-            f"  (the first {size_text(len(m[0]) for m in marks)} elements; -o FILE.png draws more)",
-            "dim",
+            f"  (the first {size_text(map(len, axes))} elements; -o FILE.png draws more)", "dim"
         )
+
+
+def _kind(row: range, column: range) -> str:
+    """How to draw the element that these windows hold."""
+    if not row or not column:
+        return "none"
+    if len(row) > 1 or len(column) > 1:
+        return "shared"
+    return "odd" if (row.start + column.start) % 2 else "even"
 
 
 def _longest() -> int:
     return min(_MOST_DRAWN, (console(stderr=False).width - 2) // 2)
 
 
-def _marks(windows: Windows) -> tuple[Array, Array]:
-    """For each drawn element, how many windows hold it, and the number of the last of them."""
+def _windows_holding(windows: Windows) -> list[range]:
+    """For each drawn element, the numbers of the windows that hold it."""
     starts, ends = windows.between(0, min(windows.count, 1 << 12))
     places = np.arange(min(windows.size, _longest()))
-    opened = starts.searchsorted(places, "right")
-    return opened - ends.searchsorted(places, "right"), opened - 1
+    return list(
+        map(range, ends.searchsorted(places, "right"), starts.searchsorted(places, "right"))
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fracpool_cli.render.figures.evidence import evidence_scene
 from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.figures.overlay import overlay_scene
 from fracpool_cli.render.figures.weldon import weldon_scene
@@ -21,7 +22,11 @@ def drawn(view: View, form: str) -> bytes:
 def scene_of(view: View) -> Scene:
     if isinstance(view, PoolView):
         return overlay_scene(view)
-    return grids_scene(view) if isinstance(view, GridView) else weldon_scene(view)
+    if isinstance(view, GridView):
+        return grids_scene(view)
+    if view.photo is not None or len(view.top) > 1:
+        return evidence_scene(view)
+    return weldon_scene(view)
 
 
 def _page(view: View) -> bytes:

@@ -19,6 +19,7 @@ from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.views import FrameAxis, Grids, Source
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.reductions import MAX, Reduction
 from fracpool_cli.settings.validation import POOLED_AXES
 
 _NOUNS = {"T": "frame", "Z": "slice", "C": "channel"}
@@ -35,7 +36,7 @@ class Patch:
     values: Array
     missing: Missing | None = None
 
-    def cut(self, take: Callable[[Array], Array]) -> Patch:
+    def apply(self, take: Callable[[Array], Array]) -> Patch:
         missing = self.missing
         if missing is not None and missing.where is not None:
             where = take(np.broadcast_to(missing.where, self.values.shape))
@@ -43,13 +44,13 @@ class Patch:
         return Patch(take(self.values), missing)
 
     def __getitem__(self, key: Any) -> Patch:
-        return self.cut(lambda array: array[key])
+        return self.apply(lambda array: array[key])
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.values.shape)
 
-    def absent(self) -> Array:
+    def is_missing(self) -> Array:
         if self.missing is None:
             return np.broadcast_to(False, self.shape)
         return np.broadcast_to(is_missing(self.values, self.missing), self.shape)
@@ -76,15 +77,27 @@ class Planes:
         self.sample_shape = tuple(axis.size for axis in self.frames)
         self.channel_count = shape[layout.index("C")] if "C" in layout else 1
         self.stored_size = pooled_size(shape, layout)
-        self.size = (1,) * self.flat + tuple(self.in_order(self.stored_size))
+        self.size = tuple(self.displayed(self.stored_size, 1))
         self.input = self.patch(source.data, source.missing)
 
     def in_order(self, by_pooled_axis: Sequence[Item]) -> list[Item]:
         return [by_pooled_axis[at] for at in self._order]
 
+    def displayed(self, by_pooled_axis: Sequence[Item], row: Item) -> list[Item]:
+        """As `in_order`, with `row` for the row that a single axis is given."""
+        return [row, *by_pooled_axis] if self.flat else self.in_order(by_pooled_axis)
+
     def as_stored(self, displayed: Sequence[Item]) -> list[Item]:
-        """Undoes `in_order`, and drops the row that a single axis was given."""
-        return [displayed[self._order.index(at) + self.flat] for at in range(len(self._order))]
+        """Undoes `displayed`."""
+        if self.flat:
+            return [displayed[-1]]
+        return [displayed[self._order.index(at)] for at in range(len(self._order))]
+
+    def flattened(self, volume: Array) -> Array:
+        """`[*depths, y, x]` as one axis, in the order that masks count."""
+        if self.flat:
+            return volume.reshape(-1)
+        return volume.transpose(self.as_stored(range(volume.ndim))).reshape(-1)
 
     def arranged(self, array: Array) -> Array:
         layout = self.source.layout
@@ -95,7 +108,7 @@ class Planes:
         return array[..., None, :] if self.flat else array
 
     def patch(self, values: Array, missing: Missing | None = None) -> Patch:
-        return Patch(values, missing).cut(self.arranged)
+        return Patch(values, missing).apply(self.arranged)
 
     def numbers_of(self, samples: Sequence[range]) -> Array:
         """The samples of a box, counted through all sample axes."""
@@ -106,7 +119,7 @@ class Planes:
     def strides(self, stored_size: Sequence[int]) -> list[int]:
         """What a step along each of `[*depths, y, x]` adds to a flat index."""
         stored = [math.prod(stored_size[at + 1 :]) for at in range(len(stored_size))]
-        return [math.prod(stored_size)] * self.flat + self.in_order(stored)
+        return self.displayed(stored, math.prod(stored_size))
 
     def layers_of(self, layers: Layers, sample: int, channel: int) -> Grids:
         """One plane's grids, with their axes as stored."""
@@ -114,7 +127,7 @@ class Planes:
         index = np.unravel_index(sample * self.channel_count + channel, shape) if shape else ()
         return layers.of_plane(tuple(map(int, index)))
 
-    def upright(self, layers: Grids) -> Grids:
+    def displayed_grids(self, layers: Grids) -> Grids:
         return tuple(Grid(self.in_order(axes_of(grid))) for grid in layers)
 
     def places(self, indices: Array, stored_size: Sequence[int] | None = None) -> list[Array]:
@@ -124,13 +137,16 @@ class Planes:
             quotient = rest // length
             stored.append(rest - quotient * length)
             rest = quotient
-        places = self.in_order([rest, *reversed(stored)])
-        return [np.zeros_like(rest), *places] if self.flat else places
+        if self.flat:
+            return [np.zeros_like(rest), rest]
+        return self.in_order([rest, *reversed(stored)])
 
     @property
     def colours(self) -> int:
         """How many of the first channels make one picture: grey or RGB, and perhaps alpha."""
         source, count = self.source, self.channel_count
+        if source.channel_numbers:
+            return 1
         if source.alpha and count in (2, 4):
             return count
         looks_like_one = source.is_image or source.data.dtype == np.uint8
@@ -141,11 +157,23 @@ class Planes:
         whole = self.source.is_image and self.channel_count == 1
         return whole or (self.colours > 1 and channel < self.colours)
 
+    def channel_number(self, channel: int) -> int:
+        """The number that a channel has in its file."""
+        return self.source.channel_numbers[channel] if self.source.channel_numbers else channel
+
+    def channel_label(self, channel: int) -> str:
+        """Such as "espresso (967)", "967" or "green"."""
+        name, number = self.channel_name(channel), self.channel_number(channel)
+        if name and self.source.channel_names:
+            return f"{name} ({number})"
+        return name or str(number)
+
     def channel_name(self, channel: int) -> str:
+        """Empty if it has none."""
         if channel < len(self.source.channel_names) and self.source.channel_names[channel]:
             return self.source.channel_names[channel]
         if self.colours == 1 or channel >= self.colours:
-            return str(channel)
+            return ""
         names = ("grey", "alpha") if self.colours == 2 else ("red", "green", "blue", "alpha")
         return names[channel]
 
@@ -170,6 +198,8 @@ class Choice:
     planes: Planes
     sample: int = 0
     channel: int = 0
+    alone: bool = False
+    """True to draw the channel by itself, even if it is one of a picture's colours."""
 
     @property
     def is_picture(self) -> bool:
@@ -178,7 +208,7 @@ class Choice:
     @property
     def channels(self) -> range:
         """Those that are painted."""
-        if self.is_picture:
+        if self.is_picture and not self.alone:
             return range(self.planes.colours)
         return range(self.channel, self.channel + 1)
 
@@ -192,34 +222,47 @@ class Choice:
     def volume(self, arranged: Patch) -> Patch:
         """`[*depths, H, W, C]`, of the painted channels."""
         chosen = arranged[*self.sample_index, slices([self.channels])[0]]
-        return chosen.cut(lambda array: np.moveaxis(array, 0, -1))
+        return chosen.apply(lambda array: np.moveaxis(array, 0, -1))
 
-    def own(self, array: Array) -> Array:
+    def chosen_channel(self, array: Array) -> Array:
         """`[*depths, H, W]`, of the chosen channel of an array in the source's layout."""
         return np.asarray(self.planes.arranged(array)[*self.sample_index, self.channel])
 
     def bag(self) -> Patch:
         """The chosen channel's instances, in the order that masks count them."""
-        stored = self.planes.as_stored(range(len(self.planes.size)))
-        own = self.planes.input[*self.sample_index, self.channel]
-        return own.cut(lambda array: array.transpose(*[0] * self.planes.flat, *stored).reshape(-1))
+        return self.planes.input[*self.sample_index, self.channel].apply(self.planes.flattened)
+
+    @property
+    def sample_caption(self) -> str:
+        return _showing(self._sample_phrases())
 
     @property
     def caption(self) -> str:
-        planes = self.planes
-        samples = zip(planes.sample_nouns, self.sample_index, planes.frames, strict=True)
-        shown = [
-            f"{noun} {at} of {count}" + (f" ({labels[at]})" if labels and labels[at] else "")
+        planes, phrases = self.planes, self._sample_phrases()
+        count = planes.channel_count
+        if len(self.channels) == 1 < count:
+            phrases.append(
+                _numbered("channel", self.channel, count, planes.channel_name(self.channel))
+            )
+        elif len(self.channels) < count:
+            phrases.append(f"the first 3 of {count} channels")
+        return _showing(phrases)
+
+    def _sample_phrases(self) -> list[str]:
+        samples = zip(self.planes.sample_nouns, self.sample_index, self.planes.frames, strict=True)
+        return [
+            _numbered(noun, at, count, labels[at] if labels else "")
             for noun, at, (_, count, labels) in samples
             if count > 1
         ]
-        if len(self.channels) == 1 < planes.channel_count:
-            name = planes.channel_name(self.channel)
-            shown += [f"channel {self.channel} of {planes.channel_count}"]
-            shown[-1] += f" ({name})" * (name != str(self.channel))
-        elif len(self.channels) < planes.channel_count:
-            shown += [f"the first 3 of {planes.channel_count} channels"]
-        return f"Showing {', '.join(shown)}." if shown else ""
+
+
+def _numbered(noun: str, at: int, count: int, name: str) -> str:
+    return f"{noun} {at} of {count} ({name})" if name else f"{noun} {at} of {count}"
+
+
+def _showing(phrases: list[str]) -> str:
+    return f"Showing {', '.join(phrases)}." if phrases else ""
 
 
 def slices(box: Sequence[range]) -> tuple[slice, ...]:
@@ -236,19 +279,21 @@ def zoomed(zoom: tuple[int, int, int, int], size: Sequence[int]) -> Region:
     return range(y, min(y + height, size[0])), range(x, min(x + width, size[1]))
 
 
-def projected(volume: Patch, reduce: str) -> Patch:
+def projected(volume: Patch, reduction: Reduction = MAX) -> Patch:
     """`[*depths, H, W, C]` seen through its depth."""
     while len(volume.shape) > 3:
         if volume.shape[0] > 1:
             cuts = [[0, volume.shape[0]], *(np.arange(n + 1) for n in volume.shape[1:-1])]
-            volume = shrunk(volume, cuts, "LDHWC"[-len(volume.shape) :], reduce)
+            volume = pooled_for_display(volume, cuts, "LDHWC"[-len(volume.shape) :], reduction)
         volume = volume[0]
     return volume
 
 
-def shrunk(patch: Patch, cuts: Sequence[object], layout: str, reduce: str) -> Patch:
+def pooled_for_display(
+    patch: Patch, cuts: Sequence[object], layout: str, reduction: Reduction
+) -> Patch:
     """Smaller for display, with its peaks kept and no missing value in their place."""
-    settings = PoolSettings(reduce if reduce in ("min", "mean") else "max")
+    settings = PoolSettings(reduction.name)
     pooler = Pooler(Layers((Grid.from_boundaries(cuts),)), layout, settings, masks=False)
     pooled = pooler.pool_whole(patch.values, patch.missing)
     if patch.missing is None:

@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.render.fonts import typeset
 from fracpool_cli.render.scene import Bitmap, Dot, Fill, Hatch, Line, Placed, Scene, Text
-from fracpool_cli.render.style import GREY, INK, PAPER, font, in_ascii
+from fracpool_cli.render.style import GREY, INK, PAPER
 
 _HATCH_PERIOD = 9
 
@@ -44,12 +45,17 @@ def _paint(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene, dx: int,
             case Dot(x, y):
                 sprite = _sprite(shape._replace(x=0, y=0))
                 image.paste(
-                    sprite, (x + dx - sprite.width // 2, y + dy - sprite.width // 2), sprite
+                    sprite, (x + dx - sprite.width // 2, y + dy - sprite.height // 2), sprite
                 )
             case Line((x0, y0), (x1, y1), colour, width):
                 draw.line((x0 + dx, y0 + dy, x1 + dx, y1 + dy), colour, width)
-            case Text(x, y, text, size, colour, align):
-                draw.text((x + dx, y + dy), in_ascii(text), colour, font(size), align + "m")
+            case Text(x, y, text, size, colour, align, halo):
+                shown, font = typeset(text, size)
+                stroke = 3 if halo else 0
+                at = x + dx, y + dy
+                draw.text(
+                    at, shown, colour, font, align + "m", stroke_width=stroke, stroke_fill=halo
+                )
             case Bitmap(x, y, pixels):
                 image.paste(Image.fromarray(pixels), (x + dx, y + dy))
             case Placed(x, y, inner):
@@ -66,11 +72,13 @@ def _hatch(image: Image.Image, box: tuple[int, int, int, int]) -> None:
 
 @lru_cache(maxsize=32)
 def _sprite(dot: Dot) -> Image.Image:
-    """Drawn large and reduced, since Pillow does not smooth shapes."""
-    side = 8 * (dot.radius + dot.halo)
-    sprite = Image.new("RGBA", (side, side), (*PAPER, 0))
+    """Drawn large and downsampled, since Pillow does not smooth shapes."""
+    height = 8 * (dot.radius + dot.halo)
+    width = height + 8 * dot.stretch
+    sprite = Image.new("RGBA", (width, height), (*PAPER, 0))
     draw = ImageDraw.Draw(sprite)
-    shape = draw.rectangle if dot.square else draw.ellipse
     for inset, colour in ((0, PAPER), (dot.halo, INK), (dot.halo + dot.rim, dot.colour)):
-        shape((4 * inset, 4 * inset, side - 1 - 4 * inset, side - 1 - 4 * inset), colour)
+        gap = round(4 * inset)
+        radius = 0 if dot.square else height // 2 - gap - 1
+        draw.rounded_rectangle((gap, gap, width - 1 - gap, height - 1 - gap), radius, colour)
     return sprite.reduce(4)

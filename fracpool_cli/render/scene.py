@@ -41,6 +41,8 @@ class Dot(NamedTuple):
     radius: int
     colour: Colour
     square: bool = False
+    stretch: int = 0
+    """How much further it reaches to the left and to the right, to hold a long number."""
 
     @property
     def rim(self) -> float:
@@ -67,6 +69,8 @@ class Text(NamedTuple):
     size: int = TEXT
     colour: Colour = INK
     align: str = "l"
+    halo: Colour | None = None
+    """Keeps it readable where lines cross it."""
 
 
 class Bitmap(NamedTuple):
@@ -109,8 +113,12 @@ class Scene:
         self.outline(rect.grown(1), INK, width + 2)
         self.outline(rect, colour, width)
 
-    def highlight(self, rect: Rect, colour: Colour) -> None:
-        """A bold frame around `rect`, in black and white bands that no picture can swallow."""
-        self.outline(rect.grown(8), PAPER, 11)
-        self.outline(rect.grown(6), INK, 8)
-        self.outline(rect.grown(4), colour, 4)
+    def highlight(self, rect: Rect, colour: Colour, cell: float) -> None:
+        """A frame on the edge of `rect`, thin enough to leave cells of this size on both sides."""
+        if cell >= 24:
+            self.outline(rect.grown(4), PAPER, 8)
+            self.cased_outline(rect.grown(2), colour, 4)
+        elif cell >= 10:
+            self.cased_outline(rect.grown(1), colour, 3)
+        else:
+            self.outline(rect.grown(1), colour, 2)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cache
-
-from PIL import ImageFont
+from collections.abc import Sequence
 
 Colour = tuple[int, int, int]
 
@@ -18,20 +16,17 @@ MAGENTA, CYAN, LEMON, RED = (255, 32, 200), (0, 240, 255), (255, 240, 0), (235, 
 EDGE, REGION, DIFFERENT = SKY, YELLOW, RED
 WINNERS, EXAMPLES = (ORANGE, LEMON, CYAN, MAGENTA, PAPER), (MAGENTA, GREEN, VERMILION, CYAN, LEMON)
 """In order of preference. A figure takes those that its picture lacks."""
+SHARED = (196, 226, 247)
+"""Elements in two windows."""
+MOVED, MOVED_BAR = VERMILION, (250, 190, 140)
+"""The edges and the windows that the first of several schemes has elsewhere."""
 RULERS = ((190, 224, 246), (132, 196, 236))
+
+NO_TILE = (208, 211, 217)
+"""Darker than the middle of a diverging scale, so that no tile and a score of 0 differ."""
 
 TITLE, TEXT, SMALL = 30, 20, 15
 PAGE_WIDTH, MARGIN, GAP = 1520, 36, 32
-
-
-@cache
-def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Pillow's built-in font, which needs nothing from the system."""
-    return ImageFont.load_default(size)
-
-
-def text_width(text: str, size: int) -> int:
-    return round(font(size).getlength(in_ascii(text)))
 
 
 def printable(text: str) -> str:
@@ -43,19 +38,25 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def in_ascii(text: str) -> str:
-    """Pillow's font has no other letters."""
-    return printable(text).encode("ascii", "backslashreplace").decode()
+def shortened(name: str, longest: int = 72) -> str:
+    """Without its middle, as a path tells most by its end.
 
-
-def shortened(name: str, longest: int = 56) -> str:
-    """A name that takes no more room than `longest` letters, even as escapes."""
-    if len(in_ascii(name)) <= longest:
+    >>> shortened("cohort/2024/slide-17/features.npy", 30)
+    'cohort/20...de-17/features.npy'
+    """
+    if len(name) <= longest:
         return name
-    start, end = name[: longest - 19], name[-16:]
-    while len(in_ascii(start + end)) > longest - 3:
-        start, end = (start[:-1], end) if len(start) > len(end) else (start, end[1:])
-    return f"{start}...{end}"
+    start = (longest - 3) // 3
+    return f"{name[:start]}...{name[start + 3 - longest :]}"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun.
+
+    >>> counted(1, "tile"), counted(1200, "tile")
+    ('1 tile', '1,200 tiles')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def hex_colour(colour: Colour) -> str:
@@ -78,6 +79,29 @@ def round_numbers(low: float, high: float, most: int = 6) -> list[float]:
 
 
 def number_text(value: float, digits: int = 3) -> str:
+    """With so many significant digits, and with all whole digits of a number below ten million.
+
+    >>> number_text(101325.2), number_text(0.00123456), number_text(-1.5e-7), number_text(7)
+    ('101325', '0.00123', '-1.5e-7', '7')
+    """
     if isinstance(value, int):
         return str(int(value))
-    return "NaN" if value != value else f"{value:.{digits}g}"
+    if math.isnan(value):
+        return "NaN"
+    if 1 <= abs(value) < 1e7:
+        digits = max(digits, len(str(round(abs(value)))))
+    return f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def distinct_texts(values: Sequence[float], digits: int = 3, share: float = 1) -> list[str]:
+    """With the fewest digits, from `digits` on, that tell `share` of the unequal values apart.
+
+    >>> distinct_texts([0.0010012, 0.0010034, 2.0])
+    ['0.001001', '0.001003', '2']
+    """
+    count = len(set(map(repr, values)))
+    for more in range(digits, 17):
+        texts = [number_text(value, more) for value in values]
+        if len(set(texts)) >= share * count:
+            return texts
+    return [number_text(value, 17) for value in values]

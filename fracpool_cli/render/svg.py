@@ -30,7 +30,9 @@ def _elements(scene: Scene) -> Iterator[str]:
     for shape in scene.shapes:
         match shape:
             case Fill(rect, colour, opacity):
-                paint = f'fill="{hex_colour(colour)}"' + f' opacity="{opacity}"' * (opacity < 1)
+                paint = f'fill="{hex_colour(colour)}"'
+                if opacity < 1:
+                    paint += f' opacity="{opacity}"'
                 yield _rect(rect, paint)
             case Hatch(rect):
                 yield _rect(rect, 'fill="url(#hatch)"')
@@ -41,10 +43,16 @@ def _elements(scene: Scene) -> Iterator[str]:
             case Line((x0, y0), (x1, y1), colour, width):
                 stroke = f'stroke="{hex_colour(colour)}" stroke-width="{width}"'
                 yield f'<line x1="{x0}" y1="{y0}" x2="{x1}" y2="{y1}" {stroke}/>'
-            case Text(x, y, text, size, colour, align):
+            case Text(x, y, text, size, colour, align, halo):
+                paint = f'fill="{hex_colour(colour)}"'
+                if halo:
+                    paint += (
+                        f' stroke="{hex_colour(halo)}" stroke-width="6" stroke-linejoin="round"'
+                    )
+                    paint += ' paint-order="stroke"'
                 yield (
                     f'<text x="{x}" y="{y + round(0.35 * size)}" font-size="{0.95 * size:g}" '
-                    f'fill="{hex_colour(colour)}" text-anchor="{_ANCHORS[align]}">'
+                    f'{paint} text-anchor="{_ANCHORS[align]}">'
                     f"{escape(printable(text))}</text>"
                 )
             case Bitmap(x, y, pixels):
@@ -63,7 +71,8 @@ def _rect(rect: Rect, paint: str) -> str:
 
 def _disc(dot: Dot, wider: float, paint: str) -> str:
     radius = dot.radius + wider
-    if dot.square:
-        sides = f'width="{2 * radius:g}" height="{2 * radius:g}"'
-        return f'<rect x="{dot.x - radius:g}" y="{dot.y - radius:g}" {sides} {paint}/>'
-    return f'<circle cx="{dot.x}" cy="{dot.y}" r="{radius:g}" {paint}/>'
+    if not (dot.square or dot.stretch):
+        return f'<circle cx="{dot.x}" cy="{dot.y}" r="{radius:g}" {paint}/>'
+    reach = radius + dot.stretch
+    sides = f'width="{2 * reach:g}" height="{2 * radius:g}" rx="{0 if dot.square else radius:g}"'
+    return f'<rect x="{dot.x - reach:g}" y="{dot.y - radius:g}" {sides} {paint}/>'

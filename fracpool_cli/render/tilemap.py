@@ -9,8 +9,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.planes import Patch
-from fracpool_cli.render.tones import VIRIDIS, Tones
 
 _MOST_ACROSS = 800
 
@@ -44,21 +44,30 @@ class TileMap:
         cells = np.column_stack(np.divmod(np.arange(count, dtype=np.int32), across))
         return cls(cells, (math.ceil(count / across), across))
 
+    def covering(self, height: float, width: float) -> TileMap:
+        """With empty cells added, so that the map spans a slide of this size from its origin."""
+        before = [max(0, math.ceil(start / self.pitch)) for start in self.corner]
+        top, left = (start - n * self.pitch for start, n in zip(self.corner, before, strict=True))
+        rows = max(self.size[0] + before[0], math.ceil((height - top) / self.pitch))
+        columns = max(self.size[1] + before[1], math.ceil((width - left) / self.pitch))
+        cells = np.where(self.cells < 0, -1, self.cells + before).astype(np.int32)
+        return TileMap(cells, (rows, columns), (top, left), self.pitch)
+
     def instances(self, scores: Patch) -> Array:
         """The instance in each cell, or -1. Of several the highest shows, so peaks survive."""
-        order = np.lexsort([as_numbers(scores.values), ~scores.absent()])
+        order = np.lexsort([as_numbers(scores.values), ~scores.is_missing()])
         order = order[self.cells[order, 0] >= 0]
         shown = np.full(self.size, -1, np.int32)
         shown[*self.cells[order].T] = order
         return shown
 
 
-def score_tones(scores: Patch, scale: tuple[float, float] | None) -> Tones:
+def score_scale(scores: Patch, ends: tuple[float, float] | None) -> ColourScale:
     """A straight scale from the lowest score to the highest: the extremes are what matters."""
-    if scale is None:
+    if ends is None:
         summary = summarize(scores.values, scores.missing)
-        scale = summary.low or 0, summary.high or 0
-    return Tones(float(scale[0]), float(scale[1]), stretched=True, ramp=VIRIDIS)
+        ends = summary.low or 0, summary.high or 0
+    return ColourScale.of_scores(float(ends[0]), float(ends[1]))
 
 
 def _pitch(points: Array) -> float:

@@ -17,7 +17,7 @@ from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
 
 Grids = tuple[Grid, ...]
-_USUAL, _PLAIN = PictureSettings(), ImageStatistics()
+_DEFAULT_LOOK, _NO_STATISTICS = PictureSettings(), ImageStatistics()
 
 
 class World(NamedTuple):
@@ -58,6 +58,8 @@ class Source:
     """The file's own axes that the layout's N runs through. A stack's channels may be one."""
     channel_names: tuple[str, ...] = ()
     """One for each channel of `data`, if they have names."""
+    channel_numbers: tuple[int, ...] = ()
+    """Their numbers in the file, if `data` has only some of the file's channels."""
     world: World | None = None
     index_page: str | None = None
     """The path from this input's page to its folder's index, with forward slashes."""
@@ -105,28 +107,14 @@ class PoolView:
     results: tuple[Result, ...]
     """One for each variant. A still picture shows the first."""
     settings: PoolSettings
-    look: PictureSettings = _USUAL
+    look: PictureSettings = _DEFAULT_LOOK
     heads: tuple[Ranking, ...] = ()
     """Weldon pooling of each result, whose elements are then the instances."""
     theirs: Theirs | None = None
     verdict: tuple[str, ...] = ()
     """What a comparison found, as sentences. Where shapes differ, it has no `theirs`."""
-    statistics: ImageStatistics = _PLAIN
+    statistics: ImageStatistics = _NO_STATISTICS
     """What else the engine was told of the input."""
-
-    @property
-    def reduce(self) -> str:
-        return self.settings.reduce
-
-    @property
-    def ranked_by(self) -> str | None:
-        """What chose the winners, in words, unless each channel's own values did."""
-        rank_by, priority = self.settings.rank_by, self.settings.priority
-        if isinstance(priority, tuple):
-            return f"priority {','.join(map(str, priority))}"
-        if self.settings.ranks_classes:
-            return "rarity"
-        return f"channel {rank_by}" if isinstance(rank_by, int) else rank_by
 
 
 class TopChannel(NamedTuple):
@@ -149,7 +137,7 @@ class WeldonView:
     """The source's channel behind each of the ranking's."""
     coords: Array | None = None
     """`[N, instances, 2]`: each tile's x and y."""
-    look: PictureSettings = _USUAL
+    look: PictureSettings = _DEFAULT_LOOK
     theirs: Theirs | None = None
     verdict: tuple[str, ...] = ()
     top: tuple[TopChannel, ...] = ()

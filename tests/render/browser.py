@@ -19,7 +19,8 @@ _QUIET = (
     "--no-first-run",
 )
 _CELLS = """(panel) => {
-  const canvas = document.querySelectorAll("canvas")[panel], box = canvas.getBoundingClientRect();
+  const canvas = document.querySelectorAll(".frame canvas")[panel];
+  const box = canvas.getBoundingClientRect();
   const [top, left, ...size] = canvas.dataset.cells.split(",").map(Number);
   return [box.top + top, box.left + left, ...size];
 }"""

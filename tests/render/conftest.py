@@ -1,3 +1,4 @@
+import json
 import os
 import re
 from io import BytesIO
@@ -10,6 +11,41 @@ from PIL import Image
 from tests.render.browser import chromium, chromium_path, position, settle
 
 INPUT, OUTPUT, THEIRS = range(3)
+PAGE = "y.view.html"
+# Switching the theme twice has the panels drawn again, while their texts are noted.
+_WRITTEN = """async (panel) => {
+  const context = document.querySelectorAll(".frame canvas")[panel].getContext("2d"), texts = [];
+  context.fillText = (text) => texts.push(String(text));
+  for (const _ of [1, 2]) document.querySelector(".tools > :last-child").click();
+  await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+  delete context.fillText;
+  return texts;
+}"""
+
+
+def noise(*shape, dtype=np.float32):
+    x = (np.random.default_rng(0).standard_normal(shape) * 40).astype(dtype)
+    np.save("x.npy", x)
+    return x
+
+
+@pytest.fixture
+def pooled(fracpool):
+    def run(options, source="x.npy"):
+        mask = "" if "mean" in options or "sum" in options else "--mask"
+        fracpool(f"pool {source} {options} {mask} --view --save-grid g.json -o y.npy")
+        return np.load("y.npy"), np.load("y.mask.npy") if mask else None
+
+    return run
+
+
+def windows():
+    axes = json.loads(Path("g.json").read_text())["layers"][0]
+    return [list(map(range, axis["starts"], axis["ends"])) for axis in axes]
+
+
+def mask_in(reading):
+    return int(re.search(r"Mask (-?\d+)", reading)[1])
 
 
 @pytest.fixture(scope="package")
@@ -60,6 +96,28 @@ class Reader:
             control.fill(str(value))
         settle(self.page)
 
+    def hold(self, panel, y, x):
+        self.page.mouse.click(*position(self.page, panel, y, x))
+        return self.reading
+
+    def written(self, panel):
+        """The texts that a panel's canvas is drawn with, as it is now."""
+        return self.page.evaluate(_WRITTEN, panel)
+
+    def screen(self):
+        settle(self.page)
+        return np.asarray(Image.open(BytesIO(self.page.screenshot())).convert("RGB"))
+
+    def sees(self, x, y, selector):
+        """Whether that point of the window shows such an element, with nothing on top of it."""
+        script = "([x, y, wanted]) => Boolean(document.elementFromPoint(x, y)?.closest(wanted))"
+        return self.page.evaluate(script, [x, y, selector])
+
+    def sees_all_of(self, selector):
+        box = self.page.locator(selector).first.bounding_box()
+        x = box["x"] + box["width"] / 2
+        return all(self.sees(x, y, selector) for y in (box["y"] + 2, box["y"] + box["height"] - 2))
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
@@ -67,8 +125,7 @@ class Reader:
 
     def colours(self, panel, cells):
         """What the screen shows at these cells, whose indices may be fractions."""
-        settle(self.page)
-        pixels = np.asarray(Image.open(BytesIO(self.page.screenshot())).convert("RGB"))
+        pixels = self.screen()
         (x0, y0), (x1, y1) = (position(self.page, panel, at, at) for at in (0, 1))
         spots = [(y0 + (y1 - y0) * y, x0 + (x1 - x0) * x) for y, x in cells]
         return [tuple(pixels[int(y), int(x)].tolist()) for y, x in spots]

@@ -41,7 +41,7 @@ def test_a_weldon_comparison_shows_their_entry(fracpool, visit):
     assert reader.page.get_by_label("Channel").input_value() == "1"
     assert reader.text(".lowest li:nth-child(2) .differs") == reader.text(".differs")
     assert reader.text(".differs") == "Theirs differs: 4321"
-    assert "4.32e+03" in texts("out/x.check.overlay.svg")
+    assert "4321" in texts("out/x.check.overlay.svg")
 
 
 def test_a_result_of_another_shape_still_gets_the_verdict(fracpool, visit):

@@ -1,6 +1,5 @@
 """Find the input in the drawn pixels, then look for edges and markers where they must be."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +8,11 @@ from PIL import Image
 from scipy import ndimage
 
 from fracpool_cli.render import style
+from fracpool_cli.render.colours import RAMPS
 from fracpool_cli.render.figures import mask_map
-from fracpool_cli.render.tones import VIRIDIS
 from tests import cases
 from tests.conftest import SAMPLES
+from tests.render.conftest import windows
 
 BROWN = (90, 60, 30)
 
@@ -38,11 +38,8 @@ def brown_input(height, width):
     Image.fromarray(image).save("x.png")
 
 
-def windows():
-    return [
-        (axis["starts"], axis["ends"])
-        for axis in json.loads(Path("g.json").read_text())["layers"][0]
-    ]
+def starts_and_ends():
+    return [([w.start for w in axis], [w.stop for w in axis]) for axis in windows()]
 
 
 class Panel:
@@ -69,7 +66,7 @@ def test_edges_and_winners_lie_where_grid_and_mask_say(fracpool, scheme, zoom):
         f"pool x.png -r 2.4 --seed 1 --scheme {scheme} --mask --overlay --save-grid g.json -o y.npy"
     )
     fracpool(words)
-    (rows, row_ends), (columns, column_ends) = windows()
+    (rows, row_ends), (columns, column_ends) = starts_and_ends()
     first, last = (0, 0), (17, 23)
     if zoom:
         first, last = (rows[40], columns[70]), (row_ends[46], column_ends[78])
@@ -107,7 +104,7 @@ def test_uncovered_elements_are_veiled(fracpool):
     brown = (pixels[..., 0] == BROWN[0]) & (pixels[..., 2] == BROWN[2])
     ys, xs = np.nonzero(brown[:, : pixels.shape[1] // 2 - 30])
     cell = (xs.max() - xs.min()) / 20
-    for along, (starts, ends) in zip((ys, xs), windows(), strict=True):
+    for along, (starts, ends) in zip((ys, xs), starts_and_ends(), strict=True):
         seen = set(
             ((along - along.min()) / cell)
             .astype(int)
@@ -143,7 +140,7 @@ def test_a_grids_lines(fracpool):
     fracpool("grid 20x30 --scheme random --seed 4 -o g.png --save-grid g.json")
     pixels = picture("g.png")
     lines = (pixels[blobs(pixels, style.BLUE)[0]] == style.BLUE).all(2)
-    for axis, (starts, ends) in enumerate(windows()):
+    for axis, (starts, ends) in enumerate(starts_and_ends()):
         found = np.flatnonzero(lines.all(1 - axis))[::2]
         assert (found / found[-1] * ends[-1]).round(1).tolist() == [*starts, ends[-1]]
 
@@ -158,7 +155,7 @@ def test_weldon_marks_lie_on_their_instances(fracpool, tiles):
     Image.fromarray(x).save("x.png")
     fracpool(f"weldon {'x.npz' if tiles else 'x.png'} -k 1 --overlay -o y.npy")
     pixels = picture("y.overlay.png")
-    box = blobs(pixels, VIRIDIS[100] if tiles else (100, 100, 100))[0]
+    box = blobs(pixels, RAMPS["viridis"][100] if tiles else (100, 100, 100))[0]
     cell = (box[1].stop - box[1].start) / 30
     for (y, column), colour in (((4, 22), style.ORANGE), ((15, 6), style.SKY)):
         assert tuple(pixels[box][int((y + 0.5) * cell), int((column + 0.5) * cell)]) == colour
@@ -188,7 +185,7 @@ def test_any_input_gives_a_bounded_picture(fracpool, seed):
     )
     fracpool(f"pool {common} {grid} {zoom} --mask -o p.npy")
     pad = "--pad-short" if "omit" in common else ""
-    fracpool(f"weldon {common} -k 0.3 {pad} {zoom * (len(size) > 1)} -o w.npy")
+    fracpool(f"weldon {common} -k 0.3 {pad} {zoom if len(size) > 1 else ''} -o w.npy")
     fracpool(
         f"grid {'x'.join(map(str, size))} {grid} --compare -o g.png"
         if len(size) < 4

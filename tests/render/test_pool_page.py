@@ -1,6 +1,5 @@
 """Point at a pooling page's cells in Chromium, and compare what it says with the run's files."""
 
-import json
 import re
 from pathlib import Path
 
@@ -8,38 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fracpool_cli.render.html import cuts
 from tests import cases
 from tests.conftest import SAMPLES
 from tests.render.browser import position, settle
-from tests.render.conftest import INPUT, OUTPUT
-
-PAGE = "y.view.html"
-
-
-def noise(*shape, dtype=np.float32):
-    x = (np.random.default_rng(0).standard_normal(shape) * 40).astype(dtype)
-    np.save("x.npy", x)
-    return x
-
-
-@pytest.fixture
-def pooled(fracpool):
-    def run(options, source="x.npy"):
-        mask = "--mask" * ("mean" not in options)
-        fracpool(f"pool {source} {options} {mask} --view --save-grid g.json -o y.npy")
-        return np.load("y.npy"), np.load("y.mask.npy") if mask else None
-
-    return run
-
-
-def windows():
-    axes = json.loads(Path("g.json").read_text())["layers"][0]
-    return [list(map(range, axis["starts"], axis["ends"])) for axis in axes]
-
-
-def mask_in(reading):
-    return int(re.search(r"Mask (-?\d+)", reading)[1])
+from tests.render.conftest import INPUT, OUTPUT, PAGE, mask_in, noise, windows
 
 
 def test_every_output_names_its_value_window_and_winner(pooled, visit):
@@ -219,10 +190,12 @@ def test_a_phone_in_the_dark(pooled, visit):
     values, _ = pooled("-s 5 --seed 7", SAMPLES / "digits.npy")
     reader = visit(PAGE, 360, 800, has_touch=True, color_scheme="dark")
     assert reader.page.evaluate("document.documentElement.scrollWidth") <= 360
+    reader.page.locator("canvas").nth(OUTPUT).scroll_into_view_if_needed()
     reader.page.touchscreen.tap(*position(reader.page, OUTPUT, 1, 3))
     assert int(reader.value) == values[1, 3]
 
     reader.page.set_viewport_size({"width": 360, "height": 600})
+    reader.page.get_by_role("button", name="Play").scroll_into_view_if_needed()
     play = reader.page.get_by_role("button", name="Play").bounding_box()
     reader.page.touchscreen.tap(play["x"] + play["width"] - 5, play["y"] + 5)
     assert reader.text("button.primary") == "Pause"
@@ -249,13 +222,12 @@ def test_missing_values_are_marked_and_never_win(pooled, visit):
     assert reader.numbers(".scale") == [2, 14] and "missing" in reader.text(".legend")
 
 
-@pytest.mark.parametrize(("zoom", "unpacked"), [("", 10**8), ("--zoom 10,250,30,40", 400_000)])
-def test_too_large_an_input_gives_a_region_and_says_so(pooled, visit, monkeypatch, zoom, unpacked):
-    monkeypatch.setattr(cuts, "LARGEST_PAGE", 250_000)
-    monkeypatch.setattr(cuts, "LARGEST_UNPACKED", unpacked)
+@pytest.mark.parametrize(("zoom", "budget"), [("", 4_000_000), ("--zoom 10,250,30,40", 1_000_000)])
+def test_too_large_an_input_gives_a_region_and_says_so(pooled, visit, memory_budget, zoom, budget):
+    memory_budget(budget)
     x = noise(300, 400)
     values, mask = pooled(f"-r 2.5 --seed 1 {zoom}")
-    assert Path(PAGE).stat().st_size <= 250_000
+    assert Path(PAGE).stat().st_size <= 440_000
     reader = visit(PAGE)
     top, bottom, height, left, right, width = map(int, reader.numbers(".notice"))
     assert (height, width) == x.shape and "--zoom" in reader.text(".notice")

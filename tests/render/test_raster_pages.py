@@ -5,8 +5,7 @@ import rasterio
 import tifffile
 
 from tests.conftest import SAMPLES
-from tests.render.conftest import INPUT, OUTPUT
-from tests.render.test_pool_page import PAGE, mask_in
+from tests.render.conftest import INPUT, OUTPUT, PAGE, mask_in
 from tests.render.test_stills import SVG, count, texts
 
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from fracpool_cli.render import style
-from fracpool_cli.render.tones import SPECIAL, VIRIDIS
+from fracpool_cli.render.colours import RAMPS, SPECIAL
 from tests.conftest import SAMPLES
 
 SVG = "--overlay --picture-format png,svg -o y.npy"
@@ -91,8 +91,8 @@ def test_a_range_gives_one_score_one_colour_on_every_slide(fracpool):
     coords = np.argwhere(np.ones((30, 30)))
     for highest in (2, 9):
         np.savez("x.npz", features=np.r_[highest, 0, np.ones(898)], coords=coords)
-        fracpool(f"weldon x.npz -k 1 --range -4,6 {SVG}")
-        assert count(VIRIDIS[128]) > 400_000 and {"-4", "6"} <= set(texts())
+        fracpool(f"weldon x.npz -k 1 --range 0,10 {SVG}")
+        assert count(RAMPS["viridis"][26]) > 400_000 and {"0", "10"} <= set(texts())
 
 
 def test_missing_values_are_marked_and_do_not_spread(fracpool):

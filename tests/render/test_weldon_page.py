@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
+from fracpool_cli.render.colours import RAMPS
 from fracpool_cli.render.html.cards import read_card
 from fracpool_cli.render.html.index import Entry, index_page
-from fracpool_cli.render.tones import VIRIDIS
 from tests.conftest import SAMPLES
-from tests.render.conftest import OUTPUT
-
-PAGE = "y.view.html"
+from tests.render.conftest import OUTPUT, PAGE
 
 
 def slide(name, shift=0.0):
@@ -58,7 +56,7 @@ def test_a_fixed_range_fixes_the_colours(fracpool, visit):
     fracpool("weldon x.npz -k 1 --view --range=-1,3 -o y.npy")
     reader, tile = visit(PAGE), np.argsort(scores)[40]
     assert reader.numbers(".scale") == [-1, 3]
-    expected = VIRIDIS[round((float(scores[tile]) + 1) / 4 * 255)]
+    expected = RAMPS["diverging"][round((float(scores[tile]) + 3) / 6 * 255)]
     assert reader.colours(0, [cell_of(coords[tile]) - 0.3]) == [tuple(expected)]
 
 
@@ -69,7 +67,7 @@ def test_the_slider_gives_the_engines_score_for_each_k(fracpool, visit):
         "weldon x.npy --layout NLC -k 6 --k-low 4 --score --alpha 0.6 --channels 1: --view -o y.npy"
     )
     reader = visit(PAGE)
-    assert np.float32(reader.text("strong.score")) == np.load("y.npy")[0, 0]
+    assert np.float32(reader.text("strong.score")) == np.load("y.npy")[0].max()
     reader.set("Sample", 1)
     reader.set("Channel", 2)
     for k in (1, 5):
@@ -120,7 +118,7 @@ def test_a_cohorts_index_also_after_resuming(fracpool, visit):
         "all => all.map(c => [...c.getContext('2d').getImageData(5, 5, 1, 1).data].slice(0, 3))"
     )
     colours = reader.page.locator("canvas").evaluate_all(middle)
-    levels = [(np.array(colour) == VIRIDIS).all(1).argmax() / 255 for colour in colours]
+    levels = [(np.array(colour) == RAMPS["viridis"]).all(1).argmax() / 255 for colour in colours]
     assert np.subtract(levels[:2], levels[2]) == pytest.approx([5 / 6, 2 / 6], abs=0.02)
     reader.set("Sort by", "lowest")
     assert reader.page.locator(".card h2").all_inner_texts() == [*names[2::-1], names[3]]
@@ -138,7 +136,7 @@ def test_an_index_of_ten_thousand(fracpool, visit):
     with open(PAGE, "rb") as page:
         card = read_card(page)
     entries = (
-        Entry(f"{n}.png", PAGE.encode(), card, warnings=["it is odd"] * (n == 7777))
+        Entry(f"{n}.png", PAGE.encode(), card, warnings=["it is odd"] if n == 7777 else [])
         for n in range(10_000)
     )
     Path("index.html").write_bytes(index_page("many", entries, 10_000))
@@ -159,6 +157,8 @@ def test_a_csv_slide_keeps_its_coordinates_and_its_columns_names(fracpool, visit
     Path("x.csv").write_text(f"x,y,{name},stroma\n0,0,0.1,4\n256,0,0.9,5\n0,256,,6\n")
     fracpool("weldon x.csv -k 1 --coords x,y --view -o y.npy --key", f"{name},stroma")
     reader = visit(PAGE)
+    assert "channel stroma (1)" in reader.text(".caption")
+    reader.set("Channel", 0)
     assert "x 256, y 0 = 0.9 Kept: rank 1 of the highest" in reader.point(0, 1, 2)
     assert "missing" in reader.point(0, 2, 1)
-    assert reader.page.locator("option").all_inner_texts() == [name, "stroma"]
+    assert reader.page.locator("option").all_inner_texts() == [f"{name} (0)", "stroma (1)"]

@@ -8,14 +8,16 @@ from dataclasses import replace
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.render.colours import ColourScale, by_contrast
 from fracpool_cli.render.figures import page
 from fracpool_cli.render.figures.cells import NUMBERED_CELL, class_keys, picture, special_keys
 from fracpool_cli.render.figures.lattice import THINNEST, Lattice, Ruler, region_text
 from fracpool_cli.render.figures.marks import AxisMarks, Marks
 from fracpool_cli.render.figures.regions import default_region
-from fracpool_cli.render.figures.scales import with_ticks
+from fracpool_cli.render.figures.scales import colour_bar, with_ticks
 from fracpool_cli.render.figures.section import Section
-from fracpool_cli.render.planes import Patch, Region, slices, zoomed
+from fracpool_cli.render.planes import Patch, Region, slices
+from fracpool_cli.render.rules import rule_sentences
 from fracpool_cli.render.scene import Fill, Rect, Scene
 from fracpool_cli.render.style import (
     EDGE,
@@ -29,7 +31,6 @@ from fracpool_cli.render.style import (
     Colour,
     shortened,
 )
-from fracpool_cli.render.tones import Tones, unlike
 
 Paint = Callable[[Lattice], Scene]
 Annotate = Callable[[Scene, Lattice], None]
@@ -45,23 +46,22 @@ class Figure:
         self._section, view, size = section, section.view, section.size
         depth = len(section.slices[0]) if len(section.slices) == 1 else 0
         small = max(size) <= _LARGEST_SLICE and not view.look.zoom and outputs == 1
-        self._apart = 1 < depth <= _MOST_SLICES and small
-        self._stacked = size[1] > 2.5 * size[0] and not self._apart
-        width, height = self._panel_size(outputs + (depth if self._apart else 1))
+        self._slices_apart = 1 < depth <= _MOST_SLICES and small
+        self._stacked = size[1] > 2.5 * size[0] and not self._slices_apart
+        width, height = self._panel_size(outputs + (depth if self._slices_apart else 1))
         shown = section.plane
-        if self._apart:
-            shown = section.volume.cut(lambda array: array.reshape(-1, *array.shape[2:]))
-        self.tones = Tones.fitted(
-            shown, section.choice.is_picture, view.source.palette, view.look.value_range
-        )
+        if self._slices_apart:
+            shown = section.volume.apply(lambda array: array.reshape(-1, *array.shape[2:]))
+        self.scale = section.colour_scale(shown)
+        self.output_scale = self.scale.times(section.gain)
         self._whole = range(size[0]), range(size[1])
         if view.look.zoom:
-            self._region = zoomed(view.look.zoom, size)
+            self.region = section.asked_region()
         else:
-            self._region = default_region(section, self.tones, width, height)
-        self._magnified = self._region != self._whole
-        self.winner_colour, frames = self._mark_colours()
-        lattice = Lattice.fitted(self._region, width, height)
+            self.region = default_region(section, self.scale, width, height)
+        self.magnified = self.region != self._whole
+        self.winner_colour, frames = mark_colours(section.plane, self.region, self.scale)
+        lattice = Lattice.fitted(self.region, width, height)
         self.marks = Marks(lattice, section.y, section.x, frames, section.focus)
 
     def _panel_size(self, panels: int) -> tuple[int, int]:
@@ -70,13 +70,6 @@ class Figure:
         if panels > 2:
             return _WIDE_PAGE // panels - GAP - _RULER_ROOM, _PANEL_HEIGHT
         return (PAGE_WIDTH - GAP) // 2 - _RULER_ROOM, _PANEL_HEIGHT
-
-    def _mark_colours(self) -> tuple[Colour, list[Colour]]:
-        """For winners and for frames: colours that the magnified region lacks."""
-        rows, columns = (slice(None, None, len(span) // 64 + 1) for span in self._region)
-        rgba = replace(self.tones).paint(self._section.plane[slices(self._region)][rows, columns])
-        winner = unlike(rgba, WINNERS)[0]
-        return winner, unlike(rgba, [colour for colour in EXAMPLES if colour != winner])
 
     def compose(
         self,
@@ -91,21 +84,21 @@ class Figure:
         """
         section, marks = self._section, self.marks
         panels = []
-        for label, plane, depth in section.input_planes(self._apart):
+        for label, plane, depth in section.input_planes(self._slices_apart):
             scene = marks.with_rulers(with_ticks(paint_input(plane, depth), marks.lattice))
-            panels.append(page.titled(f"Input{label}{self._where(self._region)}", scene))
+            panels.append(page.titled(f"Input{label}{self._where(self.region)}", scene))
         label = "".join(f", slice {at}" for at in section.depth)
         for title, paint in outputs.items() if marks.rows and marks.columns else ():
             title += label + self._where((marks.rows, marks.columns))
             panels.append(page.titled(title, self._output_panel(paint, edges, annotate)))
-        if self._magnified:
+        if self.magnified:
             width = max(panels[0].width - _RULER_ROOM, _OVERVIEW_HEIGHT)
             overviews = self._overviews(width, outputs, annotate)
             panels = [page.column(pair, 16) for pair in zip(overviews, panels, strict=False)]
         return page.column(panels) if self._stacked else page.row(panels)
 
     def _where(self, region: Region) -> str:
-        return f", {region_text(region, self._section.planes.flat)}" if self._magnified else ""
+        return f", {region_text(region, self._section.planes.flat)}" if self.magnified else ""
 
     def _overviews(
         self, width: int, outputs: Mapping[str, Paint], annotate: Annotate
@@ -117,8 +110,8 @@ class Figure:
             Ruler(range(section.y.windows.count), whole.y.pixels),
             Ruler(range(section.x.windows.count), whole.x.pixels),
         )
-        scene = picture(section.plane, whole, self.tones, section.view.reduce)
-        frame_region(scene, whole, self._region)
+        scene = picture(section.plane, whole, self.scale, section.preview_reduction)
+        frame_region(scene, whole, self.region)
         overviews = [page.titled("Input, whole", with_ticks(scene, whole))]
         for title, paint in outputs.items():
             scene = paint(pooled)
@@ -143,7 +136,7 @@ class Figure:
         cells = Marks(lattice, y, x)
         cells.draw_edges(scene, edges, cased=edges == EDGE)
         for row, column, colour in reversed(marks.examples()):
-            scene.highlight(lattice.cell_rect(row, column), colour)
+            scene.highlight(lattice.cell_rect(row, column), colour, lattice.cell)
         annotate(scene, lattice)
         # As much room for rulers as the input has on the side where the two panels line up.
         (left, top), beside = cells.ruler_room(), marks.ruler_room()
@@ -153,8 +146,11 @@ class Figure:
     def finish(self, title: str, body: Scene, legend: list[Scene], shows_values: bool) -> Scene:
         section, layers, marks = self._section, self._section.layers, self.marks
         remarks = [section.choice.caption]
-        if shows_values or self._magnified:
-            remarks.append(self.tones.caption)
+        if shows_values or self.magnified:
+            remarks.append(self.scale.caption)
+        if shows_values and section.gain != 1:
+            remarks.append(f"The output's colour scale is {section.gain:.3g} times the input's.")
+        remarks += rule_sentences(section.view)
         if not marks.legible:
             remarks.append("Windows are too small to draw here; give a smaller --zoom.")
         if len(layers) > 1:
@@ -164,11 +160,14 @@ class Figure:
             remarks.append(f"The windows are the {name} channel's.")
         if marks.has_gaps:
             legend.append(page.key("hatch", GREY, "in no window"))
-        if self._magnified:
+        if self.magnified:
             legend.append(page.key("frame", REGION, "magnified region"))
-        legend += special_keys(self.tones)
-        if shows_values or self._magnified:
+        legend += special_keys(self.scale)
+        if shows_values or self.magnified:
             legend += class_keys(section.view.source)
+            if self.scale.is_diverging:
+                title_of_bar = "Value" if section.gain == 1 else "Input"
+                body = page.row([body, page.titled(title_of_bar, colour_bar(self.scale, 320), 0)])
         for row, column, colour in marks.examples():
             legend.append(page.key("frame", colour, section.origin_of(row, column)))
         sizes = size_text(layers[0].input_size), size_text(layers[-1].output_size)
@@ -176,6 +175,14 @@ class Figure:
         facts = ", ".join([*section.result.facts, f"coverage {percent(total_coverage(layers))}"])
         caption = [facts, " ".join(filter(None, remarks)), *section.view.verdict]
         return page.page(heading, caption, body, legend)
+
+
+def mark_colours(plane: Patch, region: Region, scale: ColourScale) -> tuple[Colour, list[Colour]]:
+    """For winners and for frames: colours that the region lacks."""
+    rows, columns = (slice(None, None, len(span) // 64 + 1) for span in region)
+    rgba = replace(scale).paint(plane[slices(region)][rows, columns])
+    winner = by_contrast(rgba, WINNERS)[0]
+    return winner, by_contrast(rgba, [colour for colour in EXAMPLES if colour != winner])
 
 
 def frame_region(scene: Scene, lattice: Lattice, region: Region) -> None:

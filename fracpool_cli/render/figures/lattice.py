@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.render.colours import over_checkers
 from fracpool_cli.render.planes import Region
 from fracpool_cli.render.scene import Bitmap, Rect, Scene
 from fracpool_cli.render.style import GREY
-from fracpool_cli.render.tones import over_checkers
 
-_LARGEST_CELL = 76
+LARGEST_CELL = 76
 THINNEST = 44
 
 
@@ -44,7 +44,7 @@ class Lattice(NamedTuple):
     @classmethod
     def fitted(cls, region: Region, width: int, height: int) -> Lattice:
         """Square cells, of whole pixels where they are enlarged. A thin strip is made thicker."""
-        scale = min(height / len(region[0]), width / len(region[1]), _LARGEST_CELL)
+        scale = min(height / len(region[0]), width / len(region[1]), LARGEST_CELL)
         scale = int(scale) if scale >= 3 else scale
         return cls(*(Ruler(part, max(round(len(part) * scale), THINNEST)) for part in region))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -14,9 +15,20 @@ from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import covered_elements, receptive_fields
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.figures.lattice import Lattice, Ruler
+from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Region
 from fracpool_cli.render.scene import Fill, Hatch, Placed, Rect, Scene, Text
-from fracpool_cli.render.style import EDGE, EXAMPLES, INK, RULERS, SMALL, Colour, text_width
+from fracpool_cli.render.style import (
+    EDGE,
+    EXAMPLES,
+    INK,
+    MOVED,
+    MOVED_BAR,
+    PAPER,
+    RULERS,
+    SMALL,
+    Colour,
+)
 
 LEAST_STEP = 9
 """Windows that are fewer pixels apart than this would vanish under their own edges."""
@@ -29,6 +41,12 @@ class AxisMarks(NamedTuple):
     windows: Windows
     covered: Array | None = None
     """For each element, whether it reaches an output, where the windows alone do not tell."""
+    uses_weights: bool = True
+    """False for a pooling that picks winners, to which an element is never split."""
+
+    @property
+    def weighted(self) -> bool:
+        return self.uses_weights and self.windows.splits_elements
 
     @property
     def step(self) -> float:
@@ -44,6 +62,25 @@ class AxisMarks(NamedTuple):
         span = self.windows.span(number, number + 1)
         return range(span.start, span.stop)
 
+    def extent(self, number: int) -> tuple[float, float]:
+        """Where a window begins and ends. Under weights, that may be within an element."""
+        if self.weighted and (step := self.windows.step):
+            return float(number * step), min(float((number + 1) * step), self.windows.size)
+        window = self.window(number)
+        return window.start, window.stop
+
+    def shares(self, number: int) -> Array:
+        """How much of each of a window's elements lies within it."""
+        (start, stop), elements = self.extent(number), np.array(self.window(number))
+        return np.asarray(np.minimum(elements + 1, stop) - np.maximum(elements, start))
+
+    def moved_edges(self, number: int, first: AxisMarks | None) -> list[float]:
+        """Those of a window's edges that lie elsewhere under the first of several schemes."""
+        if first is None or number >= first.windows.count:
+            return []
+        pairs = zip(self.extent(number), first.extent(number), strict=True)
+        return [edge for edge, other in pairs if edge != other]
+
     def gaps(self, elements: range) -> list[range]:
         if self.covered is not None:
             flips = np.diff(self.covered[elements.start : elements.stop], prepend=True, append=True)
@@ -55,11 +92,11 @@ class AxisMarks(NamedTuple):
         return [range(start, stop) for start, stop in pairs.tolist() if start < stop]
 
 
-def drawn_axes(layers: Sequence[Grid]) -> list[AxisMarks]:
+def drawn_axes(layers: Sequence[Grid], weighted: bool = True) -> list[AxisMarks]:
     """At least two: a single axis is drawn as one row."""
     later_gaps = len(layers) > 1 and any(grid.coverage < 1 for grid in layers)
     axes = [
-        AxisMarks(windows, covered_elements(layers, at) if later_gaps else None)
+        AxisMarks(windows, covered_elements(layers, at) if later_gaps else None, weighted)
         for at, windows in enumerate(axes_of(receptive_fields(layers)))
     ]
     return axes if len(axes) > 1 else [AxisMarks(Windows.identity(1)), *axes]
@@ -75,8 +112,14 @@ class Marks:
         x: AxisMarks,
         colours: Sequence[Colour] = EXAMPLES,
         example: tuple[int, int] | None = None,
+        first: Sequence[AxisMarks | None] = (None, None),
     ) -> None:
-        """`example` is the output to trace, by default a middle one, and `colours` frame it."""
+        """`example` is the output to trace, by default a middle one, and `colours` frame it.
+
+        `first` has the axes of the scheme that these are compared with.
+        """
+        self._first = first
+        self.weighted = y.weighted or x.weighted
         self.lattice, self.axes = lattice, (y, x)
         self._colours, self._example = colours, example
         self.rows, self.columns = y.meeting(lattice.y.elements), x.meeting(lattice.x.elements)
@@ -105,6 +148,54 @@ class Marks:
     def has_gaps(self) -> bool:
         return bool(self._gaps)
 
+    def shared_bands(self) -> list[Rect]:
+        """The rows and columns that two windows share, where neighbours share no more than one."""
+        if not self.legible:
+            return []
+        bands = []
+        for across, (axis, _, seen) in enumerate(self._parts):
+            for before, after in itertools.pairwise(map(axis.window, seen)):
+                shared = range(after.start, before.stop)
+                if len(shared) > 1:
+                    return []
+                if shared and across:
+                    bands.append(self.lattice.rect(self.lattice.y.elements, shared))
+                elif shared:
+                    bands.append(self.lattice.rect(shared, self.lattice.x.elements))
+        return bands
+
+    def tint_shared(self, scene: Scene) -> None:
+        scene.add(*(Fill(band, EDGE, 0.25) for band in self.shared_bands()))
+
+    def draw_fine_grid(self, scene: Scene) -> None:
+        """Hairlines, and a plain veil on the gaps, for windows of only a few pixels."""
+        for across, (axis, ruler, seen) in enumerate(self._parts):
+            for gap in axis.gaps(ruler.elements):
+                band = self._band(across, ruler.at(gap.start), ruler.at(gap.stop))
+                scene.add(Fill(band, PAPER, 0.6))
+            for at in sorted({ruler.at(edge) for number in seen for edge in axis.extent(number)}):
+                scene.add(Fill(self._band(across, at, at + 1), EDGE, 0.6))
+
+    def draw_moved_edges(self, scene: Scene) -> bool:
+        """True if there are any."""
+        if not self.legible:
+            return False
+        lines = {
+            self._band(across, ruler.at(edge) - 2, ruler.at(edge) + 2)
+            for across, (axis, ruler, seen) in enumerate(self._parts)
+            for number in seen
+            for edge in axis.moved_edges(number, self._first[across])
+            if ruler.elements.start <= edge <= ruler.elements.stop
+        }
+        scene.add(*(Fill(line, MOVED) for line in sorted(lines)))
+        return bool(lines)
+
+    def _band(self, across: int, start: int, stop: int) -> Rect:
+        """Some columns of pixels from top to bottom, or some rows from side to side."""
+        if across:
+            return Rect(start, 0, stop, self.lattice.y.pixels)
+        return Rect(0, start, self.lattice.x.pixels, stop)
+
     def veiled(self) -> set[tuple[int, int]]:
         """The elements that `shade_gaps` hatched."""
         return {(y, x) for rows, columns in self._gaps for y in rows for x in columns}
@@ -117,7 +208,8 @@ class Marks:
         lines, half = [], 2 if self.lattice.cell >= 36 else 1
         for across in (0, 1):
             ruler, other = self.lattice[across], self.lattice[1 - across]
-            edges = {end for span in spans[across] for end in (span.start, span.stop)}
+            axis, _, seen = self._parts[across]
+            edges = {edge for number in seen for edge in axis.extent(number)}
             visible = [
                 ruler.at(e)
                 for e in sorted(edges)
@@ -150,10 +242,12 @@ class Marks:
 
     def draw_examples(self, scene: Scene) -> None:
         for row, column, colour in reversed(self.examples()):
-            rect = self.lattice.rect(self.axes[0].window(row), self.axes[1].window(column))
+            top, bottom = map(self.lattice.y.at, self.axes[0].extent(row))
+            left, right = map(self.lattice.x.at, self.axes[1].extent(column))
+            rect = Rect(left, top, right, bottom)
             if self.overlapping:
                 scene.add(Fill(rect, colour, 0.3))
-            scene.highlight(rect, colour)
+            scene.highlight(rect, colour, self.lattice.cell)
 
     def with_rulers(self, scene: Scene, room: tuple[int, int] | None = None) -> Scene:
         """The panel with a numbered bar beside each window. Overlapping bars are stacked."""
@@ -162,7 +256,7 @@ class Marks:
         for across, (axis, ruler, seen) in enumerate(self._parts):
             if self._lane_count(across):
                 depth = _LANE if across else self._label_width()
-                bars = _bars(axis, ruler, seen, depth, bool(across))
+                bars = _bars(axis, ruler, seen, depth, bool(across), self._first[across])
                 result.add(Placed(left - (0 if across else 5), top - (5 if across else 0), bars))
         return result
 
@@ -179,7 +273,9 @@ class Marks:
 
 
 def _lanes(axis: AxisMarks, seen: range) -> int:
-    """The most windows that share an element."""
+    """The most windows that lie on top of each other."""
+    if axis.weighted:
+        return 1
     starts, ends = axis.windows.between(seen.start, seen.stop)
     return int((starts.searchsorted(ends) - np.arange(len(seen))).max(initial=1))
 
@@ -194,7 +290,9 @@ def _joined(spans: list[range]) -> list[range]:
     return runs
 
 
-def _bars(axis: AxisMarks, ruler: Ruler, seen: range, depth: int, across: bool) -> Scene:
+def _bars(
+    axis: AxisMarks, ruler: Ruler, seen: range, depth: int, across: bool, first: AxisMarks | None
+) -> Scene:
     """Bars that grow up or left from the origin. Of windows that pile up, only some are drawn."""
     scene, lanes = Scene(0, 0), _lanes(axis, seen)
     every = math.ceil(lanes / _MOST_LANES)
@@ -202,14 +300,18 @@ def _bars(axis: AxisMarks, ruler: Ruler, seen: range, depth: int, across: bool) 
     room = (text_width(str(seen[-1]), size) if across else size) + 2
     # Where a label outgrows the narrowest bar, only round numbers get one.
     narrowest = axis.windows.widths[0] * ruler.scale
-    spacing = next(n for n in (1, 2, 5, 10) if (n * narrowest >= room + 6 * (n > 1)) or n == 10)
+    if axis.weighted:
+        narrowest = axis.step * ruler.scale
+    spacing = 1
+    if narrowest < room:
+        spacing = next((n for n in (2, 5) if n * narrowest >= room + 6), 10)
     labels = []
     for order, number in enumerate(seen[::every]):
-        span = axis.window(number)
-        a, b = ruler.at(span.start) + 1, ruler.at(span.stop) - 1
+        start, stop = axis.extent(number)
+        a, b = ruler.at(start) + 1, ruler.at(stop) - 1
         near = -(order % lanes) * depth
         rect = Rect(a, near - depth + 2, b, near) if across else Rect(near - depth + 2, a, near, b)
-        scene.add(Fill(rect, RULERS[number % 2]))
+        scene.add(Fill(rect, MOVED_BAR if axis.moved_edges(number, first) else RULERS[number % 2]))
         cut_off = b - a < min(room, narrowest - 3)
         if number % spacing == 0 and not cut_off:
             labels.append(Text(*rect.centre, str(number), size, INK, "m"))

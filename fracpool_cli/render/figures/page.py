@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.scene import Dot, Fill, Hatch, Placed, Rect, Scene, Text
-from fracpool_cli.render.style import GAP, GREY, INK, MARGIN, PALE, TEXT, TITLE, Colour, text_width
+from fracpool_cli.render.style import GAP, GREY, INK, MARGIN, PALE, TEXT, TITLE, Colour
 
 _NARROWEST = 760
 _SWATCH = 24

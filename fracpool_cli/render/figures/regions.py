@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.figures.lattice import Lattice
 from fracpool_cli.render.figures.marks import AxisMarks
 from fracpool_cli.render.figures.section import Section
 from fracpool_cli.render.planes import Patch, Region
-from fracpool_cli.render.tones import Tones
 
 _CLEAR_STEP = 20
 """Pixels between windows at which a whole plane is clear enough as it is."""
 _CANDIDATES, _SAMPLES = 24, 6
 
 
-def default_region(section: Section, tones: Tones, width: int, height: int) -> Region:
+def default_region(section: Section, scale: ColourScale, width: int, height: int) -> Region:
     """For a panel of this size: everything if it is clear, or else some windows with detail."""
     axes, whole = (section.y, section.x), (range(section.size[0]), range(section.size[1]))
     rulers = zip(axes, Lattice.fitted(whole, width, height), strict=True)
@@ -32,7 +32,7 @@ def default_region(section: Section, tones: Tones, width: int, height: int) -> R
     across *= 1.3 if width > 2 * height else 1
     down = across * min(0.75, height / width)
     if section.focus is None:
-        y, x = _busiest(section.plane, tones, (down, across))
+        y, x = _busiest(section.plane, scale, (down, across))
     else:
         windows = section.y.window(section.focus[0]), section.x.window(section.focus[1])
         y, x = (window[len(window) // 2] for window in windows)
@@ -49,15 +49,15 @@ def _around(axis: AxisMarks, centre: int, length: float) -> range:
     return span
 
 
-def _busiest(plane: Patch, tones: Tones, lengths: tuple[float, float]) -> list[int]:
+def _busiest(plane: Patch, scale: ColourScale, lengths: tuple[float, float]) -> list[int]:
     """The centre of the candidate region whose brightness varies most, favouring the middle."""
     places = []
     for n, length in zip(plane.shape, lengths, strict=False):
         corners = np.linspace(0, max(0, n - length), _CANDIDATES).astype(int)
         offsets = (np.arange(_SAMPLES) * length / _SAMPLES).astype(int)
         places.append(np.minimum(corners[:, None] + offsets, n - 1))
-    # A copy of the tones, so that what is only sampled here stays out of the legend.
-    rgba = replace(tones).paint(plane[np.ix_(*(axis.reshape(-1) for axis in places))])
+    # A copy of the scale, so that what is only sampled here stays out of the legend.
+    rgba = replace(scale).paint(plane[np.ix_(*(axis.reshape(-1) for axis in places))])
     brightness = rgba[..., :3].sum(2) * (rgba[..., 3] / 255)
     detail = brightness.reshape((_CANDIDATES, _SAMPLES) * 2).std((1, 3))
     nearness = 1 - np.abs(np.linspace(-0.3, 0.3, _CANDIDATES))

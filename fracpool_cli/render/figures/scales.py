@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.figures.lattice import Lattice, Ruler
+from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.scene import Bitmap, Fill, Placed, Rect, Scene, Text
-from fracpool_cli.render.style import GREY, SMALL, number_text, round_numbers, text_width
-from fracpool_cli.render.tones import Tones
+from fracpool_cli.render.style import GREY, SMALL, distinct_texts, number_text, round_numbers
 
 Ticks = list[tuple[int, str]]
 """Pixels along a side, and their labels."""
@@ -35,12 +36,12 @@ def with_coordinates(
     return _ticked(panel, *map(ticks, lattice, corner))
 
 
-def colour_bar(tones: Tones, height: int) -> Scene:
-    assert tones.ramp is not None
-    levels = np.linspace(255, 0, height).round().astype(int)
-    bar = Scene(_BAR, height).add(Bitmap(0, 0, np.repeat(tones.ramp[levels, None], _BAR, 1)))
+def colour_bar(scale: ColourScale, height: int) -> Scene:
+    shares = np.linspace(1, 0, height)
+    levels = scale.levels(scale.high * shares + scale.low * (1 - shares))
+    bar = Scene(_BAR, height).add(Bitmap(0, 0, np.repeat(scale.colours[levels, None], _BAR, 1)))
     bar.outline(Rect(-1, -1, _BAR + 1, height + 1), GREY, 1)
-    low, high = tones.low, tones.high
+    low, high = scale.low, scale.high
     if low == high:
         return _ticked(bar, [(height // 2, number_text(low))], [])
 
@@ -48,7 +49,8 @@ def colour_bar(tones: Tones, height: int) -> Scene:
         return round(height * ((high / 2 - value / 2) / (high / 2 - low / 2)))
 
     inner = [n for n in round_numbers(low, high) if SMALL + 4 < y_of(n) < height - SMALL - 4]
-    return _ticked(bar, [(y_of(n), number_text(n, 4)) for n in (high, *inner, low)], [])
+    ticks = [high, *inner, low]
+    return _ticked(bar, list(zip(map(y_of, ticks), distinct_texts(ticks, 4), strict=True)), [])
 
 
 def _element_ticks(ruler: Ruler, room: int) -> Ticks:
@@ -64,7 +66,9 @@ def _element_ticks(ruler: Ruler, room: int) -> Ticks:
 def _ticked(panel: Scene, down: Ticks, across: Ticks) -> Scene:
     right, bottom = panel.width, panel.height
     widest = max((text_width(text, SMALL) + _GAP + 3 for _, text in down), default=0)
-    scene = Scene(right + widest, bottom + (SMALL + _GAP + 4) * bool(across))
+    scene = Scene(right + widest, bottom)
+    if across:
+        scene.height += SMALL + _GAP + 4
     for y, text in down:
         scene.add(Fill(Rect(right, y, right + _GAP - 2, y + 1), GREY))
         scene.add(Text(right + _GAP + 2, y, text, SMALL, GREY))

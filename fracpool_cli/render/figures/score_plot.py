@@ -11,7 +11,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.summary import summarize
 from fracpool_cli.render.planes import Patch
 from fracpool_cli.render.scene import Fill, Rect, Scene, Text
-from fracpool_cli.render.style import GREY, PALE, SMALL, number_text, round_numbers
+from fracpool_cli.render.style import GREY, PALE, SMALL, distinct_texts, round_numbers
 
 _AREA = Rect(80, 10, 1040, 570)
 _PADDING = 34
@@ -20,14 +20,14 @@ _POINT = (132, 136, 146)
 
 
 def score_plot(
-    bag: Patch, scale: tuple[float, float] | None
+    bag: Patch, ends: tuple[float, float] | None
 ) -> tuple[Scene, Callable[[int], tuple[int, int]]]:
     """The plot, and the point on it of any instance. What is off the scale sits at its borders."""
     scores = bag.values
     if bag.missing is not None:
-        scores = np.where(bag.absent(), np.nan, as_numbers(scores))
+        scores = np.where(bag.is_missing(), np.nan, as_numbers(scores))
     summary = summarize(scores)
-    low, high = scale or (float(summary.low or 0), float(summary.high or 0))
+    low, high = ends or (float(summary.low or 0), float(summary.high or 0))
     inner = _AREA.grown(-_PADDING)
 
     def x_of(index: float) -> int:
@@ -40,10 +40,11 @@ def score_plot(
         return round(inner.bottom - (inner.bottom - inner.top) * share)
 
     scene = Scene(_AREA.right, _AREA.bottom + 54)
-    for tick in round_numbers(low, high):
+    ticks = round_numbers(low, high)
+    for tick, text in zip(ticks, distinct_texts(ticks, 6), strict=True):
         y = y_of(min(max(tick, low), high))
         scene.add(Fill(Rect(_AREA.left, y, _AREA.right, y + 1), PALE))
-        scene.add(Text(_AREA.left - 8, y, number_text(tick, 6), SMALL, GREY, "r"))
+        scene.add(Text(_AREA.left - 8, y, text, SMALL, GREY, "r"))
     for tick in round_numbers(0, len(scores) - 1):
         if tick.is_integer():
             scene.add(Text(x_of(tick), _AREA.bottom + 16, str(int(tick)), SMALL, GREY, "m"))

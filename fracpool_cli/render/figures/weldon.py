@@ -10,6 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import as_numbers
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.figures import page, ranks
 from fracpool_cli.render.figures.cells import picture, special_keys, write_numbers
 from fracpool_cli.render.figures.figure import frame_region
@@ -17,32 +18,36 @@ from fracpool_cli.render.figures.lattice import Lattice, region_text
 from fracpool_cli.render.figures.ranks import Point, Side
 from fracpool_cli.render.figures.scales import colour_bar, with_coordinates, with_ticks
 from fracpool_cli.render.figures.score_plot import score_plot
-from fracpool_cli.render.interest import ranked_series
+from fracpool_cli.render.interest import ranked_plane
 from fracpool_cli.render.planes import Choice, Patch, Planes, projected, zoomed
+from fracpool_cli.render.rules import weldon_ranked_by
 from fracpool_cli.render.scene import Scene
-from fracpool_cli.render.style import number_text, shortened
-from fracpool_cli.render.tilemap import TileMap, score_tones
-from fracpool_cli.render.tones import Tones
+from fracpool_cli.render.scores import entry_places
+from fracpool_cli.render.style import NO_TILE, distinct_texts, number_text, shortened
+from fracpool_cli.render.tilemap import TileMap, score_scale
 from fracpool_cli.render.views import WeldonView
 from fracpool_cli.settings.pictures import PictureSettings
 
 _WIDTH, _HEIGHT = 1040, 800
 _LONGEST_NUMBERED_BAG = 24
-_NO_TILE = (240, 240, 243, 255)
 
 
 class _Drawing(NamedTuple):
     panels: Scene
+    bare: Scene
+    """The main panel with nothing around it."""
     place: Callable[[int], str]
-    tones: Tones | None = None
+    scale: ColourScale | None = None
 
 
 def weldon_scene(view: WeldonView) -> Scene:
     planes = Planes(view.source)
-    bag, column = ranked_series(view)
-    choice = Choice(planes, bag, view.channels[column])
+    choice, column = ranked_plane(view, planes)
+    bag = choice.sample
     sides = ranks.sides_of(view.ranking, bag, column)
     drawing = _drawing(view, choice, sides)
+    if view.look.bare:
+        return drawing.bare
     lists = page.column([ranks.listed(side, drawing.place) for side in sides], 20)
     outcome = ranks.outcome(view.ranking, bag, column, view.theirs)
     body = page.column([page.row([drawing.panels, lists]), *outcome], 16)
@@ -51,17 +56,38 @@ def weldon_scene(view: WeldonView) -> Scene:
         f"{shortened(view.source.name)}: the {counts} of {math.prod(planes.size):,} {view.noun}s"
     )
     remarks, legend = [choice.caption, _ranked_by(view, choice)], ranks.keys(sides)
-    if drawing.tones is not None:
-        remarks.append(drawing.tones.caption)
-        legend += special_keys(drawing.tones)
-    return page.page(title, [" ".join(filter(None, remarks)), *view.verdict], body, legend)
+    if drawing.scale is not None:
+        remarks.append(drawing.scale.caption)
+        legend += special_keys(drawing.scale)
+    return page.page(
+        title,
+        [" ".join(filter(None, remarks)), *view.verdict, _first_difference(view, bag, column)],
+        body,
+        legend,
+    )
+
+
+def _first_difference(view: WeldonView, bag: int, column: int) -> str:
+    """Of the channel that is drawn, since a long descriptor is not."""
+    ranking, theirs = view.ranking, view.theirs
+    if theirs is None or ranking.alpha is not None:
+        return ""
+    entries = np.flatnonzero(theirs.differs[bag])
+    entries = entries[entry_places(ranking, entries).columns == column][:1]
+    if not len(entries):
+        return ""
+    _, is_low, rank = entry_places(ranking, entries)
+    values = [
+        as_numbers(rows[bag, entries]).item() for rows in (ranking.extremes.values, theirs.values)
+    ]
+    ours, their_value = distinct_texts(values, 5)
+    place = f"rank {rank[0] + 1:,} of the {'lowest' if is_low[0] else 'highest'}"
+    return f"At {place}, ours is {ours}. Theirs is {their_value}."
 
 
 def _ranked_by(view: WeldonView, choice: Choice) -> str:
-    rank_by = view.ranking.rank_by
-    if rank_by is not None:
-        name = rank_by if isinstance(rank_by, str) else f"channel {view.channels[rank_by]}"
-        return f"Ranked by {name}."
+    if view.ranking.rank_by is not None:
+        return f"Ranked by {weldon_ranked_by(view)}."
     if len(choice.channels) > 1:
         name = choice.planes.channel_name(choice.channel)
         return f"Ranks in the {name} channel; each channel has its own."
@@ -85,13 +111,13 @@ def _drawing(view: WeldonView, choice: Choice, sides: list[Side]) -> _Drawing:
         return _on_image(choice, sides, view.look)
     scene, locate = score_plot(scores, view.look.value_range)
     ranks.mark_points(scene, sides, locate)
-    return _Drawing(page.titled("Scores", scene), "instance {}".format)
+    return _Drawing(page.titled("Scores", scene), scene, "instance {}".format)
 
 
 def _on_image(choice: Choice, sides: list[Side], look: PictureSettings) -> _Drawing:
     planes = choice.planes
-    plane = projected(choice.volume(planes.input), "max")
-    tones = Tones.fitted(plane, choice.is_picture, planes.source.palette, look.value_range)
+    plane = projected(choice.volume(planes.input))
+    scale = ColourScale.fitted(plane, choice.is_picture, planes.source.palette, look.value_range)
 
     def place_of(index: int) -> list[int]:
         return [int(at) for at in planes.places(np.array(index))]
@@ -101,7 +127,8 @@ def _on_image(choice: Choice, sides: list[Side], look: PictureSettings) -> _Draw
         return y, x
 
     def panel(title: str, lattice: Lattice, scene: Scene) -> Scene:
-        write_numbers(scene, plane, lattice, tones, (), choice.channels.index(choice.channel))
+        """Marks `scene`, and returns it with a title and ticks."""
+        write_numbers(scene, plane, lattice, scale, (), choice.channels.index(choice.channel))
         ranks.mark_cells(scene, lattice, sides, cell_of)
         return page.titled(title, with_ticks(scene, lattice))
 
@@ -111,29 +138,40 @@ def _on_image(choice: Choice, sides: list[Side], look: PictureSettings) -> _Draw
 
     height, width = plane.shape[:2]
     whole = Lattice.fitted((range(height), range(width)), _WIDTH, _HEIGHT)
-    scene, magnified = picture(plane, whole, tones), []
+    scene, magnified = picture(plane, whole, scale), []
+    bare = scene
     if look.zoom:
         region = zoomed(look.zoom, (height, width))
         frame_region(scene, whole, region)
         part = Lattice.fitted(region, _WIDTH, _HEIGHT)
-        magnified = [panel(f"Framed: {region_text(region)}", part, picture(plane, part, tones))]
+        bare = picture(plane, part, scale)
+        magnified = [panel(f"Framed: {region_text(region)}", part, bare)]
     title = "Input, max over its slices" if len(planes.size) > 2 else "Input"
-    return _Drawing(page.column([panel(title, whole, scene), *magnified]), place, tones)
+    panels = page.column([panel(title, whole, scene), *magnified])
+    if scale.is_diverging:
+        panels = page.row([panels, _colour_bar(scale, scene)], 24)
+    return _Drawing(panels, bare, place, scale)
+
+
+def _colour_bar(scale: ColourScale, beside: Scene) -> Scene:
+    return page.titled("Score", colour_bar(scale, min(max(beside.height, 200), 420)))
 
 
 def _on_tiles(scores: Patch, tiles: TileMap, sides: list[Side], look: PictureSettings) -> _Drawing:
-    tones, instances = score_tones(scores, look.value_range), tiles.instances(scores)
-    colours = np.vstack([tones.paint(scores[None, :, None])[0], np.array(_NO_TILE, np.uint8)])
+    scale, instances = score_scale(scores, look.value_range), tiles.instances(scores)
+    colours = np.vstack(
+        [scale.paint(scores[None, :, None])[0], np.array((*NO_TILE, 255), np.uint8)]
+    )
     lattice = Lattice.fitted((range(tiles.size[0]), range(tiles.size[1])), _WIDTH, _HEIGHT)
     scene = lattice.picture(lambda ys, xs: colours[instances[np.ix_(ys, xs)]])
     cells = scores[instances[..., None]]
-    write_numbers(scene, cells, lattice, tones, blank=instances < 0)
+    write_numbers(scene, cells, lattice, scale, blank=instances < 0)
     ranks.mark_cells(scene, lattice, sides, lambda index: tuple(tiles.cells[index].tolist()))
     panels = [
         page.titled(
             "Tile map, x rightwards and y downwards",
             with_coordinates(scene, lattice, tiles.corner, tiles.pitch),
         ),
-        page.titled("Score", colour_bar(tones, min(max(scene.height, 200), 420))),
+        _colour_bar(scale, scene),
     ]
-    return _Drawing(page.row(panels, 24), str, tones)
+    return _Drawing(page.row(panels, 24), scene, str, scale)

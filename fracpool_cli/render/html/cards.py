@@ -8,69 +8,109 @@ from __future__ import annotations
 import itertools
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.planes import Choice, Patch, Planes
-from fracpool_cli.render.previews import preview, reduced, within
+from fracpool_cli.render.previews import downsampled, fitted_size, preview
 from fracpool_cli.render.raster import data_uri
+from fracpool_cli.render.scores import channel_scores
 from fracpool_cli.render.style import printable
-from fracpool_cli.render.tilemap import TileMap, score_tones
-from fracpool_cli.render.tones import Tones
+from fracpool_cli.render.tilemap import TileMap, score_scale
 from fracpool_cli.render.views import Ranking
 from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.reductions import Reduction
 
 _SIDES = (224, 96, 40)
 """The thumbnails' sizes. The more inputs an index has, the smaller it takes them."""
-_MOST_SCORES = 32
+CARD_SIDE = 2 * _SIDES[0]
+"""Large enough to make smooth thumbnails of."""
 _MOST_IN_ROWS = 1 << 16
 _OPENING = b'<script id="card" type="application/json">'
 
 
-def glimpse(volume: Patch, choice: Choice, look: PictureSettings, reduce: str) -> Array:
-    """The middle slice in RGB, large enough to make smooth thumbnails of."""
+def card_pixels(
+    volume: Patch, choice: Choice, look: PictureSettings, reduction: Reduction | None
+) -> Array:
+    """The middle slice in RGB."""
     plane = volume[*(length // 2 for length in volume.shape[:-3]), ...]
-    tones = Tones.fitted(plane, choice.is_picture, choice.planes.source.palette, look.value_range)
-    return preview(plane, 2 * _SIDES[0], tones, reduce)
+    palette = choice.planes.source.palette
+    scale = ColourScale.fitted(plane, choice.is_picture, palette, look.value_range)
+    return preview(plane, CARD_SIDE, scale, reduction)
 
 
 def picture_card(pixels: Array) -> Data:
     large = Image.fromarray(pixels)
-    sizes = [within(large.size, side) for side in _SIDES]
+    sizes = [fitted_size(large.size, side) for side in _SIDES]
     kind = "png" if max(large.size) <= _SIDES[-1] else "jpeg"
     smaller = (np.asarray(large.resize(size, Image.Resampling.BOX)) for size in sizes)
     return {"thumbnails": [data_uri(each, kind) for each in smaller]}
 
 
-def tiles_card(scores: Patch, coords: Array | None, look: PictureSettings) -> Data:
+def tiles_card(choices: Sequence[Choice], coords: Array | None, look: PictureSettings) -> Data:
+    """A map of each of some channels of one bag."""
+    tiles = None if coords is None else TileMap.of(coords)
+    return {"tileMaps": [_tile_map(choice, tiles, look) for choice in choices]}
+
+
+def _tile_map(choice: Choice, tiles: TileMap | None, look: PictureSettings) -> Data:
     """Grey levels on the slide's own scale, for the index to colour. 0 is no tile."""
-    tones = score_tones(scores, look.value_range)
-    if coords is None:
+    scores = choice.bag()
+    own = score_scale(scores, look.value_range)
+    scale = ColourScale(own.low, own.high, stretched=True)
+    if tiles is None:
         count = min(len(scores.values), _MOST_IN_ROWS)
-        scores = reduced(scores[None, :, None], 1, count, tones, "max")[0, :, 0]
-    tiles = TileMap.in_rows(len(scores.values)) if coords is None else TileMap.of(coords)
+        scores = downsampled(scores[None, :, None], 1, count, scale)[0, :, 0]
+        tiles = TileMap.in_rows(count)
     numbers = as_numbers(scores.values)
-    levels = np.maximum(tones.levels(numbers), 1) * ~(scores.absent() | np.isnan(numbers))
+    has_no_score = scores.is_missing() | np.isnan(numbers)
+    levels = np.where(has_no_score, 0, np.maximum(scale.levels(numbers), 1))
     grey = Patch(np.append(levels, 0).astype(np.uint8)[tiles.instances(scores)][..., None])
-    smaller = (reduced(grey, *within(tiles.size, side), tones, "max") for side in _SIDES)
+    smaller = (downsampled(grey, *fitted_size(tiles.size, side), scale) for side in _SIDES)
     return {
+        "channel": choice.channel,
         "thumbnails": [data_uri(patch.values[..., 0]) for patch in smaller],
-        "scale": (tones.low, tones.high),
+        "scale": (scale.low, scale.high),
     }
 
 
-def scores_card(ranking: Ranking, planes: Planes, channels: range, shown: int) -> Data:
-    """The first bag's scores. Where none were asked for, WELDON's own."""
-    scores = ranking.extremes.score(1 if ranking.alpha is None else ranking.alpha)[0]
-    columns = dict.fromkeys([shown, *range(min(len(channels), _MOST_SCORES))])
-    named = ((planes.channel_name(channels[at]), float(str(scores[at]))) for at in columns)
+def scores_card(ranking: Ranking, planes: Planes, channels: Sequence[int], noun: str) -> Data:
+    """The first bag's score in each channel, how it is made, and why any is not finite."""
+    scores = [float(str(score)) for score in channel_scores(ranking)[0]]
+    extremes = ranking.extremes
+    sides = [("highest", extremes.high), ("lowest", extremes.low)]
+    rank_by = ranking.rank_by
     return {
-        "scores": [(printable(name), n if math.isfinite(n) else None) for name, n in named],
+        "channels": [(number, printable(planes.channel_name(number))) for number in channels],
+        "channelScores": [score if math.isfinite(score) else str(score) for score in scores],
+        "reasons": {
+            column: _why_not_finite(ranking, column, noun)
+            for column, score in enumerate(scores)
+            if not math.isfinite(score)
+        },
+        "formula": {
+            "sides": [name for name, side in sides if side.mask.shape[2]],
+            "k": [int((side.mask[0, 0] >= 0).sum()) for _, side in sides if side.mask.shape[2]],
+            "alpha": ranking.alpha,
+            "noun": noun,
+        },
+        "rankChannel": channels[rank_by] if isinstance(rank_by, int) else None,
     }
+
+
+def _why_not_finite(ranking: Ranking, column: int, noun: str) -> str:
+    for values, mask in (ranking.extremes.high, ranking.extremes.low):
+        numbers, instances = as_numbers(values[0, column]), mask[0, column]
+        (found,) = np.nonzero(~np.isfinite(numbers) & (instances >= 0))
+        if len(found):
+            what = "NaN" if np.isnan(numbers[found[0]]) else "infinite"
+            return f"{noun} {instances[found[0]]} is {what}"
+    return f"no finite {noun} was kept"
 
 
 def read_card(page: Iterable[bytes]) -> Data:

@@ -15,8 +15,8 @@ from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.render.figures.marks import AxisMarks, drawn_axes
-from fracpool_cli.render.html.cuts import Excerpt
 from fracpool_cli.render.html.document import Data
+from fracpool_cli.render.html.excerpts import Excerpt
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.source import colour_axis, raster_data, spans
 from fracpool_cli.render.planes import Planes, slices
@@ -25,40 +25,48 @@ from fracpool_cli.render.views import Grids, Result, Theirs
 _MOST_COMPARED = 1 << 20
 
 
-def windows_data(planes: Planes, stacks: Sequence[Grids], cut: Excerpt) -> tuple[Data, Excerpt]:
-    """For one stack of grids or one for each plane. Also the outputs that `cut` reaches."""
-    shown = [planes.upright(layers) for layers in stacks]
+def windows_data(
+    planes: Planes, stacks: Sequence[Grids], excerpt: Excerpt, weighted: bool = True
+) -> tuple[Data, Excerpt]:
+    """For one stack of grids or one for each plane. Also the outputs that `excerpt` reaches."""
+    shown = [planes.displayed_grids(layers) for layers in stacks]
     fields = list(zip(*map(drawn_axes, shown), strict=True))
-    windows = [axis.windows for axes in fields[planes.flat :] for axis in axes]
-    outputs = tuple(_reached(axes, span) for axes, span in zip(fields, cut.places, strict=True))
+    windows = [axis.windows for axes in (fields[1:] if planes.flat else fields) for axis in axes]
+    overlap = max(map(_overlap, windows))
+    weighted = weighted and any(each.splits_elements for each in windows)
+    outputs = tuple(_reached(axes, span) for axes, span in zip(fields, excerpt.places, strict=True))
     stored = stacks[0][-1].output_size
     data = {
-        "size": [1] * planes.flat + planes.in_order(stored),
+        "size": planes.displayed(stored, 1),
         "storedSize": stored,
         "strides": planes.strides(stored),
         "box": spans(outputs),
         "sides": (min(w.widths[0] for w in windows), max(w.widths[1] for w in windows)),
-        "overlap": any(map(_overlap, windows)),
+        "overlap": overlap > 0,
+        "sharesEdges": overlap == 1,
+        "weighted": weighted,
         "coverage": percent(total_coverage(stacks[0])),
-        "grids": [_grid(layers, outputs, planes.flat) for layers in shown],
+        "grids": [_grid(layers, outputs, planes.flat, weighted) for layers in shown],
     }
-    return data, replace(cut, places=outputs)
+    return data, replace(excerpt, places=outputs)
 
 
-def result_data(planes: Planes, result: Result, cut: Excerpt, theirs: Theirs | None = None) -> Data:
+def result_data(
+    planes: Planes, result: Result, excerpt: Excerpt, weighted: bool, theirs: Theirs | None = None
+) -> Data:
     stacks = [result.layers.of_plane()]
     if result.layers.by_plane:
-        series = itertools.product(planes.numbers_of(cut.samples).tolist(), cut.channels)
+        series = itertools.product(planes.numbers_of(excerpt.samples).tolist(), excerpt.channels)
         stacks = [planes.layers_of(result.layers, *plane) for plane in series]
-    data, outputs = windows_data(planes, stacks, cut)
+    data, outputs = windows_data(planes, stacks, excerpt, weighted)
     box = slices(outputs.box)
     values = planes.patch(result.values, result.missing)[box]
     if result.mask is not None:
         mask = np.ascontiguousarray(planes.arranged(result.mask)[box], index_dtype(planes.size))
         codes, data["widths"] = _winner_codes(planes, stacks, mask, outputs.places)
-        data["winners"] = packed(codes, outputs.origin, False, colour_axis(planes, cut))
+        data["winners"] = packed(codes, outputs.origin, False, colour_axis(planes, excerpt))
         # A page that holds every winner can look the values up, which saves a third of its size.
-        if not values.absent().any() and _are_winners(values.values, mask, planes, cut):
+        if not values.is_missing().any() and _are_winners(values.values, mask, planes, excerpt):
             return data | _their_data(planes, theirs, outputs)
     return (
         data
@@ -79,9 +87,10 @@ def _their_data(planes: Planes, theirs: Theirs | None, outputs: Excerpt) -> Data
     return {"theirs": held}
 
 
-def _overlap(windows: Windows) -> bool:
+def _overlap(windows: Windows) -> int:
+    """The most elements that two neighbours share."""
     starts, ends = windows.between(0, min(windows.count, _MOST_COMPARED))
-    return bool((starts[1:] < ends[:-1]).any())
+    return int((ends[:-1] - starts[1:]).max(initial=0))
 
 
 def _reached(axes: Sequence[AxisMarks], elements: range) -> range:
@@ -91,15 +100,19 @@ def _reached(axes: Sequence[AxisMarks], elements: range) -> range:
     return range(start, max(*(span.stop for span in met), start + 1))
 
 
-def _grid(layers: Grids, outputs: Sequence[range], flat: bool) -> list[list[Data]]:
+def _grid(layers: Grids, outputs: Sequence[range], flat: bool, weighted: bool) -> list[list[Data]]:
     """By axis and then by layer, the windows that lead to `outputs`."""
-    by_layer = [[Windows.identity(1)] * flat + list(axes_of(grid)) for grid in layers]
+    row = [Windows.identity(1)] if flat else []
+    by_layer = [[*row, *axes_of(grid)] for grid in layers]
     axes = []
     for span, stack in zip(outputs, zip(*by_layer, strict=True), strict=True):
         first, last, chain = span.start, span.stop, []
         for windows in reversed(stack):
             starts, ends = windows.between(first, last)
             chain.append({"first": first, "starts": starts.tolist(), "ends": ends.tolist()})
+            if weighted:
+                extents = map(AxisMarks(windows).extent, range(first, last))
+                chain[-1]["exactStarts"], chain[-1]["exactEnds"] = zip(*extents, strict=True)
             first, last = int(starts[0]), int(ends[-1])
         axes.append(chain[::-1])
     return axes
@@ -112,7 +125,9 @@ def _winner_codes(
 
     These few small numbers pack far better than the mask itself. 0 is for no winner.
     """
-    fields = [[axis.windows for axis in drawn_axes(planes.upright(layers))] for layers in stacks]
+    fields = [
+        [axis.windows for axis in drawn_axes(planes.displayed_grids(layers))] for layers in stacks
+    ]
     widths = [max(windows.widths[1] for windows in axis) for axis in zip(*fields, strict=True)]
     by_plane = mask.reshape(-1, *mask.shape[-len(outputs) :])
     codes = np.empty(by_plane.shape, np.min_scalar_type(math.prod(widths)))
@@ -126,14 +141,13 @@ def _winner_codes(
     return codes.reshape(mask.shape), widths
 
 
-def _are_winners(values: Array, mask: Array, planes: Planes, cut: Excerpt) -> bool:
-    """Whether the values are, bit for bit, those that the mask points to within `cut`."""
-    if tuple(map(len, cut.places)) != planes.size or mask.min() < 0:
+def _are_winners(values: Array, mask: Array, planes: Planes, excerpt: Excerpt) -> bool:
+    """Whether the values are, bit for bit, those that the mask points to within `excerpt`."""
+    if tuple(map(len, excerpt.places)) != planes.size or mask.min() < 0:
         return False
-    held, kept = planes.input.values[slices(cut.box)], len(cut.samples) + 1
-    stored = [0] * planes.flat + planes.as_stored(range(len(planes.size)))
+    held, kept = planes.input.values[slices(excerpt.box)], len(excerpt.samples) + 1
     return all(
-        as_numbers(held[plane].transpose(stored).reshape(-1).take(mask[plane])).tobytes()
+        as_numbers(planes.flattened(held[plane]).take(mask[plane])).tobytes()
         == as_numbers(values[plane]).tobytes()
         for plane in np.ndindex(mask.shape[:kept])
     )

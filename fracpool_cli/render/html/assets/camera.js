@@ -36,6 +36,8 @@ export class Camera {
   /** `box` has the rows and columns that can be seen. It starts on `region`. */
   constructor(box, region, onMove) {
     Object.assign(this, { box, onMove, pixels: [1, 1], centre: [0, 0], scale: 1 });
+    /** A cell's height and width as shares of its longer side, which a photo can make unequal. */
+    this.cellShape = [1, 1];
     this.framed = region ?? box;
   }
 
@@ -49,7 +51,7 @@ export class Camera {
 
   /** A thin strip is drawn thicker than it is. */
   scaleOf(axis) {
-    return Math.max(this.scale, THINNEST / lengthOf(this.box[axis]));
+    return Math.max(this.scale * this.cellShape[axis], THINNEST / lengthOf(this.box[axis]));
   }
 
   ruler(axis) {
@@ -95,7 +97,9 @@ export class Camera {
   }
 
   #scaleFor(region) {
-    const fits = region.map((span, axis) => (this.pixels[axis] - 2 * MARGIN) / lengthOf(span));
+    const fits = region.map(
+      (span, axis) => (this.pixels[axis] - 2 * MARGIN) / lengthOf(span) / this.cellShape[axis],
+    );
     return clamp(Math.min(...fits), 1e-9, LARGEST_CELL);
   }
 

@@ -39,7 +39,7 @@ export function outline(context, rect, colour, width = 3) {
 }
 
 /** Many rounded shapes at once: `corner` 1 makes them discs. Without `filled` they are rings. */
-export function blobs(context, rects, colour, corner = 1, filled = true) {
+export function markers(context, rects, colour, corner = 1, filled = true) {
   const side = Math.min(...(rects[0] ?? []).slice(2));
   const bands = [
     [LIGHT, 5],
@@ -56,7 +56,7 @@ export function blobs(context, rects, colour, corner = 1, filled = true) {
   }
 }
 
-/** As `blobs`, for thousands of one size: one is drawn, and copied for the rest. */
+/** As `markers`, for thousands of one size: one is drawn, and copied for the rest. */
 export function stamps(context, rects, ...look) {
   if (!rects.length) return;
   const [, , width, height] = rects[0];
@@ -66,7 +66,7 @@ export function stamps(context, rects, ...look) {
   const stamp = new OffscreenCanvas(across, down);
   const own = stamp.getContext("2d");
   own.scale(devicePixelRatio, devicePixelRatio);
-  blobs(own, [[RIM, RIM, width, height]], ...look);
+  markers(own, [[RIM, RIM, width, height]], ...look);
   const snapped = (at) => Math.round((at - RIM) * devicePixelRatio) / devicePixelRatio;
   const size = [across / devicePixelRatio, down / devicePixelRatio];
   for (const [x, y] of rects) context.drawImage(stamp, snapped(x), snapped(y), ...size);

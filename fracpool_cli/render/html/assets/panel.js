@@ -16,6 +16,9 @@ export class Stage {
     Object.assign(this, { focus, panels: [], pending: false, colours: themeColours() });
     this.camera = new Camera(box, region, () => this.redraw());
     this.element = h("div.stage");
+    this.releaseButton = button("Release", () => this.hold(false), "Held: release");
+    this.hold(false);
+    addEventListener("keydown", ({ key }) => key === "Escape" && this.hold(false));
     this.left = 18 + 7 * String(box[0][1]).length;
     onTheme(() => {
       this.colours = themeColours();
@@ -24,15 +27,27 @@ export class Stage {
   }
 
   /**
-   * `content` has `draw(view)`, `point(cell, pressed)`, `step(by)`, and `marked()` for the rows
-   * and columns to light on the rulers. It may have `ruler(axis)`, `label(axis, element)`,
-   * `coordinates(axis)` and `drawBeside(view)`.
+   * `content` has `draw(view)`, `point(cell, pressed)`, `isChosen(cell)`, `step(by)`, `plane()`,
+   * and `marked()` for the rows and columns to light on the rulers. It may have `ruler(axis)`,
+   * `label(axis, element)`, `coordinates(axis)` and `drawBeside(view)`.
    */
   add(name, content) {
     const panel = new Panel(name, this, content);
     this.panels.push(panel);
     this.element.append(panel.element);
     return panel;
+  }
+
+  /** While a cell is held, the mouse can move away and the page still tells of that cell. */
+  hold(on) {
+    this.held = on;
+    this.releaseButton.style.visibility = on ? "visible" : "hidden";
+  }
+
+  /** The size of cell at which the first panel shows its numbers. */
+  get closeCell() {
+    const needed = this.panels[0].content.plane()?.numberedCell ?? 0;
+    return Math.max(CLOSE_CELL, (needed + 1) / Math.min(...this.camera.cellShape));
   }
 
   redraw() {
@@ -55,18 +70,18 @@ export class Stage {
       button("Zoom out", () => this.zoom(1 / 2), icon("minus")),
       button("Zoom in", () => this.zoom(2), icon("plus")),
       button("Whole", () => this.camera.frame()),
-      button("Close up", () => this.camera.reveal(this.focus(), CLOSE_CELL)),
+      button("Close up", () => this.camera.reveal(this.focus(), this.closeCell)),
     );
   }
 }
 
 class Panel {
   constructor(name, stage, content) {
-    Object.assign(this, { stage, content, caption: h("span.caption") });
+    Object.assign(this, { stage, content, caption: h("span.caption"), hint: h("span.hint") });
     const ariaLabel = `${name}. The arrow keys move from cell to cell.`;
     this.canvas = h("canvas", { tabIndex: 0, role: "application", ariaLabel });
     const frame = h("div.frame", {}, this.canvas);
-    this.element = h("section.panel", {}, h("h2", {}, name, this.caption), frame);
+    this.element = h("section.panel", {}, h("h2", {}, name, this.caption, this.hint), frame);
     const pixelOf = (event) => {
       const { top, left } = this.canvas.getBoundingClientRect();
       return [event.clientY - top - TOP, event.clientX - left - stage.left];
@@ -146,10 +161,12 @@ class Panel {
   }
 
   #point(pixel, pressed) {
-    const { rulers } = this;
+    const { rulers, stage, content } = this;
     const cell = rulers.map((ruler, axis) => Math.floor(ruler.element(pixel[axis])));
     const inView = rulers.map((ruler) => ruler.span);
-    if (Math.min(...pixel) >= 0 && holds(inView, cell)) this.content.point(cell, pressed);
+    if (Math.min(...pixel) < 0 || !holds(inView, cell)) return;
+    if (pressed) stage.hold(!(stage.held && content.isChosen(cell)));
+    if (pressed || !stage.held) content.point(cell, pressed);
   }
 
   #resize({ width, height }) {

@@ -1,37 +1,73 @@
 // One plane of values, painted in tiles that are kept for as long as the plane is shown.
 
-import { inkOn, isFloat, specialName } from "./tones.js";
+import { cssColour, inkOn, isFloat, specialName } from "./colours.js";
 import { lengthOf } from "./spans.js";
-import { shortText } from "./text.js";
+import { decimalOf, shortText } from "./text.js";
 
 const TILE = 256;
 const MOST_TILES = 300;
-/** The pixels that a cell needs for a short number, and for a long one. */
-const NUMBERED_CELL = { short: 25, long: 35 };
+const SMALLEST_TYPE = 11;
+const DIGIT_WIDTH = 5.6;
+const SAMPLES = 150;
+const PAIRS_FOR_EACH = 4;
+const LONGEST_EXACT = 7;
+const MOST_CHARACTERS = 19;
 
-const isShort = (values) =>
-  !isFloat(values) && values.subarray(0, 1000).every((value) => value > -100 && value < 1000);
+/** The characters that a cell's number needs, for nearly all unequal neighbours to read unequal. */
+function charactersNeeded(values, missing) {
+  const [pairs, step] = [[], Math.ceil(values.length / SAMPLES)];
+  const isNumber = (at) => !missing?.[at] && Number.isFinite(Number(values[at]));
+  let longest = 3;
+  // Each sample is compared with the next few other values, so that sparse maps have pairs too.
+  for (let at = 0; at < values.length; at += step) {
+    if (!isNumber(at)) continue;
+    longest = Math.max(longest, String(values[at]).length);
+    const [last, enough] = [Math.min(values.length, at + TILE), pairs.length + PAIRS_FOR_EACH];
+    for (let next = at + 1; next < last && pairs.length < enough; next++) {
+      if (isNumber(next) && values[next] !== values[at]) pairs.push([values[at], values[next]]);
+    }
+  }
+  if (!isFloat(values) && longest <= LONGEST_EXACT) return longest;
+  for (let room = 4; room < MOST_CHARACTERS; room++) {
+    const alike = pairs.filter(([a, b]) => shortText(a, room) === shortText(b, room));
+    if (alike.length <= 0.03 * pairs.length) return room + 1;
+  }
+  return MOST_CHARACTERS;
+}
 
-function specialsIn(values, absent) {
-  const found = new Set(absent?.includes(1) ? ["missing"] : []);
+function specialsIn(values, missing) {
+  const found = new Set(missing?.includes(1) ? ["missing"] : []);
   if (!isFloat(values)) return found;
   for (let at = 0; at < values.length; at++) {
-    if (!Number.isFinite(values[at]) && !absent?.[at]) found.add(specialName(values[at]));
+    if (!Number.isFinite(values[at]) && !missing?.[at]) found.add(specialName(values[at]));
   }
   return found;
 }
 
 export class Plane {
   /**
-   * `values` and `absent` are those of the channel whose numbers are shown, and `colour` gives the
-   * colour at an offset in them. `peaks` is 1 or -1 if a screen pixel that covers many elements
+   * `values` and `missing` are those of the channel whose numbers are shown, and `colour` gives the
+   * colour at an offset in them. `extreme` is 1 or -1 if a screen pixel that covers many elements
    * should look like their highest or lowest, and not like any one of them.
    */
-  constructor(box, values, absent, colour, peaks) {
-    Object.assign(this, { box, values, absent, colour, peaks });
+  constructor(box, values, missing, colour, extreme) {
+    Object.assign(this, { box, values, missing, colour, extreme });
     [this.height, this.width] = box.map(lengthOf);
     this.tiles = new Map();
-    this.numberedCell = NUMBERED_CELL[isShort(values) ? "short" : "long"];
+  }
+
+  get characters() {
+    return (this.needed ??= charactersNeeded(this.values, this.missing));
+  }
+
+  /** The pixels that a cell needs to show its number. */
+  get numberedCell() {
+    return 7 + DIGIT_WIDTH * this.characters;
+  }
+
+  /** A canvas with a pixel for each element, of a plane that fits in one tile. */
+  whole() {
+    return this.#tile(0, 0, [1, 1]);
   }
 
   offset(y, x) {
@@ -40,13 +76,13 @@ export class Plane {
 
   /** The names of the special values that it has. */
   get specials() {
-    return (this.found ??= specialsIn(this.values, this.absent));
+    return (this.found ??= specialsIn(this.values, this.missing));
   }
 
   draw({ context, y, x }) {
     const stride = (ruler) => 2 ** Math.max(0, Math.round(-Math.log2(ruler.scale)));
     const strides = [stride(y), stride(x)];
-    context.imageSmoothingEnabled = Math.max(y.scale, x.scale) < 1 && !this.peaks;
+    context.imageSmoothingEnabled = Math.max(y.scale, x.scale) < 1 && !this.extreme;
     for (const rows of this.#pieces(y, 0, strides[0])) {
       for (const columns of this.#pieces(x, 1, strides[1])) {
         const tile = this.#tile(rows.tile, columns.tile, strides);
@@ -60,20 +96,32 @@ export class Plane {
     return Math.min(y.scale, x.scale) >= this.numberedCell;
   }
 
-  /** Each value in view, if there is room. `inks` overrides the colour of some, by offset. */
-  drawNumbers({ context, y, x }, inks = new Map()) {
+  /**
+   * Each value in view, if there is room. `inks` overrides the colour of some, by offset. A halo
+   * keeps numbers readable where lines cross them.
+   */
+  drawNumbers({ context, y, x }, inks = new Map(), withHalo = false) {
     const cell = Math.min(y.scale, x.scale);
     if (!this.showsNumbers({ y, x })) return;
-    const size = Math.min(11 + (cell - this.numberedCell) / 7, 22);
+    const size = Math.min(SMALLEST_TYPE * Math.sqrt(cell / this.numberedCell), 22);
     context.font = `500 ${size}px system-ui, sans-serif`;
-    const room = Math.max(4, Math.floor((0.7 * x.scale) / (0.6 * size)));
+    const least = isFloat(this.values) ? this.characters - 1 : this.characters;
+    const room = Math.max(least, Math.floor((0.7 * x.scale) / (0.6 * size)) - 1);
+    const isFloat32 = this.values instanceof Float32Array;
     for (const row of y.elements) {
       for (const column of x.elements) {
         const at = this.offset(row, column);
         if (this.colour(at) === 0) continue;
         context.fillStyle = inks.get(at) ?? inkOn(this.colour(at));
-        const text = this.absent?.[at] ? "–" : shortText(this.values[at], room);
-        context.fillText(text, x.at(column + 0.5), y.at(row + 0.5) + 1, 0.8 * x.scale);
+        const text = this.missing?.[at]
+          ? "–"
+          : shortText(decimalOf(this.values[at], isFloat32), room);
+        const place = [x.at(column + 0.5), y.at(row + 0.5) + 1, 0.86 * x.scale];
+        if (withHalo && !inks.has(at)) {
+          const halo = { strokeStyle: cssColour(this.colour(at)), lineWidth: 4, lineJoin: "round" };
+          Object.assign(context, halo).strokeText(text, ...place);
+        }
+        context.fillText(text, ...place);
       }
     }
   }
@@ -108,12 +156,14 @@ export class Plane {
     const width = Math.min(TILE, Math.ceil((this.width - left) / across));
     const image = new ImageData(width, height);
     const pixels = new Int32Array(image.data.buffer);
-    const search = this.peaks && down * across > 1;
+    const search = this.extreme && down * across > 1;
     for (let row = 0, at = 0; row < height; row++) {
       for (let column = 0; column < width; column++) {
         const y = top + row * down;
         const x = left + column * across;
-        pixels[at++] = this.colour(search ? this.#peak(y, x, down, across) : y * this.width + x);
+        pixels[at++] = this.colour(
+          search ? this.#extremeIn(y, x, down, across) : y * this.width + x,
+        );
       }
     }
     const canvas = Object.assign(document.createElement("canvas"), { width, height });
@@ -122,15 +172,15 @@ export class Plane {
   }
 
   /** The element that lends its colour to a block of them, so that stars show from afar. */
-  #peak(top, left, down, across) {
-    const { values, absent, width, peaks } = this;
+  #extremeIn(top, left, down, across) {
+    const { values, missing, width, extreme } = this;
     let chosen = top * width + left;
     let best = -Infinity;
     for (let y = top; y < Math.min(top + down, this.height); y++) {
       const end = y * width + Math.min(left + across, width);
       for (let at = y * width + left; at < end; at++) {
-        const value = peaks * Number(values[at]);
-        if (value > best && !absent?.[at]) {
+        const value = extreme * Number(values[at]);
+        if (value > best && !missing?.[at]) {
           best = value;
           chosen = at;
         }

@@ -1,7 +1,8 @@
 // The input and output panels of a pooling page.
 
-import { around, centreOf, hatch, inset, lines, outline, rectOf, stamps } from "./marks.js";
-import { boxOf, holds, lengthOf, numbersIn, placesIn, samePlace } from "./spans.js";
+import { drawGaps } from "./gaps.js";
+import { around, centreOf, inset, lines, outline, rectOf, stamps } from "./marks.js";
+import { boxOf, holds, joined, lengthOf, numbersIn, placesIn, samePlace } from "./spans.js";
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
 const LEAST_STEP = { onValues: 14, onBlank: 6 };
@@ -10,6 +11,8 @@ const RINGED_STEP = 36;
 const MOST_LIT = 9;
 const DIFFERENT = "#ff2828";
 const EDGE = "#6cc4ff";
+const SHARED = "#6cc4ff50";
+const MOVED = "#e06000";
 
 const cellSize = ({ y, x }) => Math.min(y.scale, x.scale);
 const leastStep = (result) => LEAST_STEP[result.raster ? "onValues" : "onBlank"];
@@ -27,24 +30,72 @@ export function drawInput(view, state) {
   const legible = showsWindows(view, result);
   const outputs = outputsInView(view, result);
   const windowsOf = (span, axis) =>
-    numbersIn(span).map((at) => result.axes.at(axis - 2).window(at));
+    numbersIn(span).map((at) => result.axes.at(axis - 2).extent(at));
   const windows = legible ? outputs.map(windowsOf) : [[], []];
   if (planes.input) source.drawPlane(view, planes.input);
   else drawBlank(view, windows, outputs, true);
-  const veiled = shown.gaps ? drawGaps(view, state) : () => false;
+  const showsNumbers = planes.input?.showsNumbers(view);
+  const isUnread = shown.gaps ? drawGaps(view, state) : () => false;
+  const transparent = showsNumbers ? dimTransparent(view, state) : [];
+  if (shown.grid && legible && state.tintsShared) tintShared(view, result, outputs);
   if (shown.grid) drawEdges(view, windows, !planes.input);
+  if (shown.grid && legible && state.firstResult) drawMovedEdges(view, state, outputs);
   const lit = placesIn(state.outputs, MOST_LIT);
   const depth = state.output.slice(0, -2);
   const all = legible && shown.winners ? placesIn(outputs).map((at) => [...depth, ...at]) : [];
   drawLit(view, state, lit);
   const marked = drawWinners(view, state, all, lit);
   if (state.side === "input") drawPointer(view, state.input.slice(-2));
-  if (!planes.input?.showsNumbers(view)) return;
+  if (!showsNumbers) return;
   const inks = new Map();
   const ink = (cell, colour) => inks.set(planes.input.offset(...cell), colour);
-  for (const cell of placesIn(inView(view)).filter(veiled)) ink(cell, view.colours.ink);
+  for (const cell of placesIn(inView(view)).filter(isUnread)) ink(cell, view.colours.ink);
+  for (const cell of transparent) ink(cell, `${view.colours.muted}90`);
   for (const cell of marked) ink(cell, "#111");
-  planes.input.drawNumbers(view, inks);
+  planes.input.drawNumbers(view, inks, result.weighted);
+}
+
+/** Returns the cells in view that do not count because they are transparent. */
+function dimTransparent(view, { rule, input }) {
+  if (rule.alphaChannel === null) return [];
+  const reasonAt = (cell) => rule.reasonLeftOut([...input.slice(0, -2), ...cell]);
+  const cells = placesIn(inView(view)).filter((cell) => reasonAt(cell) === "transparent pixel");
+  Object.assign(view.context, { fillStyle: view.colours.card, globalAlpha: 0.75 });
+  for (const cell of cells) view.context.fillRect(...rectOf(view, boxOf(cell)));
+  view.context.globalAlpha = 1;
+  return cells;
+}
+
+/** The rows and columns that lie in two windows. */
+function tintShared(view, result, outputs) {
+  const { context } = view;
+  context.beginPath();
+  for (const axis of [0, 1]) {
+    const windows = numbersIn(outputs[axis]).map((at) => result.axes.at(axis - 2).window(at));
+    windows.slice(1).forEach(([start], before) => {
+      const shared = [start, windows[before][1]];
+      if (lengthOf(shared)) context.rect(...rectOf(view, inView(view).with(axis, shared)));
+    });
+  }
+  context.fillStyle = SHARED;
+  context.fill();
+}
+
+/** Of the windows that the first scheme places otherwise, the edges that have moved. */
+function drawMovedEdges(view, state, outputs) {
+  const [left, top, width, height] = rectOf(view, inView(view));
+  const segments = [0, 1].flatMap((axis) =>
+    numbersIn(outputs[axis])
+      .filter((output) => state.differsAlong(axis - 2, output))
+      .flatMap((output) => {
+        const windowIn = (result) => result.axes.at(axis - 2).extent(output);
+        const first = windowIn(state.firstResult);
+        return windowIn(state.result).filter((edge, end) => edge !== first[end]);
+      })
+      .map((edge) => rulerOf(view, axis).edge(edge))
+      .map((at) => (axis ? [at, top, at, top + height] : [left, at, left + width, at])),
+  );
+  lines(view.context, segments, MOVED, 3, "transparent");
 }
 
 export const showsWindows = (view, result) => stepSize(view, result) >= leastStep(result);
@@ -65,18 +116,20 @@ export function drawOutput(view, state, plane) {
 }
 
 /** A bar beside the input for each window. Those that overlap take turns on three lanes. */
-export function drawWindowBars(view, axis, { result, outputs }) {
+export function drawWindowBars(view, axis, state) {
+  const { result, outputs } = state;
   if (!showsWindows(view, result)) return;
   const [{ context, colours }, ruler] = [view, rulerOf(view, axis)];
   const numbers = numbersIn(outputsInView(view, result)[axis]);
-  const spans = numbers.map((output) => result.axes.at(axis - 2).window(output));
+  const spans = numbers.map((output) => result.axes.at(axis - 2).extent(output));
   const overlap = spans.some(([start], at) => at > 0 && start < spans[at - 1][1]);
   const lit = outputs.every(lengthOf) ? [outputs.at(axis - 2)] : [[0, 0]];
   const bars = numbers.map((output, at) => ({ output, span: spans[at], on: holds(lit, [output]) }));
   for (const { output, span, on } of bars.sort((a, b) => a.on - b.on)) {
     const [from, length] = [ruler.at(span[0]) + 1.5, lengthOf(span) * ruler.scale - 3];
     const [lane, thickness] = overlap ? [-3 - 3 * (output % 3), 2] : [-7, 4];
-    context.fillStyle = on ? colours.focus : colours.accent;
+    context.fillStyle = state.differsAlong(axis - 2, output) ? MOVED : colours.accent;
+    if (on) context.fillStyle = colours.focus;
     context.fillRect(...(axis ? [from, lane, length, thickness] : [lane, from, thickness, length]));
   }
 }
@@ -84,11 +137,11 @@ export function drawWindowBars(view, axis, { result, outputs }) {
 /** Of several windows, all are tinted and the one that the table shows is framed. */
 function drawLit(view, { result, output }, lit) {
   const { context, colours } = view;
-  const rectFor = (place) => rectOf(view, result.window(place).slice(-2), 12);
+  const rectFor = (place) => rectOf(view, result.extent(place).slice(-2), 12);
   Object.assign(context, { fillStyle: colours.focus, globalAlpha: 0.2 });
   for (const place of lit.length > 1 ? lit : []) context.fillRect(...rectFor(place));
   context.globalAlpha = 1;
-  if (lit.length) outline(context, rectFor(output), colours.focus);
+  if (lit.length) outline(context, rectFor(output), colours.focus, cellSize(view) < 16 ? 2 : 3);
 }
 
 /** Without values, each window is tinted like its output. */
@@ -125,33 +178,6 @@ function edgeLines(view, windows) {
       return edges.map((at) => (axis ? [at, from, at, to] : [from, at, to, at]));
     });
   });
-}
-
-function joined(spans) {
-  const runs = [];
-  for (const [start, stop] of spans) {
-    if (runs.length && start <= runs.at(-1)[1]) runs.at(-1)[1] = stop;
-    else runs.push([start, stop]);
-  }
-  return runs;
-}
-
-/** Hatch what nothing read. Returns a test for such cells. */
-function drawGaps(view, { result, input }) {
-  const { axes, coverage } = result;
-  if ((coverage === "100%" && result.grids.length === 1) || cellSize(view) < 0.05)
-    return () => false;
-  const [rows, columns] = inView(view);
-  const sliceIsRead = input.slice(0, -2).every((at, axis) => axes[axis].isRead(at));
-  const unread = (axis, at) => !sliceIsRead || !axes.at(axis - 2).isRead(at);
-  const gaps = (axis, span) =>
-    joined(numbersIn(span).flatMap((at) => (unread(axis, at) ? [[at, at + 1]] : [])));
-  const bands = [
-    ...gaps(0, rows).map((gap) => rectOf(view, [gap, columns])),
-    ...gaps(1, columns).map((gap) => rectOf(view, [rows, gap])),
-  ];
-  hatch(view.context, bands, view.colours);
-  return (cell) => cell.some((at, axis) => unread(axis, at));
 }
 
 /** Returns the cells that were painted over. A winner on another slice gets only a ring. */

@@ -1,9 +1,11 @@
-// What a pooling page shows at the moment: which result, which slices, and the spot pointed at.
+// What a pooling page shows at the moment: which result, which slices, and the cell pointed at.
 
 import { Result } from "./result.js";
+import { Rule } from "./rule.js";
 import { Source } from "./source.js";
 import {
   boxOf,
+  holds,
   lengthOf,
   middleOf,
   nearest,
@@ -15,18 +17,13 @@ import {
 } from "./spans.js";
 
 const MOST_TRIED = 100;
-const PEAKS = { max: 1, min: -1 };
 
 export class PoolingState {
   constructor(data) {
     this.source = new Source(data.source);
-    Object.assign(this, {
-      reduce: data.reduce,
-      rankedBy: data.rankedBy,
-      leftOut: data.leftOut ?? [],
-      variant: 0,
-      playing: false,
-    });
+    /** Null on the page of a grid alone. */
+    this.rule = data.rule ? new Rule(data.rule, this.source) : null;
+    Object.assign(this, { variant: 0, playing: false });
     this.variants = data.variants.map(({ facts, stages }) => ({
       facts,
       stages: stages.map((stage) => new Result(stage, this.source)),
@@ -35,7 +32,7 @@ export class PoolingState {
     this.shown = { grid: true, winners: true, gaps: true };
     this.input = nearest(this.source.placeBox, this.#opening());
     this.pointAtInput(this.input);
-    this.visit(data.spot ?? this.#example());
+    this.visit(data.firstOutput ?? this.#example());
     this.repaint();
   }
 
@@ -43,12 +40,39 @@ export class PoolingState {
     return this.variants[this.variant].stages[this.layer];
   }
 
+  /** On a diverging scale, a blue tint would read as a negative value. */
+  get tintsShared() {
+    const isDiverging = this.rule && this.source.colourScale().ramp === "diverging";
+    return this.result.sharesEdges && !isDiverging;
+  }
+
+  /** The first scheme's grid, while another is shown to compare with it. Otherwise null. */
+  get firstResult() {
+    if (this.rule || this.variant === 0) return null;
+    const first = this.variants[0].stages[this.layer];
+    return samePlace(first.size, this.result.size) ? first : null;
+  }
+
+  /** Whether the first scheme places a window otherwise, along one axis. */
+  differsAlong(axis, output) {
+    const { firstResult, result } = this;
+    if (!firstResult || !holds([firstResult.box.at(axis)], [output])) return false;
+    return !samePlace(
+      firstResult.axes.at(axis).extent(output),
+      result.axes.at(axis).extent(output),
+    );
+  }
+
+  differsFromFirst(output) {
+    return output.some((at, axis) => this.differsAlong(axis, at));
+  }
+
   /** The outputs to light: the one pointed at, or all that saw the input pointed at. */
   get outputs() {
     return this.side === "output" ? boxOf(this.output) : this.result.readers(this.input);
   }
 
-  /** The rows and columns of the input that the spot is about. */
+  /** The rows and columns of the input that the cell pointed at is about. */
   get focus() {
     return (this.side === "output" ? this.result.window(this.output) : boxOf(this.input)).slice(-2);
   }
@@ -87,8 +111,14 @@ export class PoolingState {
     this.pointAtOutput(output);
   }
 
-  /** After another result was chosen: stay on the same part of the input. */
-  settle() {
+  /** After another sample, channel or variant was chosen: stay on the cell pointed at. */
+  keepCell() {
+    if (this.side === "output") this.pointAtOutput(this.output);
+    else this.pointAtInput(this.input);
+  }
+
+  /** After another layer was chosen, whose outputs are others: stay on that part of the input. */
+  keepRegion() {
     const { side } = this;
     this.pointAtInput(this.input);
     if (side === "output") this.pointAtOutput(this.output);
@@ -101,11 +131,12 @@ export class PoolingState {
     const inputKey = [source.series, source.inColour, inputDepth].join(";");
     const key = [inputKey, outputDepth, this.variant, this.layer].join(";");
     if (key === this.key) return false;
-    const plane = (raster, depth) => raster && source.plane(raster, depth, PEAKS[this.reduce] ?? 0);
+    const plane = (raster, depth, gain = 1) =>
+      raster && source.plane(raster, depth, { extreme: this.rule.direction, gain });
     this.planes = {
       input: inputKey === this.inputKey ? this.planes.input : plane(source.raster, inputDepth),
-      output: plane(result.raster, outputDepth),
-      theirs: plane(result.theirs, outputDepth),
+      output: plane(result.raster, outputDepth, result.gain),
+      theirs: plane(result.theirs, outputDepth, result.gain),
     };
     Object.assign(this, { key, inputKey });
     return true;

@@ -52,18 +52,17 @@ class PoolingPage {
     this.stage.element.classList.toggle("stacked", columns > 3 * rows);
     const invitation = state.result.theirs
       ? "Red frames mark where theirs differs from ours."
-      : "Point at any cell, or press Play.";
-    const controls = toolbar(this.#moves(), this.#choices());
+      : "Point at any cell, click to hold it, or press Play.";
+    const controls = toolbar(this.#moves(), [this.#choices(), this.stage.releaseButton]);
     this.#describe();
     this.update();
     return [
-      heading(data.title, this.subtitle, help([...GESTURES, ...KEYS], WORDS)),
+      heading(data, this.subtitle, help([...GESTURES, ...KEYS], WORDS)),
       h("p.introduction", {}, this.introduction, " ", h("b", {}, invitation)),
       verdict(data.verdict),
       state.source.notice(data.notes),
       controls,
-      this.main,
-      this.reading,
+      h("div.workspace", {}, this.main, this.reading),
       this.legend,
     ];
   }
@@ -77,7 +76,7 @@ class PoolingPage {
     this.stage.redraw();
   }
 
-  /** Update, and bring the spot into view with cells of at least `scale` pixels. */
+  /** Update, and bring the cell pointed at into view with cells of at least `scale` pixels. */
   follow(scale = 0) {
     this.stage.camera.reveal(this.state.focus, scale);
     this.update();
@@ -115,32 +114,34 @@ class PoolingPage {
         pointAt([...state[side].slice(0, -2), ...cell]);
         this.play(false);
       },
+      isChosen: (cell) => state.side === side && samePlace(cell, state[side].slice(-2)),
+      plane: () => state.planes[side],
       step: (by) => {
         pointAt(state[side].map((at, axis, place) => at + (by[axis + 2 - place.length] ?? 0)));
         this.play(false);
         this.follow();
       },
     });
-    const hint = h("span.hint", {}, "Zoom in to see the windows");
     const input = stage.add("Input", {
       ...sideOf("input", (place) => state.pointAtInput(place)),
       draw: (view) => {
         drawInput(view, state);
-        hint.hidden = showsWindows(view, state.result);
+        input.hint.textContent = showsWindows(view, state.result)
+          ? ""
+          : "Zoom in to see the windows";
       },
       drawBeside: (view, axis) => drawWindowBars(view, axis, state),
       marked: () => state.focus,
     });
-    input.caption.after(hint);
     const outputs = state.result.theirs
       ? { output: "Ours", theirs: "Theirs" }
       : { output: "Output" };
     for (const [plane, name] of Object.entries(outputs)) {
-      stage.add(name, {
+      const panel = stage.add(name, {
         ...sideOf("output", (place) => state.pointAtOutput(place)),
         draw: (view) => {
           drawOutput(view, state, state.planes[plane]);
-          this.ranks?.draw(view, state.planes[plane]);
+          panel.hint.textContent = this.ranks?.draw(view, state.planes[plane]) ?? "";
         },
         ruler: (axis) => state.result.ruler(stage.camera.ruler(axis), axis - 2),
         marked: () => (state.outputs.every(lengthOf) ? state.outputs : boxOf([-1, -1])).slice(-2),
@@ -148,24 +149,23 @@ class PoolingPage {
     }
   }
 
-  /** Everything that changes with the planes shown, and not with the spot. */
+  /** Everything that changes with the planes shown, and not with the cell pointed at. */
   #describe() {
-    const { source, result, variants, variant, reduce, planes } = this.state;
+    const { source, result, variants, variant, rule, planes, firstResult } = this.state;
     const sizes = [source, result].map(({ storedSize }) => storedSize.join(" × "));
-    const name = reduce ? `Fractional ${reduce} pooling, ` : "";
+    const name = rule ? `${capitalised(rule.title)}, ` : "";
     const facts = [...variants[variant].facts, `coverage ${result.coverage}`];
     const chips = facts.map((fact) => h("span.chip", {}, fact));
     fill(this.subtitle, h("span", {}, `${name}${sizes[0]} → ${sizes[1]}`), chips);
     this.stage.panels.forEach(({ caption }, at) => {
       const depth = source.where(this.state[at ? "output" : "input"].slice(0, -2));
-      caption.textContent = [sizes[at && 1] + (source.flat ? " elements" : ""), depth]
-        .filter(Boolean)
-        .join(", ");
+      const size = `${at ? sizes[1] : sizes[0]}${source.flat ? " elements" : ""}`;
+      caption.textContent = depth ? `${size}, ${depth}` : size;
     });
     this.introduction.textContent = introduction(this.state);
     this.#showRanks();
-    const whose = source.painted.length > 1 && !this.data.rankedBy;
-    const winner = whose ? `winner in the ${source.nameOf(source.channel)} channel` : "winner";
+    const whose = source.painted().length > 1 && !rule.rankedBy;
+    const winner = whose ? `winner in the ${source.labelOf(source.channel)} channel` : "winner";
     fill(
       this.legend,
       legendKey("edge", "window"),
@@ -173,9 +173,11 @@ class PoolingPage {
       result.winners && legendKey("won", winner),
       result.winners && source.size.length > 2 && legendKey("ring", "winner on another slice"),
       result.coverage !== "100%" && legendKey("hatched", "read by nothing"),
+      this.state.tintsShared && legendKey("shared", "in two windows"),
+      firstResult && legendKey("moved", `differs from ${variants[0].facts[0]}`),
       result.theirs && legendKey("wrong", "differs"),
       this.ranks?.keys(),
-      source.raster && source.keys([planes.input, planes.output]),
+      source.raster && source.keys([planes.input, planes.output], result.gain),
     );
   }
 
@@ -192,7 +194,8 @@ class PoolingPage {
       },
       choose: (instance, pressed) => {
         const place = placeOfIndex(instance, result);
-        if (!pressed && !host.cellOf(instance)) return;
+        if (pressed) this.stage.hold(true);
+        else if (this.stage.held || !host.cellOf(instance)) return;
         state.visit(place);
         if (pressed) this.closeIn();
         else this.follow();
@@ -234,22 +237,27 @@ class PoolingPage {
     return [
       state.result.theirs && this.#differenceButtons(),
       [switchFor("grid"), state.result.winners && switchFor("winners"), switchFor("gaps")],
-      state.source.raster && state.source.controls(() => this.#settle()),
+      state.source.raster && state.source.controls(() => this.#keepCell()),
       this.#sliceSliders(),
       this.#resultSliders(),
     ];
   }
 
-  #settle() {
-    this.state.settle();
+  #keepCell() {
+    this.state.keepCell();
     this.update();
   }
 
   #resultSliders() {
     const { state } = this;
-    const choose = (name) => (value) => {
-      state[name] = value;
-      this.#settle();
+    const chooseLayer = (layer) => {
+      state.layer = layer;
+      state.keepRegion();
+      this.update();
+    };
+    const chooseVariant = (variant) => {
+      state.variant = variant;
+      this.#keepCell();
     };
     const layers = state.variants[0].stages.length;
     const ofLayers = (at) => `${at + 1} of ${layers}`;
@@ -257,8 +265,8 @@ class PoolingPage {
       ? ["Variant", String]
       : ["Scheme", (at) => state.variants[at].facts[0]?.replace("scheme ", "")];
     return [
-      slider("Layer", [0, layers], state.layer, choose("layer"), ofLayers),
-      slider(name, [0, state.variants.length], 0, choose("variant"), text),
+      slider("Layer", [0, layers], state.layer, chooseLayer, ofLayers),
+      slider(name, [0, state.variants.length], 0, chooseVariant, text),
     ];
   }
 

@@ -1,13 +1,16 @@
 // A Weldon result: ranked lists, a slider up to k, what the ranks make, and their marks.
 
 import { fill, h, slider } from "./dom.js";
-import { around, blobs, centreOf, inset, lines, outline, rectOf } from "./marks.js";
+import { around, markers, centreOf, inset, lines, outline, rectOf } from "./marks.js";
 import { boxOf, clamp, holds, numbersIn } from "./spans.js";
-import { capitalised, counted, shortText } from "./text.js";
+import { capitalised, counted, distinctTexts } from "./text.js";
 
 const MOST_BADGES = 12;
 const MOST_IN_VECTOR = 40;
 const BADGE = 20;
+/** More markers than this would hide a map, unless each lies within a cell of `MARKED_CELL`. */
+const MOST_MARKERS = 60;
+const MARKED_CELL = 12;
 
 export class Ranks {
   /**
@@ -17,15 +20,28 @@ export class Ranks {
   constructor(data, source, host) {
     Object.assign(this, data, { source, host, step: data.steps.length - 1 });
     const stepText = (step) => data.steps[step].toLocaleString("en");
-    const move = (step) => {
-      this.step = step;
-      this.update();
-      host.redraw();
-    };
-    const control = slider("k", [0, data.steps.length], this.step, move, stepText);
+    const move = (step) => this.#moveTo(step);
+    this.control = slider("k", [0, data.steps.length], this.step, move, stepText);
     [this.outcome, this.lists] = [h("div.outcome"), h("div.lists")];
-    this.element = h("aside.ranks", {}, control, this.outcome, this.lists);
+    this.element = h("aside.ranks", {}, this.control, this.outcome, this.lists);
     this.update();
+  }
+
+  /** Back to the k that was asked for. */
+  resetK() {
+    this.control.show(this.steps.length - 1);
+    this.#moveTo(this.steps.length - 1);
+  }
+
+  #moveTo(step) {
+    this.step = step;
+    this.update();
+    this.host.redraw();
+  }
+
+  /** A channel's score in the present sample, at the present k. */
+  scoreOf(channel) {
+    return this.scores.number([...this.source.series.slice(0, -1), channel, this.step, 0]);
   }
 
   /** Read the ranks of the source's present sample and channel. */
@@ -38,16 +54,18 @@ export class Ranks {
         side: side.name,
         rank: at + 1,
         instance: Number(mask[at]),
-        value: side.values.at([...series, at]),
+        value: side.values.number([...series, at]),
         text: side.values.text([...series, at]),
         entry: [...series, entry + at],
       }));
       entry += mask.length;
       const unlisted = Math.min(this.steps[this.step], side.k) - ranks.length;
-      return { name: side.name, ranks: ranks.filter(({ instance }) => instance >= 0), unlisted };
+      // Padding is no instance, so it is listed only where theirs differs.
+      const listed = ranks.filter(({ instance, entry }) => instance >= 0 || this.#differs(entry));
+      return { name: side.name, ranks: listed, unlisted };
     });
     this.all = this.shown.flatMap(({ ranks }) => ranks);
-    fill(this.outcome, this.scores ? this.#score() : this.#vector());
+    fill(this.outcome, this.alpha === null ? this.#vector() : this.#score());
     fill(this.lists, ...this.shown.map((side) => this.#list(side)));
     this.light(this.lit);
   }
@@ -55,8 +73,9 @@ export class Ranks {
   light(instance) {
     this.lit = instance;
     for (const { row, instance: own } of this.all) {
-      row.ariaCurrent = own === instance;
-      if (own === instance) scrollWithin(row.closest("ol"), row);
+      const isLit = own === instance && own >= 0;
+      row.ariaCurrent = isLit;
+      if (isLit) scrollWithin(row.closest("ol"), row);
     }
   }
 
@@ -73,83 +92,120 @@ export class Ranks {
     );
   }
 
-  /** On a panel that shows `plane`, whose numbers must stay readable. */
+  /** On a panel whose numbers must stay readable. Returns a hint if some ranks are not marked. */
   draw(view, plane) {
     const { context, colours } = view;
-    const spots = this.all
+    const inView = this.all
+      .filter(({ instance }) => instance >= 0)
       .map((rank) => ({ ...rank, cell: this.host.cellOf(rank.instance) }))
       .filter(({ cell }) => cell && holds([view.y.span, view.x.span], cell))
       .sort((a, b) => a.rank - b.rank);
-    const large = plane.showsNumbers(view);
+    const cell = Math.min(view.y.scale, view.x.scale);
+    const framed = plane.showsNumbers(view) || (cell >= BADGE && inView.length <= MOST_MARKERS);
+    const marked = cell >= MARKED_CELL ? inView : inView.slice(0, MOST_MARKERS);
     const colourOf = ({ side }) => (side === "highest" ? colours.highest : colours.lowest);
-    const blob = (spot, at, side) =>
-      blobs(context, [around(at, side)], colourOf(spot), spot.side === "highest" ? 1 : 0.25);
+    const mark = (rank, rect) =>
+      markers(context, [rect], colourOf(rank), rank.side === "highest" ? 1 : 0.25);
     const most = Math.min(MOST_BADGES, Math.min(view.x.pixels, view.y.pixels) / (2.5 * BADGE));
-    const numbered = spots.filter(({ rank }) => large || rank <= most);
-    const taken = numbered.map(({ cell }) => centreOf(view, cell));
-    for (const spot of numbered) {
-      const centre = centreOf(view, spot.cell);
-      spot.badge = large ? cornerOf(view, spot) : freePoint(view, centre, taken);
-      if (!large) lines(context, [[...centre, ...spot.badge]], "#fff", 1.5, "#14141a");
+    const numbered = marked.filter(({ rank }) => framed || rank <= most);
+    const occupied = numbered.map(({ cell }) => centreOf(view, cell));
+    for (const rank of numbered) {
+      const centre = centreOf(view, rank.cell);
+      rank.badge = framed ? cornerOf(view, rank) : freePoint(view, centre, occupied);
+      if (!framed) lines(context, [[...centre, ...rank.badge]], "#fff", 1.5, "#14141a");
     }
-    for (const spot of [...spots].reverse()) {
-      if (large) outline(context, inset(rectOf(view, boxOf(spot.cell)), 3), colourOf(spot), 2.5);
-      else blob(spot, centreOf(view, spot.cell), 7);
+    for (const rank of [...marked].reverse()) {
+      if (framed)
+        outline(
+          context,
+          inset(rectOf(view, boxOf(rank.cell)), 3),
+          colourOf(rank),
+          cell < 2 * BADGE ? 2 : 3,
+        );
+      else mark(rank, around(centreOf(view, rank.cell), rank.badge ? 7 : 4));
     }
     context.font = "700 11px system-ui, sans-serif";
-    for (const spot of numbered) {
-      blob(spot, spot.badge, large ? BADGE - 5 : BADGE - 2);
+    for (const { badge, ...rank } of numbered) {
+      const height = framed ? BADGE - 5 : BADGE - 2;
+      const width = Math.max(height, context.measureText(rank.rank).width + 6);
+      const x = clamp(badge[0], width / 2, view.x.pixels - width / 2);
+      const y = clamp(badge[1], height / 2, view.y.pixels - height / 2);
+      mark(rank, [x - width / 2, y - height / 2, width, height]);
       context.fillStyle = "#111";
-      context.fillText(spot.rank, spot.badge[0], spot.badge[1] + 0.5, BADGE - 6);
+      context.fillText(rank.rank, x, y + 0.5);
     }
+    if (marked.length === inView.length) return "";
+    return `${marked.length} of ${inView.length.toLocaleString("en")} marked; zoom in for all`;
   }
 
   #list({ name, ranks, unlisted }) {
     const items = ranks.map((rank) => {
-      const choose = (pressed) => () => this.host.choose(rank.instance, pressed);
+      const isPadding = rank.instance < 0;
+      const choose = (pressed) => () => isPadding || this.host.choose(rank.instance, pressed);
       const events = {
         onpointermove: choose(false),
         onfocus: choose(false),
         onclick: choose(true),
       };
       const cells = [h(`span.badge.${name}`, {}, rank.rank), h("span.value", {}, rank.text)];
-      const where = h("span.where", {}, this.host.where(rank.instance));
-      rank.row = h("button", { type: "button", ...events }, cells, where, this.#theirs(rank.entry));
+      const where = h("span.where", {}, isPadding ? "padding" : this.host.where(rank.instance));
+      const theirs = this.#differs(rank.entry) && this.#theirEntry(rank.entry);
+      rank.row = h("button", { type: "button", ...events }, cells, where, theirs);
       return h("li", {}, rank.row);
     });
     const more = unlisted > 0 && h("p.more", {}, `and ${counted(unlisted, "more rank")}`);
     return h(`section.${name}`, {}, h("h2", {}, capitalised(name)), h("ol", {}, items), more);
   }
 
-  #theirs(entry, isScore = false) {
-    const { theirs } = this;
-    if (!theirs || isScore !== Boolean(this.scores) || !theirs.differs.at(entry)) return null;
-    const mask = theirs.mask ? `, instance ${theirs.mask.text(entry)}` : "";
-    return h("span.differs", {}, `Theirs differs: ${theirs.values.text(entry)}${mask}`);
+  /** Whether their descriptor has another entry here. */
+  #differs(entry) {
+    return this.alpha === null && Boolean(this.theirs?.differs.at(entry));
+  }
+
+  #theirEntry(entry) {
+    const { values, mask } = this.theirs;
+    const instance = mask ? `, instance ${mask.text(entry)}` : "";
+    return h("span.differs", {}, `Theirs differs: ${values.text(entry)}${instance}`);
   }
 
   #vector() {
-    const chips = this.shown.map(({ name, ranks, unlisted }) => [
-      ranks.slice(0, MOST_IN_VECTOR).map(({ value }) => h(`span.${name}`, {}, shortText(value))),
-      (ranks.length > MOST_IN_VECTOR || unlisted > 0) && h("span", {}, "…"),
-    ]);
+    const chips = this.shown.map(({ name, ranks, unlisted }) => {
+      const values = ranks.slice(0, MOST_IN_VECTOR).map(({ value }) => value);
+      return [
+        distinctTexts(values, 5).map((text) => h(`span.${name}`, {}, text)),
+        (ranks.length > MOST_IN_VECTOR || unlisted > 0) && h("span", {}, "…"),
+      ];
+    });
     const several = this.source.channels.length > 1;
     const name = several ? "Descriptor: this channel's part" : "Descriptor";
     return [h("h2", {}, name), h("div.vector", {}, chips)];
   }
 
   #score() {
-    const index = (term) => [...this.source.series, this.step, term];
-    const mean = ({ name }, at) =>
-      h(`span.${name}`, {}, `mean of ${name} ${shortText(this.scores.at(index(at + 1)), 7)}`);
-    const [first, second] = this.sides.map(mean);
+    const { source, sides, step, theirs } = this;
+    const index = (term) => [...source.series, step, term];
+    const means = sides.map((_, at) => this.scores.number(index(at + 1)));
+    const [first, second] = distinctTexts(means, 7).map((text, at) =>
+      h(`span.${sides[at].name}`, {}, `mean of ${sides[at].name} ${text}`),
+    );
     const weight = this.alpha === 1 ? "" : `${this.alpha} × `;
+    const entry = [...source.series, 0];
+    // Their score is for the k that was asked for, and says nothing of a smaller one.
+    const differs = step === this.steps.length - 1 && theirs?.differs.at(entry) > 0;
     return [
       h("h2", {}, "Score"),
       h("strong.score", {}, this.scores.text(index(0))),
       h("p.formula", {}, "= ", second ? ["(", first, ` + ${weight}`, second, ") / 2"] : first),
-      this.#theirs([...this.source.series, 0], true),
+      !Number.isFinite(this.scores.at(index(0))) && h("p.caution", {}, this.#whyNotFinite()),
+      differs && this.#theirEntry(entry),
     ];
+  }
+
+  #whyNotFinite() {
+    const cause = this.all.find(({ value, instance }) => instance >= 0 && !isFinite(Number(value)));
+    if (!cause) return "There is no finite score, as no finite value was kept.";
+    const where = this.host.where(cause.instance);
+    return `The score is not finite, as the value at ${where} is ${cause.text}.`;
   }
 }
 
@@ -164,16 +220,16 @@ function cornerOf(view, { cell, side }) {
   return side === "highest" ? [x, y] : [x + width, y + height];
 }
 
-/** The nearest point with room for a badge, which is then `taken` too. */
-function freePoint(view, [x, y], taken) {
+/** The nearest point with room for a badge, which is then `occupied` too. */
+function freePoint(view, [x, y], occupied) {
   const inside = [view.x, view.y].map(({ pixels }) => [BADGE / 2, pixels - BADGE / 2]);
-  const isFree = (at) => taken.every(([a, b]) => Math.hypot(a - at[0], b - at[1]) > BADGE + 3);
+  const isFree = (at) => occupied.every(([a, b]) => Math.hypot(a - at[0], b - at[1]) > BADGE + 3);
   for (let reach = BADGE + 4; reach < 10 * BADGE; reach += BADGE / 2) {
     for (let turn = -3; turn < 21; turn++) {
       const angle = (turn * Math.PI) / 12;
       const at = [x + reach * Math.cos(angle), y + reach * Math.sin(angle)];
       if (holds(inside, at) && isFree(at)) {
-        taken.push(at);
+        occupied.push(at);
         return at;
       }
     }

@@ -29,6 +29,13 @@ class Axis {
     );
   }
 
+  /** As `window`, but under weights its ends lie within elements. */
+  extent(output) {
+    const [{ first, exactStarts, exactEnds }] = this.layers;
+    if (!exactStarts || this.layers.length > 1) return this.window(output);
+    return [exactStarts[output - first], exactEnds[output - first]];
+  }
+
   /** The span of outputs that any of these elements reach. It is empty if they lie in a gap. */
   readers(elements) {
     return this.layers.reduce(([start, stop], { first, starts, ends }) => {
@@ -64,6 +71,26 @@ export class Result {
 
   window(output) {
     return this.axes.map((axis, at) => axis.window(output[at]));
+  }
+
+  extent(output) {
+    return this.axes.map((axis, at) => axis.extent(output[at]));
+  }
+
+  get layerCount() {
+    return this.axes[0].layers.length;
+  }
+
+  /** The length of a whole window under weights. Only the last one can be shorter. */
+  exactStep(axis) {
+    return lengthOf(this.axes.at(axis).extent(this.box.at(axis)[0]));
+  }
+
+  /** How much of an element lies in an output's window. */
+  share(output, place) {
+    const inside = ([start, stop], axis) =>
+      lengthOf([Math.max(start, place[axis]), Math.min(stop, place[axis] + 1)]);
+    return product(this.extent(output).map(inside));
   }
 
   /** The box of outputs that saw an element. */

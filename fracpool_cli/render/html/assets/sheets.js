@@ -47,9 +47,13 @@ export class TileSheet {
     this.caption = this.map.coords ? "x rightwards, y downwards" : "";
   }
 
-  get map() {
+  get mapNumber() {
     const bag = this.source.numberOf(this.source.series) / this.source.channels.length;
-    return this.maps[this.maps.length > 1 ? Math.floor(bag) : 0];
+    return this.maps.length > 1 ? Math.floor(bag) : 0;
+  }
+
+  get map() {
+    return this.maps[this.mapNumber];
   }
 
   get box() {
@@ -63,17 +67,18 @@ export class TileSheet {
     const [rows, columns] = [cells.part([0]), cells.part([1])];
     const shown = new Int32Array(size[0] * size[1]).fill(-1);
     const values = new bag.values.constructor(shown.length);
-    const absent = new Uint8Array(shown.length).fill(2);
+    const missing = new Uint8Array(shown.length).fill(1);
     rows.forEach((row, tile) => {
       const at = row * size[1] + columns[tile];
-      if (row < 0 || (!absent[at] && (bag.absent?.[tile] || bag.values[tile] < values[at]))) return;
-      [shown[at], values[at], absent[at]] = [tile, bag.values[tile], bag.absent?.[tile] ?? 0];
+      if (row < 0 || (!missing[at] && (bag.missing?.[tile] || bag.values[tile] < values[at])))
+        return;
+      [shown[at], values[at], missing[at]] = [tile, bag.values[tile], bag.missing?.[tile] ?? 0];
     });
     this.shown = shown;
     return new Plane(
       this.box,
       values,
-      absent,
+      missing,
       (at) => (shown[at] < 0 ? 0 : bag.colour(shown[at])),
       1,
     );

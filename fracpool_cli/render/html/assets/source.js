@@ -1,16 +1,20 @@
 // The input, and which of its samples and channels is shown.
 
+import { ColourScale, pixelColours } from "./colours.js";
 import { chooser, h, slider, toggle } from "./dom.js";
 import { chequers, rectOf } from "./marks.js";
 import { Plane } from "./plane.js";
+import { asked } from "./shell.js";
 import { lengthOf, numbersIn, ordinal } from "./spans.js";
 import { capitalised, placeText } from "./text.js";
-import { colourer, tonesKey } from "./tones.js";
 import { worldText } from "./world.js";
 
 const MOST_LISTED = 12;
 
-/** A raster is { values, absent }: tensors of [...samples, channel, ...depths, y, x]. */
+/**
+ * A raster is { values, missing }: tensors of [...samples, channel, ...depths, y, x]. A channel is
+ * an index into these, and its `number` is the one that it has in the file.
+ */
 export class Source {
   constructor(data) {
     Object.assign(this, data);
@@ -18,32 +22,42 @@ export class Source {
     this.series = [...data.opensOn];
     this.seriesBox = data.box.slice(0, this.series.length);
     this.placeBox = data.box.slice(this.series.length);
-    this.inColour = data.colours > 1;
+    this.inColour = data.colours > 1 && data.opensInColour;
+    this.oneScale = Boolean(data.sharedScale);
+    if (data.channels && asked.has("channel")) this.#openOn(asked.get("channel"));
   }
 
   get channel() {
     return this.series.at(-1);
   }
 
-  get painted() {
-    const together = this.inColour && this.channel < this.colours;
-    return together ? numbersIn([0, this.colours]) : [this.channel];
+  /** The channels that make the picture when one is chosen. */
+  painted(channel = this.channel) {
+    return this.inColour && channel < this.colours ? numbersIn([0, this.colours]) : [channel];
   }
 
-  get tones() {
-    if (this.stains) {
-      const { axis, tones } = this.stains;
-      return tones[this.series[axis] - this.seriesBox[axis][0]];
+  colourScale(channel = this.channel) {
+    let data = this.#channelData(channel).scale;
+    if (this.painted(channel).length > 1) data = this.pictureScale;
+    else if (this.oneScale) data = this.sharedScale;
+    else if (this.frameScales) {
+      const { axis, scales } = this.frameScales;
+      data = scales[this.series[axis] - this.seriesBox[axis][0]];
     }
-    return this.painted.length > 1 ? this.colourTones : this.#channelData(this.channel).tones;
+    return new ColourScale(data, this.ramps, this.palette);
+  }
+
+  paletteColour(entry) {
+    return this.palette.part([Math.min(entry, this.palette.shape[0] - 1)]).slice(0, 3);
   }
 
   numberOf(series) {
     return ordinal(this.seriesBox, series);
   }
 
-  nameOf(channel) {
-    return this.#channelData(channel).name;
+  /** "espresso (967)", "967" or "green". */
+  labelOf(channel) {
+    return this.#channelData(channel).label;
   }
 
   index(place, channel = this.channel) {
@@ -54,13 +68,18 @@ export class Source {
     return placeText(place, this.placeNouns);
   }
 
-  isMissing(raster, place) {
-    return Boolean(raster.absent?.at(this.index(place)));
+  valueAt(place, channel = this.channel) {
+    return this.raster.values.number(this.index(place, channel));
   }
 
-  isTransparent(place) {
-    const hasAlpha = this.colours % 2 === 0;
-    return hasAlpha && !this.raster.values.at(this.index(place, this.colours - 1));
+  isMissing(raster, place, channel = this.channel) {
+    return Boolean(raster.missing?.at(this.index(place, channel)));
+  }
+
+  /** From 0 for a transparent pixel to 1. */
+  opacityAt(place) {
+    if (this.colours % 2) return 1;
+    return Number(this.valueAt(place, this.colours - 1)) / this.pictureScale.opaque;
   }
 
   text(raster, place) {
@@ -68,18 +87,19 @@ export class Source {
     return this.isMissing(raster, place) ? `missing (${text})` : text;
   }
 
-  /** One slice of a raster, ready to draw. */
-  plane({ values, absent }, depth, peaks = 1) {
-    const parts = (tensor) => this.painted.map((at) => tensor.part(this.index(depth, at)));
-    const [planes, flags] = [parts(values), absent && parts(absent)];
-    const own = this.painted.indexOf(this.channel);
-    const colour = colourer(planes, flags, this.tones, this.special);
+  /** One slice of a raster, ready to draw. `Plane` explains `extreme`, and `times` the gain. */
+  plane({ values, missing }, depth, { channel = this.channel, extreme = 1, gain = 1 } = {}) {
+    const [painted, scale] = [this.painted(channel), this.colourScale(channel).times(gain)];
+    const parts = (tensor) => painted.map((at) => tensor.part(this.index(depth, at)));
+    const [planes, flags] = [parts(values), missing && parts(missing)];
+    const own = painted.indexOf(channel);
+    const colour = pixelColours(planes, flags, scale, this.special);
     const box = values.box.slice(-2);
-    return new Plane(box, planes[own], flags?.[own], colour, this.tones.stretched ? peaks : 0);
+    return new Plane(box, planes[own], flags?.[own], colour, scale.stretched ? extreme : 0);
   }
 
   drawPlane(view, plane) {
-    const seeThrough = this.painted.length % 2 === 0 || this.tones.colours?.shape[1] === 4;
+    const seeThrough = this.painted().length % 2 === 0 || this.palette?.shape[1] === 4;
     if (seeThrough) chequers(view.context, rectOf(view, [view.y.span, view.x.span]));
     plane.draw(view);
   }
@@ -88,7 +108,7 @@ export class Source {
   facts(raster, place, centre) {
     const names = this.colours > 1 ? numbersIn([0, this.colours]) : [];
     const parts = names.map(
-      (at) => `${this.nameOf(at)} ${raster.values.text(this.index(place, at))}`,
+      (at) => `${this.labelOf(at)} ${raster.values.text(this.index(place, at))}`,
     );
     return [
       parts.length > 0 && ["Pixel", parts.join(", ")],
@@ -104,7 +124,7 @@ export class Source {
 
   controls(onChange) {
     const choose = (axis) => (value) => {
-      this.series[axis] = Number(value);
+      this.series[axis] = value;
       onChange();
     };
     const samples = this.sampleNouns.map((noun, axis) => {
@@ -112,31 +132,37 @@ export class Source {
       return slider(capitalised(noun), this.seriesBox[axis], this.series[axis], choose(axis), text);
     });
     this.seriesControls = [...samples, this.#channelControl(choose(samples.length))];
-    const colour = toggle("Colour", this.inColour, (on) => {
-      this.inColour = on;
-      onChange();
-    });
-    return [...this.seriesControls, this.colours > 1 && colour];
+    const switchFor = (label, name) =>
+      toggle(label, this[name], (on) => {
+        this[name] = on;
+        onChange();
+      });
+    return [
+      ...this.seriesControls,
+      this.colours > 1 && switchFor("Colour", "inColour"),
+      this.sharedScale && switchFor("One scale", "oneScale"),
+    ];
   }
 
   /** The colour scale, and the colours of special values if `planes` show any. */
-  keys(planes) {
+  keys(planes, outputGain = 1) {
     const present = new Set(planes.flatMap((plane) => [...plane.specials]));
-    const { colours } = this.tones;
-    const ofClass = (at) => colours.part([Math.min(at, colours.shape[0] - 1)]).slice(0, 3);
     const key = (colour, name) =>
       h("span.key", {}, h("i.swatch.filled", { style: { background: `rgb(${colour})` } }), name);
+    const scale = this.colourScale();
     return [
       [...present].map((name) => key(this.special[name], name)),
-      this.classes.map((at) => key(ofClass(at), `class ${at}`)),
-      tonesKey(this.tones),
-      this.painted.length > 1 &&
-        h("span.key", {}, `numbers are the ${this.nameOf(this.channel)} channel's`),
+      this.classes.map((at) => key(this.paletteColour(at), `class ${at}`)),
+      outputGain === 1 ? scale.bar() : [scale.bar("Input"), scale.times(outputGain).bar("Output")],
+      this.painted().length > 1 &&
+        h("span.key", {}, `numbers are the ${this.labelOf(this.channel)} channel's`),
     ];
   }
 
   /** The page's notes, beside the whole input if the page holds only the region framed on it. */
-  notice(notes) {
+  notice(given) {
+    const notes = [...given];
+    if (this.lackedChannel) notes.push(`Channel ${this.lackedChannel} is not on this page.`);
     if (!notes.length) return null;
     const [rows, columns] = this.placeBox.slice(-2);
     const [height, width] = this.size.slice(-2);
@@ -157,14 +183,29 @@ export class Source {
     return this.channels[channel - this.seriesBox.at(-1)[0]];
   }
 
+  #channelNumbered(text) {
+    const at = this.channels.findIndex(({ number }) => String(number) === text);
+    return at < 0 ? null : this.seriesBox.at(-1)[0] + at;
+  }
+
+  #openOn(number) {
+    const channel = this.#channelNumbered(number);
+    if (channel === null) this.lackedChannel = number;
+    else this.series[this.series.length - 1] = channel;
+  }
+
+  /** A list, or for many channels that have no names a slider. */
   #channelControl(choose) {
     const span = this.seriesBox.at(-1);
-    const label = this.sampleNouns.includes("channel") ? "Band" : "Channel";
-    if (lengthOf(span) === 1 || lengthOf(span) > MOST_LISTED) {
-      return slider(label, span, this.channel, choose, (at) => this.nameOf(at));
+    const name = this.sampleNouns.includes("channel") ? "Band" : "Channel";
+    const named = this.channels.some(({ number, label }) => label !== String(number));
+    if (lengthOf(span) === 1 || (lengthOf(span) > MOST_LISTED && !named)) {
+      return slider(name, span, this.channel, choose, (at) => this.labelOf(at));
     }
-    const options = numbersIn(span).map((at) => [at, this.nameOf(at)]);
-    const control = chooser(label, options, choose);
+    const options = this.channels.map(({ number, label }) => [number, label]);
+    const control = chooser(name, options, (number) => choose(this.#channelNumbered(number)));
+    const showNumber = control.show;
+    control.show = (channel) => showNumber(this.#channelData(channel).number);
     control.show(this.channel);
     return control;
   }

@@ -1,7 +1,7 @@
 // Arrays as html/packing.py wrote them, exact to the bit.
 
 import { holds, ordinal, product } from "./spans.js";
-import { exactText } from "./text.js";
+import { decimalOf, exactText } from "./text.js";
 
 export const TYPED_ARRAYS = {
   int8: Int8Array,
@@ -35,6 +35,11 @@ export class Tensor {
     if (!holds(this.box, index)) return undefined;
     const inner = Math.max(0, index.length - 2);
     return this.part(index.slice(0, inner))[ordinal(this.box.slice(inner), index.slice(inner))];
+  }
+
+  /** As `at`, but a float32 is the short decimal that stands for it, so 0.1 stays 0.1. */
+  number(index) {
+    return decimalOf(this.at(index), this.dtype === "float32");
   }
 
   text(index) {

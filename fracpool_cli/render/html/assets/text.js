@@ -1,27 +1,49 @@
 // Numbers and places in words.
 
-const UNUSUAL = { NaN: "NaN", Infinity: "inf", "-Infinity": "-inf" };
+const NOT_FINITE = { NaN: "NaN", Infinity: "inf", "-Infinity": "-inf" };
+const MOST_DIGITS = 17;
 
-/** The fewest digits that give back the very value stored in a tensor of this dtype. */
-export function exactText(value, dtype) {
-  if (Object.is(value, -0)) return "-0";
-  if (dtype !== "float32" || !Number.isFinite(value)) return UNUSUAL[value] ?? String(value);
+/** The number with the fewest digits that gives back the very value stored. */
+export function decimalOf(value, isFloat32) {
+  if (!isFloat32 || !Number.isFinite(value)) return value;
   let digits = 1;
   while (Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
-  return String(Number(value.toPrecision(digits)));
+  return Number(value.toPrecision(digits));
 }
 
-/** Rounded to about `room` characters. */
+export function exactText(value, dtype) {
+  if (Object.is(value, -0)) return "-0";
+  return NOT_FINITE[value] ?? String(decimalOf(value, dtype === "float32"));
+}
+
+/** The nearest text of `room` characters besides its sign, or the shortest if none is so short. */
 export function shortText(value, room = 5) {
   const number = Number(value);
-  if (!Number.isFinite(number)) return UNUSUAL[number];
-  if (Number.isInteger(number) && String(value).length <= room + 1) return String(value);
-  const size = Math.abs(number);
-  if (size >= 10 ** room || size < Math.max(10 ** (2 - room) / 2, 0.0005)) {
-    return number.toExponential(Math.max(0, room - 6)).replace("+", "");
+  if (!Number.isFinite(number)) return NOT_FINITE[number];
+  const fits = (text) => text.replace(/^-/, "").length <= room;
+  if (fits(String(value))) return String(value);
+  let best = number.toExponential(0).replace("+", "");
+  for (let digits = 1; digits <= Math.min(room, MOST_DIGITS); digits++) {
+    const rounded = Number(number.toPrecision(digits));
+    const forms = [String(rounded), rounded.toExponential().replace("+", "")];
+    best = forms.find(fits) ?? best;
   }
-  const decimals = Math.max(0, room - 1 - String(Math.floor(size)).length);
-  return String(Number(number.toFixed(Math.min(decimals, 5))));
+  return best;
+}
+
+/** Short texts, with the least room from `room` to `most` at which unequal values read unequal. */
+export function distinctTexts(values, room = 4, most = MOST_DIGITS + 7) {
+  const count = new Set(values.map(String)).size;
+  for (; ; room++) {
+    const texts = values.map((value) => shortText(value, room));
+    if (room >= most || new Set(texts).size === count) return texts;
+  }
+}
+
+/** For sorting, with `sign` -1 for the highest first. NaN comes last. */
+export function byScore(a, b, sign) {
+  if (Number.isNaN(a) || Number.isNaN(b)) return Number.isNaN(a) - Number.isNaN(b);
+  return a === b ? 0 : sign * (a - b);
 }
 
 export const counted = (count, noun) =>

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.planes import Patch
-from fracpool_cli.render.style import BLUE, PINK, YELLOW, Colour, number_text
+from fracpool_cli.render.style import CYAN, PINK, YELLOW, Colour, distinct_texts
 
-SPECIAL: dict[str, Colour] = {"missing": (112, 72, 96), "NaN": PINK, "+inf": YELLOW, "-inf": BLUE}
+SPECIAL: dict[str, Colour] = {"missing": (112, 72, 96), "NaN": PINK, "+inf": YELLOW, "-inf": CYAN}
 _SAMPLED = 1 << 18
 _CHECKER = 8
 _ALIKE, _RARE = 110, 0.01
-# Even steps along viridis (Smith and van der Walt, CC0), whose lightness rises steadily.
-_STOPS = "440154 482475 414487 355f8d 2a788e 21918c 22a884 44bf70 7ad151 bddf26 fde725"
 
 
 def _ramp(stops: str) -> Array:
@@ -27,11 +25,19 @@ def _ramp(stops: str) -> Array:
     return np.column_stack(levels).round().astype(np.uint8)
 
 
-VIRIDIS = _ramp(_STOPS)
+RAMPS = {
+    "grey": _ramp("000000 ffffff"),
+    # Even steps along viridis (Smith and van der Walt, CC0), whose lightness rises steadily.
+    "viridis": _ramp(
+        "440154 482475 414487 355f8d 2a788e 21918c 22a884 44bf70 7ad151 bddf26 fde725"
+    ),
+    # Blue below zero and red above it, which differ for colour-blind readers too.
+    "diverging": _ramp("0b3a82 1b62b8 4b94dc a0c8f0 f8f7f4 fbbf9a f0784a d12f27 8c0a22"),
+}
 
 
 @dataclass
-class Tones:
+class ColourScale:
     """One mapping for every panel of a picture, so that equal values look equal."""
 
     low: float = 0
@@ -40,8 +46,8 @@ class Tones:
     palette: Array | None = None
     opaque: float = 255
     square_root: bool = False
-    ramp: Array | None = None
-    """256 colours that stand in for the greys."""
+    ramp: str = "grey"
+    """One of `RAMPS`. A diverging one has zero in its middle and the same slope on both sides."""
     seen: set[str] = field(default_factory=set, init=False)
     """Which of `SPECIAL` have been painted."""
 
@@ -51,9 +57,9 @@ class Tones:
         plane: Patch,
         is_picture: bool,
         palette: Array | None = None,
-        scale: tuple[float, float] | None = None,
-    ) -> Tones:
-        """`plane` is `[H, W, C]`, with alpha last if C is 2 or 4. `scale` fixes the ends."""
+        ends: tuple[float, float] | None = None,
+    ) -> ColourScale:
+        """`plane` is `[H, W, C]`, with alpha last if C is 2 or 4. `ends` fixes the scale."""
         if palette is not None:
             return cls(palette=palette)
         height, width, channels = plane.shape
@@ -62,29 +68,57 @@ class Tones:
         numbers, shown = as_numbers(sample.values), np.s_[..., : 1 if channels < 3 else 3]
         is_bytes = numbers.dtype == np.uint8
         opaque = 255 if is_bytes else max(1.0, float(np.nan_to_num(numbers[..., -1]).max()))
-        if scale is not None:
-            return cls(float(scale[0]), float(scale[1]), True, None, opaque)
+        if ends is not None:
+            ramp = "diverging" if channels == 1 and ends[0] < 0 < ends[1] else "grey"
+            return cls(float(ends[0]), float(ends[1]), True, None, opaque, ramp=ramp)
         colours = (
-            numbers[shown] if sample.missing is None else numbers[shown][~sample.absent()[shown]]
+            numbers[shown]
+            if sample.missing is None
+            else numbers[shown][~sample.is_missing()[shown]]
         )
         # 8-bit pictures stay as they are, but for the nearly black ones that hold class numbers.
         if is_picture and is_bytes and not 0 < colours.max(initial=0) < 32:
             return cls()
-        low, high, skewed = _spread(np.sort(colours[np.isfinite(colours)]))
+        low, high, skewed = _ends_of(np.sort(colours[np.isfinite(colours)]))
+        # Stars on a sky whose noise dips below zero are no signed data.
+        if channels == 1 and low < 0 < high and not (skewed and -low < high / 20):
+            return cls(low, high, True, ramp="diverging")
         return cls(low, high, True, None, opaque, skewed)
+
+    @classmethod
+    def of_scores(cls, low: float, high: float) -> ColourScale:
+        return cls(low, high, True, ramp="diverging" if low < 0 < high else "viridis")
+
+    @property
+    def is_diverging(self) -> bool:
+        return self.ramp == "diverging"
+
+    @property
+    def colours(self) -> Array:
+        """RGB for each of the 256 levels."""
+        return RAMPS[self.ramp]
+
+    def times(self, gain: float) -> ColourScale:
+        """The scale for values that are `gain` times as large, as sums are."""
+        if gain == 1:
+            return self
+        low, high, opaque = self.low * gain, self.high * gain, self.opaque * gain
+        scaled = replace(self, low=low, high=high, opaque=opaque, stretched=True)
+        scaled.seen = self.seen
+        return scaled
 
     def paint(self, patch: Patch) -> Array:
         """`[H, W, C]` to uint8 RGBA."""
         result = np.full((*patch.shape[:2], 4), 255, np.uint8)
         numbers = as_numbers(patch.values)
         has_alpha = patch.shape[2] in (2, 4)
-        shown = np.s_[..., : patch.shape[2] - has_alpha]
+        shown = np.s_[..., :-1] if has_alpha else np.s_[...]
         if self.palette is not None:
             result[..., : self.palette.shape[1]] = self.palette.take(
                 numbers[..., 0], 0, mode="clip"
             )
-        elif self.ramp is not None:
-            result[..., :3] = self.ramp[self.levels(numbers[..., 0])]
+        elif self.ramp != "grey":
+            result[..., :3] = self.colours[self.levels(numbers[..., 0])]
         else:
             result[..., :3] = self.levels(numbers[shown])
         if has_alpha:
@@ -92,7 +126,7 @@ class Tones:
         special = _not_finite(numbers[shown])
         if patch.missing is not None:
             # One band of a colour that happens to equal the missing value does not hide the rest.
-            absent = np.asarray(patch.absent()[shown].all(2))
+            absent = np.asarray(patch.is_missing()[shown].all(2))
             special = {name: found & ~absent for name, found in special.items()}
             special["missing"] = absent
         for name, found in special.items():
@@ -105,20 +139,22 @@ class Tones:
         """Each number's place on the scale, as uint8."""
         if not self.stretched:
             return numbers
-        span = self.high / 2 - self.low / 2
+        first, last = self.low, self.high
+        if self.is_diverging:
+            numbers = numbers.astype(np.float64).clip(first, last)
+            first, last = -max(-first, last), max(-first, last)
+        span = last / 2 - first / 2  # In halves, which cannot overflow.
         with np.errstate(all="ignore"):
-            offset = numbers / 2 - np.float64(self.low / 2)
+            offset = numbers / 2 - np.float64(first / 2)
             share = np.nan_to_num(offset / span if span else offset + 0.5).clip(0, 1)
         levels: Array = share ** (0.5 if self.square_root else 1) * 255 + 0.5
         return levels.astype(np.uint8)
 
     @property
     def caption(self) -> str:
-        if not self.stretched or self.ramp is not None:
+        if not self.stretched or self.ramp != "grey":
             return ""
-        low, high = (
-            number_text(end, 5 if end.is_integer() else 3) for end in (self.low, self.high)
-        )
+        low, high = distinct_texts([self.low, self.high])
         if self.low == self.high:
             return f"Mid grey is {low}."
         scale = ", on a square-root scale" if self.square_root else ""
@@ -133,7 +169,7 @@ def _not_finite(numbers: Array) -> dict[str, Array]:
     return {name: np.asarray(where.any(2)) for name, where in found.items()}
 
 
-def _spread(ordered: Array) -> tuple[float, float, bool]:
+def _ends_of(ordered: Array) -> tuple[float, float, bool]:
     """The ends of a scale for sorted values, and whether most of them lie at its low end."""
     count = len(ordered)
     if not count:
@@ -146,7 +182,7 @@ def _spread(ordered: Array) -> tuple[float, float, bool]:
     return low, high, skewed and low < high
 
 
-def unlike(rgba: Array, colours: Sequence[Colour]) -> list[Colour]:
+def by_contrast(rgba: Array, colours: Sequence[Colour]) -> list[Colour]:
     """`colours` with those first that hardly any of these pixels resemble."""
     pixels = rgba[..., :3].reshape(-1, 3).astype(np.int16)
 

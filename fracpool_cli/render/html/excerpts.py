@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fracpool_cli.render.planes import Choice, zoomed
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.pictures import PictureSettings
 
-LARGEST_PAGE = 29_500_000
-LARGEST_UNPACKED = 100_000_000
-_MOST_CHANNELS = 512
+_SMALLEST_LIMIT = 400_000
+"""Bytes that leave room for data beside the page's own script, whatever the memory budget."""
+_MOST_CHANNELS = 10_000
 _PROBED = 0.03
 
 
@@ -39,7 +40,17 @@ class Excerpt:
         return math.prod(map(len, self.box))
 
 
-def whole_cut(choice: Choice) -> Excerpt:
+def _largest_page() -> int:
+    """In bytes: under 30 MB at the usual memory budget."""
+    return max(memory.BUDGET * 11 // 100, _SMALLEST_LIMIT)
+
+
+def _largest_unpacked() -> int:
+    """What the browser may hold of a page's arrays, in bytes."""
+    return max(memory.BUDGET * 3 // 8, _SMALLEST_LIMIT)
+
+
+def whole_excerpt(choice: Choice) -> Excerpt:
     planes = choice.planes
     samples, places = (tuple(map(range, size)) for size in (planes.sample_shape, planes.size))
     return Excerpt(samples, range(planes.channel_count), places)
@@ -53,25 +64,25 @@ def fitted_page(
     look: PictureSettings,
     bytes_each: float,
 ) -> bytes:
-    """The page of the largest cut that fits. How well data packs shows only when it is packed."""
-    allowed = LARGEST_UNPACKED / bytes_each
+    """The page of the largest excerpt that fits, which only packing the data can tell."""
+    allowed = _largest_unpacked() / bytes_each
     if whole.elements > allowed:
-        probe = _cut(whole, choice, centre, look, allowed * _PROBED)
+        probe = _narrowed(whole, choice, centre, look, allowed * _PROBED)
         allowed = min(allowed, _likely_to_fit(probe, len(build(probe))))
     while True:
-        cut = _cut(whole, choice, centre, look, allowed)
-        page = build(cut)
-        if len(page) <= LARGEST_PAGE or allowed < 1:
+        excerpt = _narrowed(whole, choice, centre, look, allowed)
+        page = build(excerpt)
+        if len(page) <= _largest_page() or allowed < 1:
             return page
-        allowed = min(0.9 * allowed, _likely_to_fit(cut, len(page)))
+        allowed = min(0.9 * allowed, _likely_to_fit(excerpt, len(page)))
         del page
 
 
-def _likely_to_fit(cut: Excerpt, page_size: int) -> float:
-    return 0.9 * cut.elements * LARGEST_PAGE / page_size
+def _likely_to_fit(excerpt: Excerpt, page_size: int) -> float:
+    return 0.9 * excerpt.elements * _largest_page() / page_size
 
 
-def _cut(
+def _narrowed(
     whole: Excerpt, choice: Choice, centre: Sequence[int], look: PictureSettings, allowed: float
 ) -> Excerpt:
     """Samples go first, then channels, then slices, and rows and columns last."""

@@ -1,0 +1,117 @@
+"""What decided a pooling's outputs, in the words that pictures and pages share."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import is_float
+from fracpool_cli.engine.fractional.classes import Class, classes_in_order, unlabelled_class
+from fracpool_cli.engine.fractional.frameworks import nan_policy_like
+from fracpool_cli.engine.grid import axes_of
+from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.render.figures.marks import AxisMarks
+from fracpool_cli.render.planes import Planes
+from fracpool_cli.render.views import Grids, PoolView, WeldonView
+from fracpool_cli.settings.operators import RARE_OR_FOREGROUND, WHOLE_CLASSES
+from fracpool_cli.settings.reductions import MAX, MEAN, MIN, Reduction
+
+_MOST_CLASSES_NAMED = 12
+
+
+def operator_name(view: PoolView) -> str:
+    """Such as "fractional max pooling". Grids that are not drawn go by their scheme's name."""
+    settings = view.results[0].layers.settings
+    kind = "fractional" if settings is None or settings.rule.is_random else settings.rule.name
+    return f"{kind} {view.settings.reduction.name} pooling"
+
+
+def ranked_by(view: PoolView) -> str | None:
+    """What chose the winners, unless each channel's own values did."""
+    rank_by = view.settings.rank_by
+    if view.settings.ranks_classes or rank_by in WHOLE_CLASSES:
+        return "class"
+    if isinstance(rank_by, int):
+        planes = Planes(view.source)
+        return f"channel {planes.channel_label(rank_by % planes.channel_count)}"
+    return rank_by
+
+
+def weldon_ranked_by(view: WeldonView) -> str | None:
+    rank_by = view.ranking.rank_by
+    if isinstance(rank_by, int):
+        return f"channel {Planes(view.source).channel_label(view.channels[rank_by])}"
+    return rank_by
+
+
+def is_reversed(view: PoolView, channel: int) -> bool:
+    """True if a negative scale makes the channel's lowest stored number its highest value."""
+    negative = view.statistics.negative_scale
+    return bool(negative) and negative[channel if len(negative) > 1 else 0]
+
+
+def preview_reduction(view: PoolView, channel: int) -> Reduction | None:
+    """How to shrink the input so that it keeps what this pooling keeps. None is by sampling."""
+    reduction = view.settings.reduction
+    if reduction.compares_values:
+        return MAX if reduction.keeps_highest != is_reversed(view, channel) else MIN
+    return None if reduction.has_winner else MEAN
+
+
+def output_gain(view: PoolView, grids: Grids) -> float:
+    """How many times as large as an input an output usually is: for a sum, its window's size."""
+    if not view.settings.reduction.adds_up:
+        return 1
+    return math.prod(_usual_length(windows) for grid in grids for windows in axes_of(grid))
+
+
+def _usual_length(windows: Windows) -> float:
+    axis = AxisMarks(windows)
+    extents = [axis.extent(number) for number in range(min(windows.count, 64))]
+    return sum(stop - start for start, stop in extents) / len(extents)
+
+
+def omits_nan(view: PoolView) -> bool:
+    policy = nan_policy_like(view.results[0].layers.like, view.settings)
+    return policy == "omit" and is_float(view.source.data.dtype)
+
+
+def rule_sentences(view: PoolView) -> list[str]:
+    """What a reader must know where the winner is not the number that it seems it should be."""
+    sentences = []
+    if view.settings.ranks_classes:
+        sentences += _class_sentences(view)
+    negative = view.statistics.negative_scale
+    if any(negative) and view.settings.reduction.compares_values:
+        whose = "The file's scale" if all(negative) else "Some channels' scale"
+        sentences.append(f"{whose} is negative, so a lower stored number is a larger value.")
+    return sentences
+
+
+def _class_sentences(view: PoolView) -> list[str]:
+    settings, is_8_bit = view.settings, view.source.data.dtype == np.uint8
+    masks = list((view.statistics.class_counts or {}).values())
+    orders = {tuple(classes_in_order(counts, settings, is_8_bit)) for counts in masks}
+    if isinstance(settings.priority, tuple):
+        rule = f"Classes win by the priority {','.join(map(str, settings.priority))}"
+    elif settings.priority == RARE_OR_FOREGROUND and orders and all(map(_is_binary, orders)):
+        return ["The mask is binary, so its foreground wins over 0."]
+    else:
+        rule = "The rarest class wins"
+        if settings.priority == RARE_OR_FOREGROUND and any(map(_is_binary, orders)):
+            rule += " (in a binary mask, the foreground)"
+    for counts in masks:
+        last = classes_in_order(counts, settings, is_8_bit)[-1:]
+        if last == [unlabelled_class(counts, settings, is_8_bit)]:
+            name = f"{last[0][0]:g}, which marks no label," if last[0][0] >= 0 else "no class"
+            rule += f", and {name} comes last"
+            break
+    order = orders.pop() if len(orders) == 1 else ()
+    if 1 < len(order) <= _MOST_CLASSES_NAMED and len(order[0]) == 1:
+        return [f"{rule}.", f"The order is {', '.join(f'{each[0]:g}' for each in order)}."]
+    return [f"{rule}."]
+
+
+def _is_binary(order: tuple[Class, ...]) -> bool:
+    return len(order) == 2 and not any(order[-1][:3])

@@ -83,6 +83,15 @@ struct LabelCounts {
   std::vector<Index> counts;
 };
 
+struct RelabelJob {
+  Elements in;
+  Index table_size;
+  const std::uint8_t* old_labels;  // As wide as the elements. Any other label becomes 0.
+  const std::uint8_t* new_labels;
+  Index new_itemsize;
+  std::uint8_t* out;
+};
+
 struct Side {
   Index k;
   std::uint8_t* values;  // [outer, inner, k], as is `mask`.
@@ -104,7 +113,6 @@ void sum(const SumJob& job);
 // These three compare elements by their bits alone.
 void mode(const PoolJob& job);
 LabelCounts count_labels(const Elements& in);
-void relabel(const Elements& in, const std::vector<Index>& old_labels,
-             const std::vector<Index>& new_labels, std::uint8_t* out);
+void relabel(const RelabelJob& job);
 
 }  // namespace fracpool

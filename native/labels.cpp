@@ -4,74 +4,123 @@
 namespace fracpool {
 namespace {
 
-// Call `run(label, first, count)` for whole vectors of one label, and `single(label, at)` for the
-// elements between those.
-template <class Bits, class Run, class Single>
-void each_label(const Elements in, Run run, Single single) {
-  const auto label_at = [&](Index at) { return load<Bits>(in.data + at * kSize<Bits>); };
-  const auto is_all = [&](Index at, Bits label) {
+constexpr Index kShortRun = 4;
+constexpr Index kAfterShortRun = 256;  // How many elements are then taken singly.
+
+// Where the run of equal labels that starts at `at` ends, or some place before that near the end.
+template <class Bits>
+Index end_of_run(const Elements& in, Index at) {
+  const Vector<Bits> label = splat(load<Bits>(in.data + at * kSize<Bits>));
+  for (at += 1; at + kLanes<Bits> <= in.count; at += kLanes<Bits>) {
     prefetch(in.data + at * kSize<Bits>, kAhead);
-    return at + kLanes<Bits> <= in.count &&
-           !any(load<Vector<Bits>>(in.data + at * kSize<Bits>) != label);
-  };
+    const auto differs = load<Vector<Bits>>(in.data + at * kSize<Bits>) != label;
+    if (any(differs)) {
+      return at + first_lane<Bits>(differs);
+    }
+  }
+  return at;
+}
+
+// Call `visit(label, first, count)` for runs of equal labels that together are all elements.
+template <class Bits, class Visit>
+void each_run(const Elements in, Visit visit) {
+  const auto label_at = [&](Index at) { return load<Bits>(in.data + at * kSize<Bits>); };
+  Index short_runs = 0;
   for (Index at = 0; at < in.count;) {
-    const Index first = at;
-    const Bits label = label_at(first);
-    while (is_all(at, label)) {
-      at += kLanes<Bits>;
-    }
-    if (at > first) {
-      run(label, first, at - first);
-    }
-    for (const Index end = std::min(at + kLanes<Bits>, in.count); at < end; ++at) {
-      single(label_at(at), at);
+    const Index length = end_of_run<Bits>(in, at) - at;
+    visit(label_at(at), at, length);
+    at += length;
+    short_runs = length < kShortRun ? short_runs + 1 : 0;
+    if (short_runs > 1) {  // In noise, looking for the ends of runs costs more than it saves.
+      const Index end = std::min(at + kAfterShortRun, in.count);
+#pragma GCC unroll 4
+      for (; at < end; ++at) {
+        visit(label_at(at), at, std::integral_constant<Index, 1>{});
+      }
     }
   }
 }
 
 template <class Bits>
+using Unsigned = std::make_unsigned_t<Bits>;
+
+// Labels of 8 or 16 bits are few enough to index a plain table, which is quicker than a tally.
+template <class Bits>
+constexpr bool kIsNarrow = sizeof(Bits) <= 2;
+
+template <class Bits>
 LabelCounts count_labels_of(const Elements& in) {
-  Tally<Bits> tally;
-  each_label<Bits>(
-      in, [&](Bits label, Index /*first*/, Index count) { tally[label].count += count; },
-      [&](Bits label, Index /*at*/) { tally[label].count += 1; });
   LabelCounts found;
-  for (const auto& entry : tally.entries()) {
-    found.labels.push_back(entry.label);
-    found.counts.push_back(entry.count);
+  if constexpr (kIsNarrow<Bits>) {
+    std::vector<Index> counts(Index{kHighest<Unsigned<Bits>>} + 1);
+    each_run<Bits>(in, [table = counts.data()](Unsigned<Bits> label, Index /*at*/, auto count) {
+      table[label] += count;
+    });
+    for (std::size_t label = 0; label < counts.size(); ++label) {
+      if (counts[label] > 0) {
+        found.labels.push_back(static_cast<Bits>(label));
+        found.counts.push_back(counts[label]);
+      }
+    }
+  } else {
+    Tally<Bits> tally;
+    each_run<Bits>(in, [&](Bits label, Index /*at*/, auto count) { tally[label].count += count; });
+    for (const auto& entry : tally.entries()) {
+      found.labels.push_back(entry.label);
+      found.counts.push_back(entry.count);
+    }
   }
   return found;
 }
 
-// A label that is not among the old ones becomes 0.
-template <class Bits>
-void relabel_of(const Elements& in, const std::vector<Index>& old_labels,
-                const std::vector<Index>& new_labels, std::uint8_t* out) {
-  Tally<Bits> table;
-  for (std::size_t number = 0; number < old_labels.size(); ++number) {
-    table[static_cast<Bits>(old_labels[number])].count = new_labels[number];
+// `new_label(old)` refers to a table's entry, which is 0 until it is set.
+template <class Old, class New, class Table>
+void relabel_with(const RelabelJob& job, Table new_label) {
+  for (Index at = 0; at < job.table_size; ++at) {
+    new_label(load<Old>(job.old_labels + at * kSize<Old>)) =
+        load<New>(job.new_labels + at * kSize<New>);
   }
-  const auto replaced = [&](Bits label) { return static_cast<Bits>(table[label].count); };
-  each_label<Bits>(
-      in,
-      [&](Bits label, Index first, Index count) {
-        const Vector<Bits> labels = splat(replaced(label));
-        for (Index at = first; at < first + count; at += kLanes<Bits>) {
-          store(out + at * kSize<Bits>, labels);
-        }
-      },
-      [&](Bits label, Index at) { store(out + at * kSize<Bits>, replaced(label)); });
+  std::uint8_t* const out = job.out;
+  const Index total = job.in.count;
+  each_run<Old>(job.in, [new_label, out, total](Old label, Index at, auto count) {
+    const auto replaced = static_cast<New>(new_label(label));
+    if (count == 1) {
+      return store(out + at * kSize<New>, replaced);
+    }
+    const Index end = at + count;
+    // What a vector writes past the run, later runs write over.
+    for (; at < end && at + kLanes<New> <= total; at += kLanes<New>) {
+      store(out + at * kSize<New>, splat(replaced));
+    }
+    for (; at < end; ++at) {
+      store(out + at * kSize<New>, replaced);
+    }
+  });
+}
+
+template <class Old, class New>
+void relabel_as(const RelabelJob& job) {
+  if constexpr (kIsNarrow<Old>) {
+    std::vector<New> table(Index{kHighest<Unsigned<Old>>} + 1);
+    New* const entries = table.data();
+    relabel_with<Old, New>(job, [entries](Unsigned<Old> old) -> New& { return entries[old]; });
+  } else {
+    Tally<Old> tally;
+    relabel_with<Old, New>(job, [&tally](Old old) -> Index& { return tally[old].count; });
+  }
 }
 
 }  // namespace
 
 LabelCounts count_labels(const Elements& in) {
-  return for_width(in, [&](auto bits) { return count_labels_of<decltype(bits)>(in); });
+  return for_width(in.itemsize, [&](auto bits) { return count_labels_of<decltype(bits)>(in); });
 }
 
-void relabel(const Elements& in, const std::vector<Index>& old_labels,
-             const std::vector<Index>& new_labels, std::uint8_t* out) {
-  for_width(in, [&](auto bits) { relabel_of<decltype(bits)>(in, old_labels, new_labels, out); });
+void relabel(const RelabelJob& job) {
+  for_width(job.in.itemsize, [&](auto old_bits) {
+    for_width(job.new_itemsize,
+              [&](auto new_bits) { relabel_as<decltype(old_bits), decltype(new_bits)>(job); });
+  });
 }
 
 }  // namespace fracpool

@@ -110,6 +110,20 @@ bool any(V held) {
 #endif
 }
 
+// The first lane in which a comparison held. There must be one.
+template <class T>
+Index first_lane(Vector<T> held) {
+#ifdef __AVX2__
+  return __builtin_ctz(_mm256_movemask_epi8(load<__m256i>(&held))) / kSize<T>;
+#else
+  Index lane = 0;
+  while (held[lane] == 0) {
+    ++lane;
+  }
+  return lane;
+#endif
+}
+
 // One bit for each lane of 32 or 64 bits in which a comparison held.
 template <class T>
 unsigned lane_bits(Vector<T> held) {

@@ -235,14 +235,12 @@ class Modes {
     const Index* const ends = across_.ends;
     Index window = 0;
     for (Index at = 0; at < across_.size * channels_; at += kLanes<Bits>) {
-      if (!any(load<Vector<Bits>>(&changes_[at]) != 0)) {
+      const auto changed = load<Vector<Bits>>(&changes_[at]) != 0;
+      if (!any(changed)) {
         continue;
       }
-      Index first = at;
+      const Index first = at + first_lane<Bits>(changed);
       Index last = at + kLanes<Bits> - 1;
-      while (changes_[first] == 0) {
-        ++first;
-      }
       while (changes_[last] == 0) {
         --last;
       }
@@ -357,12 +355,21 @@ class Modes {
     const Index stride = across_.mask_stride;
     const Index end = row.at + across_.ends[cell.window] * step;
     Index at = row.at + across_.starts[cell.window] * step + cell.channel;
-    for (Index place = row.place; at < end; at += step, place += stride) {
-      if (where == nullptr || where[at] == 0) {
-        auto& entry = (*tally_)[load<Bits>(data + at * kSize<Bits>)];
-        entry.count += 1;
+    const auto label = [&] { return load<Bits>(data + at * kSize<Bits>); };
+    const auto is_marked = [&] { return where != nullptr && where[at] != 0; };
+    for (Index place = row.place; at < end;) {
+      const Bits first = label();
+      const bool marked = is_marked();
+      Index run = 1;
+      for (at += step; at < end && label() == first && is_marked() == marked; at += step) {
+        ++run;
+      }
+      if (!marked) {
+        auto& entry = (*tally_)[first];
+        entry.count += run;
         entry.place = std::min(entry.place, place);
       }
+      place += run * stride;
     }
   }
 
@@ -403,7 +410,7 @@ void mode_of(const PoolJob& job) {
 }  // namespace
 
 void mode(const PoolJob& job) {
-  for_width(job.in, [&](auto bits) { mode_of<decltype(bits)>(job); });
+  for_width(job.in.itemsize, [&](auto bits) { mode_of<decltype(bits)>(job); });
 }
 
 }  // namespace fracpool

@@ -49,6 +49,12 @@ Index length_of(const Array& array, std::size_t axis) {
 
 std::uint8_t* bytes_of(const Output& array) { return static_cast<std::uint8_t*>(array.data()); }
 
+const std::uint8_t* bytes_of(const Input& array) {
+  return static_cast<const std::uint8_t*>(array.data());
+}
+
+bool is_width(Index bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
+
 bool fits(const std::optional<Output>& mask, Index count) {
   return !mask || (size_of(*mask) == count && (mask->itemsize() == 4 || mask->itemsize() == 8));
 }
@@ -56,13 +62,12 @@ bool fits(const std::optional<Output>& mask, Index count) {
 Elements elements_of(const Input& x, const std::optional<Input>& where, const Rule& rule) {
   const auto [is_unsigned, infinity, omit_nan, missing, fill] = rule;
   const auto itemsize = static_cast<Index>(x.itemsize());
-  require(itemsize == 1 || itemsize == 2 || itemsize == 4 || itemsize == 8,
-          "elements must have 1, 2, 4 or 8 bytes");
+  require(is_width(itemsize), "elements must have 1, 2, 4 or 8 bytes");
   require(x.size() > 0, "the block is empty");
   require(!where || (where->size() == x.size() && where->itemsize() == 1),
           "the marks must be a byte for each element");
-  return {static_cast<const std::uint8_t*>(x.data()),
-          where ? static_cast<const std::uint8_t*>(where->data()) : nullptr,
+  return {bytes_of(x),
+          where ? bytes_of(*where) : nullptr,
           size_of(x),
           itemsize,
           is_unsigned && infinity == 0,
@@ -231,13 +236,16 @@ std::pair<std::vector<Index>, std::vector<Index>> labels_and_counts(const Input&
   return {std::move(labels), std::move(counts)};
 }
 
-void replace_labels(const Input& x, const std::vector<Index>& old_labels,
-                    const std::vector<Index>& new_labels, const Output& out) {
-  require(old_labels.size() == new_labels.size(), "each old label needs a new one");
-  require(out.size() == x.size() && out.itemsize() == x.itemsize(),
-          "the result must be like the labels");
+void replace_labels(const Input& x, const Input& old_labels, const Input& new_labels,
+                    const Output& out) {
+  const auto itemsize = static_cast<Index>(out.itemsize());
+  require(old_labels.size() == new_labels.size() && old_labels.itemsize() == x.itemsize(),
+          "the old labels must be like the elements, and each needs a new one");
+  require(out.size() == x.size() && out.itemsize() == new_labels.itemsize() && is_width(itemsize),
+          "the result must have a new label for each element");
   const nb::gil_scoped_release unlocked;
-  relabel(labels_of(x), old_labels, new_labels, bytes_of(out));
+  relabel({labels_of(x), size_of(old_labels), bytes_of(old_labels), bytes_of(new_labels), itemsize,
+           bytes_of(out)});
 }
 
 void extremes(const Input& x, const std::optional<Input>& where, const Rule& rule,

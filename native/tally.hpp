@@ -68,10 +68,10 @@ class Tally {
   std::vector<Entry> entries_;
 };
 
-// Call `work(Bits{})` with the signed integer type that is as wide as the elements.
+// Call `work(Bits{})` with the signed integer type of that many bytes.
 template <class Work>
-auto for_width(const Elements& in, Work work) {
-  switch (in.itemsize) {
+auto for_width(Index itemsize, Work work) {
+  switch (itemsize) {
     case 1:
       return work(std::int8_t{});
     case 2:

@@ -80,6 +80,7 @@ def test_a_long_signals_windows_are_worked_out_twice_at_most_and_in_parts():
 
 def test_a_score_takes_no_memory_for_padding():
     bag = np.arange(200, dtype=np.float32).reshape(1, 50, 4)
+    fp.weldon_score(bag, 1)  # The first call imports modules, which takes memory too.
     assert peak_bytes(lambda: fp.weldon_score(bag, 100_000_000, pad_short=True)) < 1 << 20
 
 

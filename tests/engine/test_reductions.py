@@ -16,6 +16,8 @@ from fracpool_cli.settings.operators import COLOUR, PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 
 def windows(grid):
     """Each window's output position, and its places in row-major order."""
@@ -53,7 +55,7 @@ def test_classes_win_by_their_rule(seed):
     rng, rule = np.random.default_rng(seed), list(RULES)[seed % 3]
     size = tuple(rng.integers(1, [200, 25, 9][axes := seed // 3 % 3], axes + 1).tolist())
     channels = 3 if rule != "list" and rng.random() < 0.3 else 1
-    dtype = cases.pick(rng, ["uint8", ">i2", "int64", "float32", "float16"])
+    dtype = cases.pick(rng, ["uint8", ">i2", "int64", "float32", "float16", "longdouble"])
     x = rng.integers(0, 2 if channels > 1 else 6, (2, *size, channels)).astype(dtype)
     grid, nodata = cases.grid(rng, size), cases.pick(rng, [None, 1])
     settings = PoolSettings(**RULES[rule][0], rank_by=COLOUR if channels > 1 else None)
@@ -63,6 +65,32 @@ def test_classes_win_by_their_rule(seed):
     expected = slow(x.astype(values.dtype), grid, RULES[rule][1], nodata)
     assert_same(values, expected[0])
     assert_same(mask, expected[1])
+    alone = pooler._replace(masks=False).pool_whole(
+        cases.stored(rng, x), nodata and Missing(nodata)
+    )
+    assert_same(alone.values, expected[0])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "int64", "float32"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_rarest_class_wins_in_a_large_mask_of_regions_and_noise(dtype, order):
+    rng = np.random.default_rng(0)
+    classes = 100 if dtype == "uint8" else 700
+    x = rng.integers(1, classes, (30, 20)).repeat(30, 0).repeat(50, 1)
+    x[400:440] = rng.integers(1, classes, (40, 1000))
+    marks = rng.random(x.shape) < 0.3
+    strength = x - classes * np.bincount(x[~marks], minlength=classes)[x]
+    strength[marks] = -(1 << 40)
+    best = strength.reshape(450, 2, 500, 2).max((1, 3))
+    grid, missing = fp.make_grid(x.shape, ratio=2), Missing(where=marks)
+    values, _, empty = cases.pool(x.astype(dtype, order), grid, "HW", missing, priority="rare")
+    assert_same(empty, best == -(1 << 40))
+    assert_same(values[~empty], (best % classes)[~empty].astype(dtype))
+
+
+def test_both_zeros_are_one_class():
+    x = np.array([0.0, 5, -0.0, 5, -0.0, 7], np.float32)
+    assert fp.pool(x, fp.make_grid(6, 3), priority="rare", data_format="L").tolist() == [5, 5, 7]
 
 
 @pytest.mark.parametrize("rule", [{"reduce": "mode"}, {"priority": "rare"}])

@@ -57,9 +57,12 @@ def as_numbers(array: Array) -> Array:
     """The same values in a dtype that NumPy computes with quickly: 16-bit floats as float32."""
     if is_bfloat16(array.dtype):
         return np.left_shift(array.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
-    if array.dtype.kind == "f" and array.itemsize == 2:
-        return array.astype(np.float32)
-    return array.astype(native(array.dtype), copy=False)
+    return array.astype(number_dtype(array.dtype), copy=False)
+
+
+def number_dtype(dtype: DType) -> DType:
+    """The dtype that `as_numbers` gives."""
+    return np.dtype(np.float32) if dtype.itemsize == 2 and is_float(dtype) else native(dtype)
 
 
 def from_numbers(values: Array, dtype: DType) -> Array:

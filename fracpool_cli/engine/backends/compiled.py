@@ -11,7 +11,14 @@ from types import ModuleType
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, infinity_bits, is_float
+from fracpool_cli.engine.arrays.dtypes import (
+    Array,
+    DType,
+    as_numbers,
+    infinity_bits,
+    is_float,
+    packed,
+)
 from fracpool_cli.engine.backends import vectorized
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Side, Summing
 from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, has_negative_zero
@@ -21,6 +28,8 @@ _BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 _MOST_OVERLAP = 16
 # They also take memory for a window's rows and columns.
 _WIDEST_SUM = 1 << 12
+# Up to these many elements of 32 bits have an exact sum in float64.
+_LARGEST_SUM = 1 << 21
 # Up to these many additions, float32 sums of 16-bit integers are off by less than half a unit.
 _MOST_FLOAT32_ADDITIONS = 48
 
@@ -51,7 +60,7 @@ def load(portable: bool) -> Compiled | None:
 class Compiled:
     NAME = "compiled"
     TILE_ELEMENTS = 1 << 21
-    SUM_TILE_ELEMENTS = 1 << 21
+    SUM_TILE_ELEMENTS = 1 << 22
 
     def __init__(self, kernels: ModuleType) -> None:
         self.kernels = kernels
@@ -103,7 +112,7 @@ class Compiled:
         empty: Array | None,
     ) -> None:
         terms, bits = math.prod(summing.widest), 8 * block.x.itemsize
-        is_small = terms <= self.SUM_TILE_ELEMENTS and max(summing.widest) <= _WIDEST_SUM
+        is_small = terms <= _LARGEST_SUM and max(summing.widest) <= _WIDEST_SUM
         if is_small and _overlap(block, cuts) <= _MOST_OVERLAP:
             if any(cut.weights for cut in cuts):
                 # The rows of a window are added first, and then its columns.
@@ -121,6 +130,15 @@ class Compiled:
                 _hand_over((into, marks), (values, empty))
                 return
         vectorized.sum_windows(block, cuts, rule, summing, values, empty)
+
+    def count_labels(self, labels: Array) -> tuple[Array, Array]:
+        distinct, counts = self.kernels.count_labels(packed(labels))
+        return np.array(distinct, labels.dtype), np.array(counts, np.int64)
+
+    def relabel(self, labels: Array, old: Array, new: Array, out: Array) -> None:
+        written = _contiguous(out, None)
+        self.kernels.relabel(packed(labels), packed(old), _bits(packed(new)), _bits(written[0]))
+        _hand_over(written, (out, None))
 
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
         high, low = _contiguous(*sides[0]), _contiguous(*sides[1])

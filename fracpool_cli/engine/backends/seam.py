@@ -121,6 +121,12 @@ class Backend(Protocol):
         Raises `OverflowError` if a sum does not fit the dtype of `values`.
         """
 
+    def count_labels(self, labels: Array) -> tuple[Array, Array]:
+        """The distinct labels in any order, and how often each occurs. Labels are never floats."""
+
+    def relabel(self, labels: Array, old: Array, new: Array, out: Array) -> None:
+        """Write the `new` integer for each `old` label of one or more, and 0 for others."""
+
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
         """Write the highest and the lowest along the middle of a packed `[outer, length, inner]`.
 

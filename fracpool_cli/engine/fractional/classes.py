@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, number_dtype
+from fracpool_cli.engine.arrays.missing import Missing, held_value
 from fracpool_cli.engine.arrays.pixels import ranking_missing, ranking_plane
+from fracpool_cli.engine.fractional.labels import as_labels, as_pixels, count_labels, relabel
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.settings.operators import COLOUR, ONE_HOT, RARE_OR_FOREGROUND, PoolSettings
 
@@ -35,11 +36,19 @@ def count_classes(
     """Add the pixels of a block that lies at `corner`. NaN and what is missing are no class."""
     x, missing = _class_values(x, layout, settings, missing)
     coloured = _is_coloured(layout, settings)
+    pixels, marks = _channels_last(x, layout, coloured), _marks(x, layout, coloured, missing)
     for place, box in _masks(x.shape, layout, coloured, corner):
-        classes, which, lengths = _runs(x, box, layout, coloured, missing)
-        counts = np.bincount(which, lengths, len(classes)).astype(np.int64).tolist()
-        found = {each: n for each, n in zip(classes, counts, strict=True) if each is not None}
-        into.setdefault(place, Counter()).update(found)
+        labels = as_labels(pixels[box])
+        if marks is not None:
+            labels = labels[~marks[box]]
+        counter = into.setdefault(place, Counter())
+        if labels.size == 0:
+            continue
+        distinct, counts = count_labels(labels)
+        found = as_pixels(distinct, x.dtype, pixels.shape[-1])
+        is_class = ~np.isnan(found).any(1) & ~_is_nodata(found, x.dtype, missing).all(1)
+        classes = map(tuple, found[is_class].tolist())
+        counter.update(dict(zip(classes, counts[is_class].tolist(), strict=True)))
 
 
 def class_ranks(
@@ -54,17 +63,36 @@ def class_ranks(
     is_8_bit = x.dtype == np.uint8
     x, missing = _class_values(x, layout, settings, missing)
     coloured = _is_coloured(layout, settings)
-    shape = [
-        1 if coloured and letter == "C" else n for n, letter in zip(x.shape, layout, strict=True)
-    ]
-    ranks = np.empty(shape, np.min_scalar_type(max(map(len, class_counts.values()))))
+    pixels, marks = _channels_last(x, layout, coloured), _marks(x, layout, coloured, missing)
+    dtype = np.min_scalar_type(max(map(len, class_counts.values())))
+    ranks = np.empty_like(pixels[..., 0], dtype)
     for place, box in _masks(x.shape, layout, coloured, corner):
-        ordered = classes_in_order(class_counts[place], settings, is_8_bit)
-        order: dict[Class | None, int] = {each: rank for rank, each in enumerate(ordered[::-1], 1)}
-        classes, which, lengths = _runs(x, box, layout, coloured, missing)
-        table = np.array([order.get(each, 0) for each in classes], ranks.dtype)
-        ranks[box] = np.repeat(table[which], lengths).reshape(ranks[box].shape)
+        if classes := classes_in_order(class_counts[place], settings, is_8_bit):
+            labels = as_labels(np.array(classes, number_dtype(x.dtype)))
+            relabel(as_labels(pixels[box]), labels, _ranks(classes, dtype), ranks[box])
+        else:
+            ranks[box] = 0
+    if marks is not None:
+        ranks[marks] = 0
     return ranks
+
+
+def classes_of_ranks(
+    ranks: Array,
+    layout: str,
+    settings: PoolSettings,
+    fill: Array,
+    corner: Sequence[int],
+    class_counts: ClassCounts,
+) -> Array:
+    """The reverse of `class_ranks`, for integer classes of the dtype of `fill`, which 0 becomes."""
+    values = np.empty_like(ranks, fill.dtype)
+    for place, box in _masks(ranks.shape, layout, False, corner):
+        classes = classes_in_order(class_counts[place], settings, fill.dtype == np.uint8)
+        old = np.append(_ranks(classes, ranks.dtype), np.zeros(1, ranks.dtype))
+        new = np.append(np.array(classes, fill.dtype), fill)
+        relabel(as_labels(ranks[box][..., None]), as_labels(old[:, None]), new, values[box])
+    return values
 
 
 def vanished(before: ClassCounts, after: ClassCounts) -> list[Class]:
@@ -128,6 +156,7 @@ def _class_values(
 def _masks(
     shape: Sequence[int], layout: str, coloured: bool, corner: Sequence[int]
 ) -> Iterator[tuple[tuple[int, ...], Box]]:
+    """Each mask in a block: its key in `ClassCounts`, and its box."""
     apart = [axis for axis, letter in enumerate(layout) if letter in ("N" if coloured else "NC")]
     for index in np.ndindex(*(shape[axis] for axis in apart)):
         at = dict(zip(apart, index, strict=True))
@@ -135,28 +164,26 @@ def _masks(
         yield tuple(corner[axis] + at[axis] for axis in apart), box
 
 
-def _runs(
-    x: Array, box: Box, layout: str, coloured: bool, missing: Missing | None
-) -> tuple[list[Class | None], Array, Array]:
-    """One mask as runs of equal pixels, which are few: its classes, and each run's and length."""
-    mask, (value, where) = as_numbers(x[box]), missing.part(x.shape, box) if missing else Missing()
-    channels = list(np.moveaxis(mask, layout.index("C"), 0)) if coloured else [mask]
-    marks = [] if where is None else [where.all(layout.index("C")) if coloured else where]
-    columns = [each.reshape(-1) for each in channels + marks]
-    changes = np.ones(len(columns[0]), bool)
-    np.not_equal(columns[0][1:], columns[0][:-1], changes[1:])
-    for column in columns[1:]:
-        changes[1:] |= column[1:] != column[:-1]
-    starts = np.flatnonzero(changes)
-    pixels = np.stack([column[starts] for column in columns[: len(channels)]], 1)
-    absent = is_missing(pixels, Missing(value)).all(1) | (pixels != pixels).any(1)
-    absent |= columns[-1][starts] if marks else False
-    present = pixels[~absent] if coloured else pixels[~absent, 0]
-    found, inverse = np.unique(present, return_inverse=True, axis=0 if coloured else None)
-    which = np.zeros(len(starts), np.intp)
-    which[~absent] = inverse.reshape(-1) + 1
-    classes: list[Class | None] = [
-        None,
-        *map(tuple, found.reshape(len(found), len(channels)).tolist()),
-    ]
-    return classes, which, np.diff(starts, append=len(changes))
+def _ranks(classes: Sequence[Class], dtype: DType) -> Array:
+    """For classes that are in order, with the winner first."""
+    return np.arange(len(classes), 0, -1).astype(dtype)
+
+
+def _channels_last(x: Array, layout: str, coloured: bool) -> Array:
+    """`x` with one more axis at the end, for a class's channels. Colours move theirs there."""
+    return x[..., None].swapaxes(layout.index("C"), -1) if coloured else x[..., None]
+
+
+def _marks(x: Array, layout: str, coloured: bool, missing: Missing | None) -> Array | None:
+    """Which pixels are marked as missing. A colour is only if all its channels are."""
+    if missing is None or missing.where is None:
+        return None
+    return np.asarray(
+        _channels_last(np.broadcast_to(missing.where, x.shape), layout, coloured).all(-1)
+    )
+
+
+def _is_nodata(numbers: Array, dtype: DType, missing: Missing | None) -> Array:
+    """Which of some numbers equal the missing value, as elements of `dtype` hold it."""
+    held = None if missing is None else held_value(missing.value, dtype)
+    return np.zeros(numbers.shape, bool) if held is None else np.equal(numbers, as_numbers(held))

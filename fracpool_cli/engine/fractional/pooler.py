@@ -24,7 +24,12 @@ from fracpool_cli.engine.fractional.alpha import (
 )
 from fracpool_cli.engine.fractional.by_plane import pool_planes
 from fracpool_cli.engine.fractional.classes import ClassCounts, count_classes
-from fracpool_cli.engine.fractional.ranks import ranks_of, winners_at
+from fracpool_cli.engine.fractional.ranks import (
+    ranks_name_classes,
+    ranks_of,
+    winners_at,
+    winning_classes,
+)
 from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.fractional.running_means import running_means
 from fracpool_cli.engine.fractional.statistics import ImageStatistics
@@ -148,6 +153,12 @@ class Pooler(NamedTuple):
         ranks = ranks_of(region, corner, settings, self.statistics)
         if ranks is None:
             values, mask, empty = self._through_layers(region, layers, settings, self.masks)
+        elif not self.masks and ranks_name_classes(region, settings):
+            # Without a mask to find, pooling is several times as fast.
+            best = self._through_layers(ranks._replace(missing=Missing()), layers, settings, False)
+            values, mask, empty = winning_classes(
+                region, best.values, corner, settings, self.statistics
+            )
         else:
             found = self._through_layers(ranks, layers, settings, True).mask
             assert found is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,13 +11,13 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.arrays.indices import Cutout
+from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.backends.seam import Block, Cut
-from fracpool_cli.engine.fractional.regions import Region, by_axis
-from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.windows import AT_ONCE
+from fracpool_cli.engine.fractional.regions import Region
+from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grids.windows import AT_ONCE, Windows
 from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import (
-    Axes,
     Box,
     at_most,
     boxes,
@@ -27,6 +28,8 @@ from fracpool_cli.engine.tiles import (
 )
 
 _ONE_TILE = 1 << 16
+_MOST_KEPT_WINDOWS = 1 << 13
+_MOST_KEPT_TILES = 32
 
 
 class Tile(NamedTuple):
@@ -52,49 +55,82 @@ def pool_tiles(
     `pool(block, tile, values, second)` writes one tile of both.
     """
     x, layout, cutout, (_, where) = region
-    order, axes = memory_order(x), by_axis(grid, layout)
-    marks = None if where is None else np.broadcast_to(where, x.shape).transpose(order)
-    x = x.transpose(order)
-    tiling = _Tiling(tuple([axes[axis] for axis in order]), order, cutout)
-    values = np.empty(output_shape(x.shape, tiling.axes), dtype)
-    second = None if second_dtype is None else np.empty(values.shape, second_dtype)
+    plan = plan_tiles(grid, layout, x.shape, memory_order(x), cutout, share(x.size, tile_elements))
+    marks = None if where is None else np.broadcast_to(where, x.shape).transpose(plan.order)
+    x = x.transpose(plan.order)
+    values = np.empty(plan.shape, dtype)
+    second = None if second_dtype is None else np.empty(plan.shape, second_dtype)
 
-    def pool_one(tile: Tile) -> None:
+    def pool_one(number: int) -> None:
+        tile = plan.tile(number)
         block = Block(x[tile.source], None if marks is None else marks[tile.source])
         pool(block, tile, values[tile.box], None if second is None else second[tile.box])
 
-    if x.size <= _ONE_TILE:
-        pool_one(_only_tile(tiling, values.shape))
-    else:
-        counts = tile_shape(x.shape, tiling.axes, share(x.size, tile_elements))
-        counts = at_most(within_cache(counts, tiling.axes), tiling.axes, AT_ONCE)
-        parallel_map(lambda box: pool_one(tiling.tile(box)), boxes(values.shape, counts))
-    back = [order.index(axis) for axis in range(x.ndim)]
-    return values.transpose(back), None if second is None else second.transpose(back)
+    parallel_map(pool_one, range(len(plan.boxes)))
+    return values.transpose(plan.back), None if second is None else second.transpose(plan.back)
 
 
-class _Tiling(NamedTuple):
-    """An input's axes in memory order, which is `order`."""
+class TilePlan:
+    """The tiles for inputs of one shape and memory order. All its axes are in that order."""
 
-    axes: Axes
-    order: tuple[int, ...]
-    cutout: Cutout
+    def __init__(
+        self,
+        windows: tuple[Windows, ...],
+        layout: str,
+        shape: tuple[int, ...],
+        order: tuple[int, ...],
+        cutout: Cutout,
+        elements: int,
+    ) -> None:
+        self.order = order
+        self.back = [order.index(axis) for axis in range(len(order))]
+        """Transposes a result into the layout's order."""
+        self._pooled = {self.back[a]: w for a, w in zip(pooled_axes(layout), windows, strict=True)}
+        self._cutout = cutout
+        lengths = [shape[axis] for axis in order]
+        axes = [self._pooled.get(axis) for axis in range(len(order))]
+        self.shape = counts = output_shape(lengths, axes)
+        """The result's."""
+        if math.prod(shape) > _ONE_TILE:
+            counts = at_most(within_cache(tile_shape(lengths, axes, elements), axes), axes, AT_ONCE)
+        self.boxes = boxes(self.shape, counts)
+        self._kept: dict[int, Tile] | None = {} if _is_worth_keeping(windows) else None
 
-    def tile(self, box: Box) -> Tile:
+    def tile(self, number: int) -> Tile:
+        if self._kept is not None and number in self._kept:
+            return self._kept[number]
+        box, cutout = self.boxes[number], self._cutout
         source, cuts, corner = list(box), [], 0
-        in_layout_order = sorted(range(len(box)), key=self.order.__getitem__)
-        pooled = [(axis, windows) for axis in in_layout_order if (windows := self.axes[axis])]
-        places = zip(pooled, self.cutout.strides, self.cutout.origin, strict=True)
+        places = zip(self._pooled.items(), cutout.strides, cutout.origin, strict=True)
         for (axis, windows), stride, origin in places:
             first, last = box[axis].start, box[axis].stop
             start, starts, ends = windows.own(first, last)
             source[axis] = slice(start, start + int(ends[-1]))
             cuts.append(Cut(axis, starts, ends, stride, windows.weights(first, last)))
             corner += (origin + start) * stride
-        return Tile(box, tuple(source), cuts, corner)
+        tile = Tile(box, tuple(source), cuts, corner)
+        if self._kept is not None and number < _MOST_KEPT_TILES:
+            self._kept[number] = tile
+        return tile
 
 
-@lru_cache(maxsize=16)
-def _only_tile(tiling: _Tiling, pooled_shape: tuple[int, ...]) -> Tile:
-    """Cached, since planning for a small input takes longer than pooling it."""
-    return tiling.tile(tuple([slice(0, n) for n in pooled_shape]))
+def plan_tiles(
+    grid: Grid,
+    layout: str,
+    shape: tuple[int, ...],
+    order: tuple[int, ...],
+    cutout: Cutout,
+    elements: int,
+) -> TilePlan:
+    """Tiles of about that many elements. Inputs often come alike, so recent plans are kept."""
+    windows = axes_of(grid)
+    make = _recent_plan if _is_worth_keeping(windows) else TilePlan
+    return make(windows, layout, shape, order, cutout, elements)
+
+
+_recent_plan = lru_cache(maxsize=16)(TilePlan)
+
+
+def _is_worth_keeping(windows: tuple[Windows, ...]) -> bool:
+    """False for an axis so long that its windows take memory like the data."""
+    return all(axis.count <= _MOST_KEPT_WINDOWS for axis in windows)

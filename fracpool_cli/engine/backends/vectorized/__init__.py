@@ -1,6 +1,7 @@
 """The NumPy backend. It serves every dtype, and defines the results."""
 
 from fracpool_cli.engine.backends.vectorized.extremes import extremes
+from fracpool_cli.engine.backends.vectorized.labels import count_labels, relabel
 from fracpool_cli.engine.backends.vectorized.modes import mode_windows
 from fracpool_cli.engine.backends.vectorized.sums import sum_windows
 from fracpool_cli.engine.backends.vectorized.windows import pool_windows
@@ -9,9 +10,11 @@ __all__ = [
     "NAME",
     "SUM_TILE_ELEMENTS",
     "TILE_ELEMENTS",
+    "count_labels",
     "extremes",
     "mode_windows",
     "pool_windows",
+    "relabel",
     "sum_windows",
 ]
 

@@ -47,6 +47,8 @@ class Image:
     """
     ranks: Array | None = None
     """The file's array that `--rank-by` names."""
+    bag_name: str | None = None
+    """Its name, if it is one of a file's named bags."""
 
     @classmethod
     def held(cls, header: Header, load: Callable[[], Array]) -> Image:

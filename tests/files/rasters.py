@@ -1,4 +1,4 @@
-"""GeoTIFF and netCDF as their own libraries write them, and pooling as a plain loop over a saved grid."""
+"""Files as GDAL and netCDF4 write them, and pooling as a plain loop over a saved grid."""
 
 import itertools
 import json

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import shutil
 import tempfile
@@ -35,6 +36,8 @@ _DRIVERS = {
     "webp": "WEBP",
     "pnm": "PNM",
 }
+_THREADS_FROM = 1 << 16
+"""Pixels in a strip or tile. On smaller ones, GDAL's threads cost more time than they save."""
 
 logging.getLogger("rasterio").addHandler(logging.NullHandler())
 
@@ -118,8 +121,11 @@ def _unusable(sidecar: str) -> FracpoolError:
 
 
 def _opened(name: str, kind: str, stack: ExitStack) -> Any:
-    options = {"num_threads": thread_count()} if kind == "tiff" else {}
-    dataset = rasterio.open(name, driver=_DRIVERS[kind], **options)
+    dataset = rasterio.open(name, driver=_DRIVERS[kind])
+    block, whole = math.prod(dataset.block_shapes[0]), math.prod(dataset.shape)
+    if kind == "tiff" and _THREADS_FROM <= block < whole:
+        dataset.close()
+        dataset = rasterio.open(name, driver=_DRIVERS[kind], num_threads=thread_count())
     stack.callback(dataset.close)
     if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
         raise FracpoolError(

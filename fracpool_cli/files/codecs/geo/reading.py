@@ -7,8 +7,8 @@ import math
 import os
 import re
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -44,12 +44,14 @@ _DOMAINS_IN_PIXELS = re.compile(r"GEOLOCATION|IMD|TRE|xml:.*|json:.*")
 _TABLES = {b"<CategoryNames": "category names", b"<GDALRasterAttributeTable": "attribute table"}
 _SPARSEST = 1 << 16
 """More pixels than this for each byte of a file, and it mostly does not store them."""
+Span = tuple[int, int]
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image | None:
     """None if GDAL finds nothing beyond a plain picture, as when a sidecar has only statistics."""
     with ExitStack() as stack, gdal():
-        dataset = open_dataset(file.name, kind, stack)
+        with _naming_the_cause():
+            dataset = open_dataset(file.name, kind, stack)
         if not _says_more(dataset, file.name):
             return None
         _check_file(file, kind, settings)
@@ -212,13 +214,23 @@ def _image(dataset: Any, header: Header, settings: ReadSettings, stack: ExitStac
         check_pixels(pixels, settings, "pixels that it mostly does not store")
     lock = threading.Lock()  # A dataset serves one thread at a time.
 
-    def reader(read_window: Callable[[Any], Array], bands: int, dtype: DType) -> Reader:
-        """From rasterio's `[bands, rows, columns]` to boxes of the header's axes."""
+    def values_in(rows: Span, columns: Span) -> Array:
+        values = np.empty((rows[1] - rows[0], columns[1] - columns[0], dataset.count), header.dtype)
+        dataset.read(out=np.moveaxis(values, -1, 0), window=(rows, columns))
+        return values
+
+    def invalid_in(rows: Span, columns: Span) -> Array:
+        bands = None if header.masked_by_channel else [1]
+        invalid: Array = dataset.read_masks(bands, window=(rows, columns)) == 0
+        return np.moveaxis(invalid, 0, -1)
+
+    def reader(read_window: Callable[[Span, Span], Array], bands: int, dtype: DType) -> Reader:
+        """From windows of all bands to boxes of the header's axes."""
 
         def unpack(box: Box) -> Array:
-            window = [part.indices(n)[:2] for part, n in zip(box, dataset.shape, strict=False)]
-            with lock, gdal():
-                return np.moveaxis(_with_cause(read_window, tuple(window)), 0, -1)
+            rows, columns = box[0].indices(dataset.height)[:2], box[1].indices(dataset.width)[:2]
+            with lock, gdal(), _naming_the_cause():
+                return read_window(rows, columns)
 
         shape = (*dataset.shape, bands)
         if in_strips:
@@ -233,23 +245,19 @@ def _image(dataset: Any, header: Header, settings: ReadSettings, stack: ExitStac
 
         return read_box
 
-    def read_invalid(window: Any) -> Array:
-        bands = None if header.masked_by_channel else [1]
-        return np.asarray(dataset.read_masks(bands, window=window) == 0)
-
+    order = tuple(range(len(header.axes))) if in_strips else None
+    image = Image(header, reader(values_in, dataset.count, header.dtype), order)
+    if not header.masked:
+        return image
     masks = dataset.count if header.masked_by_channel else 1
-    return Image(
-        header,
-        reader(lambda window: dataset.read(window=window), dataset.count, header.dtype),
-        tuple(range(len(header.axes))) if in_strips else None,
-        invalid=reader(read_invalid, masks, np.dtype(bool)) if header.masked else None,
-    )
+    return replace(image, invalid=reader(invalid_in, masks, np.dtype(bool)))
 
 
-def _with_cause(read_window: Callable[[Any], Array], window: Any) -> Array:
+@contextmanager
+def _naming_the_cause() -> Iterator[None]:
     """rasterio's own error only points to GDAL's, which names a temporary path."""
     try:
-        return read_window(window)
+        yield
     except OSError as error:
         cause: BaseException = error
         while cause.__cause__:

@@ -48,7 +48,7 @@ def test_ranks_and_tiles_point_at_each_other(fracpool, visit):
     middling = np.argsort(scores)[40]
     assert "Not kept" in reader.point(0, *cell_of(coords[middling]))
     assert np.float32(reader.value) == scores[middling]
-    assert "No tile" in reader.point(0, 1, 1)
+    assert "No tile" in reader.point(0, 1, 1) and "missing" not in reader.text(".legend")
 
 
 def test_a_fixed_range_fixes_the_colours(fracpool, visit):

@@ -123,6 +123,7 @@ class Marks:
         self.lattice, self.axes = lattice, (y, x)
         self._colours, self._example = colours, example
         self.rows, self.columns = y.meeting(lattice.y.elements), x.meeting(lattice.x.elements)
+        # For rows and then for columns: the axis, its ruler, and the windows that are in view.
         self._parts = list(zip(self.axes, lattice, (self.rows, self.columns), strict=True))
         self.legible = all(len(seen) * LEAST_STEP <= ruler.pixels for _, ruler, seen in self._parts)
         self.overlapping = self.legible and any(
@@ -174,7 +175,7 @@ class Marks:
                 band = self._band(across, ruler.at(gap.start), ruler.at(gap.stop))
                 scene.add(Fill(band, PAPER, 0.6))
             for at in sorted({ruler.at(edge) for number in seen for edge in axis.extent(number)}):
-                scene.add(Fill(self._band(across, at, at + 1), EDGE, 0.6))
+                scene.add(Fill(self._band(across, at, at + 1), EDGE, 0.8 if self.legible else 0.5))
 
     def draw_moved_edges(self, scene: Scene) -> bool:
         """True if there are any."""

@@ -11,7 +11,7 @@ Cell = tuple[int, int]
 
 MOST_ENLARGED = 60
 """So few cells get outlines that are easy to find. More would hide the map beneath."""
-_LEAST_SIDE = 9
+_LEAST_SIDE = 12
 
 
 def outline_cells(
@@ -23,10 +23,10 @@ def outline_cells(
     first = rect_of(*next(iter(cells)))
     side = min(first.right - first.left, first.bottom - first.top)
     if side < _LEAST_SIDE and len(cells) <= MOST_ENLARGED:
-        margin = (_LEAST_SIDE - side) // 2 + 2
-        lines = [line for cell in cells for line in _sides(rect_of(*cell).grown(margin), 2)]
+        margin = (_LEAST_SIDE - side) // 2 + 3
+        lines = [line for cell in cells for line in _sides(rect_of(*cell).grown(margin), 3)]
     else:
-        width = min(max(side // 7, 1), 4)
+        width = min(max(side // 7, 3 if len(cells) <= MOST_ENLARGED else 1), 4)
         lines = list(_boundary(set(cells), rect_of, width))
     if side >= _LEAST_SIDE or len(cells) <= MOST_ENLARGED:
         scene.add(*(Fill(line.grown(1), INK) for line in lines))

@@ -4,7 +4,7 @@ import { button, fill, group, h, icon } from "./dom.js";
 import { numbersIn } from "./spans.js";
 
 export class Differences {
-  /** `onTurn` is called with a difference's sample and channel, and our instance or -1. */
+  /** `onTurn` is called with a difference's sample and channel, our instance or -1, and its rank. */
   constructor(data, source, onTurn) {
     Object.assign(this, data, { source, onTurn, current: 0, listed: data.ours.shape[0] });
     this.words = h("p", { ariaLive: "polite" });
@@ -23,7 +23,9 @@ export class Differences {
       this.series.at([axis, ...at]),
     );
     const instance = this.ourMask ? Number(this.ourMask.at(at)) : -1;
-    this.onTurn(series, instance);
+    const side = this.isLow?.at(at) ? "lowest" : "highest";
+    const rank = this.ranks && Number(this.ranks.at(at));
+    this.onTurn(series, instance, side, rank);
     let [ours, theirs] = [this.ours.text(at), this.theirs.text(at)];
     if (this.ourMask) ours += instance < 0 ? " (padding)" : `, instance ${instance}`;
     if (this.theirMask) theirs += `, instance ${this.theirMask.text(at)}`;
@@ -32,18 +34,16 @@ export class Differences {
     fill(
       this.words,
       h("b", {}, `${count}${held}: `),
-      `${this.#where(series)}. Ours is ${ours}. `,
+      `${this.#where(series, side, rank)}. Ours is ${ours}. `,
       h("b.wrong", {}, `Theirs is ${theirs}.`),
     );
   }
 
-  #where(series) {
+  #where(series, side, rank) {
     const { source } = this;
     const parts = source.sampleNouns.map((noun, axis) => `${noun} ${series[axis]}`);
     if (source.channelCount > 1) parts.push(`channel ${source.labelOf(series.at(-1))}`);
     if (!this.ranks) return [...parts, `the score at k = ${this.k}`].join(", ");
-    const side = this.isLow.at([this.current]) ? "lowest" : "highest";
-    const rank = Number(this.ranks.at([this.current])).toLocaleString("en");
-    return [...parts, `rank ${rank} of the ${side}`].join(", ");
+    return [...parts, `rank ${rank.toLocaleString("en")} of the ${side}`].join(", ");
   }
 }

@@ -7,6 +7,7 @@ import { capitalised, counted, distinctTexts, shortText, spansText } from "./tex
 import { windowFigure } from "./window-table.js";
 
 const MOST_NAMED = 4;
+const MOST_COMPARED = 40;
 const MOST_SEARCHED = 10000;
 
 /** The operator in a few sentences. */
@@ -110,6 +111,7 @@ function originWords({ source, result, output, rule }, members) {
   const noun = rule.lumaWeights ? "pixel" : "value";
   let what = rule.resultWord ? `the ${rule.resultWord}` : "one";
   if (rule.isReversed) what += ", once scaled,";
+  if (result.weighted) what = `the weighted ${rule.noun}`;
   if (!members) return [`It is ${what} of the ${noun}s that count in `, where, "."];
   const counting = thatCount(members);
   if (counting.some(({ weight }) => weight !== 1)) what = `the weighted ${rule.noun}`;
@@ -144,11 +146,8 @@ function whyItWon({ source, rule }, winner, members) {
   }
   let words = "";
   if (rule.lumaWeights || rule.rankChannel !== null) {
-    const texts = distinctTexts(
-      members.map(({ key }) => key),
-      5,
-    );
-    words = `, with ${texts[members.indexOf(best)]} in ${rule.rankedBy}`;
+    const keys = [best, ...members.slice(0, MOST_COMPARED)].map(({ key }) => key);
+    words = `, with ${distinctTexts(keys, 5)[0]} in ${rule.rankedBy}`;
   }
   if (equals.length < 2) return words;
   const isFirst = equals.every(

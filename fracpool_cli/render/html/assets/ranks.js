@@ -62,7 +62,7 @@ export class Ranks {
       const unlisted = Math.min(this.steps[this.step], side.k) - ranks.length;
       // Padding is no instance, so it is listed only where theirs differs.
       const listed = ranks.filter(({ instance, entry }) => instance >= 0 || this.#differs(entry));
-      return { name: side.name, ranks: listed, unlisted };
+      return { name: side.name, ranks: listed, values: ranks.map(({ value }) => value), unlisted };
     });
     this.all = this.shown.flatMap(({ ranks }) => ranks);
     fill(this.outcome, this.alpha === null ? this.#vector() : this.#score());
@@ -76,6 +76,14 @@ export class Ranks {
       const isLit = own === instance && own >= 0;
       row.ariaCurrent = isLit;
       if (isLit) scrollWithin(row.closest("ol"), row);
+    }
+  }
+
+  /** Bring a rank's row into view and mark it, if it is listed. */
+  showRank(side, rank) {
+    for (const each of this.all) {
+      each.row.ariaCurrent = each.side === side && each.rank === rank;
+      if (each.side === side && each.rank === rank) scrollWithin(each.row.closest("ol"), each.row);
     }
   }
 
@@ -169,13 +177,10 @@ export class Ranks {
   }
 
   #vector() {
-    const chips = this.shown.map(({ name, ranks, unlisted }) => {
-      const values = ranks.slice(0, MOST_IN_VECTOR).map(({ value }) => value);
-      return [
-        distinctTexts(values, 5).map((text) => h(`span.${name}`, {}, text)),
-        (ranks.length > MOST_IN_VECTOR || unlisted > 0) && h("span", {}, "…"),
-      ];
-    });
+    const chips = this.shown.map(({ name, values, unlisted }) => [
+      distinctTexts(values.slice(0, MOST_IN_VECTOR), 5).map((text) => h(`span.${name}`, {}, text)),
+      (values.length > MOST_IN_VECTOR || unlisted > 0) && h("span", {}, "…"),
+    ]);
     const several = this.source.channels.length > 1;
     const name = several ? "Descriptor: this channel's part" : "Descriptor";
     return [h("h2", {}, name), h("div.vector", {}, chips)];

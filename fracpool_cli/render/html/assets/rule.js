@@ -2,7 +2,7 @@
 
 import { holds, lengthOf, numbersIn, placesIn, product, sum } from "./spans.js";
 
-const MOST_EXPLAINED = 10000;
+const MOST_EXPLAINED = 2500;
 
 export class Rule {
   /** `data` has the reduction's row of traits, and the rest of what html/pooling.py knows. */

@@ -3,6 +3,9 @@
 import { Plane } from "./plane.js";
 import { flatIndex, holds, middleOf, placeOfIndex, samePlace } from "./spans.js";
 
+/** In place of a flag for a missing value: nothing to show, and nothing for the legend. */
+const NO_TILE = 2;
+
 /** Instances that are the elements of an image or volume. */
 export class ImageSheet {
   constructor(source) {
@@ -67,7 +70,7 @@ export class TileSheet {
     const [rows, columns] = [cells.part([0]), cells.part([1])];
     const shown = new Int32Array(size[0] * size[1]).fill(-1);
     const values = new bag.values.constructor(shown.length);
-    const missing = new Uint8Array(shown.length).fill(1);
+    const missing = new Uint8Array(shown.length).fill(NO_TILE);
     rows.forEach((row, tile) => {
       const at = row * size[1] + columns[tile];
       if (row < 0 || (!missing[at] && (bag.missing?.[tile] || bag.values[tile] < values[at])))

@@ -64,12 +64,18 @@ class WeldonPage {
       });
     }
     if (data.differences) {
-      this.differences = new Differences(data.differences, source, (series, instance) => {
-        source.choose(series);
-        this.ranks.resetK();
-        this.#showSeries();
-        if (instance >= 0) this.#choose(instance, true);
-      });
+      this.differences = new Differences(
+        data.differences,
+        source,
+        (series, instance, side, rank) => {
+          source.choose(series);
+          this.ranks.resetK();
+          this.#showSeries();
+          if (instance >= 0) this.#choose(instance, true);
+          // Rows have a height to scroll by only once the page is laid out.
+          if (rank) requestAnimationFrame(() => this.ranks.showRank(side, rank));
+        },
+      );
     }
   }
 
@@ -85,7 +91,7 @@ class WeldonPage {
     const makes =
       ranks.alpha === null ? "their values are its descriptor" : "their means make its score";
     const introduction = `Only a ${whole}'s most extreme ${parts} are kept, and ${makes}. `;
-    const invitation = h("b", {}, "Point at a rank or at any cell, or lower k.");
+    const invitation = h("b", {}, "Point at a rank or a cell, click to hold it, or lower k.");
     const choices = [
       source.controls(() => this.#showSeries()),
       this.#slices(),

@@ -14,9 +14,11 @@ const LIMITS_WITH_NOTES = [1, 2, 4, 6];
 export function windowFigure(state, members) {
   const { source, result, output, planes, rule } = state;
   const [window, winner] = [result.window(output), result.winner(output)];
-  const noteOf = noteWriter(state, members);
-  const box = shownPart(state, window, winner, Boolean(noteOf));
-  const byPlace = new Map(members?.map((member) => [String(member.place), member]));
+  const hasNotes = Boolean(members) && (hasWeights(members) || ranksByOthers(state));
+  const box = shownPart(state, window, winner, hasNotes);
+  const shown = members?.filter(({ place }) => holds(box, place)) ?? [];
+  const byPlace = new Map(shown.map((member) => [String(member.place), member]));
+  const notes = hasNotes ? notesFor(rule, shown, hasWeights(members)) : [];
   const inputs = placesIn(box).filter((place) => holds(source.placeBox, place));
   const outputValue = result.raster.values.number(source.index(output));
   const values = inputs.map((place) => source.raster.values.number(source.index(place)));
@@ -29,7 +31,7 @@ export function windowFigure(state, members) {
     const leftOut = member ? member.leftOut : rule.reasonLeftOut(place);
     const won = Boolean(winner) && samePlace(place, winner);
     const cell = valueCell(plane, place, texts.get(String(place)));
-    if (noteOf && !leftOut) cell.append(h("small", {}, noteOf(member)));
+    if (hasNotes && !leftOut) cell.append(h("small", {}, notes[shown.indexOf(member)]));
     cell.classList.toggle("won", won);
     cell.classList.toggle("pointed", state.side === "input" && samePlace(place, state.input));
     cell.classList.toggle("uncounted", !won && (Boolean(leftOut) || !result.reads(output, place)));
@@ -54,19 +56,18 @@ export function windowFigure(state, members) {
   return h("figure", { ariaHidden: true }, row, caption);
 }
 
-/** A function from a member to its weight or to the number that ranked it. Null if it has neither. */
-function noteWriter({ rule, source }, members) {
-  if (!members) return null;
-  if (members.some(({ weight, leftOut }) => !leftOut && weight !== 1)) {
-    return ({ weight }) => `× ${shortText(weight, 4)}`;
-  }
-  const byOtherChannel = rule.rankChannel !== null && rule.rankChannel !== source.channel;
-  if (!rule.lumaWeights && !byOtherChannel) return null;
-  const texts = distinctTexts(
-    members.map(({ key }) => key),
-    5,
-  );
-  return (member) => `${rule.lumaWeights ? "luma" : "by"} ${texts[members.indexOf(member)]}`;
+const hasWeights = (members) => members.some(({ weight, leftOut }) => !leftOut && weight !== 1);
+
+/** True if other numbers than those shown decide the winner. */
+function ranksByOthers({ rule, source }) {
+  return Boolean(rule.lumaWeights) || ![null, source.channel].includes(rule.rankChannel);
+}
+
+/** Each member's weight, or else the number that ranked it. */
+function notesFor(rule, members, weighted) {
+  if (weighted) return members.map(({ weight }) => `× ${shortText(weight, 5)}`);
+  const keys = members.map(({ key }) => key);
+  return distinctTexts(keys, 5).map((text) => `${rule.lumaWeights ? "luma" : "by"} ${text}`);
 }
 
 function shownPart(state, window, winner, withNotes) {

@@ -16,6 +16,7 @@ SPECIAL: dict[str, Colour] = {"missing": (112, 72, 96), "NaN": PINK, "+inf": YEL
 _SAMPLED = 1 << 18
 _CHECKER = 8
 _ALIKE, _RARE = 110, 0.01
+"""Colours this close resemble each other, and so small a share of pixels does not matter."""
 
 
 def _ramp(stops: str) -> Array:
@@ -43,8 +44,10 @@ class ColourScale:
     low: float = 0
     high: float = 255
     stretched: bool = False
+    """False for bytes that are shown as they are."""
     palette: Array | None = None
     opaque: float = 255
+    """The alpha of a pixel that hides all behind it."""
     square_root: bool = False
     ramp: str = "grey"
     """One of `RAMPS`. A diverging one has zero in its middle and the same slope on both sides."""

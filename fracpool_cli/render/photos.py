@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.planes import Choice, Planes, projected
@@ -46,10 +46,10 @@ def photo_extent(view: WeldonView, tiles: TileMap | None) -> Extent:
             "give --coords, or a --layout such as CHW"
         )
     height, width = (length * view.photo_scale for length in photo_size(view.photo))
-    placed = tiles.cells[tiles.cells[:, 0] >= 0]
-    y, x = tiles.corner + tiles.pitch * placed.max(0, initial=0)
-    if y >= height + tiles.pitch / 2 or x >= width + tiles.pitch / 2:
-        least = math.ceil(view.photo_scale * max(y / height, x / width))
+    coords = as_numbers(view.coords)
+    x, y = coords.max((0, 1), where=np.isfinite(coords), initial=0).tolist()
+    if y >= height or x >= width:
+        least = math.floor(view.photo_scale * max(y / height, x / width)) + 1
         raise FracpoolError(
             f"the tiles reach x {x:g} and y {y:g}, but at --on-scale {view.photo_scale:g} the "
             f"image ends at x {width:g} and y {height:g}; give the slide's pixels for each of the "

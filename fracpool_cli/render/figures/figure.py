@@ -42,6 +42,8 @@ _WIDE_PAGE, _MOST_SLICES, _LARGEST_SLICE = 1900, 3, 28
 
 
 class Figure:
+    """The region to magnify, its colours and its marks, and the panels that are made of them."""
+
     def __init__(self, section: Section, outputs: int = 1) -> None:
         self._section, view, size = section, section.view, section.size
         depth = len(section.slices[0]) if len(section.slices) == 1 else 0
@@ -80,7 +82,7 @@ class Figure:
     ) -> Scene:
         """`paint_input` gets a plane and its depth. `outputs` are by title, for every scale.
 
-        `annotate` has the last word on each output panel.
+        `annotate` draws on top of each output panel.
         """
         section, marks = self._section, self.marks
         panels = []

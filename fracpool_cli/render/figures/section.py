@@ -18,7 +18,10 @@ from fracpool_cli.settings.reductions import MAX
 
 
 class Section:
-    """Of a volume, one output slice. `plane` is then its input seen through `slices`."""
+    """The plane that a still picture shows: its input, output, mask and windows.
+
+    Of a volume it is one output slice, and `plane` is the input's `slices` merged into one.
+    """
 
     def __init__(self, view: PoolView) -> None:
         self.view, self.result, self.planes = view, view.results[0], Planes(view.source)

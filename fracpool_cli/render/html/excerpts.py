@@ -14,6 +14,7 @@ _SMALLEST_LIMIT = 400_000
 """Bytes that leave room for data beside the page's own script, whatever the memory budget."""
 _MOST_CHANNELS = 10_000
 _PROBED = 0.03
+"""The share of a page that is packed on trial, to learn how well the input packs."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ FLOATS = ["float16", ml_dtypes.bfloat16, "float32", "float64", "longdouble"]
 DTYPES = [np.dtype(dtype) for dtype in INTEGERS + FLOATS]
 LAYOUTS = ["L", "NCL", "NLC", "HW", "CHW", "HWC", "NCHW", "NHWC", "HCW", "DHW", "NDHWC"]
 NOTHING = Missing()
-FILE_LAYOUTS = ["NNCHW", "NDNHW"]
 
 
 def pick(rng, options):
@@ -132,10 +131,6 @@ def assert_same_bits(actual, expected):
     if actual.itemsize <= 8:
         bits = f"u{actual.itemsize}"
         np.testing.assert_array_equal(actual.view(bits), packed(expected).view(bits))
-
-
-def pool_array(x, grids, layout, settings, masks, missing=None):
-    return Pooler(Layers(tuple(grids)), layout, settings, masks).pool_whole(x, missing)
 
 
 def pool_strip(x, grids, layout, settings, masks, cutout, missing=None):

@@ -13,11 +13,12 @@ Box = tuple[slice, ...]
 Axes = Sequence[Windows | None]
 """An array's axes: the windows of each pooled one, None for each kept one."""
 
-# A tile that is no longer one run of memory must be copied first, which pays only above this.
-_LARGEST_RUN = 1 << 21
-_SHORTEST_RUN = 64
+# A tile that is not one run of memory must be copied first, which pays only above this size.
+_LARGEST_CONTIGUOUS = 1 << 21
+_FEWEST_CHANNELS = 64
 _LONGEST_ROW = 1 << 17
-_SHARED = 5
+_TILE_OVER_OVERLAP = 5
+"""Neighbouring tiles both read what their windows share. A tile is this many times as long."""
 
 
 def memory_order(x: Array) -> tuple[int, ...]:
@@ -39,43 +40,44 @@ def tile_shape(
     Axes are in memory order and the outer ones are cut first. The axis `whole` is never cut.
     """
     extents, counts = list(shape), list(output_shape(shape, axes))
-    reread = False
+    overlaps_much = False
     for axis, windows in enumerate(axes):
-        worth_cutting = reread or math.prod(extents[:axis]) == 1
-        if math.prod(extents) <= (budget if worth_cutting else max(budget, _LARGEST_RUN)):
+        # Windows that overlap much take many passes, which repay a copy into the cache.
+        stays_contiguous = math.prod(extents[:axis]) == 1
+        limit = budget if stays_contiguous or overlaps_much else max(budget, _LARGEST_CONTIGUOUS)
+        if math.prod(extents) <= limit:
             break
         if axis == whole:
             continue
         room = budget * extents[axis] // math.prod(extents)
         if windows is None:
-            least = _SHORTEST_RUN if any(axes[:axis]) and not any(axes[axis:]) else 1
+            is_channels_last = any(axes[:axis]) and not any(axes[axis:])
+            least = _FEWEST_CHANNELS if is_channels_last else 1
             counts[axis] = extents[axis] = _evenly(shape[axis], max(room, least))
             continue
         width, step = windows.widest, windows.size / windows.count
-        # Neighbouring tiles both read what their windows share, so keep that a small part.
-        least = int(_SHARED * (width - step - 1))
-        # Windows that overlap this much take many passes, which repay a copy into the cache.
-        reread, room = reread or least > room, max(room, least)
+        least = int(_TILE_OVER_OVERLAP * (width - step - 1))
+        if least > room:
+            overlaps_much, room = True, least
         counts[axis] = min(max(1, int((room - width) / step) + 1), windows.count)
         extents[axis] = min(math.ceil((counts[axis] - 1) * step) + width, shape[axis])
     return tuple(counts)
 
 
-def at_most(counts: Sequence[int], axes: Axes, most: int) -> tuple[int, ...]:
+def limit_windows(counts: Sequence[int], axes: Axes, most: int) -> tuple[int, ...]:
     """Limit the windows along each axis, whose bounds take more memory than their elements.
 
-    A tile keeps a quarter as many as a window is wide, or it would do little but read what its
-    neighbour does.
+    A tile of wide windows keeps more of them, or it would mostly read what its neighbour does.
     """
     pairs = zip(counts, axes, strict=True)
     return tuple(min(n, max(most, w.widest // 4)) if w and n > most else n for n, w in pairs)
 
 
-def within_cache(counts: Sequence[int], axes: Axes) -> tuple[int, ...]:
+def limit_rows(counts: Sequence[int], axes: Axes) -> tuple[int, ...]:
     """Limit the elements along each pooled axis, since a backend holds a whole row at a time."""
 
     def most(windows: Windows) -> int:
-        elements = max(_LONGEST_ROW, _SHARED * windows.widest)
+        elements = max(_LONGEST_ROW, _TILE_OVER_OVERLAP * windows.widest)
         return max(1, elements * windows.count // windows.size)
 
     pairs = zip(counts, axes, strict=True)
@@ -84,7 +86,7 @@ def within_cache(counts: Sequence[int], axes: Axes) -> tuple[int, ...]:
 
 def _evenly(length: int, most: int) -> int:
     """The size of the fewest equal parts of at most `most`."""
-    return -(-length // -(-length // most))
+    return math.ceil(length / math.ceil(length / most))
 
 
 def boxes(shape: Sequence[int], counts: Sequence[int]) -> list[Box]:
@@ -94,8 +96,3 @@ def boxes(shape: Sequence[int], counts: Sequence[int]) -> list[Box]:
         for n, count in zip(shape, counts, strict=True)
     ]
     return list(itertools.product(*ranges))
-
-
-def input_box(box: Box, axes: Axes) -> Box:
-    """The input that a box of outputs reads."""
-    return tuple(w.span(s.start, s.stop) if w else s for s, w in zip(box, axes, strict=True))

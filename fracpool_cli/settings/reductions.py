@@ -38,6 +38,10 @@ class Reduction(NamedTuple):
         return "uint64" if dtype.startswith("uint") else "int64"
 
     @property
+    def averages(self) -> bool:
+        return not (self.has_winner or self.adds_up)
+
+    @property
     def compares_values(self) -> bool:
         """True if the winner is the highest or the lowest element."""
         return self.keeps_highest or self.keeps_lowest

@@ -6,13 +6,17 @@ import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.operators import COLOUR, PoolSettings
-from tests.cases import pool_array
+from tests import cases
 
 
 def pool_all(x, missing, reduce="max", layout="L", rank_by=None):
-    grid, settings = fp.make_grid(len(x), 1), PoolSettings(reduce, rank_by=rank_by)
-    return pool_array(x, [grid], layout, settings, reduce != "mean", missing)
+    grid, options = fp.make_grid(len(x), 1), {"reduce": reduce, "rank_by": rank_by}
+    if rank_by == COLOUR:  # No option names this: it is how labels with channels rank.
+        return Pooler(Layers((grid,)), layout, PoolSettings(**options), True).pool_whole(x, missing)
+    return cases.pool(x, grid, layout, missing, return_mask=reduce != "mean", **options)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +43,7 @@ def test_a_missing_value_never_wins_or_enters_a_mean():
     assert found == [15, 11, 13]
 
 
+@pytest.mark.usefixtures("backend")
 @pytest.mark.parametrize(
     ("x", "dtype", "value", "expected"),
     [
@@ -47,6 +52,7 @@ def test_a_missing_value_never_wins_or_enters_a_mean():
         ([4, 7, 7, 7, 4], "uint64", 6, 5),
         ([1, 1, 1 + 2**-6], ml_dtypes.bfloat16, 1 + 2**-7, 1),
         ([-1, 1], "float16", 0, 2**-24),
+        ([-1, 1], "float32", 0, 2**-149),
     ],
 )
 def test_a_mean_never_reads_as_missing(x, dtype, value, expected):

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine.fractional.by_plane import pool_planes
-from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.engine.grids.planes import PlaneGrids
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits
 
@@ -22,9 +21,12 @@ def test_each_plane_equals_the_reference_on_its_own_grid(seed):
     grids = [fp.make_grid(size, out, seed=i, **options) for i in range(int(np.prod(counts)))]
     starts = [np.reshape([g.starts[a] for g in grids], (*counts, -1)) for a in range(len(size))]
     ends = [np.reshape([g.ends[a] for g in grids], (*counts, -1)) for a in range(len(size))]
-    missing, reduce = cases.missing(rng, x), cases.pick(rng, ["max", "min"])
-    found = pool_planes(x, starts, ends, layout, PoolSettings(reduce), True, missing)
-    alone = pool_planes(x, starts, ends, layout, PoolSettings(reduce), False, missing)
+    missing, reduce = cases.missing(rng, x), cases.pick(rng, ["max", "min", "mode"])
+    layer = PlaneGrids(size, tuple(starts), tuple(ends))
+    if cases.only_copies(grids):
+        missing = cases.NOTHING
+    found = cases.pool(x, layer, layout, missing, reduce=reduce, return_mask=True)
+    alone = cases.pool(x, layer, layout, missing, reduce=reduce)
     assert_same_bits(alone.values, found.values)
     for grid, plane in zip(grids, np.ndindex(*counts), strict=True):
         box = [slice(None)] * x.ndim
@@ -38,12 +40,14 @@ def test_each_plane_equals_the_reference_on_its_own_grid(seed):
             assert_same(alone.empty[*box], mask < 0)
 
 
-def test_each_plane_has_its_own_mean():
-    x, starts = np.array([[1.0, 3, 8], [1, 3, 8]]), np.array([[0], [1]])
-    pooled = pool_planes(x, [starts], [starts + 2], "CL", PoolSettings("mean"), False)
-    assert pooled.values.tolist() == [[2], [5.5]]
+@pytest.mark.parametrize(("reduce", "expected"), [("mean", [150, 225]), ("sum", [300, 450])])
+def test_each_plane_has_its_own_mean_and_sum(reduce, expected):
+    x, starts = np.array([[100, 200, 250]] * 2, np.uint8), np.array([[0], [1]])
+    layer = PlaneGrids((3,), (starts,), (starts + 2,))
+    assert fp.pool(x, layer, reduce=reduce, data_format="CL").ravel().tolist() == expected
 
 
 def test_windows_out_of_range_are_refused():
+    layer = PlaneGrids((3,), (np.array([[0], [2]]),), (np.array([[2], [4]]),))
     with pytest.raises(fp.FracpoolError, match="within 0 to 3"):
-        pool_planes(np.ones(3), [np.array([2])], [np.array([4])], "L", PoolSettings(), False)
+        fp.pool(np.ones((2, 3)), layer, data_format="CL")

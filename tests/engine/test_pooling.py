@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine import tiles
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.strips import plan_strips
+from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.settings.memory import strip_elements
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits
@@ -17,36 +19,17 @@ from tests.cases import assert_same, assert_same_bits
 pytestmark = pytest.mark.usefixtures("backend")
 
 
-def pool_strips(x, layers, layout, settings, masks, budget, missing=None):
-    order, whole_pixels = tiles.memory_order(x), settings.rank_by is not None
-    for box, source, parts, cutout in plan_strips(
-        x.shape, order, layers, layout, whole_pixels, budget
-    ):
-        part = missing and missing.part(x.shape, source)
-        yield box, cases.pool_strip(x[source], parts, layout, settings, masks, cutout, part)
-
-
-def random_settings(rng, reduce=None):
+def random_options(rng, reduce=None):
     reduce = reduce or cases.pick(rng, ["max", "min", "mode"])
-    return PoolSettings(reduce, cases.pick(rng, ["propagate", "omit"]))
+    return {"reduce": reduce, "nan_policy": cases.pick(rng, ["propagate", "omit"])}
 
 
-def expected_of(x, layers, layout, settings, missing):
-    values, mask = reference.pool_layers(
-        x, layers, layout, settings.reduce, settings.nan_policy, *missing
-    )
-    copies = all(
-        np.array_equal(starts, np.arange(n)) and np.array_equal(ends, starts + 1)
-        for grid in layers
-        for n, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True)
-    )
-    return x if copies else values, mask
-
-
-def check_winners(x, layers, layout, settings, missing):
-    expected, expected_mask = expected_of(x, layers, layout, settings, missing)
+def check_winners(x, layers, layout, options, missing):
+    expected, expected_mask = reference.pool_layers(x, layers, layout, *options.values(), *missing)
+    if cases.only_copies(layers):
+        expected = x
     for masks in (True, False):
-        values, mask, empty = cases.pool_array(x, layers, layout, settings, masks, missing)
+        values, mask, empty = cases.pool(x, layers, layout, missing, return_mask=masks, **options)
         if masks:
             assert_same(mask, expected_mask)
         assert_same_bits(values, expected)
@@ -59,9 +42,21 @@ def check_winners(x, layers, layout, settings, missing):
 def test_winners_equal_the_reference(dtype):
     rng = np.random.default_rng(dtype.num)
     for _ in range(60):
-        x, grid, layout = cases.pooling_case(rng, dtype, cases.LAYOUTS + cases.FILE_LAYOUTS)
+        x, grid, layout = cases.pooling_case(rng, dtype)
         layers = [grid, cases.grid(rng, grid.output_size)][: cases.pick(rng, [1, 1, 2])]
-        check_winners(x, layers, layout, random_settings(rng), cases.missing(rng, x))
+        check_winners(x, layers, layout, random_options(rng), cases.missing(rng, x))
+
+
+@pytest.mark.parametrize("layout", ["NNCHW", "NDNHW"])
+def test_a_files_layout_may_keep_several_axes(layout):
+    rng = np.random.default_rng(0)
+    for dtype in cases.DTYPES:
+        x, grid, _ = cases.pooling_case(rng, dtype, [layout])
+        options = random_options(rng)
+        found = cases.pool_in_strips(x, [grid], layout, Missing(), x.size, True, **options)
+        values, mask = reference.pool(x, grid, layout, *options.values())
+        assert_same(found.values, values)
+        assert_same(found.mask, mask)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "int64"])
@@ -72,7 +67,7 @@ def test_every_width_around_a_vectors(dtype):
             size = shape[0] * 5 // 7, shape[1] * 5 // 7
             x = cases.values(rng, shape, np.dtype(dtype))
             grid = fp.make_grid(shape[:2], size, seed=n, overlap=n % 3 == 0)
-            check_winners(x, [grid], "HWC", random_settings(rng), cases.missing(rng, x))
+            check_winners(x, [grid], "HWC", random_options(rng), cases.missing(rng, x))
 
 
 @pytest.mark.parametrize("nans", [0, 1, 60])
@@ -90,7 +85,7 @@ def test_float32_windows_of_at_most_2_by_2_at_every_width(layouts, nans):
         out = [max(1, min(int(m / ratio), m - 1)) for m in size]
         grid = fp.make_grid(size, out, kernel_size=kernel, seed=n)
         for reduce in ("max", "min"):
-            check_winners(x, [grid], layout, random_settings(rng, reduce), Missing())
+            check_winners(x, [grid], layout, random_options(rng, reduce), Missing())
 
 
 @pytest.mark.parametrize("dtype", cases.FLOATS, ids=str)
@@ -104,7 +99,7 @@ def test_the_first_of_two_zeros_wins_or_both_lose(dtype, reduce, rest):
         if (reduce == "max") == (rest < 0):
             expected[row // 3, 999] = zeros[0]
         for masks in (False, True):
-            found = cases.pool_array(x, [grid], "HW", PoolSettings(reduce), masks)
+            found = cases.pool(x, grid, "HW", reduce=reduce, return_mask=masks)
             assert_same_bits(found.values, expected)
 
 
@@ -126,7 +121,7 @@ def test_wide_and_overlapping_windows_equal_the_reference(seed):
     size = shape[: len(layout.strip("C"))]
     grid = fp.make_grid(size, [n // 3 for n in size], kernel_size=[n // 2 for n in size], seed=1)
     for layers in ([grid], [cases.grid(rng, size)], [fp.make_grid(size, 2, seed=1)]):
-        check_winners(x, layers, layout, random_settings(rng), cases.missing(rng, x))
+        check_winners(x, layers, layout, random_options(rng), cases.missing(rng, x))
 
 
 @pytest.mark.parametrize(
@@ -144,8 +139,8 @@ def test_windows_larger_than_a_tile_keep_their_first_winner(size, out, kernel):
     rng = np.random.default_rng(0)
     x = np.minimum(rng.standard_normal(size, np.float32), 4).round(1)
     grid, layout = fp.make_grid(size, out, kernel_size=kernel, seed=1), "HW"[: len(size)]
-    values, mask, _ = cases.pool_array(x, [grid], layout, PoolSettings(), True)
-    assert_same(cases.pool_array(x, [grid], layout, PoolSettings(), False).values, values)
+    values, mask, _ = cases.pool(x, grid, layout, return_mask=True)
+    assert_same(cases.pool(x, grid, layout).values, values)
     for at in map(tuple, rng.integers(out, size=(20, len(out)))):
         corner = [starts[i] for starts, i in zip(grid.starts, at, strict=True)]
         window = x[*map(slice, corner, [ends[i] for ends, i in zip(grid.ends, at, strict=True)])]
@@ -169,10 +164,10 @@ def test_many_very_long_windows_equal_the_reference_of_each(layout, absent):
     out, kernels = ([m if each == n else 1 for each in size] for m in (140_001, kernel))
     grid = fp.make_grid(size, out, kernel_size=kernels, seed=1)
     starts, ends = grid.starts[size.index(n)], grid.ends[size.index(n)]
-    settings = PoolSettings(cases.pick(rng, ["max", "min"]), "omit")
-    values, mask, empty = cases.pool_array(x, [grid], layout, settings, True, missing)
-    assert_same_bits(cases.pool_array(x, [grid], layout, settings, False, missing).values, values)
-    keys = x if settings.reduce == "max" else -x
+    options = {"reduce": cases.pick(rng, ["max", "min"]), "nan_policy": "omit"}
+    values, mask, empty = cases.pool(x, grid, layout, missing, return_mask=True, **options)
+    assert_same_bits(cases.pool(x, grid, layout, missing, **options).values, values)
+    keys = x if options["reduce"] == "max" else -x
     keys = keys if absent == "nothing" else np.where(gone, -np.inf, keys)
     for at in map(tuple, rng.integers(values.shape, size=(60, len(shape)))):
         line = keys[*at[:long], starts[at[long]] : ends[at[long]], *at[long + 1 :]]
@@ -192,14 +187,15 @@ def test_layers_and_strips_trace_masks_to_the_input(seed):
     layers = [grid]
     for _ in range(rng.integers(3)):
         layers.append(cases.grid(rng, layers[-1].output_size))
-    settings = PoolSettings(nan_policy=cases.pick(rng, ["propagate", "omit"]))
-    expected = reference.pool_layers(x, layers, layout, "max", settings.nan_policy)
-    joined = [np.zeros_like(part) for part in expected]
-    for box, strip in pool_strips(x, layers, layout, settings, True, budget):
-        joined[0][box], joined[1][box] = strip[:2]
-    for result in (joined, cases.pool_array(x, layers, layout, settings, True)):
-        assert_same(result[0], expected[0])
-        assert_same(result[1], expected[1])
+    options = random_options(rng)
+    values, mask = reference.pool_layers(x, layers, layout, *options.values())
+    whole = cases.pool(x, layers, layout, return_mask=True, **options)
+    for result in (
+        whole,
+        cases.pool_in_strips(x, layers, layout, Missing(), budget, True, **options),
+    ):
+        assert_same(result.values, values)
+        assert_same(result.mask, mask)
 
 
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
@@ -215,8 +211,8 @@ def test_rank_by_keeps_whole_pixels(layout, rank_by):
     values, mask = fp.pool(x, grid, rank_by=rank_by, return_mask=True, data_format=layout)
     assert_same(values, expected)
     assert_same(mask, np.dstack([winners] * 3).transpose(order))
-    for box, strip in pool_strips(x, [grid], layout, PoolSettings(rank_by=rank_by), False, 50):
-        assert_same(strip.values, expected[box])
+    streamed = cases.pool_in_strips(x, [grid], layout, Missing(), 50, rank_by=rank_by)
+    assert_same(streamed.values, expected)
 
 
 def test_a_window_with_no_rank_is_nan_in_every_channel():
@@ -256,9 +252,9 @@ def test_strips_take_a_small_part_of_the_inputs_memory(shape, layout, out):
     x = np.broadcast_to(np.float64(1), shape)
     grid = fp.make_grid(shape[-2:], out, seed=0)
     tracemalloc.start()
-    count = sum(
-        s.mask.size for _, s in pool_strips(x, [grid], layout, PoolSettings(), True, 1 << 22)
-    )
+    pooler, count = Pooler(Layers((grid,)), layout, PoolSettings(), True), 0
+    for strip in plan_strips(shape, range(x.ndim), [grid], layout, False, strip_elements()):
+        count += pooler.pool_strip(x[strip.source], strip, None).mask.size
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == np.prod(shape[:-2] + grid.output_size)

@@ -157,6 +157,13 @@ def test_alpha_and_area_weights_multiply(seed):
     np.testing.assert_allclose(with_alpha(x, grid, "sum")[..., 0], seen, 1e-14)
 
 
+def test_a_colour_that_alpha_weights_never_reads_as_missing():
+    x = np.array([[[4, 100], [7, 200]]], np.uint8)
+    statistics, layers = ImageStatistics(alpha=1), Layers((fp.make_grid((1, 2), 1),))
+    pooler = Pooler(layers, "HWC", PoolSettings("mean"), False, statistics)
+    assert pooler.pool_whole(x, Missing(6)).values.tolist() == [[[7, 150]]]
+
+
 @pytest.mark.parametrize("classes", [2, 3, 5, 40])
 @pytest.mark.parametrize("nodata", [None, 1])
 def test_the_mode_of_large_windows(classes, nodata):

@@ -14,6 +14,7 @@ from fracpool_cli.engine.arrays.dtypes import (
     from_numbers,
     is_float,
     native,
+    neighbours,
 )
 
 
@@ -71,3 +72,11 @@ def fill_value(value: int | float | None, dtype: DType) -> Array:
     if held is not None:
         return held
     return from_numbers(np.array([math.nan if is_float(dtype) else 0]), native(dtype))
+
+
+def move_off(results: Array, fill: Array, rounded_up: Array) -> None:
+    """Move each result that would read as missing to the next value on its true side."""
+    hit = as_numbers(results) == as_numbers(fill)
+    if hit.any():
+        below, above = neighbours(fill)
+        results[hit] = np.where(rounded_up[hit], below, above)

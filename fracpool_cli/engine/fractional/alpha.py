@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float, native
-from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.fractional.regions import Pooled
+from fracpool_cli.engine.arrays.missing import Missing, held_value, is_missing, move_off
+from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.reductions import reduce_region
+from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.reductions import MAX, MIN
+
+_MAX, _MIN = PoolSettings(MAX.name), PoolSettings(MIN.name)
 
 
 def with_transparent(x: Array, axis: int, alpha: int, missing: Missing | None) -> Missing | None:
@@ -21,58 +26,66 @@ def with_transparent(x: Array, axis: int, alpha: int, missing: Missing | None) -
     return Missing(value, clear if where is None else clear | where)
 
 
-def visible_values(x: Array, axis: int, alpha: int, missing: Missing | None) -> Array:
-    """`x` with 0 for each transparent pixel, which so adds nothing to a sum. Missing stays so."""
-    clear = as_numbers(_channel(x, axis, alpha)) == 0
+def with_transparent_as_zero(region: Region, alpha: int) -> Region:
+    """For a sum, to which a transparent pixel adds nothing. What is missing stays so."""
+    x, layout, _, missing = region
+    clear = as_numbers(_channel(x, layout.index("C"), alpha)) == 0
     if not clear.any():
-        return x
-    return np.where(clear & ~is_missing(x, missing), np.zeros((), x.dtype), x)
+        return region
+    zeroed = np.where(clear & ~is_missing(x, missing), np.zeros((), x.dtype), x)
+    return region._replace(values=zeroed)
 
 
-def visible_winners(
-    pool: Callable[[Missing | None], Pooled],
-    missing: Missing | None,
-    missing_or_transparent: Missing | None,
-) -> Pooled:
-    """A transparent pixel wins only in a window that has no other."""
-    seen = pool(missing_or_transparent)
-    if missing_or_transparent is missing or seen.empty is None or not seen.empty.any():
-        return seen if missing and missing.where is not None else seen._replace(empty=None)
-    plain = pool(missing)
-    np.copyto(plain.values, seen.values, where=~seen.empty)
-    if plain.mask is not None and seen.mask is not None:
-        np.copyto(plain.mask, seen.mask, where=~seen.empty)
-    return plain
+def visible_winners(region: Region, alpha: int, pool: Callable[[Region], Pooled]) -> Pooled:
+    """`pool(region)`, where a transparent pixel wins only in a window that has no other."""
+    x, layout, _, missing = region
+    hidden = with_transparent(x, layout.index("C"), alpha, missing)
+    if hidden is None or hidden is missing:
+        return pool(region)
+    visible = pool(region._replace(missing=hidden))
+    assert visible.empty is not None
+    if not visible.empty.any():
+        return visible._replace(empty=None) if missing.where is None else visible
+    pooled = pool(region)
+    np.copyto(pooled.values, visible.values, where=~visible.empty)
+    if pooled.mask is not None and visible.mask is not None:
+        np.copyto(pooled.mask, visible.mask, where=~visible.empty)
+    return pooled
 
 
-def weighted_means(
-    x: Array,
-    layers: Sequence[Grid],
-    axis: int,
-    alpha: int,
-    missing: Missing | None,
-    mean: Callable[[Array, Grid, Missing | None], Pooled],
-) -> Pooled:
-    """Each colour is weighted by alpha, unless all of its window is transparent."""
-    pooled = Pooled(x, None, missing.where if missing else None)
-    for grid in layers:
-        x, marks = pooled.values, missing and Missing(missing.value, pooled.empty)
-        pooled, cover = mean(x, grid, marks), _channel(x, axis, alpha)
-        if cover.min() == cover.max():
+def weighted_means(region: Region, grid: Grid, alpha: int, settings: PoolSettings) -> Pooled:
+    """Means in which each colour is weighted by alpha, wherever that varies within a window."""
+    x, layout, _, missing = region
+    axis = layout.index("C")
+    pooled, opacity = reduce_region(region, grid, settings, False), _channel(x, axis, alpha)
+
+    def pool(plane: Array, how: PoolSettings = settings) -> Array:
+        part = region._replace(values=plane, missing=Missing())
+        return reduce_region(part, grid, how, False).values
+
+    varies = pool(opacity, _MAX) != pool(opacity, _MIN)
+    if not varies.any():
+        return pooled
+    has_missing = missing.value is not None or missing.where is not None
+    absent = is_missing(x, missing) if has_missing else None
+    nodata = held_value(missing.value, x.dtype)
+    weights = opacity.astype(np.float64)
+    total = pool(weights)
+    for channel in range(x.shape[axis]):
+        if channel == alpha:
             continue
-        absent = marks and is_missing(x, marks)
-        weights = cover.astype(np.float64)
-        total = mean(weights, grid, None).values
-        for channel in (each for each in range(x.shape[axis]) if each != alpha):
-            counted = weights > 0
-            if isinstance(absent, np.ndarray):
-                counted &= ~_channel(absent, axis, channel)
-                total = mean(weights * counted, grid, None).values
-            product = np.zeros_like(weights)
-            np.multiply(_channel(x, axis, channel), weights, product, where=counted)
-            with np.errstate(all="ignore"):
-                colour = _rounded(mean(product, grid, None).values / total, x)
-            np.copyto(_channel(pooled.values, axis, channel), colour, "unsafe", where=total > 0)
+        counted = weights > 0
+        if absent is not None:
+            counted &= ~_channel(absent, axis, channel)
+            total = pool(np.where(counted, weights, 0))
+        product = np.zeros_like(weights)
+        np.multiply(_channel(x, axis, channel), weights, product, where=counted)
+        with np.errstate(all="ignore"):
+            means = pool(product) / total
+            colour = _rounded(means, x).astype(pooled.values.dtype)
+        if nodata is not None:
+            move_off(colour, nodata, colour > means)
+        np.copyto(_channel(pooled.values, axis, channel), colour, where=varies & (total > 0))
     return pooled
 
 

@@ -11,7 +11,6 @@ from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.fractional.running_means import has_running_means
 from fracpool_cli.settings.operators import PoolSettings
-from fracpool_cli.settings.reductions import MEAN
 from fracpool_cli.settings.schemes import FRAMEWORKS
 
 
@@ -26,7 +25,7 @@ def nan_policy_like(like: str | None, settings: PoolSettings) -> str:
 
 def sums_in_order(like: str | None, settings: PoolSettings, dtype: DType, missing: Missing) -> bool:
     """True for TensorFlow's mean, which knows no missing values."""
-    if like != "tensorflow" or settings.reduction != MEAN or settings.nan_policy == "omit":
+    if like != "tensorflow" or not settings.reduction.averages or settings.nan_policy == "omit":
         return False
     return missing.value is None and missing.where is None and has_running_means(dtype)
 

@@ -17,10 +17,9 @@ from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by
 from fracpool_cli.engine.fractional import frameworks
 from fracpool_cli.engine.fractional.alpha import (
-    visible_values,
     visible_winners,
     weighted_means,
-    with_transparent,
+    with_transparent_as_zero,
 )
 from fracpool_cli.engine.fractional.by_plane import pool_planes
 from fracpool_cli.engine.fractional.classes import ClassCounts, count_classes
@@ -69,6 +68,11 @@ class Pooler(NamedTuple):
             return True
         return len(self.statistics.negative_scale) > 1
 
+    @property
+    def _weights_by_alpha(self) -> bool:
+        has_straight_alpha = self.statistics.alpha is not None and not self.statistics.premultiplied
+        return has_straight_alpha and self.settings.reduction.averages
+
     def result_dtype(self, dtype: DType) -> DType:
         """The result's dtype for an input of `dtype`."""
         return result_dtype(self.settings.reduction, dtype, self.layers.has_weights)
@@ -95,6 +99,11 @@ class Pooler(NamedTuple):
                     f"{size_text(size)}; make a grid for that size"
                 )
             size = grid.output_size
+        if self.layers.by_plane and self._weights_by_alpha:
+            raise FracpoolError(
+                "alpha cannot weight a mean where each channel has a grid of its own; "
+                "use one grid for all planes"
+            )
         if settings.rank_by is None:
             return
         check_rank_by(settings.rank_by, shape[layout.index("C")] if "C" in layout else 1)
@@ -120,26 +129,11 @@ class Pooler(NamedTuple):
         """Pool one of the strips that were planned with `layers.spans()`, after `check`."""
         region = Region(x, self.layout, strip.cutout, missing or Missing())
         alpha = self.statistics.alpha
-        if alpha is None:
-            return self._pool(region, strip)
-        axis = self.layout.index("C")
-
-        def pool_without(marks: Missing | None) -> Pooled:
-            return self._pool(region._replace(missing=marks or Missing()), strip)
-
-        def mean(values: Array, grid: Grid, marks: Missing | None) -> Pooled:
-            part = region._replace(values=values, missing=marks or Missing())
-            return reduce_region(part, grid, self.settings, False)
-
-        if self.settings.reduction.has_winner:
-            return visible_winners(pool_without, missing, with_transparent(x, axis, alpha, missing))
-        if self.settings.reduction.adds_up:
-            return self._pool(
-                region._replace(values=visible_values(x, axis, alpha, missing)), strip
-            )
-        if self.statistics.premultiplied:
-            return self._pool(region, strip)
-        return weighted_means(x, strip.layers, axis, alpha, missing, mean)
+        if alpha is not None and self.settings.reduction.has_winner:
+            return visible_winners(region, alpha, partial(self._pool, strip=strip))
+        if alpha is not None and self.settings.reduction.adds_up:
+            region = with_transparent_as_zero(region, alpha)
+        return self._pool(region, strip)
 
     def _pool(self, region: Region, strip: Strip) -> Pooled:
         x, settings, like = region.values, self.settings, self.layers.like
@@ -200,10 +194,13 @@ class Pooler(NamedTuple):
     def _one_layer(
         self, region: Region, layer: Layer, settings: PoolSettings, masks: bool
     ) -> Pooled:
-        like, x = self.layers.like, region.values
-        in_order = frameworks.sums_in_order(like, settings, x.dtype, region.missing)
-        if in_order and isinstance(layer, Grid) and not has_weights(layer):
-            return Pooled(running_means(x, layer, self.layout), None)
+        like, x, alpha = self.layers.like, region.values, self.statistics.alpha
+        if settings.reduction.averages and isinstance(layer, Grid):
+            if alpha is not None and self._weights_by_alpha:
+                return weighted_means(region, layer, alpha, settings)
+            in_order = frameworks.sums_in_order(like, settings, x.dtype, region.missing)
+            if in_order and not has_weights(layer):
+                return Pooled(running_means(x, layer, self.layout), None)
         pooled = _reduce(region, layer, settings, masks)
         if like == "torch" and settings.nan_policy != "omit" and settings.rank_by is None:
             highest = partial(_reduce, layer=layer, settings=_PLAIN_MAX, masks=True)
@@ -214,5 +211,4 @@ class Pooler(NamedTuple):
 def _reduce(region: Region, layer: Layer, settings: PoolSettings, masks: bool) -> Pooled:
     if isinstance(layer, Grid):
         return reduce_region(region, layer, settings, masks)
-    x, layout, cutout, missing = region
-    return pool_planes(x, layer.starts, layer.ends, layout, settings, masks, missing, cutout)
+    return pool_planes(region, layer, settings, masks)

@@ -12,7 +12,7 @@ from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.planes import Layer, PlaneGrids, kept_axes
 from fracpool_cli.engine.grids.trace import receptive_fields
-from fracpool_cli.engine.tiles import Box, at_most, boxes, output_shape, tile_shape
+from fracpool_cli.engine.tiles import Box, boxes, limit_windows, output_shape, tile_shape
 
 _STRIP_WINDOWS = 1 << 21
 
@@ -49,7 +49,7 @@ def plan_strips(
     pooled, fields = pooled_axes(layout), by_axis(receptive_fields(layers), layout)
     lengths, axes = [shape[a] for a in order], [fields[a] for a in order]
     whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None
-    counts = at_most(tile_shape(lengths, axes, budget, whole), axes, _STRIP_WINDOWS)
+    counts = limit_windows(tile_shape(lengths, axes, budget, whole), axes, _STRIP_WINDOWS)
     for tile in boxes(output_shape(lengths, axes), counts):
         box = tuple(tile[order.index(axis)] for axis in range(len(shape)))
         source, parts = list(box), []

@@ -19,12 +19,12 @@ from fracpool_cli.engine.grids.windows import AT_ONCE, Windows
 from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import (
     Box,
-    at_most,
     boxes,
+    limit_rows,
+    limit_windows,
     memory_order,
     output_shape,
     tile_shape,
-    within_cache,
 )
 
 _ONE_TILE = 1 << 16
@@ -92,7 +92,9 @@ class TilePlan:
         self.shape = counts = output_shape(lengths, axes)
         """The result's."""
         if math.prod(shape) > _ONE_TILE:
-            counts = at_most(within_cache(tile_shape(lengths, axes, elements), axes), axes, AT_ONCE)
+            counts = limit_windows(
+                limit_rows(tile_shape(lengths, axes, elements), axes), axes, AT_ONCE
+            )
         self.boxes = boxes(self.shape, counts)
         self._kept: dict[int, Tile] | None = {} if _is_worth_keeping(windows) else None
 

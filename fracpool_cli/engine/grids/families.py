@@ -1,4 +1,4 @@
-"""The schemes' windows for many values of `u` at once, as arrays of `[len(us), m]`."""
+"""The random schemes' windows for many values of `u` at once, as arrays of `[len(us), m]`."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ from fracpool_cli.engine.arrays.dtypes import (
     native,
 )
 from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis, u_scale
+from fracpool_cli.settings.schemes import SCHEMES
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Family(NamedTuple):
+    """The windows of one axis, with a row for each `u`."""
+
     starts: Array
     ends: Array
     unsound: Array
@@ -29,13 +32,15 @@ class Family(NamedTuple):
 
 def arithmetic(scheme: str, like: str | None, dtype: DType) -> DType:
     """The dtype that windows are computed in, for an input of `dtype`."""
-    follows = (2, 8) if like == "torch" else (8,) if scheme == "torch" else ()
-    return native(dtype) if is_float(dtype) and dtype.itemsize in follows else SINGLE
+    follows_half = dtype.itemsize == 2 and like == "torch"
+    follows_double = dtype.itemsize == 8 and SCHEMES[scheme].follows_float64
+    return native(dtype) if is_float(dtype) and (follows_half or follows_double) else SINGLE
 
 
 def family(scheme: str, like: str | None, cut: AxisCut, us: Array, real: DType) -> Family:
     """With `like`, the framework's own windows wherever they are sound, and else ours."""
-    if like in ("paddle", "torch") and cut.m + (cut.kernel or 1) - 1 <= cut.n:
+    kernel_fits = cut.m + (cut.kernel or 1) - 1 <= cut.n
+    if like is not None and SCHEMES[scheme].rounds_in_floats and kernel_fits:
         starts, ends, unsound = _rounded_family(scheme, cut, us, real)
         if unsound.any():
             starts[unsound], ends[unsound] = _ours(scheme, cut, us[unsound], real == DOUBLE)
@@ -47,8 +52,8 @@ def family(scheme: str, like: str | None, cut: AxisCut, us: Array, real: DType) 
 
 
 def turns(scheme: str, cut: AxisCut, us: Array, real: DType) -> Array:
-    """While this count stays the same, a larger `u` never moves a boundary down."""
-    if scheme not in ("paddle", "torch"):
+    """`trunc(u * alpha)` for each `u`. While it stays the same, boundaries only rise with `u`."""
+    if not SCHEMES[scheme].rounds_in_floats:
         return np.zeros(len(us), np.int64)
     alpha, scaled = terms(cut, us, real)
     return _rounding(real)(scaled * alpha).astype(np.int64)
@@ -59,7 +64,7 @@ def _ours(scheme: str, cut: AxisCut, us: Array, double: bool) -> tuple[Array, Ar
     if cut.m == cut.n:
         starts = np.tile(np.arange(cut.n, dtype=_index_dtype(cut)), (len(us), 1))
         return starts, starts + 1
-    if scheme in ("paddle", "torch"):
+    if SCHEMES[scheme].rounds_in_floats:
         starts, ends, unsound = _rounded_family(scheme, cut, us, DOUBLE if double else SINGLE)
         if cut.kernel is None:
             ends[:, -1] = cut.n
@@ -78,7 +83,7 @@ def _rounded_family(scheme: str, cut: AxisCut, us: Array, real: DType) -> Family
         return _disjoint(cut, _rounded_cuts(cut, m + 1, us, real))
     with np.errstate(all="ignore"):  # float16 can overflow, which leaves the windows unsound.
         starts = _rounded_cuts(cut, m, us, real)
-    if scheme == "paddle":
+    if not SCHEMES[scheme].pins_last_window:
         return Family(starts, np.minimum(starts + kernel, n), starts[:, -1] >= n)
     starts[:, -1] = n - kernel
     latest = starts[:, max(m - 2, 0)]
@@ -118,7 +123,7 @@ def _rounded_cuts(cut: AxisCut, count: int, us: Array, real: DType) -> Array:
 def _ceiling_family(scheme: str, cut: AxisCut, us: Array) -> Family:
     """`ceil((i + u) * n/m - 1)` is `(i*n + ceil(u*n) - 1) // m`, with one rounding to watch."""
     n, m = cut.n, cut.m
-    from_zero = scheme == "pseudorandom"
+    from_zero = SCHEMES[scheme].starts_at_zero
     reach = us * n * (u_scale(n, m, n / m, float) if from_zero else 1)
     edges = (np.arange(m + 1) * n + np.ceil(reach).astype(np.int64)[:, None] - 1) // m
     edges[:, -1] = n
@@ -130,5 +135,6 @@ def _ceiling_family(scheme: str, cut: AxisCut, us: Array) -> Family:
 
 def _disjoint(cut: AxisCut, edges: Array) -> Family:
     edges = np.minimum(edges, cut.n)
-    starts, ends = edges[:, :-1].copy(), np.minimum(edges[:, 1:] + cut.overlap, cut.n)
+    starts = edges[:, :-1].copy()
+    ends = np.minimum(edges[:, 1:] + 1, cut.n) if cut.overlap else edges[:, 1:].copy()
     return Family(starts, ends, np.asarray((starts >= edges[:, 1:]).any(1)))

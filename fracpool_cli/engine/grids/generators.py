@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -40,7 +41,7 @@ def _seed_sequence(seed: int, n: int) -> list[int]:
     for k in range(n):
         mixed = words[k] ^ words[(k + p) % n] ^ words[k - 1]
         first = 1664525 * (mixed ^ mixed >> 27) & _WORD
-        words[k] = first + (1 if k == 0 else 1 + seed if k == 1 else k) & _WORD
+        words[k] = first + {0: 1, 1: 1 + seed}.get(k, k) & _WORD
         words[(k + p) % n] = words[(k + p) % n] + first & _WORD
         words[(k + q) % n] = words[(k + q) % n] + words[k] & _WORD
     for k in range(n):
@@ -58,7 +59,8 @@ def _twist(state: Array) -> Array:
     low, high = state[:half], state[half:]
     for own, other in ((low, high), (high, low)):
         joined = own & 0xFFFFFFFF80000000 | np.concatenate([own[1:], other[:1]]) & 0x7FFFFFFF
-        own[:] = other ^ joined >> 1 ^ (joined & 1) * 0xB5026F5AA96619E9
+        twisted = other ^ joined >> 1
+        own[:] = np.where(joined & 1, twisted ^ 0xB5026F5AA96619E9, twisted)
     return state
 
 
@@ -100,16 +102,17 @@ class TensorFlowDraws:
 
     def steps(self, n: int, m: int) -> list[int]:
         """`m` steps of two lengths that add up to `n`, shuffled."""
-        steps = [n // m + (i < n % m) for i in range(m)]
+        steps = [n // m + 1 if i < n % m else n // m for i in range(m)]
         for i, word in enumerate(self._words(m)):
             other = i + word % (m - i)
             steps[i], steps[other] = steps[other], steps[i]
         return steps
 
     def _words(self, count: int) -> list[int]:
-        blocks: Array = np.arange(self._used, self._used + -(-count // 4), dtype=np.uint64)
+        blocks: Array = np.arange(self._used, self._used + math.ceil(count / 4), dtype=np.uint64)
         self._used += len(blocks)
-        a, b, c, d = blocks & _WORD, blocks >> 32, blocks * 0 + self._seed, blocks * 0
+        a, b = blocks & _WORD, blocks >> 32
+        c, d = np.full_like(blocks, self._seed), np.zeros_like(blocks)
         for turn in range(10):
             keys = self._key + turn * 0x9E3779B9 & _WORD, turn * 0xBB67AE85 & _WORD
             left, right = a * 0xD2511F53, c * 0xCD9E8D57

@@ -103,7 +103,9 @@ class Imitation:
             return self._layer(cuts, np.array([draws.u() for _ in cuts]))
         edges = [np.cumsum([0, *draws.steps(cut.n, cut.m)]) for cut in cuts]
         starts = [each[:-1] for each in edges]
-        ends = [np.minimum(each[1:] + settings.overlap, each[-1]) for each in edges]
+        ends = [each[1:] for each in edges]
+        if settings.overlap:
+            ends = [np.minimum(each + 1, each[-1]) for each in ends]
         return make_layer([cut.n for cut in cuts], starts, ends, seed=settings.seed)
 
     def _depart(self, how: str) -> None:

@@ -204,7 +204,8 @@ def _linear_cuts(n: int, m: int, shift: int) -> Cuts:
         count = last - first
         wholes, rests = divided(max(count, min(m, AT_ONCE) + 1))
         found: Array = wholes[:count] + base
-        found += rests[:count] >= m - rest
+        carries = rests[:count] + rest >= m
+        found += carries
         return found
 
     return cuts

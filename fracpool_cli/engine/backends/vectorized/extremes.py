@@ -21,7 +21,10 @@ def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
     for (into, mask), highest in zip(sides, (True, False), strict=True):
         if not (k := into.shape[-1]):
             continue
-        index = _best(rows, k, highest) if plain else _best(keys_of(rows, highest, absent), k, True)
+        if plain:
+            index = _best(rows, k, highest)
+        else:
+            index = _best(keys_of(rows, highest, absent), k, highest=True)
         values = _pick(rows, index)
         if absent is not None:
             lacking = _pick(absent, index)
@@ -32,10 +35,12 @@ def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
 
 
 def _as_rows(x: Array) -> Array:
+    """`[outer, length, inner]` as a row for each series."""
     return np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, x.shape[1])
 
 
 def _pick(rows: Array, index: Array) -> Array:
+    """From each row, the elements at its own indices."""
     return rows.take(index + np.arange(0, rows.size, rows.shape[1])[:, None])
 
 

@@ -56,7 +56,8 @@ def _ordered(x: Array) -> tuple[Array, Array | None]:
         bits = x.view(f"i{x.itemsize}")
         keys: Array = bits & np.iinfo(bits.dtype).max
         nans = keys > infinity_bits(x.dtype)
-        keys *= bits >> (8 * x.itemsize - 1) | 1
+        signs = bits >> (8 * x.itemsize - 1) | 1  # -1 or 1.
+        keys *= signs
         return keys, nans
     if x.itemsize < 8:
         return x.astype(f"i{2 * x.itemsize}"), None

@@ -15,8 +15,8 @@ from fracpool_cli.engine.arrays.dtypes import (
     dtype_name,
     from_numbers,
     is_float,
-    neighbours,
 )
+from fracpool_cli.engine.arrays.missing import move_off
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Summing
 from fracpool_cli.engine.backends.vectorized.adding import add_windows, window_weights
 from fracpool_cli.engine.backends.vectorized.keys import absent_in
@@ -48,7 +48,7 @@ def sum_windows(
         else:
             results, rounded_up = _integer_sums(terms, summing, values.dtype), None
     if summing.avoids_fill and rounded_up is not None:
-        _move_off(results, summing.fill, rounded_up)
+        move_off(results, summing.fill, rounded_up)
     if is_empty.any():
         np.copyto(results, summing.fill, where=is_empty)
     values[...] = results
@@ -159,11 +159,3 @@ def _integer_sums(terms: _Terms, summing: Summing, dtype: DType) -> Array:
 
 def _overflow(dtype: DType) -> OverflowError:
     return OverflowError(f"a window's sum is beyond the range of {dtype_name(dtype)}")
-
-
-def _move_off(results: Array, fill: Array, rounded_up: Array) -> None:
-    """Move each result that would read as missing to the next value on its true side."""
-    hit = as_numbers(results) == as_numbers(fill)
-    if hit.any():
-        below, above = neighbours(fill)
-        results[hit] = np.where(rounded_up[hit], below, above)

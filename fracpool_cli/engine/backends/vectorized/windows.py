@@ -24,6 +24,8 @@ _MOST_OVERLAP = 4
 
 
 class _Candidates(NamedTuple):
+    """Elements that may still win their windows."""
+
     keys: Array
     places: Array | None
     """Where each came from, if that is wanted. They broadcast to the keys."""
@@ -38,10 +40,7 @@ class _Candidates(NamedTuple):
         keys = (np.maximum if self.highest else np.minimum)(self.keys, later.keys, out=out)
         if self.places is None or later.places is None:
             return _Candidates(keys, None, self.highest)
-        # Arithmetic, since `where` branches on each element.
-        places = (later.places - self.places) * (keys != self.keys)
-        places += self.places
-        return _Candidates(keys, places, self.highest)
+        return _Candidates(keys, _where(keys != self.keys, later.places, self.places), self.highest)
 
     def best_along(self, axis: int) -> _Candidates:
         keys, places, highest = self
@@ -68,7 +67,8 @@ def pool_windows(
     if absent is None and is_comparable(x.dtype):
         _pool_numbers(x, cuts, corner, highest, values, mask)
         # `maximum` may keep either of two NaNs, and either of 0.0 and -0.0.
-        if not (has_nan(values) or (x.dtype.kind == "f" and 0 in values and has_negative_zero(x))):
+        zeros_may_differ = x.dtype.kind == "f" and 0 in values and has_negative_zero(x)
+        if not (zeros_may_differ or has_nan(values)):
             return
     places = _winning_elements(keys_of(x, highest, absent), cuts)
     values[...] = x.take(places)
@@ -79,6 +79,13 @@ def pool_windows(
         np.copyto(values, rule.fill, where=empty)
         if mask is not None:
             np.copyto(mask, -1, where=empty)
+
+
+def _where(condition: Array, chosen: Array, other: Array) -> Array:
+    """`np.where` for integers, by their bits. NumPy's own branches, and is 8 times slower here."""
+    result: Array = (chosen ^ other) & np.negative(condition, dtype=np.int8)
+    result ^= other
+    return result
 
 
 def _pool_numbers(
@@ -150,10 +157,10 @@ def _by_doubling(runs: _Candidates, cut: Cut, widest: int) -> _Candidates:
         length = 1 << level
         if half := length // 2:
             runs = runs.at(cut.axis, slice(-half)).against(runs.at(cut.axis, slice(half, None)))
-        served = widths >> level == 1
+        served = (length <= widths) & (widths < 2 * length)
         if served.any():
-            found = runs.at(cut.axis, cut.starts * served)
-            found = found.against(runs.at(cut.axis, (cut.ends - length) * served))
+            found = runs.at(cut.axis, np.where(served, cut.starts, 0))
+            found = found.against(runs.at(cut.axis, np.where(served, cut.ends - length, 0)))
             best = best or found
             served = _aligned(served, cut.axis, found.keys.ndim)
             np.copyto(best.keys, found.keys, where=served)

@@ -87,7 +87,7 @@ def test_an_apng_that_counts_too_few_frames_is_read_whole():
 @pytest.mark.parametrize("channels", [3, 4])
 def test_a_webp_has_alpha_if_its_flag_says_so(channels):
     data = bytearray(animation("webp"))
-    data[20] = data[20] & ~0x10 | 0x10 * (channels == 4)
+    data[20] = data[20] | 0x10 if channels == 4 else data[20] & ~0x10
     assert load(bytes(data)).data.shape == (3, 12, 20, channels)
 
 

@@ -32,7 +32,7 @@ PLATE = {
     "XPIXELSZ": 15.0,
     "YPIXELSZ": 15.0,
     "EQUINOX": 2000.0,
-    **{f"PPO{n}": 177500.0 * (n % 3 == 0) for n in range(1, 7)},
+    **{f"PPO{n}": 0.0 if n % 3 else 177500.0 for n in range(1, 7)},
     **{f"AMD{a}{n}": {1: 67.1, 2: 0.1, 4: 1e-4}.get(n, 0.0) for a in "XY" for n in range(1, 21)},
 }
 TPV = {"CTYPE1": "RA---TPV", "CTYPE2": "DEC--TPV", "PV1_1": 1, "PV2_1": 1, "PV1_4": 0.002}

@@ -58,7 +58,7 @@ def test_a_pam_means_what_its_tuple_type_says():
 
 
 def with_wrong_checksum(name, body, true_name=None):
-    data, extra = png(RGB, 8, 2), png_chunk(true_name or name, body + b"!" * (not true_name))
+    data, extra = png(RGB, 8, 2), png_chunk(true_name or name, body if true_name else body + b"!")
     return data[:33] + struct.pack(">I", len(body)) + name + body + extra[-4:] + data[33:]
 
 

@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -377,3 +379,21 @@ def test_unpooling_gives_the_first_place_back(fracpool, option):
     with open_image("y.tif", ReadSettings()) as image:
         transform = image.header.unpooled((37, 52)).metadata.transform
     assert Affine(*transform).almost_equals(NORTH_UP)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_floats_next_to_nodata_are_missing_as_in_gdal(fracpool, dtype):
+    geotiff(np.array([[[9999.001, 1, 9999.1, 2]]], dtype), nodata=9999)
+    fracpool("pool x.tif -s 1,2 --save-grid grid.json -o y.tif")
+    assert_pooled_as_gdal_reads()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_reads_tiles_after_its_parent_did():
+    geotiff(noise((1, 600, 600)), tiled=True, compress="deflate")
+    data = Path("x.tif").read_bytes()
+    load(data)
+    child = multiprocessing.get_context("fork").Process(target=load, args=(data,), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -66,7 +66,7 @@ def test_palettes_are_expanded_or_kept(format):
 
 @pytest.mark.parametrize("format", ["png", "gif"])
 def test_palette_transparency_becomes_alpha(format):
-    expected = np.dstack([PALETTE[INDICES], (INDICES != 3) * np.uint8(255)])
+    expected = np.dstack([PALETTE[INDICES], np.where(INDICES == 3, 0, 255).astype("u1")])
     assert_same(load(pillow(paletted(), format, transparency=3)).data, expected)
 
 
@@ -154,7 +154,7 @@ def test_cmyk_becomes_rgb_and_loses_its_profile(format):
 
 @pytest.mark.parametrize("format", ["bmp", "ppm", "tiff", "png"])
 def test_black_and_white_is_0_and_255(format):
-    assert_same(load(pillow(INDICES > 7, format)).data, (INDICES > 7) * np.uint8(255))
+    assert_same(load(pillow(INDICES > 7, format)).data, np.where(INDICES > 7, 255, 0).astype("u1"))
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_tiff_keeps_depth_and_sign_in_native_order(dtype, planar):
 def test_fax_tiff(compression):
     assert_same(
         load(pillow(INDICES > 7, "tiff", compression=compression)).data,
-        (INDICES > 7) * np.uint8(255),
+        np.where(INDICES > 7, 255, 0).astype("u1"),
     )
 
 

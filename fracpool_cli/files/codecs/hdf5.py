@@ -32,7 +32,7 @@ from fracpool_cli.files.codecs.shared.scratch import write_by_path
 from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings import memory
-from fracpool_cli.settings.files import ReadSettings
+from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 
 _REFERENCES = ("grid_mapping", "coordinates", "bounds")
 _MATLAB_CLASS = "MATLAB_class"
@@ -89,7 +89,9 @@ def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
             _load_filters(dataset)
             header = npy.array_header("hdf5", dataset.shape if dataset.size else (0,), dtype, key)
             image = _image(file, dataset, header, settings, stack)
-            return _transposed(image) if is_matlab else _described(image, dataset, settings)
+            if is_matlab:
+                return _transposed(image)
+            return _described(_with_missing(image, dataset.attrs, settings), dataset)
 
         yield Contents(keys, pick, _describing({k: root[k] for k in keys if k not in elsewhere}))
 
@@ -169,52 +171,52 @@ def _transposed(image: Image) -> Image:
     return Image(header, lambda box: image.read(box[::-1]).T, order, image.mapped)
 
 
-def _described(image: Image, dataset: Any, settings: ReadSettings) -> Image:
-    """With the missing values, axes and scale that the dataset's attributes give."""
-    if not dataset.size:
-        return image
+def _described(image: Image, dataset: Any) -> Image:
+    """With the axes and the scale that the dataset's attributes give."""
     header, metadata = image.header, metadata_of(dataset)
-    note = str(dataset.attrs.get(ATTRIBUTE, ""))
-    fills = [value for name in FILLS for value in numbers(dataset.attrs, name)]
-    limits = valid_range(metadata.attributes)
-    if header.dtype.kind == "i" and "true" in str(dataset.attrs.get("_Unsigned")).lower():
-        image = _unsigned(image)
-        span = 1 << 8 * header.dtype.itemsize
-        fills = [value % span for value in fills]
-        limits = limits and (max(limits[0], 0), limits[1] % span if limits[1] < 0 else limits[1])
-    if metadata.contents or metadata.dropped or fills or limits:
-        header = image.header._replace(
-            axes=named_axes(header.shape, metadata.attributes) or header.axes,
-            nodata=fills[0] if fills else None,
-            metadata=metadata,
-            negative_scale=(True,) if metadata.packing[0] < 0 else (),
-        )
-        image = replace(image, header=with_samplings(header, note) if header.is_named else header)
-    if not limits and len(set(map(repr, fills))) < 2:
+    if not (metadata.contents or metadata.dropped or header.nodata is not None or header.masked):
         return image
+    header = header._replace(
+        axes=named_axes(header.shape, metadata.attributes) or header.axes,
+        metadata=metadata,
+        negative_scale=(True,) if metadata.packing[0] < 0 else (),
+    )
+    return replace(image, header=with_samplings(header, str(dataset.attrs.get(ATTRIBUTE, ""))))
+
+
+def _with_missing(image: Image, attributes: Any, settings: ReadSettings) -> Image:
+    """The first fill value is nodata. Others, and what is out of range, take that value too."""
+    fills = [value for name in FILLS for value in numbers(attributes, name)]
+    low, high = valid_range(attributes)
+    if image.header.dtype.kind == "i" and "true" in str(attributes.get("_Unsigned")).lower():
+        image = _unsigned(image)
+        span = 1 << 8 * image.header.dtype.itemsize
+        fills = [value % span for value in fills]
+        high = high + span if high < 0 else high
+    nodata = held_value(fills[0], image.header.dtype) if fills else None
+    header = image.header._replace(nodata=None if nodata is None else fills[0])
+    has_others = len(set(map(repr, fills))) > 1 or (low, high) != (-math.inf, math.inf)
+    if not has_others or settings.nodata == NO_NODATA:
+        return replace(image, header=header)
 
     def invalid(box: Box) -> Array:
         values = image.read(box)
-        low, high = limits or (-np.inf, np.inf)
         return np.isin(values, fills) | (values < low) | (values > high)
 
-    if not fills or settings.nodata is not None:
-        header = image.header._replace(masked=True, masked_by_channel=True)
+    if nodata is None or settings.nodata is not None:
+        header = header._replace(masked=True, masked_by_channel=True)
         return replace(image, header=header, invalid=invalid)
-    nodata = held_value(fills[0], image.header.dtype)
-    if nodata is None:
-        raise FracpoolError(f"its fill value {fills[0]} cannot occur; give one with --nodata")
-    return replace(
-        image, read=lambda box: np.where(invalid(box), nodata, image.read(box)), mapped=False
-    )
+
+    def read_box(box: Box) -> Array:
+        return np.where(invalid(box), nodata, image.read(box))
+
+    return replace(image, header=header, read=read_box, mapped=False)
 
 
 def _unsigned(image: Image) -> Image:
     dtype = np.dtype(f"u{image.header.dtype.itemsize}")
     header = image.header._replace(dtype=dtype)
-    return replace(
-        image, header=header, read=lambda box: image.read(box).astype(dtype), mapped=False
-    )
+    return Image(header, lambda box: image.read(box).astype(dtype), image.order)
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:

@@ -135,11 +135,11 @@ def numbers(attributes: Mapping[str, Any], name: str) -> list[float]:
     return []
 
 
-def valid_range(attributes: Mapping[str, Any]) -> tuple[float, float] | None:
+def valid_range(attributes: Mapping[str, Any]) -> tuple[float, float]:
     both, low, high = (numbers(attributes, name) for name in _RANGES)
     if len(both) == 2:
         return both[0], both[1]
-    return (low[0] if low else -np.inf, high[0] if high else np.inf) if low or high else None
+    return low[0] if low else -np.inf, high[0] if high else np.inf
 
 
 def named_axes(shape: Sequence[int], attributes: Mapping[str, Any]) -> tuple[Axis, ...] | None:

@@ -13,6 +13,8 @@ _GEO_BOXES = tuple(
     map(bytes.fromhex, ("b14bf8bd083d4b43a5ae8cd7d5a6ce03", "96a9f1f1dc98402da7aed68e34451809"))
 )
 """The UUIDs of GeoJP2's box and of a world file's."""
+_SIGNATURES = {".aux": b"ehfa_header_tag", ".tab": b"!table"}
+"""Of Erdas's and MapInfo's sidecars, whose endings other programs use too."""
 
 
 def is_for_gdal(file: BinaryIO, kind: str) -> bool:
@@ -36,7 +38,7 @@ def sidecars(path: str, kind: str) -> list[str]:
     """The paths of the files beside a picture that tell its place, its missing values or bands."""
     stem, suffix = os.path.splitext(path)
     suffix = suffix.lower()
-    world_files = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"]
+    world_files = [f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld"] if suffix else [".wld"]
     names = [(path, ".aux.xml"), (path, ".msk"), *((stem, ending) for ending in world_files)]
     if kind == "tiff":
         names += [(path, ".aux"), (stem, ".aux"), (stem, ".tfw"), (stem, ".tab")]
@@ -53,11 +55,10 @@ def sidecars(path: str, kind: str) -> list[str]:
 
 
 def _is_for_a_raster(path: str, ending: str) -> bool:
-    """Erdas shares the ending .aux with LaTeX."""
-    if ending != ".aux":
+    if ending not in _SIGNATURES:
         return True
     with open(path, "rb") as file:
-        return file.read(16).startswith(b"EHFA_HEADER_TAG")
+        return file.read(16).lower().startswith(_SIGNATURES[ending])
 
 
 def _has_geo_box(file: BinaryIO) -> bool:

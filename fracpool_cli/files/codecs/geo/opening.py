@@ -38,6 +38,8 @@ _DRIVERS = {
 }
 _THREADS_FROM = 1 << 16
 """Pixels in a strip or tile. On smaller ones, GDAL's threads cost more time than they save."""
+_FIRST_PROCESS = os.getpid()
+"""A forked process would wait for ever on GDAL's threads, which it does not inherit."""
 
 logging.getLogger("rasterio").addHandler(logging.NullHandler())
 
@@ -123,7 +125,7 @@ def _unusable(sidecar: str) -> FracpoolError:
 def _opened(name: str, kind: str, stack: ExitStack) -> Any:
     dataset = rasterio.open(name, driver=_DRIVERS[kind])
     block, whole = math.prod(dataset.block_shapes[0]), math.prod(dataset.shape)
-    if kind == "tiff" and _THREADS_FROM <= block < whole:
+    if kind == "tiff" and _THREADS_FROM <= block < whole and os.getpid() == _FIRST_PROCESS:
         dataset.close()
         dataset = rasterio.open(name, driver=_DRIVERS[kind], num_threads=thread_count())
     stack.callback(dataset.close)

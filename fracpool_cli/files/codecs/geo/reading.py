@@ -33,9 +33,10 @@ from fracpool_cli.settings.files import ReadSettings
 
 _UNCOPIED_TAGS = re.compile(
     r"STATISTICS_.*|INTERNAL_MASK_FLAGS.*|NODATA_VALUES|OVR_RESAMPLING_ALG|EXIF_.*|Author|Copyright"
-    r"|TIFFTAG_(?:SOFTWARE|ARTIST|COPYRIGHT|.RESOLUTION|RESOLUTIONUNIT|M..SAMPLEVALUE)"
+    r"|TIFFTAG_(?:SOFTWARE|ARTIST|COPYRIGHT|.RESOLUTION|RESOLUTIONUNIT|M..SAMPLEVALUE)|ns|bidx"
 )
-"""Those that describe the input's values or storage, or that the header holds."""
+"""Those that describe the input's values or storage, that the header holds, or that rasterio would
+take for its own arguments."""
 _UNCOPIED_DOMAINS = re.compile(
     r"IMAGE_STRUCTURE|(?:DERIVED_)?SUBDATASETS|COLOR_PROFILE|EXIF|RPC|_temporary_|xml:(?:XMP|gml.*)"
 )
@@ -101,7 +102,7 @@ def _metadata(dataset: Any, path: str) -> RasterMetadata:
         if _DOMAINS_IN_PIXELS.fullmatch(domain):
             dropped.append(f"{domain} metadata")
         else:
-            tags[domain] = dataset.tags(ns=domain)
+            tags[domain] = _copied(dataset.tags(ns=domain))
     if transform and points:
         dropped.append("control points")  # A GeoTIFF holds one or the other.
     if (aux := Path(f"{path}.aux.xml")).is_file():
@@ -217,6 +218,8 @@ def _image(dataset: Any, header: Header, settings: ReadSettings, stack: ExitStac
     def values_in(rows: Span, columns: Span) -> Array:
         values = np.empty((rows[1] - rows[0], columns[1] - columns[0], dataset.count), header.dtype)
         dataset.read(out=np.moveaxis(values, -1, 0), window=(rows, columns))
+        if header.dtype.kind == "f" and header.nodata and settings.nodata is None:
+            _snap_to_nodata(values, header.nodata)
         return values
 
     def invalid_in(rows: Span, columns: Span) -> Array:
@@ -251,6 +254,14 @@ def _image(dataset: Any, header: Header, settings: ReadSettings, stack: ExitStac
         return image
     masks = dataset.count if header.masked_by_channel else 1
     return replace(image, invalid=reader(invalid_in, masks, np.dtype(bool)))
+
+
+def _snap_to_nodata(values: Array, nodata: float) -> None:
+    """GDAL masks the floats that are within a few roundings of nodata too."""
+    if math.isfinite(nodata):
+        margin = 4 * float(np.finfo(np.float32).eps) * abs(nodata)
+        low, high = np.float64(nodata - margin), np.float64(nodata + margin)
+        values[(low < values) & (values < high)] = nodata
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.netcdf import structure
-from fracpool_cli.files.codecs.netcdf.library import LOCK, open_dataset
+from fracpool_cli.files.codecs.netcdf.library import LOCK, drop_cache, open_dataset
 from fracpool_cli.files.codecs.netcdf.metadata import NetcdfMetadata
 from fracpool_cli.files.codecs.netcdf.selection import Selection, select
 from fracpool_cli.files.codecs.netcdf.values import nodata_of, value_dtype
@@ -80,6 +80,7 @@ class _Source:
         if not structure.is_numeric(variable):
             raise FracpoolError("it holds text or records, which cannot be pooled")
         variable.set_auto_mask(settings.nodata != NO_NODATA)
+        drop_cache(variable)
         dtype = value_dtype(variable)
         check_dtype(dtype)
         nodata = nodata_of(variable, dtype)
@@ -111,7 +112,6 @@ class _Source:
         chunk = self.variables[key].chunking()
         if isinstance(chunk, list):
             check_pixels(math.prod(chunk), self._settings, "elements in one chunk")
-            self.variables[key].set_var_chunk_cache(size=0)
         else:
             chunk = [1] * len(header.shape)
 

@@ -14,7 +14,7 @@ from fracpool_cli.engine.tiles import boxes, tile_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.netcdf import structure
 from fracpool_cli.files.codecs.netcdf.coordinates import Resized, moved, moved_attributes
-from fracpool_cli.files.codecs.netcdf.library import LOCK, open_dataset
+from fracpool_cli.files.codecs.netcdf.library import LOCK, drop_cache, open_dataset
 from fracpool_cli.files.codecs.netcdf.metadata import NetcdfMetadata
 from fracpool_cli.files.codecs.netcdf.reading import stamp_of
 from fracpool_cli.files.codecs.netcdf.values import OF_STORED_NUMBERS, storage_for
@@ -110,6 +110,9 @@ class _Writer:
                 self._copy(variable, target)
             elif key in self._coordinates and structure.is_numeric(variable):
                 self._write_coordinate(variable, target)
+            if variable.name in target.variables:
+                drop_cache(variable)
+                drop_cache(target.variables[variable.name])
         for name, child in group.groups.items():
             self._write_group(child, target.createGroup(name))
 

@@ -70,7 +70,6 @@ def test_missing_and_packed_values_are_as_netcdf4_reads_them(fracpool, format, s
         (("lat", "lon", "time"), {}),
         (("a", "b", "c"), {"a": {"axis": "Y"}, "b": {"axis": "X"}}),
         (("a", "b", "c"), {"a": {"units": "degrees_east"}, "b": {"standard_name": "latitude"}}),
-        (("a", "b", "c"), {"c": {"units": "days since 2000-01-01"}}),
     ],
 )
 def test_the_horizontal_axes_are_pooled_wherever_they_lie(fracpool, dimensions, coordinates):
@@ -99,10 +98,10 @@ def replace_axes(axes):
 
 
 def test_unknown_axes_and_several_grids_are_refused(fracpool):
-    netcdf(t=(("time", "station"), FIELD[0]))
+    netcdf(t=(("time", "member", "station"), FIELD))
     assert "name those to pool with --axes" in fracpool(POOL, status=1).err
-    fracpool(f"{POOL} --layout NL -r 2")
-    assert values_of("y.nc").shape == (10, 6)
+    fracpool(f"{POOL} --layout NCL -r 2")
+    assert values_of("y.nc").shape == (3, 10, 6)
     netcdf(t=(GRID, FIELD), u=(("y", "x"), FIELD[0]))
     assert "t, u lie on several grids; choose one with --key" in fracpool(POOL, status=1).err
 

@@ -22,7 +22,7 @@ class NetcdfMetadata(Metadata):
     dimensions: tuple[str, ...]
     """The key of the dimension behind each axis."""
     coordinates: Mapping[str, tuple[Array, str]] = field(default_factory=dict)
-    """The input's coordinates along Y and X, with their units."""
+    """The input's coordinates, with their units, by the names of the axes."""
     value_unit: str = ""
     samplings: Mapping[str, Sampling] = field(default_factory=dict)
     is_summed: bool = False

@@ -153,14 +153,9 @@ def _selected(source: _Source, selection: Selection, settings: ReadSettings) -> 
     found, letters = source.variables, selection.letters
     first, *others = selection.keys
     coordinates = {
-        letters[key]: (
-            np.ma.filled(found[key][:].astype(float), np.nan),
-            structure.text(found[key], "units"),
-        )
+        letters[key]: _coordinate(found[key])
         for key in structure.dimensions(found[first])
-        if key in found
-        and structure.dimensions(found[key]) == (key,)
-        and structure.is_numeric(found[key])
+        if key in found and _is_coordinate(found[key], key)
     }
     axes = {
         key: _axis(size, letters[key], key in selection.pooled, coordinates)
@@ -190,6 +185,15 @@ def _selected(source: _Source, selection: Selection, settings: ReadSettings) -> 
     )
     header = with_samplings(header, structure.text(source.root, ATTRIBUTE))
     return replace(image, header=header, companions=companions)
+
+
+def _is_coordinate(variable: Any, dimension: str) -> bool:
+    return structure.dimensions(variable) == (dimension,) and structure.is_numeric(variable)
+
+
+def _coordinate(variable: Any) -> tuple[Array, str]:
+    """Its values and their unit."""
+    return np.ma.filled(variable[:].astype(float), np.nan), structure.text(variable, "units")
 
 
 def _axis(
@@ -239,8 +243,6 @@ def _companion(
 
 
 def _file_order(keys: Sequence[str], own: Sequence[str]) -> tuple[int, ...]:
-    return tuple(
-        sorted(
-            range(len(keys)), key=lambda at: own.index(keys[at]) if keys[at] in own else len(own)
-        )
-    )
+    """The variable's own dimensions from outermost to innermost, and then those that it lacks."""
+    lacking = [key for key in keys if key not in own]
+    return tuple(keys.index(key) for key in (*own, *lacking))

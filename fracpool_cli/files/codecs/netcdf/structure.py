@@ -106,9 +106,6 @@ def axis_letters(variable: Any, found: Mapping[str, Any]) -> list[str]:
     for at, name in enumerate(variable.dimensions):
         if not letters[at] and _usual_letter(name) not in letters:
             letters[at] = _usual_letter(name)
-    unknown = [at for at, letter in enumerate(letters) if not letter]
-    if len(unknown) == 2 < len(letters) and not {"X", "Y"} & set(letters):
-        letters[unknown[0]], letters[unknown[1]] = "Y", "X"
     return ["" if letter in letters[:at] else letter for at, letter in enumerate(letters)]
 
 

@@ -18,8 +18,7 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.cli.main import main as fracpool
-from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.files.gridfile import load_grid_file
+from fracpool_cli.files.gridfile import load_layers
 from fracpool_cli.render.figures import page
 from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.raster import to_pixels
@@ -58,7 +57,7 @@ def paper_grids() -> Scene:
     for scheme in ("pseudorandom", "random"):
         for ratio in RATIOS:
             run(f"fracpool grid 36x36 -r {ratio} --scheme {scheme} --seed 1 --save-grid grid.json")
-            layers = Layers(load_grid_file("grid.json").layers).of_plane()
+            layers = load_layers("grid.json").of_plane()
             views.append(
                 GridStack(layers, (f"{scheme}, ratio {ratio}", f"36 to {layers[0].output_size[0]}"))
             )

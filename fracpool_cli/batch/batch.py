@@ -1,4 +1,4 @@
-"""A batch: find the jobs, skip what is done, run the rest, and gather the table."""
+"""A batch: find the jobs, skip what is done, run the rest, and gather the table and the index."""
 
 from __future__ import annotations
 
@@ -12,36 +12,38 @@ from typing import TYPE_CHECKING
 from fracpool_cli.batch import executors
 from fracpool_cli.batch.cohort import Cohort
 from fracpool_cli.batch.dispatch import dispatch
-from fracpool_cli.batch.finding import Search
-from fracpool_cli.batch.guarding import guarded
-from fracpool_cli.batch.manifest import History, Manifest
-from fracpool_cli.batch.naming import name_jobs
-from fracpool_cli.batch.presence import JOURNAL, close_journal, presence
-from fracpool_cli.batch.reruns import done_before, existing_outputs
+from fracpool_cli.batch.execute import Conditions, Outcome, files_read
+from fracpool_cli.batch.finding import Search, with_listed
+from fracpool_cli.batch.guarding import guard, is_our_page
+from fracpool_cli.batch.history import History
+from fracpool_cli.batch.journal import Journal
+from fracpool_cli.batch.manifest import Manifest
+from fracpool_cli.batch.naming import Job, files_named_after, name_jobs, output_folders, output_stem
+from fracpool_cli.batch.pairing import paired
+from fracpool_cli.batch.record import Record
+from fracpool_cli.batch.resuming import done_before
+from fracpool_cli.batch.stale import remove_stale_outputs
+from fracpool_cli.batch.state import input_stamp, options_hash
 from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
-from fracpool_cli.files.identities import identity
+from fracpool_cli.files.protection import Readers, identity
 from fracpool_cli.files.staging import sweep
+from fracpool_cli.library.requests import Request
+from fracpool_cli.operations.report import Report
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.pictures import INDEX
-from fracpool_cli.settings.recorded import Recorded
-from fracpool_cli.tasks.execute import Conditions, Outcome, input_stamps
-from fracpool_cli.tasks.record import Record, Remarks
-from fracpool_cli.tasks.task import Job, Task
 
 if TYPE_CHECKING:
     from fracpool_cli.files.rows import Rows
-    from fracpool_cli.tasks.early import Early
 
 
 class Batch:
     """Making one finds the inputs and checks the outputs' names, and writes nothing."""
 
-    def __init__(
-        self, task: Task, inputs: Sequence[str], settings: BatchSettings, partners: Sequence[str]
-    ) -> None:
-        self._settings, write = settings, task.write
+    def __init__(self, request: Request, inputs: Sequence[str], settings: BatchSettings) -> None:
+        self._settings, write = settings, request.write
+        inputs = with_listed(inputs, settings.files_from)
         if settings.resume and (write.folder is None or STDIO in inputs):
             raise UsageError(
                 "--resume goes by an output folder's manifest; give files, and -o a folder"
@@ -49,108 +51,109 @@ class Batch:
         if settings.scheduler and STDIO in (*inputs, write.file):
             raise UsageError("a cluster cannot use standard input or output; give files")
         search = Search(inputs, settings, write.folder, write.table)
-        self.passed_over, self._in_place = search.passed_over, search.in_place
-        files = (
-            [file._replace(partners=tuple(partners)) for file in search.files]
-            if partners
-            else search.files
-        )
-        if task.pairing:
-            from fracpool_cli.batch.pairing import paired
+        files = search.files
+        if request.partner_search:
+            files = paired(files, request.partner_search, inputs)
+        self.passed_over = search.passed_over + Counter(partner=len(search.files) - len(files))
+        self._index = _index_path(request, inputs)
+        jobs = name_jobs(files, write, self._index is not None)
+        existing = files_named_after(write, jobs)
+        self._history = None
+        if write.folder and (settings.resume or existing):
+            self._history = History(write.folder, request.command)
+        earlier_seed = self._history.seed if self._history and settings.resume else None
+        self.request = request.seeded(earlier_seed)
+        self._options = options_hash(self.request.settings)
 
-            files = paired(files, task.pairing, inputs)
-            self.passed_over += Counter(labels=len(search.files) - len(files))
-        self.jobs = name_jobs(files, write)
-        self._existing = existing_outputs(write, self.jobs)
-        wanted = write.folder and (settings.resume or self._existing)
-        self._history = History(write.folder or "", task.command) if wanted else None
-        self.task = task.seeded(self._history.seed if self._history and settings.resume else None)
-        self._recorded = Recorded.of(self.task)
-        others = [*task.shared_inputs, *(path for job in self.jobs for path in job.partners)]
-        read = {*search.identities, *map(identity, others)} - {None}
-        self.jobs, self._existing = guarded(self.task, self.jobs, self._existing, read)
-        self._by_name = {job.name: job for job in self.jobs if job.name in self._existing}
-        self._indexed = task.has_index and (len(inputs) > 1 or os.path.isdir(inputs[0]))
+        others = [*request.shared_inputs, *(file.partner for file in files if file.partner)]
+        self._readers = Readers.of([*others, *(file.path for file in files)])
+        read = {*search.identities, *map(identity, [*others, settings.files_from or ""])} - {None}
+        self.jobs = guard(
+            self.request, jobs, existing, read, self._history, self._index is not None
+        )
+        self._existing = {
+            job.name: (job, [path for path in existing[job.name] if identity(path) not in read])
+            for job in self.jobs
+            if job.name in existing
+        }
         self.cohort = Cohort()
-        self._records: list[Record] = []
+        self._failures: list[Record] = []
         self._rows: dict[str, Rows] = {}
 
-    def outcomes(
-        self, warn: Callable[[str], None], early: Early | None = None
-    ) -> Generator[list[Outcome], None, None]:
+    def outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
         """Each job's outcome as it comes, and an empty list now and then while none does."""
-        write, writes = self.task.write, not self._settings.dry_run
+        write, recorded = self.request.write, set[str]()
         with ExitStack() as stack:
-            manifest, rivals = None, []
-            if writes:
-                sweep(folders := write.folders(job.name for job in self.jobs))
+            manifest = journal = None
+            if not self._settings.dry_run:
+                sweep(folders := output_folders(write, self.jobs))
                 stack.callback(sweep, folders)
-            if writes and write.folder:
-                manifest = stack.enter_context(closing(Manifest(write.folder)))
-                rivals = stack.enter_context(presence(write.folder, self._recorded.values))
-            for some in stack.enter_context(closing(self._outcomes(warn, early))):
-                for name, record, rows, _ in some:
-                    self._conclude(name, record, rivals)
-                    if self.task.is_cohort:
-                        self.cohort.add(record)
-                    if self._indexed:
-                        self._records.append(record)
-                    if write.table and rows is not None:
-                        self._rows[record.input] = rows
+            if write.folder and not self._settings.dry_run:
+                manifest = stack.enter_context(closing(Manifest(write.folder, self._readers)))
+                journal = Journal(write.folder, self._options, manifest, self._readers)
+                stack.callback(
+                    lambda: journal.close(None if len(recorded) == len(self.jobs) else recorded)
+                )
+            for some in stack.enter_context(closing(self._outcomes(warn, journal))):
+                for outcome in some:
+                    self._conclude(outcome, journal.warnings if journal else [])
                 if manifest:
                     manifest.append(outcome.record for outcome in some)
+                    recorded.update(outcome.name for outcome in some if outcome.record.state)
                 yield some
                 if fatal := next((outcome for outcome in some if outcome.fatal), None):
                     raise FatalError(fatal.record.error)
-            if writes and write.folder and self._in_place:
-                close_journal(write.folder)
 
     @property
     def gathered(self) -> list[str]:
         """The files that are about all inputs: the table and the index."""
-        folder, table = self.task.write.folder, self.task.write.table
-        index = os.path.join(folder, INDEX) if folder and self._indexed else None
-        return [path for path in (table, index) if path]
+        return [path for path in (self.request.write.table, self._index) if path]
 
     def gather(self) -> Iterator[str]:
         """Write those files, and give the path of each."""
-        folder, table = self.task.write.folder, self.task.write.table
-        if folder and self._records:
+        write = self.request.write
+        if write.folder and self._index:
             from fracpool_cli.batch.index import write_index
 
-            yield write_index(folder, self._records)
-        if table and self._rows:
+            yield write_index(write.folder, self._failures, self._readers)
+        if write.table and self._rows:
             from fracpool_cli.files.table import write_table
 
-            write_table(table, self._rows, self.task.write.wide)
-            yield table
+            write_table(write.table, self._rows, write.wide, self._readers)
+            yield write.table
 
-    def _conclude(self, name: str, record: Record, rivals: list[str]) -> None:
-        """Add what is about this run among others, rather than about the job's results."""
-        write, passing = self.task.write, Remarks()
+    def _conclude(self, outcome: Outcome, run_warnings: list[str]) -> None:
+        """Keep what is gathered, and add to the record what is about this run among others."""
+        (name, record, rows, _), request, passing = outcome, self.request, Report()
+        if request.command == "weldon":
+            self.cohort.add(record)
+        if record.status == "failed" and request.pictures.view:
+            self._failures.append(record)
+        if request.write.table and rows is not None:
+            self._rows[record.input] = rows
         if record.status != "ok" and not record.dry_run:
             return
-        if there := [p for p in self._existing.get(name, ()) if p.startswith(write.stem(name))]:
-            from fracpool_cli.batch.leftovers import Newcomer, settle
-
-            state, job = record.state, self._by_name[name]
-            inputs = state.inputs if state else input_stamps(self.task, job)
-            passing = settle(Newcomer(name, record, self._recorded, inputs), there, self._history)
-        passing.warnings += rivals
+        if name in self._existing:
+            job, before = self._existing[name]
+            now = list(map(input_stamp, files_read(request, job.source)))
+            inputs, stem = (
+                record.state.inputs if record.state else now,
+                output_stem(request.write, name),
+            )
+            passing = remove_stale_outputs(record, stem, inputs, before, self._history)
+        passing.add(run_warnings)
         record.include(passing)
         if record.state:
-            table = write.table and os.path.abspath(write.table)
-            messages = (*passing.warnings, *passing.notes)
-            record.state = record.state._replace(table=table, passing=messages)
+            record.state = record.state._replace(passing=(*passing.warnings, *passing.notes))
 
     def _outcomes(
-        self, warn: Callable[[str], None], early: Early | None
+        self, warn: Callable[[str], None], journal: Journal | None
     ) -> Generator[list[Outcome], None, None]:
-        settings, history, pending = self._settings, self._history, list[Job]()
+        settings, pending = self._settings, list[Job]()
         for job in self.jobs:
-            done = (
-                settings.resume and history and done_before(self.task, self._recorded, job, history)
-            )
+            done = None
+            if settings.resume and self._history:
+                done = done_before(self.request, self._options, job, self._history)
             if done:
                 yield [done]
             else:
@@ -158,14 +161,25 @@ class Batch:
         if not pending:
             return
         address = None if settings.dry_run else settings.scheduler
-        # What only reports keeps the order of the inputs.
-        folder = None if settings.dry_run else self.task.write.folder
         cores = settings.jobs or usable_cores()
-        count, directory = min(cores, len(pending)) if folder else 1, os.getcwd() if address else ""
-        journal = os.path.join(directory, folder, JOURNAL) if folder and self._in_place else ""
+        # What only reports has one worker, and so keeps the order of the inputs.
+        workers = min(cores, len(pending)) if journal else 1
         conditions = Conditions(
-            settings.dry_run, 1 if address else cores // count, directory, journal, early
+            settings.dry_run,
+            threads=1 if address else cores // workers,
+            directory=os.getcwd() if address else "",
+            journal=journal.path if journal else None,
+            shows_rows=len(self.jobs) == 1,
         )
-        yield from dispatch(
-            self.task, pending, conditions, partial(executors.start, address, count, warn)
-        )
+        start = partial(executors.start, address, workers, warn)
+        yield from dispatch(self.request, pending, conditions, start)
+
+
+def _index_path(request: Request, inputs: Sequence[str]) -> str | None:
+    """Pages of several inputs or bags get an index, and a folder's index is kept up to date."""
+    folder, read = request.write.folder, request.read
+    if folder is None or request.command == "check":
+        return None
+    path = os.path.join(folder, INDEX)
+    has_many = len(inputs) > 1 or os.path.isdir(inputs[0]) or read.names_bags
+    return path if (request.pictures.view and has_many) or is_our_page(path) else None

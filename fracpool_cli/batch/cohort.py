@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fracpool_cli.tasks.record import Record
-from fracpool_cli.tasks.task import display_name
+from fracpool_cli.batch.record import Record
+from fracpool_cli.library.requests import display_name
 
 _FIXES = {
     "keys": "--key names one for all",
@@ -25,12 +25,15 @@ class Cohort:
             return
         layout, _, shape, _, key, _ = record.facts
         sizes = dict(zip(layout, shape, strict=False))
-        traits = key and key.casefold(), layout, sizes.get("C", 1)
+        has_one_key = key and "bags" not in record.details
+        traits = key.casefold() if key and has_one_key else None, layout, sizes.get("C", 1)
         for trait, value in zip(_FIXES, traits, strict=True):
             if value is not None:
                 self._counts[trait][value] += 1
                 self._examples.setdefault((trait, value), display_name(record.input))
-        assumed = layout == "NLC" and record.settings.get("layout") is None
+        assumed = layout == "NLC" and not (
+            record.settings.get("layout") or record.settings.get("valid")
+        )
         self._bags[sizes["N"] if assumed else 1] += 1
 
     def warnings(self) -> list[str]:
@@ -41,7 +44,7 @@ class Cohort:
                 for value, n in counts.most_common(3)
             ]
             if len(counts) > 1:
-                listed = ", ".join(kinds) + ", ..." * (len(counts) > len(kinds))
+                listed = ", ".join(kinds if len(kinds) == len(counts) else [*kinds, "..."])
                 found.append(
                     f"the inputs were read with different {trait}: {listed}; {_FIXES[trait]}"
                 )

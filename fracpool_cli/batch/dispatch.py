@@ -8,79 +8,81 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 
+from fracpool_cli.batch.execute import Conditions, Outcome, execute
 from fracpool_cli.batch.executors import Workers
+from fracpool_cli.batch.naming import Job
 from fracpool_cli.errors import FatalError, describe
-from fracpool_cli.tasks.execute import Conditions, Outcome, execute
-from fracpool_cli.tasks.task import Job, Task
+from fracpool_cli.library.requests import Request
 
-Parcel = list[Job]
+Chunk = list[Job]
+"""Jobs that are sent to a worker together."""
 
-_PARCEL_FILES, _PARCEL_BYTES = 32, 1 << 17
+_CHUNK_FILES, _CHUNK_BYTES = 32, 1 << 17
 _BYTES_IN_FLIGHT = 1 << 29
 _TICK_SECONDS = 0.2
 _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone"
 
 
 def dispatch(
-    task: Task, jobs: Sequence[Job], conditions: Conditions, start: Callable[[], Workers]
+    request: Request, jobs: Sequence[Job], conditions: Conditions, start: Callable[[], Workers]
 ) -> Generator[list[Outcome], None, None]:
     """Outcomes as they come, and an empty list now and then while none does."""
-    flight = _Flight(partial(execute, task, conditions=conditions), start)
+    running = _Running(partial(execute, request, conditions=conditions), start)
     try:
-        waiting = deque(_parcels(jobs, flight.workers.size))
-        while waiting or flight.parcels:
-            while waiting and flight.has_room(waiting[0]):
-                flight.send(waiting.popleft())
-            outcomes, suspects = flight.collect()
+        waiting = deque(_chunks(jobs, running.workers.size))
+        while waiting or running.chunks:
+            while waiting and running.has_room(waiting[0]):
+                running.send(waiting.popleft())
+            outcomes, suspects = running.collect()
             yield outcomes
             # Each job that was under way in a crash runs alone, to find the one at fault.
             for job in suspects:
-                flight.send([job])
-                while flight.parcels:
-                    outcomes, guilty = flight.collect()
-                    refused = [job._replace(refusal=_CRASH) for job in guilty]
-                    yield outcomes + execute(task, refused, conditions)
+                running.send([job])
+                while running.chunks:
+                    outcomes, crashed = running.collect()
+                    refused = [job._replace(refusal=_CRASH) for job in crashed]
+                    yield outcomes + execute(request, refused, conditions)
     finally:
-        flight.workers.stop()
+        running.workers.stop()
 
 
-class _Flight:
-    """The parcels that workers have and have not finished."""
+class _Running:
+    """The chunks that workers have and have not finished."""
 
     def __init__(
-        self, work: Callable[[Parcel], list[Outcome]], start: Callable[[], Workers]
+        self, work: Callable[[Chunk], list[Outcome]], start: Callable[[], Workers]
     ) -> None:
         self._work, self._start = work, start
         self.workers = start()
-        self.parcels: dict[Future[list[Outcome]], Parcel] = {}
+        self.chunks: dict[Future[list[Outcome]], Chunk] = {}
 
-    def has_room(self, parcel: Parcel) -> bool:
-        if len(self.parcels) >= 2 * self.workers.size:
+    def has_room(self, chunk: Chunk) -> bool:
+        if len(self.chunks) >= 2 * self.workers.size:
             return False
-        if not self.parcels or not self.workers.shares_memory:
+        if not self.chunks or not self.workers.shares_memory:
             return True
         # A huge file is either streamed or rare, so a few of them may still run side by side.
-        jobs = itertools.chain(*self.parcels.values(), parcel)
+        jobs = itertools.chain(*self.chunks.values(), chunk)
         return sum(min(job.size, _BYTES_IN_FLIGHT // 4) for job in jobs) <= _BYTES_IN_FLIGHT
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, chunk: Chunk) -> None:
         try:
-            future = self.workers.executor.submit(self._work, parcel)
+            future = self.workers.executor.submit(self._work, chunk)
         except Exception as error:
             future = Future()
             future.set_exception(error)
-        self.parcels[future] = parcel
+        self.chunks[future] = chunk
 
     def collect(self) -> tuple[list[Outcome], list[Job]]:
         """What has finished, and after a crash the jobs that have not."""
         outcomes, crashed = [], False
-        done = wait(self.parcels, _TICK_SECONDS, FIRST_COMPLETED).done
+        done = wait(self.chunks, _TICK_SECONDS, FIRST_COMPLETED).done
         if not done:
             self.workers.watch()
-        for future in [future for future in self.parcels if future in done]:
+        for future in [future for future in self.chunks if future in done]:
             try:
                 outcomes += future.result()
-                del self.parcels[future]
+                del self.chunks[future]
             except self.workers.crashes:
                 crashed = True
             except BrokenPipeError:
@@ -93,22 +95,22 @@ class _Flight:
                 ) from error
         if not crashed:
             return outcomes, []
-        unfinished = list(itertools.chain(*self.parcels.values()))
-        self.parcels.clear()
+        unfinished = list(itertools.chain(*self.chunks.values()))
+        self.chunks.clear()
         self.workers.stop()
         self.workers = self._start()
         return outcomes, unfinished
 
 
-def _parcels(jobs: Sequence[Job], workers: int) -> list[Parcel]:
+def _chunks(jobs: Sequence[Job], workers: int) -> list[Chunk]:
     """Small files travel together, since one costs less to pool than to send to a worker."""
-    most = min(_PARCEL_FILES, max(1, len(jobs) // (4 * workers)))
-    parcels: list[Parcel] = []
+    most = min(_CHUNK_FILES, max(1, len(jobs) // (4 * workers)))
+    chunks: list[Chunk] = []
     size = 0
     for job in jobs:
         size += job.size
-        if not parcels or len(parcels[-1]) == most or size > _PARCEL_BYTES:
-            parcels.append([])
+        if not chunks or len(chunks[-1]) == most or size > _CHUNK_BYTES:
+            chunks.append([])
             size = job.size
-        parcels[-1].append(job)
-    return parcels
+        chunks[-1].append(job)
+    return chunks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
 import stat
 from collections import Counter, deque
@@ -11,11 +12,12 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from fracpool_cli.batch.manifest import MANIFEST, records_in
-from fracpool_cli.batch.presence import journalled
+from fracpool_cli.batch.history import all_records
+from fracpool_cli.batch.manifest import MANIFEST
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 from fracpool_cli.files.formats import READ_SUFFIXES, TABLE_SUFFIXES, folder_problem, format_of
-from fracpool_cli.files.identities import Identity, identity
+from fracpool_cli.files.names import read_paths
+from fracpool_cli.files.protection import Identity, identity
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO, suffix_of
 
@@ -29,7 +31,21 @@ class Found(NamedTuple):
     identity: Identity | None = None
     named: bool = False
     """True if it was on the command line, rather than in a folder."""
-    partners: tuple[str, ...] = ()
+    partner: str | None = None
+
+
+def with_listed(inputs: Sequence[str], list_file: str | None) -> list[str]:
+    """The inputs and those of `--files-from`. Windows shells leave wildcards to the program."""
+    found = []
+    for path in inputs:
+        is_pattern = ("*" in path or "?" in path) and not os.path.lexists(path)
+        matches = sorted(glob.glob(path.replace("[", "[[]"))) if is_pattern else []
+        found += matches or [path]
+    if list_file is not None:
+        found += read_paths(list_file)
+    if not found:
+        raise UsageError("give an INPUT: a file, a folder or -; or a list with --files-from")
+    return found
 
 
 class Search:
@@ -46,7 +62,7 @@ class Search:
         self._found: dict[str, Found] = {}
         self._results: set[Identity | None] = set()
         self._searched: set[Identity | None] = set()
-        self._spent: set[Identity | None] = set()
+        self._exhausted: set[Identity | None] = set()
         self._links: deque[tuple[str, str]] = deque()
         self.passed_over: Counter[str] = Counter()
         self.identities: set[Identity | None] = set()
@@ -54,15 +70,13 @@ class Search:
             self._add_stdin(inputs)
         else:
             self._add_paths(inputs, settings.root)
-        self.in_place = bool(self._output) and self._output in self._searched
-        """True if results are written among the inputs."""
         self.files = self._without_results(table)
         if not self.files:
-            raise FracpoolError(
-                f"{', '.join(inputs)}: no usable file found"
-                + (f" ({passed_over_text(self.passed_over)})" if self.passed_over else "")
-                + "; give images or arrays, or a folder of them"
-            )
+            counts = f" ({passed_over_text(self.passed_over)})" if self.passed_over else ""
+            advice = "give images or arrays, or a folder of them"
+            if self.passed_over["table"]:
+                advice = "a search takes CSV and TSV files only when asked, as by --include '*.csv'"
+            raise FracpoolError(f"{', '.join(inputs)}: no usable file found{counts}; {advice}")
 
     def _add_stdin(self, inputs: Sequence[str]) -> None:
         if len(inputs) > 1:
@@ -93,7 +107,7 @@ class Search:
         asked_for = any(
             set(each.split(os.sep)) & set(below.split(os.sep)) for each in self._include
         )
-        if place in self._spent or (place in self._searched and not asked_for):
+        if place in self._exhausted or (place in self._searched and not asked_for):
             self.passed_over["folder reached twice"] += 1
         elif place == self._output and not named:
             self.passed_over["output folder"] += 1
@@ -105,7 +119,7 @@ class Search:
             if problem := problem or self._list(folder, below, named):
                 self._found[below] = Found(folder, below, problem=problem)
             if asked_for or len(self._found) > count:
-                self._spent.add(place)
+                self._exhausted.add(place)
 
     def _list(self, folder: str, below: str, named: bool) -> str | None:
         """Take in a folder's entries. Returns why that is not possible, if it is not."""
@@ -142,25 +156,21 @@ class Search:
     def _note_results(self, folder: str, named: bool) -> None:
         """A folder that was named is read whole, unless its results lie among their inputs."""
         everything = not named or identity(folder) == self._output
-        inside, paths = os.path.join(os.path.realpath(folder), ""), journalled(folder)
-        for _, record in records_in(folder):
-            state = record.state
-            source = (
-                os.path.realpath(state.source or record.input)
-                if state and not everything
-                else inside
-            )
-            if state and source.startswith(inside):
-                paths.update(state.outputs, filter(None, [state.table]))
-        self._results.update(identity(os.path.join(folder, path)) for path in paths)
+        for _, record in all_records(folder):
+            if record.state and (everything or record.state.input_in_folder):
+                self._results.update(
+                    identity(os.path.join(folder, p)) for p in record.state.outputs
+                )
 
     def _without_results(self, table: str | None) -> list[Found]:
         """Files that were named stay, but for a table that this run writes anew."""
-        own_table = identity(table) if table and _is_table(table) else None
-        files = []
+        own_table, files = identity(table) if table else None, []
         for file in sorted(self._found.values()):
             place = file.identity
-            if place and (place == own_table or (place in self._results and not file.named)):
+            is_listed = not file.named and place in self._results
+            if place and (
+                is_listed or ((place == own_table or not file.named) and _is_table(file))
+            ):
                 self.passed_over["earlier result"] += 1
             else:
                 files.append(file)
@@ -172,11 +182,14 @@ class Search:
         known = (suffix := suffix_of(entry.name)) in READ_SUFFIXES
         if suffix in TABLE_SUFFIXES:  # Only for a pattern that asks for them by their extension.
             asking = [each for each in self._include if not _matches(f"{relative[:-3]}png", [each])]
-            known = _matches(relative, asking)
+            if not (known := _matches(relative, asking)):
+                return "table"
         try:
             mode = entry.stat().st_mode
         except OSError as error:
-            return "link loop" if error.errno == errno.ELOOP else None if known else "other type"
+            if error.errno == errno.ELOOP:
+                return "link loop"
+            return None if known else "other type"
         if not stat.S_ISREG(mode):
             return "other type"
         with suppress(OSError, FracpoolError):
@@ -221,7 +234,8 @@ def _below_root(path: str, root: str) -> str:
     for resolve in (os.path.abspath, os.path.realpath):
         full, parent = resolve(path), resolve(root)
         if os.path.join(full, "").startswith(os.path.join(parent, "")):
-            return _mirrored(full, parent) or os.path.basename(full) * os.path.isfile(full)
+            relative = _mirrored(full, parent)
+            return os.path.basename(full) if os.path.isfile(full) and not relative else relative
     raise UsageError(f"{path} is not below --root {root}; give a root that holds all inputs")
 
 
@@ -230,10 +244,12 @@ def passed_over_text(counts: Counter[str]) -> str:
     return f"passed over {counts.total()}: {reasons}"
 
 
-def _is_table(path: str) -> bool:
+def _is_table(file: Found) -> bool:
+    if suffix_of(file.path) not in (".csv", ".npz"):
+        return False
     from fracpool_cli.files.table import is_table
 
-    return is_table(path)
+    return is_table(file.path)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

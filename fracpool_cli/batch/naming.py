@@ -1,44 +1,118 @@
-"""Give each input a name for its outputs that clashes with no other, and with no input."""
+"""Give each input a name for its outputs that clashes with no other, and each output its path."""
 
 from __future__ import annotations
 
 import os
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from fracpool_cli.batch.finding import Found
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.files import WriteSettings, split_suffix
-from fracpool_cli.tasks.task import Job
+from fracpool_cli.library.requests import InputFile
+from fracpool_cli.library.saving import path_beside
+from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
+from fracpool_cli.settings.outputs import GRID_FILE, Output
+from fracpool_cli.settings.pictures import INDEX
 
-_KIND = re.compile(r"\.(?:pooled|labels|mask|overlay|view|weldon|weldon-mask)$", re.IGNORECASE)
-_VARIANT = re.compile(r"\.v\d+$", re.IGNORECASE)
+_TABLE_ROWS = ".table-rows"
 _CLASH = (
     "another input's name differs only by letter case, so their results would clash; rename one"
 )
 
 
-def name_jobs(files: Sequence[Found], write: WriteSettings) -> list[Job]:
+class Job(NamedTuple):
+    source: InputFile
+    name: str
+    """The outputs' path below the output folder, without an ending."""
+    size: int = 0
+    refusal: str | None = None
+    """Why the job must fail without being tried."""
+
+
+def name_jobs(files: Sequence[Found], write: WriteSettings, has_index: bool) -> list[Job]:
     stems = [split_suffix(file.relative)[0] for file in files]
     names = _from_pattern(files, stems, write.name) if write.name else _told_apart(files, stems)
-    uses = Counter(map(folded, names) if write.folder else ())
-    problems = (
-        _CLASH if uses[folded(n)] > 1 else f.problem for f, n in zip(files, names, strict=True)
-    )
-    return [
-        Job(file.path, name, stem, file.size, problem, file.partners, len(files) == 1)
-        for file, name, stem, problem in zip(files, names, stems, problems, strict=True)
-    ]
+    uses = Counter(map(_folded, names) if write.folder else ())
+    jobs = []
+    for file, name in zip(files, names, strict=True):
+        index = "../" * name.count(os.sep) + INDEX if has_index else None
+        source = InputFile(file.path, file.relative, file.partner, index_page=index)
+        jobs.append(
+            Job(source, name, file.size, _CLASH if uses[_folded(name)] > 1 else file.problem)
+        )
+    return jobs
+
+
+def output_path(write: WriteSettings, name: str, output: Output) -> str:
+    if output == GRID_FILE and write.save_grid:
+        return write.save_grid
+    if write.folder is None:
+        return path_beside(write.file or "", output)
+    if write.name and output.is_result:
+        output = output._replace(kind="")
+    return os.path.join(write.folder, name) + output.ending
+
+
+def output_stem(write: WriteSettings, name: str) -> str:
+    """How the paths of a job's outputs begin."""
+    if write.folder is None:
+        return split_suffix(write.file or "")[0]
+    return os.path.join(write.folder, name)
+
+
+def rows_path(write: WriteSettings, name: str) -> str | None:
+    """Where a job's part of the table waits for a resumed run."""
+    if write.folder is None or write.table is None:
+        return None
+    return os.path.join(write.folder, _TABLE_ROWS, f"{name}.npz")
+
+
+def output_folders(write: WriteSettings, jobs: Iterable[Job]) -> set[str]:
+    """All that these jobs write in."""
+    found = {os.path.dirname(path) or "." for path in write.named if path != STDIO}
+    if write.folder is not None:
+        for below in {"", *(os.path.dirname(job.name) for job in jobs)}:
+            found.add(os.path.join(write.folder, below))
+            found.add(os.path.join(write.folder, _TABLE_ROWS, below))
+    return found
+
+
+def files_named_after(write: WriteSettings, jobs: Sequence[Job]) -> dict[str, list[str]]:
+    """By job name, the files that exist and begin like its outputs."""
+    found: dict[str, list[str]] = {}
+    if write.folder is None and write.file in (None, STDIO):
+        return found
+    stems = {job.name: os.path.split(output_stem(write, job.name)) for job in jobs}
+    names = {(folder, _folded(stem)): name for name, (folder, stem) in stems.items()}
+    for folder in {folder for folder, _ in names}:
+        with suppress(OSError):
+            for entry in os.listdir(folder or "."):
+                for start in starts_of(_folded(entry)):
+                    if (name := names.get((folder, start))) is not None:
+                        found.setdefault(name, []).append(os.path.join(folder, entry))
+    return found
+
+
+def starts_of(name: str) -> Iterator[str]:
+    """Each stem that a file of this name could be an output of.
+
+    >>> list(starts_of("a.v1.mask.npy"))
+    ['a.v1.mask', 'a.v1', 'a']
+    """
+    while "." in name:
+        name = name.rpartition(".")[0]
+        yield name
 
 
 def _told_apart(files: Sequence[Found], names: list[str]) -> list[str]:
     """Inputs that would share a name keep their extension in it."""
     while True:
-        uses = Counter(map(folded, names))
+        uses = Counter(map(_folded, names))
         longer = [
-            f.relative if uses[folded(n)] > 1 else n for f, n in zip(files, names, strict=True)
+            f.relative if uses[_folded(n)] > 1 else n for f, n in zip(files, names, strict=True)
         ]
         if longer == names:
             return names
@@ -49,9 +123,9 @@ def _from_pattern(files: Sequence[Found], stems: Sequence[str], pattern: str) ->
     names = [
         os.path.join(below, pattern.replace("{stem}", s)) for below, s in map(os.path.split, stems)
     ]
-    taken: dict[str, str] = {}
+    owners: dict[str, str] = {}
     for file, name in zip(files, names, strict=True):
-        if (other := taken.setdefault(folded(name), file.path)) != file.path:
+        if (other := owners.setdefault(_folded(name), file.path)) != file.path:
             raise UsageError(
                 f"--name {pattern} gives both {other} and {file.path} the name {name}; "
                 "rename one, or drop --name"
@@ -59,33 +133,7 @@ def _from_pattern(files: Sequence[Found], stems: Sequence[str], pattern: str) ->
     return names
 
 
-def split_kind(path: str) -> tuple[str, str]:
-    """What an output's path shares with its companions', and what it holds.
-
-    >>> split_kind("d/a.v1.mask.npy"), split_kind("d/a.png")
-    (('d/a.v1', 'mask'), ('d/a', ''))
-    """
-    stem = split_suffix(path)[0]
-    shared = _KIND.sub("", stem)
-    return shared, stem[len(shared) + 1 :].lower()
-
-
-def owners_of(stem: str, bare: bool) -> Iterator[str]:
-    """The names of the jobs that may write a file of this stem. `bare` results name no kind.
-
-    >>> list(owners_of("a.v1.mask", False)), list(owners_of("a.v1", True))
-    (['a.v1', 'a'], ['a.v1', 'a'])
-    """
-    names = [stem] if bare else []
-    if (without_kind := _KIND.sub("", stem)) != stem:
-        names.append(without_kind)
-    for name in names:
-        yield name
-        if _VARIANT.search(name):
-            yield _VARIANT.sub("", name)
-
-
-def folded(name: str) -> str:
+def _folded(name: str) -> str:
     """A name as file systems that ignore case and accent encoding compare it."""
     folded = unicodedata.normalize("NFC", name).casefold()
     return name if folded == name else folded

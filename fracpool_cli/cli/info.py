@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-import click
-
-from fracpool_cli.cli.options import common, files
+from fracpool_cli.cli.command import FILTERING, INPUTS, command
+from fracpool_cli.settings import options
 from fracpool_cli.settings.files import ReadSettings
 
 
-@click.command(short_help="How each file would be read.")
-@common.inputs
-@files.reading
-@common.filtering
-@common.reporting
-def info(**given: Any) -> int:
+@command(
+    "How each file would be read.",
+    [INPUTS],
+    {"Reading": options.READING, "Many files": FILTERING},
+    "--key --layout --labels --include --json",
+)
+def info(inputs: tuple[str, ...], **given: Any) -> int:
     """Show each INPUT's format, shape, layout, dtype and range, and every conversion applied.
 
     \b
@@ -24,6 +24,7 @@ def info(**given: Any) -> int:
       fracpool info slides --key attention_scores --json
     """
     from fracpool_cli.cli.launch import launch
-    from fracpool_cli.tasks.info import InfoTask
+    from fracpool_cli.library.info_request import InfoRequest
+    from fracpool_cli.library.options import build
 
-    return launch(InfoTask(common.build(ReadSettings, given)), given["inputs"], given)
+    return launch(InfoRequest(read=build(ReadSettings, given)), inputs, given)

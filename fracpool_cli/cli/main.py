@@ -13,7 +13,6 @@ import click
 from fracpool_cli import __version__
 from fracpool_cli.cli.check import check
 from fracpool_cli.cli.grid import grid
-from fracpool_cli.cli.help import Grouped
 from fracpool_cli.cli.info import info
 from fracpool_cli.cli.pool import pool
 from fracpool_cli.cli.statuses import FAILED, INTERRUPTED, PIPE_CLOSED, WRONG_USAGE
@@ -23,11 +22,9 @@ from fracpool_cli.cli.unpool import unpool
 from fracpool_cli.cli.weldon import weldon
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 
-_version = click.version_option(__version__, prog_name="fracpool")
-
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@_version
+@click.version_option(__version__, prog_name="fracpool")
 def fracpool() -> None:
     """Fractional max pooling and Weldon pooling for images and arrays.
 
@@ -40,7 +37,7 @@ def fracpool() -> None:
 
 
 for _command in (pool, weldon, grid, unpool, check, info):
-    fracpool.add_command(Grouped.of(_version(_command)))
+    fracpool.add_command(_command)
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -7,18 +7,15 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from fracpool_cli.batch.finding import passed_over_text
 from fracpool_cli.batch.manifest import MANIFEST
+from fracpool_cli.batch.record import Record
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
+from fracpool_cli.files.rows import MOST_SHOWN, Rows
+from fracpool_cli.library.requests import display_name
 from fracpool_cli.settings.files import STDIO
-from fracpool_cli.tasks.record import Record
-from fracpool_cli.tasks.task import display_name
-
-if TYPE_CHECKING:
-    from fracpool_cli.files.rows import Rows
 
 _MOST_LISTED = 20
 _WORDS = {
@@ -29,7 +26,7 @@ _WORDS = {
 }
 
 
-class Report:
+class Summary:
     def __init__(self, total: int, folder: str | None, as_json: bool, quiet: bool) -> None:
         self._total, self._folder, self._as_json, self._quiet = total, folder, as_json, quiet
         self._started = time.monotonic()
@@ -38,7 +35,7 @@ class Report:
         self._conversions: Counter[str] = Counter()
         self.differing = 0
         self._failures: list[str] = []
-        self._remarks: dict[tuple[str, str], tuple[str, str, int]] = {}
+        self._messages: dict[tuple[str, str], tuple[str, str, int]] = {}
 
     @property
     def seen(self) -> int:
@@ -56,7 +53,8 @@ class Report:
             for conversion in record.facts.conversions:
                 self._conversions[re.sub(r"^\d+ ", "", conversion)] += 1
         is_verdict = "agree" in record.details
-        self.differing += record.details.get("agree") is False
+        if record.details.get("agree") is False:
+            self.differing += 1
         if self._as_json:
             sys.stdout.write(record.line())
             sys.stdout.flush()
@@ -79,16 +77,19 @@ class Report:
             and not (self._quiet or is_verdict)
         ):
             _describe(record, rows)
+        elif status == "ok" and "top" in record.details and not self._quiet:
+            for line in record.lines:
+                say(f"{name}: {line}")
         for message in record.warnings:
-            self._remark("warning", name, message)
+            self._count_message("warning", name, message)
         for message in [] if self._quiet else record.notes:
-            self._remark("note", name, message)
+            self._count_message("note", name, message)
 
-    def _remark(self, kind: str, name: str, message: str) -> None:
+    def _count_message(self, kind: str, name: str, message: str) -> None:
         """Messages that differ only in their numbers and paths count as one."""
         key = kind, re.sub(r"(?<!\S)\S*[./]\S+ ?|[\d.]+", "", message)
-        first, text, count = self._remarks.get(key, (name, message, 0))
-        self._remarks[key] = first, text, count + 1
+        first, text, count = self._messages.get(key, (name, message, 0))
+        self._messages[key] = first, text, count + 1
 
     def close(self, phrases: Sequence[str], passed_over: Counter[str]) -> None:
         plain = self._total == 1 and not passed_over and self._counts.keys() <= {"ok", "failed"}
@@ -100,7 +101,7 @@ class Report:
         return any(line.endswith(error) for line in self._failures)
 
     def list_problems(self) -> None:
-        for (kind, _), (name, message, count) in self._remarks.items():
+        for (kind, _), (name, message, count) in self._messages.items():
             who = name if count == 1 else f"{count} files, such as {name}"
             say(f"{kind}: {who}: {message}", "yellow" if kind == "warning" else "dim")
         for line in self._failures:
@@ -113,7 +114,7 @@ class Report:
         counts = ", ".join(
             f"{n} {word}" for key, word in _WORDS.items() if (n := self._counts[key])
         )
-        files = f"{self._total} file{'s' * (self._total > 1)}"
+        files = f"{self._total} files" if self._total > 1 else "1 file"
         say(f"{files}: {counts}, in {time.monotonic() - self._started:.1f} s", "bold")
         layouts = [f"layout {layout} ({count})" for layout, count in self._layouts.most_common()]
         for line in (
@@ -131,13 +132,17 @@ class Report:
 def _describe(record: Record, rows: Rows | None) -> None:
     assert record.facts and record.output_shape
     layout, dtype, shape, _, key, conversions = record.facts
-    name = display_name(record.input) + (f", array {key}" if key else "")
+    name, bags = display_name(record.input), record.details.get("bags")
+    if isinstance(bags, list):
+        name += f", the first of {len(bags)} bags"
+    elif key:
+        name += f", array {key}"
     shapes = f"{size_text(shape)} -> {size_text(record.output_shape)}"
     say(f"{name}: {shapes}  {dtype}, layout {layout}", "bold")
     _list_conversions(conversions)
     for line in record.lines:
         say(f"  {line}")
-    if rows is not None and rows.are_few:
+    if rows is not None and rows.values.size <= MOST_SHOWN:
         _show_ranks(rows)
     _list_outputs(record.outputs)
 
@@ -153,13 +158,18 @@ def _list_outputs(paths: Sequence[str]) -> None:
 
 
 def _show_ranks(rows: Rows) -> None:
-    headings = rows.headings
-    cells = [
-        [*where, f"{value:.7g}" if isinstance(value, float) else value, index, *place]
-        for *where, value, index, place in rows.entries()
-    ]
-    shown = [0, 1, 2, 4] if rows.scored else list(range(len(headings)))
-    if len(rows.values) == 1:
-        del shown[0]
-    lines = ([row[at] for at in shown if at < len(row)] for row in cells)
-    console(stderr=True).print(table([headings[at] for at in shown], lines))
+    """A column that would be empty, or the same in all rows, is left out."""
+    headings, names, lines = rows.headings, rows.name_of, []
+    for sample, channel, side, rank, value, index, place in rows.entries():
+        number = f"{value:.7g}" if isinstance(value, float) else value
+        cells = dict(
+            zip(headings, (sample, channel, side, rank, number, index, *place), strict=False)
+        )
+        lines.append(cells | {"name": names.get(channel)})
+    shown = ["sample", "channel", "side", "value"] if rows.scored else headings
+    if names:
+        shown.insert(2, "name")
+    if len(rows.values) == 1 and not rows.bags:
+        shown.remove("sample")
+    cells_shown = ([line.get(heading, "") for heading in shown] for line in lines)
+    console(stderr=True).print(table(shown, cells_shown))

@@ -6,35 +6,34 @@ from typing import Any
 
 import click
 
-from fracpool_cli.cli.options import common, files, values
+from fracpool_cli.cli.command import OUTPUT, PATH, command
+from fracpool_cli.errors import UsageError
+from fracpool_cli.settings import options
 from fracpool_cli.settings.files import ReadSettings
 
 
-@click.command(short_help="Put pooled values back at their positions.")
-@click.argument("pooled", type=common.PATH)
-@click.argument("mask_file", metavar="MASK", type=common.PATH)
-@click.option(
-    "-s",
-    "--output-size",
-    type=values.SIZES,
-    required=True,
-    help="The size of the input that was pooled, height first.",
+@command(
+    "Put pooled values back at their positions.",
+    [
+        click.Argument(["pooled"], type=PATH),
+        click.Argument(["mask_file"], metavar="MASK", type=PATH),
+    ],
+    {
+        "Unpooling": (
+            options.SIZE[0]._replace(help="The size of the input that was pooled, height first."),
+            options.Option(
+                "sum", None, "Add up values that share a position, as a gradient needs."
+            ),
+        ),
+        "Reading": options.READING,
+        "Writing": (
+            OUTPUT._replace(help="The result file, or - for standard output."),
+            options.FORMAT,
+            options.STRETCH,
+        ),
+    },
+    "-s -o --sum --layout",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=common.PATH,
-    metavar="FILE",
-    required=True,
-    help="The result file, or - for standard output.",
-)
-@click.option(
-    "--sum", is_flag=True, help="Add up values that share a position, as a gradient needs."
-)
-@files.formats
-@files.stretch
-@files.reading
-@common.reporting
 def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     """Put each value of POOLED back where MASK says it came from, with zeros elsewhere.
 
@@ -45,11 +44,18 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     Example:
       fracpool unpool small.png small.mask.npy -s 480x640 -o sparse.png
     """
+    if given["output_size"] is None or given["output"] is None:
+        raise UsageError("give the size of the input that was pooled with -s, and a file with -o")
     from fracpool_cli.cli.launch import launch
-    from fracpool_cli.tasks.unpool import UnpoolTask
+    from fracpool_cli.cli.output import output_settings
+    from fracpool_cli.library.options import build
+    from fracpool_cli.library.unpool_request import UnpoolRequest
 
-    reading, write = common.build(ReadSettings, given), files.write_settings(given)
-    task = UnpoolTask(
-        reading, write, mask=mask_file, output_size=given["output_size"], sum=given["sum"]
+    request = UnpoolRequest(
+        read=build(ReadSettings, given),
+        write=output_settings(given),
+        mask=mask_file,
+        output_size=given["output_size"],
+        sum=bool(given["sum"]),
     )
-    return launch(task, [pooled], given, partners=[mask_file])
+    return launch(request, [pooled], given)

@@ -4,62 +4,39 @@ from __future__ import annotations
 
 from typing import Any
 
-import click
-
-from fracpool_cli.cli.head_start import head_start
-from fracpool_cli.cli.options import common, files, operators, pictures, values
-from fracpool_cli.settings.files import ReadSettings
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.cli.command import FOLDERS, INPUTS, NAME, OUTPUT, OVERWRITE, command
+from fracpool_cli.errors import UsageError
+from fracpool_cli.settings import options
 
 
-@click.command(short_help="The k highest and k lowest values of each channel.")
-@common.inputs
-@click.option(
-    "-k",
-    "--weldon-k",
-    "k",
-    type=values.COUNT,
-    required=True,
-    help="A count, or between 0 and 1 a share of the instances.",
+@command(
+    "The k highest and k lowest values of each channel.",
+    [INPUTS],
+    {
+        "Weldon": (options.K, *options.WELDON, *options.RANKING),
+        "Bags": options.BAGS,
+        "Evidence": options.EVIDENCE,
+        "Reading": options.READING,
+        "Writing": (OUTPUT, *options.TABLE, options.FORMAT, options.MASK, NAME, OVERWRITE),
+        "Pictures": options.PICTURES,
+        "Many files": FOLDERS,
+    },
+    "-k --score --top --names --on --key --group-by -o --table --mask --overlay --view",
 )
-@operators.weldon_head
-@operators.ranking
-@click.option("--channels", type=values.COLUMNS, help="Pool only these channels: 2, 3: or 0:8.")
-@click.option(
-    "--coords",
-    type=values.COORDS,
-    help="Each tile's x and y: one name, two like x,y, or channels like 1:3.",
-)
-@click.option(
-    "--table", type=common.PATH, metavar="FILE", help="Gather all inputs in one .csv or .npz."
-)
-@click.option("--wide", is_flag=True, help="Give the CSV table one row a slide.")
-@files.reading
-@files.writing
-@pictures.drawing
-@common.folders
-@common.reporting
-def weldon(**given: Any) -> int:
+def weldon(inputs: tuple[str, ...], **given: Any) -> int:
     """Keep the k highest and k lowest values of each channel of each INPUT.
 
     \b
     Examples:
       fracpool weldon slide.h5 -k 5 --overlay
       fracpool weldon slides -k 0.01 --score --table scores.csv
-      fracpool weldon features -k 5 --channels 3: --coords 1:3 --table cohort.npz
+      fracpool weldon tiles.csv -k 5 --group-by slide --table cohort.npz
+      fracpool weldon cam.npy -k 4 --top 3 --names classes.txt --on photo.jpg --overlay
     """
-    settings = operators.weldon_settings(given)
-    assert settings is not None  # -k is required.
-    reading = common.build(ReadSettings, given)
-    early = head_start(given, reading)
+    if given["k"] is None:
+        raise UsageError("-k is missing; give a count, or between 0 and 1 a share of the instances")
     from fracpool_cli.cli.launch import launch
-    from fracpool_cli.tasks.weldon import WeldonTask
+    from fracpool_cli.cli.output import output_settings
+    from fracpool_cli.library.weldon_request import WeldonRequest
 
-    task = WeldonTask(
-        reading,
-        files.write_settings(given),
-        weldon=settings,
-        pictures=common.build(PictureSettings, given),
-        channels=given["channels"],
-    )
-    return launch(task, given["inputs"], given, early=early)
+    return launch(WeldonRequest.of(given, output_settings(given)), inputs, given)

@@ -6,6 +6,7 @@ Users' pickles name this module's `grid_from_windows` and `grid_from_steps`, so 
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -60,6 +61,19 @@ class Grid:
         if not axes:
             raise FracpoolError("the boundaries are empty; give one list for each axis")
         return cls(axes)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Any:
+        """The grid in a grid file. One with several layers gives a tuple, as `pool` takes them."""
+        from fracpool_cli.files.gridfile import load_grid
+
+        return load_grid(path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a grid file, which `Grid.load` and `--load-grid` read."""
+        from fracpool_cli.files.gridfile import save_grid
+
+        save_grid(self, path)
 
     @property
     def input_size(self) -> tuple[int, ...]:

@@ -79,6 +79,10 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
     if settings.key is not None and not row.keyed:
         keyed = titles(each for each in FORMATS if each.keyed)
         raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
+    if settings.group_by is not None and not row.keyed:
+        raise FracpoolError(f"--group-by names a column of a CSV file, but this is {row.name}")
+    if settings.valid is not None and not row.keyed:
+        raise FracpoolError(f"--valid names an array beside the features, but this is {row.name}")
     image = _decoded(row.name, _read, file, row, settings)
     stack.callback(image.close)
     return _as_asked(image, settings), row.name
@@ -111,7 +115,7 @@ def _read(file: BinaryIO, row: Format, settings: ReadSettings) -> Image:
 def _format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
     if settings.shape:
         return WRITTEN["raw"]
-    return format_in(file, source, settings.key is not None)
+    return format_in(file, source, settings.key is not None or settings.names_bags)
 
 
 def _named(error: FracpoolError, prefix: str) -> FracpoolError:

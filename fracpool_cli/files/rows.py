@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import Array
 
 MOST_SHOWN = 64
 """A single input's rows are shown in the terminal if they have no more values than this."""
@@ -19,7 +19,7 @@ def headings(axes: int) -> list[str]:
 
 
 class Entry(NamedTuple):
-    sample: int
+    sample: int | str
     channel: int
     side: str
     rank: int | None
@@ -34,43 +34,44 @@ class Rows(NamedTuple):
     mask: Array
     places: Array
     """For each element of the mask: nothing, y and x, or z, y and x."""
-    channels: int
+    channels: tuple[int, ...]
+    """Each one's number in the input."""
+    names: tuple[str, ...]
+    """Each channel's, if they have names."""
+    bags: tuple[str, ...]
+    """Each bag's name, if they have names."""
     k_high: int
     scored: bool
 
     @classmethod
-    def of(
-        cls, values: Array, mask: Array, places: Array, channels: int, k_high: int, scored: bool
-    ) -> Rows:
-        """With bfloat16, which no reader of tables knows, as the float32 that equals it."""
-        plain = as_numbers(values) if is_bfloat16(values.dtype) else values
-        return cls(plain, mask, as_numbers(places), channels, k_high, scored)
-
-    @classmethod
     def load(cls, path: str) -> Rows:
         with np.load(path) as stored:
-            values, mask, places, channels, k_high, scored = (stored[name] for name in cls._fields)
-        return cls(values, mask, places, int(channels), int(k_high), bool(scored))
+            values, mask, places, channels, names, bags, k_high, scored = (
+                stored[name] for name in cls._fields
+            )
+        listed = (tuple(each.tolist()) for each in (channels, names, bags))
+        return cls._make([values, mask, places, *listed, int(k_high), bool(scored)])
+
+    def save(self, file: BinaryIO) -> None:
+        np.savez(file, **self._asdict())
 
     @property
     def headings(self) -> list[str]:
         return headings(self.places.shape[2])
 
     @property
-    def are_few(self) -> bool:
-        return bool(self.values.size <= MOST_SHOWN)
-
-    def save(self, file: BinaryIO) -> None:
-        np.savez(file, **self._asdict())
+    def name_of(self) -> dict[int, str]:
+        """By channel number. Empty if they have no names."""
+        return dict(zip(self.channels, self.names, strict=False))
 
     @property
     def ranks(self) -> list[tuple[int, str, int]]:
         """The channel, side and rank of each element of a mask's row."""
-        k_low = self.mask.shape[1] // self.channels - self.k_high
+        k_low = self.mask.shape[1] // len(self.channels) - self.k_high
         return [
             (channel, side, rank)
             for side, count in (("high", self.k_high), ("low", k_low))
-            for channel in range(self.channels)
+            for channel in self.channels
             for rank in range(1, count + 1)
         ]
 
@@ -82,14 +83,13 @@ class Rows(NamedTuple):
 
     def entries(self) -> Iterator[Entry]:
         ranks = [] if self.scored else self.ranks
-        for sample, values in enumerate(self.numbers()):
+        for bag, values in enumerate(self.numbers()):
+            sample = self.bags[bag] if self.bags else bag
             if self.scored:
-                for channel, value in enumerate(values):
+                for channel, value in zip(self.channels, values, strict=True):
                     yield Entry(sample, channel, "score", None, value, None, ())
                 continue
-            found = zip(
-                ranks, values, self.mask[sample].tolist(), self.places[sample].tolist(), strict=True
-            )
-            for where, value, index, place in found:
+            indices, places = self.mask[bag].tolist(), self.places[bag].tolist()
+            for where, value, index, place in zip(ranks, values, indices, places, strict=True):
                 whole = tuple(int(at) if float(at).is_integer() else at for at in place)
                 yield Entry(sample, *where, value, index, whole if index >= 0 else ())

@@ -7,14 +7,15 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from fracpool_cli.errors import FatalError, FracpoolError, describe
+from fracpool_cli.files.protection import Readers, check_outputs, identity, sidecars
 from fracpool_cli.settings.files import STDIO
 
-_TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.(?:tmp|[0-9a-f]{8}\.run)")
+_TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
 _unfinished: set[str] = set()
 _creating = threading.Lock()
 
@@ -22,12 +23,14 @@ _creating = threading.Lock()
 class Temporary:
     """A hidden file that is locked for as long as it is in use, which keeps `sweep` off it."""
 
-    def __init__(self, folder: str, ending: str = "tmp") -> None:
+    def __init__(self, folder: str, readers: Readers) -> None:
         while True:
-            self.path = os.path.join(folder, f".fracpool-{os.urandom(8).hex()}.{ending}")
+            self.path = os.path.join(folder, f".fracpool-{os.urandom(8).hex()}.tmp")
             with _creating:
                 _unfinished.add(self.path)
-                self.file: BinaryIO = open(self.path, "x+b")  # noqa: SIM115 (see `discard`)
+                self.file: BinaryIO = open(  # noqa: SIM115 (see `discard`)
+                    self.path, "x+b", opener=readers.create
+                )
             # The lock outlasts `file`, which is closed before it is renamed. Windows needs none.
             self._lock = None if sys.platform == "win32" else os.dup(self.file.fileno())
             if self._lock is None or (lock(self._lock, True) and os.fstat(self._lock).st_nlink):
@@ -35,6 +38,8 @@ class Temporary:
             self.discard()
 
     def rename(self, path: str) -> None:
+        for sidecar in sidecars(path):
+            os.unlink(sidecar)
         os.replace(self.path, path)
         _unfinished.discard(self.path)
 
@@ -50,7 +55,8 @@ class Temporary:
 class Staging:
     """One job's outputs. They get their names together, once all of them are written."""
 
-    def __init__(self) -> None:
+    def __init__(self, readers: Readers) -> None:
+        self._readers = readers
         self._renamed: dict[str, Temporary] = {}
         self._nameless: list[tuple[BinaryIO, str | None]] = []
         self.current = "the output"
@@ -62,7 +68,9 @@ class Staging:
             if os.path.isdir(path):
                 raise IsADirectoryError(errno.EISDIR, "a folder has that name")
             return self._anonymous(None, path)
-        self._renamed[path] = Temporary(_made_folder(path))
+        self._renamed[path] = Temporary(
+            _made_folder(path), self._readers.within(Readers.of([path]))
+        )
         return self._renamed[path].file
 
     def spool(self, beside: str) -> BinaryIO:
@@ -77,15 +85,15 @@ class Staging:
         self._nameless.append((file, target))
         return file
 
-    def finish(self, journal: str) -> None:
+    def close_files(self) -> dict[str, str]:
+        """Finish writing. Returns where each output waits for its name."""
         for path, temporary in self._renamed.items():
             self.current = path
             temporary.file.close()
-        if journal:
-            folder = os.path.join(os.path.abspath(os.path.dirname(journal)), "")
-            paths = (os.path.abspath(path).removeprefix(folder) for path in self._renamed)
-            with open(journal, "ab") as listing:
-                listing.write(b"".join(os.fsencode(path) + b"\0" for path in paths))
+        return {path: temporary.path for path, temporary in self._renamed.items()}
+
+    def finish(self) -> None:
+        self.close_files()
         for path, temporary in self._renamed.items():
             self.current = path
             temporary.rename(path)
@@ -103,18 +111,25 @@ class Staging:
 
 
 @contextmanager
-def staged(journal: str = "") -> Iterator[Staging]:
-    """With a `journal`, the files' paths are appended to it just before they get them."""
-    staging = Staging()
+def staged(readers: Readers) -> Iterator[Staging]:
+    """No file is open to more than `readers`, nor to more than the file that it replaces."""
+    staging = Staging(readers)
     try:
         yield staging
-        staging.finish(journal)
+        staging.finish()
     except BrokenPipeError:
         raise
     except OSError as error:
         raise write_error(staging.current, error) from error
     finally:
         staging.discard()
+
+
+def save_file(path: str, content: bytes, inputs: Collection[str] = ()) -> None:
+    """Write one file that the user named, and that was made from `inputs`."""
+    check_outputs([path], set(map(identity, inputs)))
+    with staged(Readers.of(inputs)) as staging:
+        staging.open(path).write(content)
 
 
 def write_error(path: str, error: OSError) -> FracpoolError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import BinaryIO
@@ -12,14 +13,22 @@ from typing import BinaryIO
 import numpy as np
 
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.rows import Rows, headings
 from fracpool_cli.files.staging import staged
-from fracpool_cli.settings.files import suffix_of
+from fracpool_cli.settings.files import STDIO, suffix_of
+
+_OUR_HEADER = re.compile(
+    rb'(\xef\xbb\xbf)?input,(sample,channel,side,|.*_(high1|low1|score)"?[,\n])'
+)
+_OUR_ARRAYS = {"names.npy", "columns.npy", "values.npy", "mask.npy"}
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_table(path: str, parts: Mapping[str, Rows], wide: bool) -> None:
-    write = _write_npz if suffix_of(path) == ".npz" else _write_wide if wide else _write_csv
-    with staged() as staging:
+def write_table(path: str, parts: Mapping[str, Rows], wide: bool, readers: Readers) -> None:
+    """`parts` has each input's rows by its path."""
+    write = _write_npz if suffix_of(path) == ".npz" else _write_wide if wide else _write_long
+    with staged(readers) as staging:
         try:
             write(staging.open(path), parts)
         except FracpoolError as error:
@@ -30,80 +39,111 @@ def is_table(path: str) -> bool:
     """True for a file that `write_table` wrote."""
     with suppress(OSError, zipfile.BadZipFile), open(path, "rb") as file:
         if suffix_of(path) == ".csv":
-            return bool(
-                re.match(rb"(\xef\xbb\xbf)?input,(sample,channel,side,|c0_)", file.read(64))
-            )
-        return {"names.npy", "values.npy", "mask.npy"} <= set(zipfile.ZipFile(file).namelist())
+            return bool(_OUR_HEADER.match(file.readline(1024)))
+        return set(zipfile.ZipFile(file).namelist()) == _OUR_ARRAYS
     return False
 
 
-def _write_csv(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
+def _write_long(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
     axes = max(2, *(rows.places.shape[2] for rows in parts.values()))
+    has_names = any(rows.names for rows in parts.values())
 
-    def lines() -> Iterator[Iterable[object]]:
-        yield "input", *headings(axes)
-        for name in sorted(parts):
-            cell = _text_cell(name)
-            for *fields, place in parts[name].entries():
-                yield cell, *fields, *[None] * (axes - len(place)), *place
+    def lines() -> Iterator[list[object]]:
+        yield ["input", *headings(axes), *(["name"] if has_names else [])]
+        for path in sorted(parts):
+            cell, names = _path_cell(path), parts[path].name_of
+            for sample, channel, *fields, place in parts[path].entries():
+                bag = _text_cell(sample) if isinstance(sample, str) else sample
+                line: list[object] = [
+                    cell,
+                    bag,
+                    channel,
+                    *fields,
+                    *[None] * (axes - len(place)),
+                    *place,
+                ]
+                yield [*line, _text_cell(names.get(channel, ""))] if has_names else line
 
     _write_lines(file, parts, lines())
 
 
 def _write_wide(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
-    def lines() -> Iterator[Iterable[object]]:
-        yield "input", *_columns(parts)
-        for name in sorted(parts):
-            for bag, row in zip(_bag_names(name, parts[name]), parts[name].numbers(), strict=True):
-                yield _text_cell(bag), *row
+    def lines() -> Iterator[list[object]]:
+        yield ["input", *(c if c.isidentifier() else _text_cell(c) for c in _columns(parts))]
+        for path in sorted(parts):
+            for bag, row in zip(_bag_names(path, parts[path]), parts[path].numbers(), strict=True):
+                yield [_path_cell(bag), *row]
 
     _write_lines(file, parts, lines())
 
 
-def _write_lines(file: BinaryIO, names: Iterable[str], lines: Iterable[Iterable[object]]) -> None:
+def _write_lines(file: BinaryIO, parts: Mapping[str, Rows], lines: Iterable[list[object]]) -> None:
+    texts = (text for path, rows in parts.items() for text in (path, *rows.names, *rows.bags))
     # Spreadsheets need the byte-order mark to see UTF-8, and other readers do best without one.
-    encoding = "utf-8" if all(name.isascii() for name in names) else "utf-8-sig"
+    encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
     text = io.TextIOWrapper(file, encoding, "backslashreplace", newline="")
     for fields in lines:
         text.write(",".join("" if field is None else str(field) for field in fields) + "\n")
     text.detach()
 
 
-def _bag_names(name: str, rows: Rows) -> list[str]:
-    bags = len(rows.values)
-    return [name] if bags == 1 else [f"{name}[{bag}]" for bag in range(bags)]
+def _bag_names(path: str, rows: Rows) -> list[str]:
+    if len(rows.values) == 1 and not rows.bags:
+        return [path]
+    return [f"{path}[{bag}]" for bag in rows.bags or range(len(rows.values))]
 
 
 def _columns(parts: Mapping[str, Rows]) -> list[str]:
     """The names of a row's values, which must be the same for all."""
-    name, first = min(parts), parts[min(parts)]
-    for other, rows in ((other, parts[other]) for other in sorted(parts)):
-        if rows.channels != first.channels:
-            raise FracpoolError(
-                f"rows must be equally long, but {name} has {first.channels} channels and {other} "
-                f"has {rows.channels} channels; say which axis holds them with --layout, such as "
-                "CHW for feature maps, or choose some with --channels"
-            )
-        if not first.scored and (rows.k_high, rows.mask.shape[1]) != (
-            first.k_high,
-            first.mask.shape[1],
-        ):
-            raise FracpoolError(
-                f"rows must be equally long, but a share gives {name} {first.values.shape[1]} "
-                f"values and {other} {rows.values.shape[1]}; use --score, or give k as a count"
-            )
+    path, first = min(parts), parts[min(parts)]
+    for other, rows in sorted(parts.items()):
+        _check_alike(path, first, other, rows)
+    is_named_alike = all(rows.names == first.names for rows in parts.values())
+    names = first.name_of if is_named_alike else {}
+    uses = Counter(names.values())
+    titles = {channel: f"c{channel}" for channel in first.channels}
+    for channel, name in names.items():
+        titles[channel] = name if uses[name] == 1 else f"{name}_c{channel}"
     if first.scored:
-        return [f"c{channel}_score" for channel in range(first.channels)]
-    return [f"c{channel}_{side}{rank}" for channel, side, rank in first.ranks]
+        return [f"{titles[channel]}_score" for channel in first.channels]
+    return [f"{titles[channel]}_{side}{rank}" for channel, side, rank in first.ranks]
 
 
-def _text_cell(name: str) -> str:
-    """Always quoted. "./" keeps a name from starting a formula, and still names the same file."""
-    if name == "-":
-        name = "<stdin>"
-    elif name.lstrip()[:1] in "=+-@" or name[0].isspace():
-        name = f"./{name}"
-    return '"' + name.replace('"', '""') + '"'
+def _check_alike(path: str, first: Rows, other: str, rows: Rows) -> None:
+    if len(rows.channels) != len(first.channels):
+        raise FracpoolError(
+            f"rows must be equally long, but {path} has {len(first.channels)} channels and {other} "
+            f"has {len(rows.channels)} channels; say which axis holds them with --layout, such as "
+            "CHW for feature maps, or choose some with --channels"
+        )
+    if rows.names != first.names and sorted(rows.names) == sorted(first.names):
+        raise FracpoolError(
+            f"{path} and {other} have their channels in different orders; fix one with --key"
+        )
+    same_ranks = (rows.k_high, rows.mask.shape[1]) == (first.k_high, first.mask.shape[1])
+    if not (first.scored or same_ranks):
+        raise FracpoolError(
+            f"rows must be equally long, but a share gives {path} {first.values.shape[1]} "
+            f"values and {other} {rows.values.shape[1]}; use --score, or give k as a count"
+        )
+
+
+def _path_cell(path: str) -> str:
+    """A leading "./" keeps a path from starting a formula, and still names the same file."""
+    if path == STDIO:
+        return _text_cell("<stdin>")
+    return _text_cell(f"./{path}" if _may_be_formula(path) else path)
+
+
+def _text_cell(text: str) -> str:
+    """Always quoted. A spreadsheet takes what follows an apostrophe as text."""
+    if _may_be_formula(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _may_be_formula(text: str) -> bool:
+    return text.startswith(_FORMULA_STARTS) or text[:1].isspace()
 
 
 def _write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:

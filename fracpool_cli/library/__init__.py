@@ -1,1 +1,1 @@
-"""The functions that `fracpool_cli` exports: check the arguments, then call the engine."""
+"""Everything public: check the arguments, build the settings, call an operation."""

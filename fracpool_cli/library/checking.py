@@ -2,58 +2,43 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from fracpool_cli.checking.comparison import Comparison
-from fracpool_cli.checking.differences import their_result
-from fracpool_cli.checking.pooling import check_on_layers, check_on_settings
-from fracpool_cli.checking.trial import Trial
-from fracpool_cli.checking.weldon import check_weldon
-from fracpool_cli.checking.weldon_mistakes import WeldonTrial
-from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.arrays.missing import Missing, fill_value
 from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.errors import FracpoolError
-from fracpool_cli.library import arguments
-from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
-from fracpool_cli.library.grids import grid_settings, layering_of, split_samples, warn
-from fracpool_cli.library.weldon import weldon_settings
-from fracpool_cli.settings.comparing import CHECKED_REDUCTIONS, Tolerance
-from fracpool_cli.settings.operators import PoolSettings
-from fracpool_cli.settings.validation import check_choice
+from fracpool_cli.errors import UsageError
+from fracpool_cli.library.arrays import array_image
+from fracpool_cli.library.check_request import CheckRequest
+from fracpool_cli.library.one_file import Path, files_read, input_file
+from fracpool_cli.library.options import parse_keywords, refuse, warn
+from fracpool_cli.library.requests import InputFile
+from fracpool_cli.library.saving import write_settings
+from fracpool_cli.library.tensors import plain_array
+from fracpool_cli.library.weldon import ranking_settings
+from fracpool_cli.settings.options import OF_CHECK, PICTURES, READING
+
+_FOR_FILES = [
+    *(option.field for option in READING if option.field not in ("labels", "nodata", "layout")),
+    *("group_by", "valid", "seed_per_file"),
+]
 
 
 def check(
-    x: ArrayLike,
-    theirs: ArrayLike,
-    their_mask: ArrayLike | None = None,
+    x: ArrayLike | Path,
+    theirs: ArrayLike | Path,
+    their_mask: ArrayLike | Path | None = None,
     *,
-    output_size: Size = None,
-    ratio: Ratio = None,
-    kernel_size: Kernel = None,
-    overlap: bool = False,
-    scheme: str | None = None,
-    random_u: Reals = None,
-    seed: int | None = None,
-    fit: int | None = None,
-    like: str | None = None,
-    skip: int = 0,
-    global_seed: int | None = None,
-    grid: Layer | Sequence[Layer] | None = None,
-    reduce: str = "max",
     k: float | None = None,
-    k_low: float | None = None,
-    alpha: float | None = None,
-    rank_by: int | str | None = None,
-    pad_short: bool = False,
-    rtol: float = 0.0,
-    atol: float = 0.0,
     data_format: str | None = None,
-    nan_policy: str | None = None,
-    nodata: float | None = None,
+    grid: Layer | Sequence[Layer] | None = None,
+    root: Path | None = None,
+    **options: Any,
 ) -> Comparison:
     """Compare `theirs` with what pooling `x` gives, and say where and why they differ.
 
@@ -61,63 +46,41 @@ def check(
     >>> found.agree, found.causes
     (False, ['zero-start'])
 
-    The keywords are those of `make_grid` and `pool` but `priority`, or with `k` those of
-    `weldon_pool`, where `alpha` says that `theirs` holds scores. Without `random_u`, `seed` or
-    `grid`, the grid is inferred. `data_format` is "NCHW", or with `k` "NLC", unless it is given.
+    Each of the three is an array or a path. The keywords are the flags of `fracpool check`: `rtol`,
+    `atol`, and all that change the result of `pool_file` or, with `k`, of `weldon_file`. `alpha`
+    implies `score`. Without `random_u`, `seed` or `grid`, the grid is inferred. For an array,
+    `data_format` is "NCHW", or with `k` "NLC", unless it is given.
     """
-    given = arguments.taken("x", x, nodata)
-    mask = None if their_mask is None else arguments.array("their_mask", their_mask, masked_as=-1)
-    result = their_result(_their_values(theirs, given), mask)
-    tolerance = Tolerance(arguments.real("rtol", rtol), arguments.real("atol", atol))
-    missing = given.missing or Missing()
-    cut: dict[str, Any] = {"output_size": output_size, "ratio": ratio, "kernel_size": kernel_size}
-    cut |= {"overlap": overlap, "scheme": scheme, "random_u": random_u, "seed": seed}
-    cut |= {"skip": skip, "global_seed": global_seed, "fit": fit}
-    if k is not None:
-        unused = cut | {"like": like, "grid": grid, "reduce": reduce != "max"}
-        _refuse(unused, "is for fractional pooling, but k asks for Weldon pooling")
-        alpha = arguments.optional(arguments.real, "alpha", alpha)
-        ranking = weldon_settings(k, k_low, rank_by, pad_short, nan_policy, alpha)
-        layout = arguments.layout(data_format or "NLC")
-        return check_weldon(WeldonTrial(given.data, layout, ranking, missing), result, tolerance)
-    _refuse(
-        {"k_low": k_low, "alpha": alpha, "pad_short": pad_short}, "is for Weldon pooling: give k"
-    )
-    check_choice("reduce", reduce, CHECKED_REDUCTIONS)
-    settings = PoolSettings(reduce, nan_policy, arguments.channel(rank_by))
-    layout = arguments.layout(data_format or "NCHW")
-    return _check_pooling(
-        Trial(given.data, layout, result, settings, like, tolerance, missing), grid, cut
-    )
-
-
-def _check_pooling(trial: Trial, grid: Any, cut: dict[str, Any]) -> Comparison:
-    heard: list[str] = []
-    if grid is not None:
-        _refuse(cut, "makes a grid, but one was given")
-        found = check_on_layers(
-            trial, layering_of(grid, trial.x, trial.layout, trial.like), heard.append
-        )
-    else:
-        random_u, samples = split_samples(cut["random_u"])
-        cut |= {"random_u": random_u, "plane_u": samples, "like": trial.like}
-        settings = grid_settings(**cut)
-        found = check_on_settings(trial, settings, heard.append)
-    warn(heard)
-    return found
-
-
-def _their_values(theirs: ArrayLike, given: Input) -> Array:
-    """Under a mask, their values are taken to be what ours are there."""
-    data, missing, _ = arguments.taken("theirs", theirs)
-    if missing is None or missing.where is None:
-        return data
-    filled = data.copy()
-    filled[missing.where] = fill_value((given.missing or Missing()).value, data.dtype)
-    return filled
-
-
-def _refuse(options: dict[str, Any], why: str) -> None:
-    for name, value in options.items():
-        if value is not None and value is not False and not (name == "skip" and value == 0):
-            raise FracpoolError(f"{name} {why}")
+    options, ranks = {"weldon_k": k, "layout": data_format, **options}, None
+    if options["weldon_k"] is not None and options.get("rank_by") is not None:
+        ranking, ranks = ranking_settings({"weldon_k": 1, "rank_by": options["rank_by"]})
+        options["rank_by"] = ranking.rank_by
+    given = parse_keywords(options, OF_CHECK)
+    refuse(given, (option.field for option in PICTURES), "is for the command; here, use draw")
+    if given.get("alpha") is not None and given.get("k") is not None:
+        given["score"] = True
+        if 0 in (given["k"], given.get("k_low")):
+            del given["alpha"]
+    is_file = isinstance(x, str | os.PathLike)
+    if not is_file:
+        refuse(given, _FOR_FILES, "is for reading a file, but x is an array")
+        given.setdefault("layout", "NCHW" if given.get("k") is None else "NLC")
+        given["labels"] = given.get("labels") or given.get("priority") is not None or None
+    elif root is not None and not given.get("seed_per_file"):
+        raise UsageError("root only matters for seed_per_file; drop it")
+    request = CheckRequest.of(given, write_settings(given), x, theirs, their_mask, grid)
+    with ExitStack() as stack:
+        if isinstance(x, str | os.PathLike):
+            source = input_file(x, root, request)
+            images = request.open(source, stack)
+        else:
+            source, read = InputFile("x", "x"), request.read
+            image = array_image("x", x, given["layout"], read.nodata, read.labels)
+            images = [image, *request.open_theirs(source, image.header, stack)]
+        if ranks is not None:
+            images[0] = replace(images[0], ranks=plain_array("rank_by", ranks))
+        result = request.run(source, images, None)
+    if request.write.save_grid:
+        result.save_grid(request.write.save_grid, files_read(source, request) if is_file else [])
+    warn(result.report.warnings)
+    return result.comparison

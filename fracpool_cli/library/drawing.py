@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,30 +12,37 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
-from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.engine.weldon.pooling import as_bags, weldon_strips
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.library import arguments
-from fracpool_cli.library.grids import layering_of, warn
-from fracpool_cli.library.weldon import weldon_settings
-from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.files.staging import save_file
+from fracpool_cli.image import Image
+from fracpool_cli.library.arrays import image_of
+from fracpool_cli.library.grids import pooled_array
+from fracpool_cli.library.options import build, parse_keywords
+from fracpool_cli.library.tensors import plain_array, split_masked
+from fracpool_cli.library.weldon import RankBy, array_instances, ranking_settings
+from fracpool_cli.operations.channels import Selection, fitted_coords, with_channel_names
+from fracpool_cli.operations.weldon import rank_bags
+from fracpool_cli.settings.bags import BagSettings
+from fracpool_cli.settings.options import LOOK, OF_WELDON, by_keyword
 from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 
 if TYPE_CHECKING:
-    from fracpool_cli.render.views import PoolView, Source, WeldonView
+    from fracpool_cli.render.views import PoolView, WeldonView
 
 _BAG_LAYOUTS = {1: "L", 2: "LC", 3: "NLC", 4: "NCHW", 5: "NCDHW"}
+_MAP_LAYOUTS = {**_BAG_LAYOUTS, 2: "HW", 3: "CHW"}
 _LARGEST_COPY = 1 << 28
+_LOOK = by_keyword(LOOK) | {option.field: option for option in LOOK}
 
 
 class Picture:
     """What `draw` and `draw_weldon` return. In Jupyter it shows itself."""
 
-    def __init__(self, view: PoolView | WeldonView) -> None:
+    def __init__(self, view: PoolView | WeldonView, inputs: Sequence[str] = ()) -> None:
         from fracpool_cli.render.pictures import scene_of
 
-        self._view, self._scene = view, scene_of(view)
+        self._view, self._scene, self._inputs = view, scene_of(view), inputs
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.png` or `.svg`, or as `.html` the page to explore it in a browser."""
@@ -44,9 +51,7 @@ class Picture:
         form = os.path.splitext(path)[1][1:].lower()
         if form not in PICTURE_FORMATS:
             raise FracpoolError(f"{os.fspath(path)} must end in .png, .svg or .html")
-        content = drawn(self._view, form)
-        with open(path, "wb") as file:
-            file.write(content)
+        save_file(os.fspath(path), drawn(self._view, form), self._inputs)
 
     def _repr_png_(self) -> bytes:
         from fracpool_cli.render.raster import encoded, to_pixels
@@ -66,10 +71,13 @@ def draw(
     data_format: str | None = None,
     nan_policy: str | None = None,
     nodata: float | None = None,
+    labels: bool = False,
     priority: str | Sequence[int] | None = None,
     like: str | None = None,
     zoom: Sequence[int] | None = None,
     value_range: Sequence[float] | None = None,
+    bare: bool = False,
+    show_channel: int | str | None = None,
     name: str = "x",
 ) -> Picture:
     """Pool `x` as `pool` does, and draw its windows and winners beside the result.
@@ -80,30 +88,26 @@ def draw(
 
     Without `data_format`, the grid's size tells which axes are pooled. `zoom` is the row, column,
     height and width to magnify, `value_range` the ends of the colour scale, and `name` the title.
+    `bare` leaves out the title, legend and second panel.
     """
-    from fracpool_cli.render.results import result_of
-    from fracpool_cli.render.views import PoolView
+    from fracpool_cli.operations.views import pool_view, source_of
 
-    settings = PoolSettings(
-        reduce, nan_policy, arguments.channel(rank_by), arguments.classes(priority)
-    )
-    given = arguments.taken("x", x, nodata)
-    layout = _layout_for(given.data, grid) if data_format is None else data_format
-    source = _source(name, given, layout)
-    layering = layering_of(grid, source.data, layout, like)
-    heard = list(layering.warnings)
-    pooler = Pooler(layering, layout, settings, reduce != "mean", warn=heard.append)
-    result = result_of(
-        source,
-        layering,
-        pooler.pool_whole(source.data, source.missing),
-        layering.facts,
-        lambda n: pooler._replace(layers=replace(layering, grids=layering.grids[:n])).pool_whole(
-            source.data, source.missing
-        ),
-    )
-    warn(heard)
-    return Picture(PoolView(source, (result,), settings, _look(zoom, value_range)))
+    look = _look(zoom, value_range, bare, show_channel)
+    values, masked = _copied(x)
+    layout = data_format or _layout_for(values, grid)
+    keywords = {
+        "reduce": reduce,
+        "rank_by": rank_by,
+        "nan_policy": nan_policy,
+        "nodata": nodata,
+        "labels": labels,
+        "priority": priority,
+        "like": like,
+    }
+    copy = values if masked is None else np.ma.MaskedArray(values, masked)
+    pooled = pooled_array(copy, () if grid is None else grid, layout, None, keywords)
+    view = pool_view(source_of(pooled.source, str(name)), [pooled], look)
+    return Picture(replace(view, results=(replace(view.results[0], facts=pooled.layers.facts),)))
 
 
 def draw_weldon(
@@ -113,13 +117,19 @@ def draw_weldon(
     k_low: float | None = None,
     alpha: float | None = None,
     coords: ArrayLike | None = None,
-    rank_by: int | str | None = None,
+    top: int | None = None,
+    names: Sequence[str] | str | os.PathLike[str] | None = None,
+    on: ArrayLike | str | os.PathLike[str] | None = None,
+    on_scale: float | None = None,
+    rank_by: RankBy = None,
     pad_short: bool = False,
     data_format: str | None = None,
     nan_policy: str | None = None,
     nodata: float | None = None,
     zoom: Sequence[int] | None = None,
     value_range: Sequence[float] | None = None,
+    bare: bool = False,
+    show_channel: int | str | None = None,
     name: str = "x",
 ) -> Picture:
     """Rank `x` as `weldon_pool` does, and mark the extremes. With `alpha`, show their score.
@@ -128,28 +138,77 @@ def draw_weldon(
     <Picture of slide>
 
     `coords` has each instance's x and y, for a tile map. Without `data_format`, one to five axes
-    are L, LC, NLC, NCHW and NCDHW. The last three arguments are `draw`'s.
+    are L, LC, NLC, NCHW and NCDHW. `on` is the photo that a map covers, as a file or an array; two
+    and three axes are then HW and CHW. `top` draws so many of the best channels, which `names`
+    names. The arguments from `zoom` on are `draw`'s.
     """
-    from fracpool_cli.render.views import Ranking, WeldonView
+    from fracpool_cli.operations.views import source_of, weldon_view, with_evidence
 
-    alpha = arguments.optional(arguments.real, "alpha", alpha)
-    settings = weldon_settings(k, k_low, rank_by, pad_short, nan_policy, alpha)
-    given = arguments.taken("x", x, nodata)
-    layout = _BAG_LAYOUTS.get(given.data.ndim, "NLC") if data_format is None else data_format
-    source = _source(name, given, layout)
-    _, first = next(weldon_strips(source.data, layout, settings, source.missing))
-    bags = as_bags(source.data, layout)
-    places = None if coords is None else _coordinates(arguments.array("coords", coords), bags)
-    ranking, look = Ranking(first, settings.rank_by, alpha), _look(zoom, value_range)
-    return Picture(WeldonView(source, ranking, range(bags.shape[1]), places, look))
+    look = _look(zoom, value_range, bare, show_channel)
+    settings, ranks = ranking_settings(
+        {
+            "weldon_k": k,
+            "k_low": k_low,
+            "alpha": alpha,
+            "rank_by": rank_by,
+            "pad_short": pad_short,
+            "nan_policy": nan_policy,
+        }
+    )
+    given = parse_keywords({"top": top, "on_scale": on_scale, "nodata": nodata}, OF_WELDON)
+    values, masked = _copied(x)
+    layouts = _MAP_LAYOUTS if on is not None and coords is None else _BAG_LAYOUTS
+    layout = data_format or layouts.get(values.ndim, "NLC")
+    image = image_of(values, masked, layout, given.get("nodata"))
+    if names is not None:
+        image = replace(image, header=with_channel_names(image.header, _names(names)))
+    places = None
+    if coords is not None:
+        places = fitted_coords(plain_array("coords", coords).copy(), image.header, "coords")
+    ranked = rank_bags(array_instances(image, settings, ranks), image.header, masks=True)
+    selection = Selection(tuple(range(ranked.channel_count)), settings, places)
+    view = weldon_view(source_of(image, str(name)), ranked, selection, look)
+    photo, files = (None, []) if on is None else _photo(on)
+    evidence = build(BagSettings, given)
+    return Picture(with_evidence(view, image.header, photo, evidence), files)
 
 
-def _source(name: str, given: arguments.Input, layout: str) -> Source:
-    from fracpool_cli.render.views import Source
+def look_from(keywords: Mapping[str, Any], usual: PictureSettings) -> PictureSettings:
+    given = parse_keywords(keywords, _LOOK)
+    return replace(usual, **{name: value for name, value in given.items() if value is not None})
 
-    # A picture may be saved long after it was made, when the caller has changed the array.
-    data = given.data.copy("K") if given.data.nbytes <= _LARGEST_COPY else given.data
-    return Source(str(name), data, arguments.layout(layout), missing=given.missing)
+
+def _look(zoom: Any, value_range: Any, bare: bool, show_channel: Any) -> PictureSettings:
+    return look_from(locals(), PictureSettings())
+
+
+def _copied(x: Any) -> tuple[Array, Array | None]:
+    """A picture may be saved long after it was made, when the caller has changed the array."""
+    values, masked = split_masked("x", x)
+    if values.nbytes > _LARGEST_COPY:
+        return values, masked
+    return values.copy("K"), None if masked is None else masked.copy()
+
+
+def _names(given: Sequence[str] | str | os.PathLike[str]) -> tuple[str, ...]:
+    from fracpool_cli.files.names import read_channel_names
+
+    if isinstance(given, str | os.PathLike):
+        return read_channel_names(os.fspath(given))
+    return tuple(map(str, given))
+
+
+def _photo(on: Any) -> tuple[Image, list[str]]:
+    """The photo, and its file if it has one."""
+    from fracpool_cli.files.reading import open_image
+    from fracpool_cli.operations.layouts import as_photo
+    from fracpool_cli.settings.files import ReadSettings
+
+    if isinstance(on, str | os.PathLike):
+        with open_image(os.fspath(on), ReadSettings(), f"on {os.fspath(on)}: ") as image:
+            return as_photo(image.held_whole()), [os.path.abspath(on)]
+    values = plain_array("on", on).copy()
+    return as_photo(image_of(values, None, "HW" if values.ndim == 2 else "HWC")), []
 
 
 def _layout_for(x: Array, grid: Any) -> str:
@@ -160,21 +219,3 @@ def _layout_for(x: Array, grid: Any) -> str:
     kept = "NC"[max(0, 2 + len(size) - x.ndim) :]
     last = x.shape[-len(size) :] != size and x.shape[-len(size) - 1 : -1] == size
     return f"{kept[:-1]}{pooled}C" if last else kept + pooled
-
-
-def _look(zoom: Any, value_range: Any) -> PictureSettings:
-    given: dict[str, Any] = {}
-    if zoom is not None:
-        given["zoom"] = arguments.several(arguments.integer, "zoom", zoom)
-    if value_range is not None:
-        given["value_range"] = arguments.several(arguments.real, "value_range", value_range)
-    return PictureSettings(**given)
-
-
-def _coordinates(coords: Array, bags: Array) -> Array:
-    shape = (len(bags), bags[0, 0].size, 2)
-    if coords.shape not in (shape, shape[1:]):
-        raise FracpoolError(
-            f"coords has shape {coords.shape}, but an x and a y for each instance need {shape[1:]}"
-        )
-    return np.broadcast_to(coords.copy(), shape)

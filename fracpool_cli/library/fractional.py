@@ -7,20 +7,18 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
-from fracpool_cli.engine.grids.layers import make_layers
+from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.library import arguments
-from fracpool_cli.library.arguments import Kernel, Ratio, Reals, Size
-from fracpool_cli.library.grids import grid_settings, pool_given, split_samples
-from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.library.grids import pool_array
+from fracpool_cli.library.options import Kernel, Ratio, Reals, Seed, Size
+from fracpool_cli.settings.validation import check_layout
 
 
 class _Options(TypedDict, total=False):
-    seed: int | None
-    scheme: str
+    seed: Seed
+    scheme: str | None
     data_format: str
-    nan_policy: str
+    nan_policy: str | None
     nodata: float | None
     ratio: Ratio
     overlap: bool
@@ -68,7 +66,7 @@ def fractional_max_pool1d(
     return_mask: bool = False,
     name: str | None = None,
     *,
-    seed: int | None = None,
+    seed: Seed = None,
     scheme: str | None = None,
     data_format: str = "NCL",
     nan_policy: str | None = None,
@@ -126,7 +124,7 @@ def fractional_max_pool2d(
     return_mask: bool = False,
     name: str | None = None,
     *,
-    seed: int | None = None,
+    seed: Seed = None,
     scheme: str | None = None,
     data_format: str = "NCHW",
     nan_policy: str | None = None,
@@ -195,7 +193,7 @@ def fractional_max_pool3d(
     return_mask: bool = False,
     name: str | None = None,
     *,
-    seed: int | None = None,
+    seed: Seed = None,
     scheme: str | None = None,
     data_format: str = "NCDHW",
     nan_policy: str | None = None,
@@ -216,24 +214,14 @@ def fractional_max_pool3d(
 
 
 def _pool(
-    axes: int,
-    x: ArrayLike,
-    return_mask: bool,
-    name: str | None,
-    data_format: str,
-    nan_policy: str,
-    nodata: float | None,
-    **cut: Any,
+    axes: int, x: ArrayLike, return_mask: bool, name: str | None, data_format: str, **keywords: Any
 ) -> Array | tuple[Array, Array]:
-    given, layout = arguments.taken("x", x, nodata), arguments.layout(data_format)
-    check_shape(given.data.shape, layout)
-    if len(pooled_axes(layout)) != axes:
+    check_layout(data_format)
+    if len(pooled_axes(data_format)) != axes:
         raise FracpoolError(
-            f"data_format {layout} pools {len(pooled_axes(layout))} axes, but "
+            f"data_format {data_format} pools {len(pooled_axes(data_format))} axes, but "
             f"fractional_max_pool{axes}d pools {axes}"
         )
-    if cut["output_size"] is None and cut["ratio"] is None:
+    if keywords["output_size"] is None and keywords["ratio"] is None:
         raise FracpoolError("output_size is None; give one number, one for each axis, or a ratio")
-    cut["random_u"], cut["plane_u"] = split_samples(cut["random_u"])
-    layering = make_layers(given.data.shape, layout, given.data.dtype, grid_settings(**cut))
-    return pool_given(given, layering, layout, PoolSettings("max", nan_policy), return_mask)
+    return pool_array(x, None, data_format, return_mask, keywords)

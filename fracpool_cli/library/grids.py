@@ -2,39 +2,85 @@
 
 from __future__ import annotations
 
-import math
-import sys
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
-from fracpool_cli.engine.fractional.pooler import Pooler
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.layers import Layers, plane_layers
-from fracpool_cli.engine.grids.planes import Layer, PlaneGrids
+from fracpool_cli.engine.grids.layers import Layers, make_layers, plane_layers
+from fracpool_cli.engine.grids.planes import Layer
+from fracpool_cli.engine.grids.seeds import draw_plane_u
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.library import arguments
-from fracpool_cli.library.arguments import Input, Kernel, Ratio, Reals, Size
-from fracpool_cli.library.tensors import is_tensor
+from fracpool_cli.library.arrays import array_image, like_input
+from fracpool_cli.library.options import (
+    Kernel,
+    Ratio,
+    Reals,
+    Seed,
+    Size,
+    grid_of,
+    parse_keywords,
+    pool_settings,
+    warn,
+)
+from fracpool_cli.operations.grids import layers_for
+from fracpool_cli.operations.pool import PooledImage, pool_image
+from fracpool_cli.operations.rules import rules_for
+from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import PoolSettings
-from fracpool_cli.settings.schemes import FRAMEWORKS
-from fracpool_cli.settings.validation import check_choice
+from fracpool_cli.settings.options import OF_GRID, OF_POOL
+from fracpool_cli.settings.values import SHAPE
+
+ARRAY_READING = ReadSettings(layout="NCHW")
+"""An array's layout is always given."""
 
 
 class _Options(TypedDict, total=False):
     reduce: str
     rank_by: int | str | None
     data_format: str
-    nan_policy: str
+    nan_policy: str | None
+    labels: bool
     nodata: float | None
     priority: str | Sequence[int] | None
     like: str | None
 
 
+class _GridOptions(TypedDict, total=False):
+    ratio: Ratio
+    kernel_size: Kernel
+    overlap: bool
+    scheme: str | None
+    random_u: Reals
+    seed: Seed
+    fit: int | None
+    pixel_size: float | Sequence[float] | None
+    like: str | None
+    skip: int
+    global_seed: int | None
+
+
+@overload
+def make_grid(
+    input_size: int | Sequence[int],
+    output_size: Size = ...,
+    *,
+    planes: None = ...,
+    **options: Unpack[_GridOptions],
+) -> Grid: ...
+@overload
+def make_grid(
+    input_size: int | Sequence[int],
+    output_size: Size = ...,
+    *,
+    planes: Sequence[int],
+    **options: Unpack[_GridOptions],
+) -> Layer: ...
 def make_grid(
     input_size: int | Sequence[int],
     output_size: Size = None,
@@ -44,41 +90,55 @@ def make_grid(
     overlap: bool = False,
     scheme: str | None = None,
     random_u: Reals = None,
-    seed: int | None = None,
+    seed: Seed = None,
     fit: int | None = None,
+    pixel_size: float | Sequence[float] | None = None,
+    planes: Sequence[int] | None = None,
     like: str | None = None,
     skip: int = 0,
     global_seed: int | None = None,
-) -> Grid:
+) -> Layer:
     """Cut each axis of `input_size` into windows.
 
     >>> grid = make_grid(7, 5, random_u=0.3)
     >>> grid.starts[0].tolist(), grid.ends[0].tolist()
     ([0, 1, 3, 4, 6], [1, 3, 4, 6, 7])
 
-    Give `output_size`, `ratio`, or with `fit` the longest side; with none, the ratio is the square
-    root of 2. Without `random_u` or `seed`, a seed is drawn, which the grid's `seed` tells. With
-    `like` it is that framework's grid, and for PyTorch the first plane's of a float32 input.
+    Give `output_size`, `ratio`, `fit` for the longest side, or `pixel_size` for an even step; with
+    none, the ratio is the square root of 2. Without `random_u` or `seed`, a seed is drawn, which
+    the grid's `seed` tells. With `like` it is that framework's grid for float32. With `planes`,
+    `(N, C)`, each plane has its own grid, as in PyTorch, and `grid[n, c]` is one of them.
     """
-    size = arguments.several(arguments.integer, "input_size", input_size)
+    keywords = dict(locals())
+    size = SHAPE.value_of("input_size", keywords.pop("input_size"))
     if not 1 <= len(size) <= 4 or min(size) < 1:
         raise FracpoolError(f"input_size {size} must be one to four numbers, each at least 1")
-    settings = grid_settings(
-        output_size=output_size,
-        ratio=ratio,
-        kernel_size=kernel_size,
-        overlap=overlap,
-        scheme=scheme,
-        random_u=random_u,
-        seed=seed,
-        fit=fit,
-        like=like,
-        skip=skip,
-        global_seed=global_seed,
-    )
-    layering = plane_layers(size, settings)
-    warn(layering.warnings)
-    return layering.of_plane()[0]
+    del keywords["planes"]
+    settings = grid_of(parse_keywords(keywords, OF_GRID))
+    assert isinstance(settings, GridSettings)
+    if planes is None:
+        layers = plane_layers(size, settings)
+    else:
+        layers = _for_each_plane(SHAPE.value_of("planes", planes), size, settings)
+    warn(layers.warnings)
+    return layers.grids[0]
+
+
+def _for_each_plane(
+    planes: tuple[int, ...], size: tuple[int, ...], settings: GridSettings
+) -> Layers:
+    if len(planes) not in (1, 2) or min(planes) < 1:
+        raise FracpoolError(f"planes {planes} must be (N, C) or (C,), each at least 1")
+    layout = "NC"[-len(planes) :] + plane_layout(len(size))
+    if settings.like is None and settings.rule.is_random and not settings.has_given_u:
+        if not settings.rule.has_u:
+            raise FracpoolError(
+                f"scheme {settings.scheme} has no u to draw for each plane; use scheme pseudorandom"
+            )
+        seed = settings.seeded().seed or 0
+        us = draw_plane_u(seed, (*planes, 1 if settings.rule.shares_u else len(size)))
+        settings = replace(settings, seed=None, plane_u=np.broadcast_to(us, (*planes, len(size))))
+    return make_layers((*planes, *size), layout, np.dtype(np.float32), settings)
 
 
 @overload
@@ -111,10 +171,11 @@ def pool(
     data_format: str = "NCHW",
     nan_policy: str | None = None,
     nodata: float | None = None,
+    labels: bool = False,
     priority: str | Sequence[int] | None = None,
     like: str | None = None,
 ) -> Array | tuple[Array, Array]:
-    """Take the max, min, mean or mode of each window of a grid, or of several grids in turn.
+    """Take the max, min, mean, sum or mode of each window of a grid, or of several grids in turn.
 
     >>> grid = Grid.from_boundaries([[0, 1, 3]])
     >>> [part.tolist() for part in pool([5, 2, 7], grid, data_format="L", return_mask=True)]
@@ -122,89 +183,44 @@ def pool(
 
     The mask points into `x` however many grids there are. `rank_by`, a channel's number or
     "luma", picks one winner for all channels. `like` applies a framework's rule for NaN, its mask
-    dtype and its way to average. With `priority`, "rare" or a list of classes, the rarest class
-    of a plane or the first of the list wins.
+    dtype and its way to average. With `labels` the values are classes, of which the rarest wins.
+    A `priority`, "rare", "highest" or a list of classes, implies that and sets the order.
     """
-    settings = PoolSettings(
-        reduce, nan_policy, arguments.channel(rank_by), arguments.classes(priority)
-    )
-    given, layout = arguments.taken("x", x, nodata), arguments.layout(data_format)
-    return pool_given(
-        given, layering_of(grid, given.data, layout, like), layout, settings, return_mask
-    )
+    if grid is None:
+        raise FracpoolError("grid must be a Grid or a sequence of them, not None")
+    keywords = {
+        "reduce": reduce,
+        "rank_by": rank_by,
+        "nan_policy": nan_policy,
+        "nodata": nodata,
+        "labels": labels,
+        "priority": priority,
+        "like": like,
+    }
+    return pool_array(x, grid, data_format, return_mask, keywords)
 
 
-def layering_of(grid: Any, x: Array, layout: str, like: str | None) -> Layers:
-    layers = tuple(grid) if isinstance(grid, Sequence) else (grid,)
-    if not layers or not all(isinstance(layer, Grid | PlaneGrids) for layer in layers):
-        raise FracpoolError(f"grid must be a Grid or a sequence of them, not {grid!r}")
-    if like is not None:
-        check_choice("framework", like, tuple(FRAMEWORKS))
-    found = Layers(layers, like)
-    found.check_planes(x.shape, layout)
-    return found
-
-
-def pool_given(
-    given: Input, layering: Layers, layout: str, settings: PoolSettings, masks: bool
+def pool_array(
+    x: Any, grid: Any, layout: str, masks: bool, keywords: Mapping[str, Any]
 ) -> Array | tuple[Array, Array]:
-    heard = list(layering.warnings)
-    pooler = Pooler(layering, layout, settings, masks, warn=heard.append)
-    pooled = pooler.pool_whole(given.data, given.missing)
-    warn(heard)
-    values = given.in_kind(pooled.values, pooled.empty)
-    return values if pooled.mask is None else (values, pooled.mask)
+    values, mask, empty = pooled_array(x, grid, layout, masks, keywords).arrays
+    values = like_input(values, empty, x)
+    return values if mask is None else (values, mask)
 
 
-def warn(messages: Sequence[str]) -> None:
-    """Warn at the line that called the library."""
-    frame, level = sys._getframe(1), 2
-    while messages and frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    for message in messages:
-        warnings.warn(message, stacklevel=level)
-
-
-def split_samples(random_u: Any) -> tuple[Any, Array | None]:
-    """`random_u` as what all planes share, or else as samples for each plane."""
-    if random_u is None or isinstance(random_u, float | str):
-        return random_u, None
-    us = arguments.array("random_u", random_u)
-    if us.ndim >= 2:
-        return None, us
-    return as_numbers(us) if is_bfloat16(us.dtype) or is_tensor(random_u) else random_u, None
-
-
-def grid_settings(
-    *,
-    output_size: Any,
-    kernel_size: Any,
-    scheme: str | None,
-    random_u: Any,
-    seed: Any,
-    ratio: Any = None,
-    overlap: bool = False,
-    like: str | None = None,
-    skip: Any = 0,
-    global_seed: Any = None,
-    fit: Any = None,
-    plane_u: Any = None,
-) -> GridSettings:
-    if isinstance(ratio, str) and ratio == "sqrt2":
-        ratio = math.sqrt(2)
-    return GridSettings(
-        None if output_size is None else arguments.sizes("output_size", output_size),
-        None if ratio is None else arguments.several(arguments.real, "ratio", ratio),
-        None
-        if kernel_size is None
-        else arguments.several(arguments.integer, "kernel_size", kernel_size),
-        bool(overlap),
-        scheme,
-        arguments.optional(arguments.integer, "seed", seed),
-        None if random_u is None else arguments.several(arguments.real, "random_u", random_u),
-        fit=arguments.optional(arguments.integer, "fit", fit),
-        like=like,
-        plane_u=plane_u,
-        skip=arguments.integer("skip", skip),
-        global_seed=arguments.optional(arguments.integer, "global_seed", global_seed),
+def pooled_array(
+    x: Any, grid: Any, layout: str, masks: bool | None, keywords: Mapping[str, Any]
+) -> PooledImage:
+    """`masks` of None asks for a mask if the reduction has one."""
+    given = parse_keywords(keywords, OF_POOL)
+    is_labels = given["labels"] = bool(given.get("labels")) or "priority" in given
+    grid = grid_of(given, grid)
+    settings = pool_settings(given, grid.like)
+    image = array_image("x", x, layout, given.get("nodata"), is_labels)
+    layers = layers_for(image.header, grid)
+    rules = rules_for(image, settings, ARRAY_READING, grid)
+    pooled = pool_image(
+        image, layers, rules, settings.reduction.has_winner if masks is None else masks
     )
+    warn([*layers.warnings, *pooled.warnings])
+    return pooled

@@ -41,6 +41,18 @@ def split_masked(name: str, given: Any) -> tuple[Array, Array | None]:
     return np.asarray(np.ma.getdata(values)), np.ma.getmaskarray(values)
 
 
+def plain_array(name: str, given: Any, masked_as: int | None = None) -> Array:
+    """An array in which nothing may be masked, unless `masked_as` says what that stands for."""
+    values, where = split_masked(name, given)
+    if where is None or not where.any():
+        return values
+    if masked_as is None:
+        raise FracpoolError(f"{name} has masked elements, which mean nothing there; fill them")
+    values = values.astype(np.int64 if masked_as < 0 and values.dtype.kind == "u" else values.dtype)
+    values[where] = masked_as
+    return values
+
+
 def _gathered(given: Any) -> Array:
     if type(given) is np.ndarray:
         return given

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict, Unpack, overload
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.weldon.pooling import Extremes
-from fracpool_cli.library import arguments
-from fracpool_cli.library.bags import Bags, rank_bags
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.image import Image
+from fracpool_cli.library.arrays import image_of, like_input
+from fracpool_cli.library.options import build, parse_keywords
+from fracpool_cli.library.tensors import plain_array, split_masked
+from fracpool_cli.operations.channels import select
+from fracpool_cli.operations.ragged import join_bags, without_instance
+from fracpool_cli.operations.weldon import Instances, instances_of, rank_bags
 from fracpool_cli.settings.operators import WeldonSettings
+from fracpool_cli.settings.options import OF_WELDON
+from fracpool_cli.settings.validation import check_layout
+
+Bags: TypeAlias = ArrayLike | Sequence[ArrayLike]
+RankBy: TypeAlias = "int | str | Bags | None"
 
 
 class _Options(TypedDict, total=False):
-    rank_by: int | str | None
+    rank_by: RankBy
     pad_short: bool
     data_format: str
-    nan_policy: str
+    nan_policy: str | None
     nodata: float | None
 
 
@@ -54,10 +67,10 @@ def weldon_pool(
     *,
     k_low: float | None = None,
     return_mask: bool = False,
-    rank_by: int | str | None = None,
+    rank_by: RankBy = None,
     pad_short: bool = False,
     data_format: str = "NLC",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
 ) -> Array | tuple[Array, Array]:
     """The `k` highest and `k_low` lowest values of each channel, as `[N, C * (k + k_low)]`.
@@ -68,32 +81,33 @@ def weldon_pool(
     All maxima come first, channel by channel and descending; then all minima, ascending. `k` is a
     count, or between 0 and 1 a share of the instances; `k_low` defaults to it. With `return_mask`
     the result is `(values, mask)`, where the mask holds each instance's flat index. `rank_by`
-    ranks by one channel and keeps whole rows. `pad_short` fills missing ranks with NaN and -1.
-    `x` may be a list of bags of different lengths.
+    is a channel or an array to rank by, and keeps whole rows. `pad_short` fills missing ranks with
+    NaN and -1. `x` may be a list of bags of different lengths.
     """
-    settings = weldon_settings(k, k_low, rank_by, pad_short, nan_policy)
-    return _result(x, data_format, nodata, settings, return_mask)
+    return _rank(**locals())
 
 
 @overload
 def k_max_pool(
-    x: Bags, k: float, *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
+    x: Bags, k: float = ..., *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
 ) -> Array: ...
 @overload
 def k_max_pool(
-    x: Bags, k: float, *, return_mask: Literal[True], **options: Unpack[_Options]
+    x: Bags, k: float = ..., *, return_mask: Literal[True], **options: Unpack[_Options]
 ) -> tuple[Array, Array]: ...
 @overload
-def k_max_pool(x: Bags, k: float, *, return_mask: bool, **options: Unpack[_Options]) -> Any: ...
+def k_max_pool(
+    x: Bags, k: float = ..., *, return_mask: bool, **options: Unpack[_Options]
+) -> Any: ...
 def k_max_pool(
     x: Bags,
-    k: float,
+    k: float = 1,
     *,
     return_mask: bool = False,
-    rank_by: int | str | None = None,
+    rank_by: RankBy = None,
     pad_short: bool = False,
     data_format: str = "NLC",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
 ) -> Array | tuple[Array, Array]:
     """The `k` highest values of each channel, descending, as `[N, C * k]`. See `weldon_pool`.
@@ -101,29 +115,30 @@ def k_max_pool(
     >>> k_max_pool([[[1, 10], [3, 30], [2, 20]]], 2).tolist()
     [[3, 2, 30, 20]]
     """
-    settings = weldon_settings(k, 0, rank_by, pad_short, nan_policy)
-    return _result(x, data_format, nodata, settings, return_mask)
+    return _rank(**locals(), k_low=0)
 
 
 @overload
 def k_min_pool(
-    x: Bags, k: float, *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
+    x: Bags, k: float = ..., *, return_mask: Literal[False] = ..., **options: Unpack[_Options]
 ) -> Array: ...
 @overload
 def k_min_pool(
-    x: Bags, k: float, *, return_mask: Literal[True], **options: Unpack[_Options]
+    x: Bags, k: float = ..., *, return_mask: Literal[True], **options: Unpack[_Options]
 ) -> tuple[Array, Array]: ...
 @overload
-def k_min_pool(x: Bags, k: float, *, return_mask: bool, **options: Unpack[_Options]) -> Any: ...
+def k_min_pool(
+    x: Bags, k: float = ..., *, return_mask: bool, **options: Unpack[_Options]
+) -> Any: ...
 def k_min_pool(
     x: Bags,
-    k: float,
+    k: float = 1,
     *,
     return_mask: bool = False,
-    rank_by: int | str | None = None,
+    rank_by: RankBy = None,
     pad_short: bool = False,
     data_format: str = "NLC",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
 ) -> Array | tuple[Array, Array]:
     """The `k` lowest values of each channel, ascending, as `[N, C * k]`. See `weldon_pool`.
@@ -131,72 +146,132 @@ def k_min_pool(
     >>> k_min_pool([[[1, 10], [3, 30], [2, 20]]], 2).tolist()
     [[1, 2, 10, 20]]
     """
-    settings = weldon_settings(0, arguments.count_or_share("k", k), rank_by, pad_short, nan_policy)
-    return _result(x, data_format, nodata, settings, return_mask)
+    return _rank(**{**locals(), "k": 0, "k_low": k})
 
 
+@overload
+def weldon_score(
+    x: Bags,
+    k: float,
+    *,
+    alpha: float = ...,
+    k_low: float | None = ...,
+    return_mask: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def weldon_score(
+    x: Bags,
+    k: float,
+    *,
+    alpha: float = ...,
+    k_low: float | None = ...,
+    return_mask: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Array, Array]: ...
+@overload
+def weldon_score(
+    x: Bags,
+    k: float,
+    *,
+    alpha: float = ...,
+    k_low: float | None = ...,
+    return_mask: bool,
+    **options: Unpack[_Options],
+) -> Any: ...
 def weldon_score(
     x: Bags,
     k: float,
     *,
     alpha: float = 1.0,
     k_low: float | None = None,
-    rank_by: int | str | None = None,
+    return_mask: bool = False,
+    rank_by: RankBy = None,
     pad_short: bool = False,
     data_format: str = "NLC",
-    nan_policy: str = "propagate",
+    nan_policy: str | None = None,
     nodata: float | None = None,
-) -> Array:
+) -> Array | tuple[Array, Array]:
     """`(mean of the highest + alpha * mean of the lowest) / 2` for each channel, as `[N, C]`.
 
     >>> weldon_score([[[1, 10], [3, 30], [2, 20]]], 1, alpha=0.5).tolist()
     [[1.75, 17.5]]
 
     `alpha` is 1 for WELDON and lower for WILDCAT. Where one side's k is 0, the score is the other
-    side's mean. The other arguments are `weldon_pool`'s.
+    side's mean. The other arguments are `weldon_pool`'s, and so is the mask.
     """
-    alpha = arguments.real("alpha", alpha)
-    settings = weldon_settings(k, k_low, rank_by, pad_short, nan_policy, alpha)
-    given, strips = rank_bags(x, data_format, nodata, settings, masks=False)
-    scores = np.concatenate([strip.score(alpha) for strip in strips])
-    empty = np.concatenate([_unscored(strip) for strip in strips]) if given.masked else None
-    return given.in_kind(scores, empty)
+    if alpha is None:
+        raise FracpoolError("alpha must be a number, not None")
+    return _rank(**locals())
 
 
-def weldon_settings(
-    k: Any,
-    k_low: Any,
-    rank_by: Any,
-    pad_short: bool,
-    nan_policy: str | None,
-    alpha: float | None = None,
-) -> WeldonSettings:
-    return WeldonSettings(
-        arguments.count_or_share("k", k),
-        arguments.optional(arguments.count_or_share, "k_low", k_low),
-        arguments.channel(rank_by),
-        pad_short,
-        nan_policy,
-        alpha,
-    )
+def ranking_settings(keywords: Mapping[str, Any]) -> tuple[WeldonSettings, Any]:
+    """The settings of an array function, and the array that its `rank_by` is, if it is one."""
+    rank_by, ranks = keywords["rank_by"], None
+    if not (rank_by is None or isinstance(rank_by, str) or np.isscalar(rank_by)):
+        rank_by, ranks = "rank_by", rank_by
+    given = parse_keywords({**keywords, "rank_by": rank_by}, OF_WELDON)
+    if "k" not in given:
+        raise FracpoolError("k must be a number, not None")
+    return build(WeldonSettings, given), ranks
 
 
-def _result(
-    x: Bags, layout: str, nodata: float | None, settings: WeldonSettings, masks: bool
+def array_instances(image: Image, settings: WeldonSettings, ranks: Any) -> Instances:
+    if isinstance(settings.rank_by, str):
+        ranked = image if ranks is None else replace(image, ranks=plain_array("rank_by", ranks))
+        settings = select(ranked, settings, None, None).settings
+    return instances_of(image, settings, alpha=None)
+
+
+def _rank(
+    x: Bags, k: float, return_mask: bool, data_format: str, nodata: float | None, **keywords: Any
 ) -> Array | tuple[Array, Array]:
-    given, strips = rank_bags(x, layout, nodata, settings, masks)
-    values = _joined([strip.values for strip in strips])
-    if not masks and not given.masked:
-        return values
-    mask = _joined([strip.mask for strip in strips])
-    values = given.in_kind(values, mask < 0)
-    return (values, mask) if masks else values
+    settings, ranks = ranking_settings({"weldon_k": k, **keywords})
+    marker = parse_keywords({"nodata": nodata}, OF_WELDON).get("nodata")
+    check_layout(data_format)
+    bags = _ragged(x, data_format)
+    layout = data_format if bags is None else data_format[1:]
+    if bags is None:
+        bags, ranks = [split_masked("x", x)], [ranks]
+    elif ranks is None:
+        ranks = [None] * len(bags)
+    elif len(ranks) != len(bags):
+        raise FracpoolError(f"rank_by has {len(ranks)} bags and x {len(bags)}; give as many")
+    is_masked, names, results = bags[0][1] is not None, [], []
+    for number, (bag, own_ranks) in enumerate(zip(bags, ranks, strict=True)):
+        names.append(f"bag {number}")
+        try:
+            image = image_of(*bag, layout, marker)
+            instances = array_instances(image, settings, own_ranks)
+            results.append(rank_bags(instances, image.header, return_mask or is_masked))
+        except FracpoolError as error:
+            if len(bags) == 1:
+                raise
+            raise FracpoolError(f"{names[-1]}: {str(error).removeprefix('bag 0, ')}") from error
+    joined = join_bags(results, names, instances.missing)
+    values = like_input(joined.values, without_instance(joined) if is_masked else None, x)
+    return (values, joined.mask) if return_mask and joined.mask is not None else values
 
 
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def _ragged(x: Bags, layout: str) -> list[tuple[Array, Array | None]] | None:
+    """The bags of a list, if they differ in length: in one dtype, and all masked if one is.
 
-
-def _unscored(strip: Extremes) -> Array:
-    sides = [side.mask for side in (strip.high, strip.low) if side.mask.shape[2]]
-    return np.asarray(np.any([(mask < 0).all(2) for mask in sides], axis=0))
+    They are ranked one by one, since padding them to the longest could take far more memory.
+    """
+    if not isinstance(x, list | tuple) or layout[0] != "N":
+        return None
+    bags = [split_masked(f"bag {number}", bag) for number, bag in enumerate(x)]
+    if len({values.shape for values, _ in bags}) < 2:
+        return None
+    try:
+        dtype = np.result_type(*{v.dtype for v, _ in bags if v.size} or {bags[0][0].dtype})
+    except TypeError as error:
+        raise FracpoolError(f"the bags' dtypes have nothing in common: {error}") from error
+    is_masked = any(masked is not None for _, masked in bags)
+    return [
+        (
+            values.astype(dtype, copy=False),
+            np.zeros(values.shape, bool) if is_masked and masked is None else masked,
+        )
+        for values, masked in bags
+    ]

@@ -17,6 +17,7 @@ class BatchSettings:
     resume: bool = False
     dry_run: bool = False
     scheduler: str | None = None
+    files_from: str | None = None
     root: str | None = None
     """The folder from which paths are mirrored. None takes the inputs' common parent."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fracpool_cli.errors import UsageError
@@ -16,7 +15,6 @@ DEFAULT_FOLDER = "fracpool-out"
 NO_NODATA = "none"
 SAME = "same"
 """As a format: each input's own."""
-_ROWS = ".table-rows"
 
 
 def split_suffix(path: str) -> tuple[str, str]:
@@ -52,6 +50,16 @@ class ReadSettings:
     shape: tuple[int, ...] | None = None
     """With `dtype`, that of a raw file."""
     dtype: str | None = None
+    orient: bool = False
+    """True if labels were drawn on their photos as the EXIF orientation turns them."""
+    as_bags: bool = field(default=False, metadata=UNRECORDED)
+    """True for Weldon pooling, to which a file may give several bags."""
+    group_by: str | None = None
+    """The column of a table that tells its bags apart."""
+    valid: str | None = None
+    """The key of the bool array that marks the real tiles of padded bags."""
+    rank_key: str | None = field(default=None, metadata=UNRECORDED)
+    """The column or array that `rank_by` may name."""
 
     def __post_init__(self) -> None:
         if self.layout is not None:
@@ -59,14 +67,27 @@ class ReadSettings:
         if self.axes is not None:
             if self.layout is not None:
                 raise UsageError("--axes and --layout both say what to pool; give only one")
-            if not self.axes.isalpha() or len(set(self.axes)) < len(self.axes):
-                raise UsageError(f"--axes {self.axes} must name each axis once, as ZYX does")
+            if not self.axes:
+                raise UsageError("--axes is empty; name each axis to pool, as ZYX does")
+        if self.orient and self.no_orient:
+            raise UsageError("--orient and --no-orient contradict each other; give only one")
+        if self.shape is not None and min(self.shape, default=0) < 1:
+            raise UsageError(f"--shape {self.shape} must be positive lengths, like 2x3x32x32")
         if (self.shape is None) != (self.dtype is None):
             raise UsageError("a raw file needs both --shape and --dtype")
         if self.max_pixels < 1:
             raise UsageError(f"--max-pixels {self.max_pixels} allows nothing; give at least 1")
         if self.labels and self.bfloat16:
             raise UsageError("--labels reads class numbers and --bfloat16 floats; give only one")
+
+    @property
+    def has_key_pattern(self) -> bool:
+        return self.as_bags and self.key is not None and any(sign in self.key for sign in "*?")
+
+    @property
+    def names_bags(self) -> bool:
+        """True if one file may give several bags, each with a name."""
+        return self.group_by is not None or self.has_key_pattern
 
 
 @dataclass(frozen=True)
@@ -84,6 +105,8 @@ class WriteSettings:
     wide: bool = field(default=False, metadata=UNRECORDED)
     name: str | None = None
     """What results are called, with `{stem}` for the input's, in place of `{stem}.pooled`."""
+    overwrite: bool = field(default=False, metadata=UNRECORDED)
+    """True if a name that we derive may replace a file that is not our result of the same input."""
 
     def __post_init__(self) -> None:
         if self.stretch and self.formats == ("npy",):
@@ -99,8 +122,8 @@ class WriteSettings:
                 f"--name {self.name} must be a file's name in which {{stem}} stands for the input's"
             )
 
-    def check_count(self, companions: int) -> None:
-        if self.file == STDIO and (companions or len(self.formats) > 1):
+    def check_single_stream(self, has_companions: bool) -> None:
+        if self.file == STDIO and (has_companions or len(self.formats) > 1):
             raise UsageError(
                 "-o - carries one file; for a mask, a picture, --weldon-k or more formats, "
                 "use a folder"
@@ -110,30 +133,3 @@ class WriteSettings:
     def named(self) -> list[str]:
         """The outputs whose paths were given whole."""
         return [path for path in (self.file, self.save_grid, self.table) if path]
-
-    def folders(self, names: Iterable[str]) -> set[str]:
-        """Where the jobs of these names write."""
-        found = {os.path.dirname(path) or "." for path in self.named if path != STDIO}
-        below = {"", *map(os.path.dirname, names)} if self.folder else set()
-        for root in ("", _ROWS) if self.table else ("",):
-            found |= {os.path.join(self.folder or "", root, path) for path in below}
-        return found
-
-    def rows_file(self, name: str) -> str | None:
-        """Where a job's part of the table waits for a resumed run."""
-        return self.folder and self.table and os.path.join(self.folder, _ROWS, f"{name}.npz")
-
-    def stem(self, name: str) -> str:
-        """How the paths of a job's outputs begin."""
-        if self.folder is None:
-            return split_suffix(self.file or "")[0]
-        return os.path.join(self.folder, name)
-
-    def paths(
-        self, name: str, results: list[str], companions: list[str], prefix: str = ""
-    ) -> dict[str, str]:
-        """The path of each of a job's outputs, by its kind, such as `mask.npy`."""
-        stem = f"{self.stem(name)}.{prefix}"
-        endings = {kind: kind.partition(".")[2] if self.name else kind for kind in results}
-        found = {prefix + kind: self.file or stem + ending for kind, ending in endings.items()}
-        return found | {prefix + kind: stem + kind for kind in companions}

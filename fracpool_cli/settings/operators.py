@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.recorded import UNRECORDED
 from fracpool_cli.settings.reductions import REDUCTIONS, Reduction
 from fracpool_cli.settings.validation import check_choice
 
@@ -85,6 +87,10 @@ class WeldonSettings:
     nan_policy: str | None = None
     alpha: float | None = None
     """The weight of the low side in a score. None asks for the values rather than a score."""
+    rank_values: Any = field(default=None, metadata=UNRECORDED, compare=False)
+    """The array that `rank_by` names, in the input's layout and with one channel."""
+    negative_scale: tuple[bool, ...] = field(default=(), metadata=UNRECORDED)
+    """For all values or for each channel: true where a higher stored value is a lower real one."""
 
     def __post_init__(self) -> None:
         _check_nan_policy(self.nan_policy)
@@ -97,7 +103,3 @@ class WeldonSettings:
             raise UsageError("k = 0 on both sides keeps nothing; give at least one side a k")
         if self.alpha is not None and not math.isfinite(self.alpha):
             raise UsageError(f"alpha {self.alpha} must be a finite number, like 0.6")
-
-    def kinds(self, mask: bool) -> list[str]:
-        """The outputs that hold the result."""
-        return ["weldon.npy"] + ["weldon-mask.npy"] * (mask and self.alpha is None)

@@ -30,12 +30,3 @@ class PairSettings:
     @property
     def settings(self) -> PoolSettings:
         return PoolSettings(self.label_reduce, priority=self.label_priority)
-
-    def stem_for(self, stem: str) -> str:
-        """The last OLD becomes NEW.
-
-        >>> PairSettings("x", "img=gt").stem_for("img_img"), PairSettings("x", "=_m").stem_for("a")
-        ('img_gt', 'a_m')
-        """
-        old, _, new = (self.label_name or "=").partition("=")
-        return new.join(stem.rsplit(old, 1)) if old else stem + new

@@ -93,7 +93,7 @@ def test_one_bad_file_among_good_ones(fracpool, jobs):
 
 def test_a_result_depends_on_neither_jobs_nor_neighbours(fracpool):
     words = "--seed 3 --scheme random --mask --overlay"
-    shutil.copytree(SAMPLES, "in")
+    shutil.copytree(SAMPLES, "in", ignore=shutil.ignore_patterns("evidence"))
     for jobs in (1, 3):
         fracpool(f"pool in {words} -j {jobs} -o out{jobs}")
     fracpool(f"pool in/scene.png {words} -o alone")
@@ -110,7 +110,8 @@ def test_photos_and_their_labels_stay_aligned(fracpool, per_file):
         classes.save(f"labels/{name}.png")
         Image.fromarray(np.asarray(classes) * 50).save(f"images/{name}.tif")
     fracpool(f"pool images --seed 1 --scheme random -o out/images {per_file}")
-    fracpool(f"pool labels --seed 1 --scheme random -o out/labels --labels {per_file}")
+    as_labels = "--labels --priority highest"
+    fracpool(f"pool labels --seed 1 --scheme random -o out/labels {as_labels} {per_file}")
     images, labels = (
         [np.asarray(Image.open(f"out/{kind}/{n}.pooled.png")) for n in "ab"]
         for kind in ("images", "labels")

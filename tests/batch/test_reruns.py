@@ -6,16 +6,17 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from fracpool_cli.batch.presence import presence
+from fracpool_cli.batch.journal import Journal
+from fracpool_cli.batch.manifest import Manifest
+from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.staging import Temporary
-from fracpool_cli.settings.recorded import Recorded
 from tests.batch.test_disasters import wait_until
 from tests.batch.test_folders import make
 from tests.conftest import files_in
@@ -34,17 +35,6 @@ def inputs_of(ran):
     return sorted(record["input"] for record in ran.records)
 
 
-def test_a_new_option_matters_only_away_from_its_default():
-    @dataclass
-    class Later:
-        old: int = 1
-        new: tuple = (2, 3)
-
-    assert Recorded.of(Later()).differences({"old": 1}) == set()
-    assert Recorded.of(Later(new=(4,))).differences({"old": 1}) == {"new"}
-    assert Recorded.of(Later()).differences({"old": 5, "unknown": 1}) == {"old", "unknown"}
-
-
 @pytest.mark.parametrize(
     "words",
     ["pool", "pool --stretch", "pool --mask --weldon-k 1", "pool -s 25", "weldon -k 1 --mask"],
@@ -54,7 +44,7 @@ def test_a_dry_run_lists_exactly_what_the_run_writes(fracpool, words):
     for name, data in one_of_each().items():
         Path("in", f"{name}.npz" if name == "npz" else name).write_bytes(data)
     tifffile.imwrite("in/float.tif", noise((30, 40), "float32"))
-    status = int("-s" in words.split())
+    status = int("-s" in words.split() or "weldon -k" in words)  # Some arrays do not fit.
     planned = fracpool(f"{words} in -o out --json --dry-run", status=status).records
     assert not Path("out").exists()
     done = fracpool(f"{words} in -o out --json", status=status).records
@@ -121,18 +111,6 @@ def test_other_files_are_warned_of_and_never_removed(fracpool):
     assert Path("x.mask.npy").exists()
 
 
-def test_replacing_another_inputs_result_names_both(fracpool, monkeypatch):
-    make("u/img.png", "v/img.png")
-    fracpool("pool u/img.png -o d --seed 1 --mask")
-    said = fracpool("pool v/img.png -o d --seed 1 -q").err
-    assert "d/img.pooled.png was the result of u/img.png, and is now that of v/img.png" in said
-    assert set(files_in("d")) == {"img.pooled.png"}
-    monkeypatch.chdir("v")
-    assert not fracpool("pool img.png -o ../d -q").err
-    monkeypatch.chdir("../u")
-    assert f"{os.sep}v{os.sep}img.png" in fracpool("pool img.png -o ../d -q").err
-
-
 def test_another_inputs_result_of_another_format_is_kept(fracpool):
     make("u/img.png")
     slides("v", ["img"])
@@ -144,10 +122,12 @@ def test_another_inputs_result_of_another_format_is_kept(fracpool):
 @needs_posix
 def test_a_run_beside_another_warns_if_their_settings_differ(fracpool):
     make("a.png")
-    settings = fracpool("pool a.png -o d --seed 1 --json").records[0]["settings"]
-    with presence("d", settings):
+    options = fracpool("pool a.png -o d --seed 1 --json").records[0]["state"]["options"]
+    with closing(Manifest("d", Readers())) as manifest:
+        journal = Journal("d", options, manifest, Readers())
         assert not fracpool("pool a.png -o d --seed 1 -q").err
         assert "another run is writing d" in fracpool("pool a.png -o d --seed 2 -q").err
+        journal.close(None)
     assert not fracpool("pool a.png -o d --seed 3 -q").err
 
 
@@ -216,7 +196,7 @@ def test_a_killed_run_leaves_nothing_for_good(fracpool, output, number):
 @needs_posix
 def test_a_living_runs_files_are_left_alone(fracpool):
     make("a.png")
-    theirs = Temporary(".")
+    theirs = Temporary(".", Readers())
     fracpool("pool a.png -o y.npy")
     assert Path(theirs.path).exists()
     theirs.discard()

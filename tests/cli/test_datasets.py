@@ -30,7 +30,9 @@ def test_a_pair_shares_its_grid(fracpool, options):
     for name in ("a", "deep/b"):
         save(f"images/{name}.tif", (classes := noise((40, 60), top=5)) * 40)
         save(f"masks/{name}.png", classes)
-    records = fracpool(f"pool images --fit 25 --labels-from masks -o out --json {options}").records
+    records = fracpool(
+        f"pool images --fit 25 --labels-from masks --priority highest -o out --json {options}"
+    ).records
     results = [path for record in records for path in record["outputs"] if ".pooled." in path]
     assert len(results) == (4 if options else 2)
     for path in results:
@@ -38,19 +40,19 @@ def test_a_pair_shares_its_grid(fracpool, options):
         np.testing.assert_array_equal(pixels(path), pixels(path.replace("pooled", "labels")) * 40)
 
 
-def test_a_thin_class_vanishes_with_a_warning_unless_it_has_priority(fracpool):
+def test_thin_classes_survive_unless_another_rule_is_asked_for(fracpool):
     def run(options):
         words = f"pool --fit 80 --seed 1 -o out -q {options} --labels-from"
         said = fracpool(words, PAIRS / "masks", PAIRS / "images").err
         return said, pixels("out/north.labels.png")
 
     before = pixels(PAIRS / "masks/north.png")
-    said, plain = run("")
+    said, plain = run("--priority highest")
     assert "class 1 vanished; --priority rare" in said and 1 not in plain
     assert (plain == 255).mean() > 2 * (before == 255).mean()
     photo = pixels("out/north.pooled.png")
-    for options in ("--priority rare", "--priority 1,3"):
-        said, kept = run(f"{options} --nodata 255")
+    for options in ("", "--priority rare", "--priority 1,3", "--nodata 255"):
+        said, kept = run(options)
         assert not said and set(np.unique(kept)) == {0, 1, 2, 3, 4}
     assert "in place of --reduce mode" in run("--reduce mode")[0]
     np.testing.assert_array_equal(pixels("out/north.pooled.png"), photo)
@@ -96,10 +98,11 @@ def test_masks_drawn_on_the_stored_pixels(fracpool):
 def test_a_stack_of_masks_is_no_colour(fracpool):
     stack = noise((6, 16, 16), top=4)
     np.save("x.npy", stack)
-    fracpool("pool x.npy --labels -s 8 -o y.npy")
+    fracpool("pool x.npy --labels --priority highest -s 8 -o y.npy")
     np.testing.assert_array_equal(np.load("y.npy"), stack.reshape(6, 8, 2, 8, 2).max((2, 4)))
     np.save("x.npy", stack[:3])
-    assert "colour-coded" in fracpool("pool x.npy --labels -s 8 -o y.npy").err
+    said = fracpool("pool x.npy --labels -s 8 -o y.npy", status=1).err
+    assert "--layout CHW for colours, or --layout NHW" in said
 
 
 def test_variants_differ_start_with_the_plain_grid_and_resume(fracpool):
@@ -222,22 +225,24 @@ def test_labels_never_become_jpeg(fracpool):
 
 
 @pytest.mark.parametrize(
-    ("size", "mask_size", "turn", "warns"),
+    ("size", "mask_size", "turn", "is_unclear"),
     [((20, 20), (20, 20), 6, True), ((20, 30), (20, 30), 3, True), ((20, 30), (30, 20), 6, False)],
 )
-def test_a_turn_that_sizes_cannot_tell_gets_a_warning(fracpool, size, mask_size, turn, warns):
+def test_a_turn_that_sizes_cannot_tell_is_refused(fracpool, size, mask_size, turn, is_unclear):
     save("in/a.jpg", noise((*size, 3)), exif=exif(turn))
     save("gt/a.png", np.zeros(mask_size, np.uint8))
-    assert ("give --no-orient" in fracpool("pool in --labels-from gt -q").err) == warns
+    said = fracpool("pool in --labels-from gt -q", status=int(is_unclear)).err
+    assert ("give --orient" in said and "give --no-orient" in said) == is_unclear
+    assert not fracpool("pool in --labels-from gt -q --orient").err
 
 
-def test_masks_along_the_last_axis_get_a_warning(fracpool):
+def test_masks_along_the_last_axis_are_refused(fracpool):
     np.save("x.npy", np.zeros((40, 60, 6), np.uint8))
-    assert "give --layout HWC" in fracpool("pool x.npy --labels -o y.npy").err
+    assert "--layout HWC" in fracpool("pool x.npy --labels -o y.npy", status=1).err
 
 
 def test_a_list_of_classes_for_colours_is_refused_in_a_dry_run_too(fracpool):
     save("in/a.png", noise((20, 20)))
     save("gt/a.png", noise((20, 20, 3)))
     said = fracpool("pool in --labels-from gt --priority 1,2 --dry-run", status=1).err
-    assert "its labels gt/a.png are colours" in said
+    assert "labels gt/a.png: its classes are colours" in said

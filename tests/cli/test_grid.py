@@ -33,8 +33,8 @@ def test_a_large_grid_is_shortened(fracpool):
 @pytest.mark.parametrize(
     ("options", "schemes"),
     [
-        ("", "paddle paddle-docs pseudorandom random"),
-        ("-u 0.3", "paddle paddle-docs pseudorandom"),
+        ("", "paddle paddle-docs pseudorandom random adaptive"),
+        ("-u 0.3", "paddle paddle-docs pseudorandom adaptive"),
         ("--kernel-size 2", "paddle torch random"),
     ],
 )
@@ -79,7 +79,7 @@ def test_tensorflows_boundaries_load(fracpool, rows):
         ("{", "not JSON"),
         ("[" * 100_000, "not JSON"),
         ([], '"boundaries"'),
-        ({"format": 2, "layers": []}, "upgrade"),
+        ({"format": 3, "layers": []}, "upgrade"),
         ({"layers": [[AXIS]]}, "input_size"),
         ({"input_size": [12, 12], "layers": [[AXIS]]}, "each of 2 axes"),
         ({"input_size": [12, 11], "layers": [[AXIS, AXIS]]}, "window 1 of axis 1"),

@@ -37,13 +37,12 @@ def test_each_framework_has_its_size_and_mask_dtype(fracpool):
 
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC", "CNHW"])
 @pytest.mark.parametrize("elements", [300, 4000])
-def test_strips_give_what_the_whole_does(fracpool, monkeypatch, layout, elements):
+def test_strips_give_what_the_whole_does(fracpool, memory_budget, layout, elements):
     x = np.where(X > 1.5, np.nan, X).transpose(["NCHW".index(letter) for letter in layout])
     np.save("x", np.ascontiguousarray(x))
     words = f"pool x.npy --layout {layout} --like torch --seed 1 --kernel-size 2 --layers 2 --mask"
     fracpool(f"{words} -o whole.npy")
-    monkeypatch.setattr("fracpool_cli.files.codecs.npy.MAP_ABOVE", 0)
-    monkeypatch.setattr("fracpool_cli.image.pixels.STRIP_ELEMENTS", elements)
+    memory_budget(64 * elements)
     fracpool(f"{words} -o strips.npy")
     for kind in ("npy", "mask.npy"):
         np.testing.assert_array_equal(np.load(f"strips.{kind}"), np.load(f"whole.{kind}"))
@@ -112,8 +111,8 @@ def test_unpool_adds_or_overwrites(fracpool):
         assert np.load("back.npy").tolist() == expected
 
 
-def test_a_frameworks_grid_asks_for_its_rules_again(fracpool):
-    np.save("x.npy", np.ones((1, 1, 9, 9), np.float32))
-    fracpool("pool x.npy --like paddle --seed 1 --save-grid g.json -o y.npy")
-    assert "saved with --like paddle" in fracpool("pool x.npy --load-grid g.json -o y.npy").err
-    assert fracpool("pool x.npy --load-grid g.json --like paddle -o y.npy -q").err == ""
+def test_a_frameworks_grid_keeps_its_rules(fracpool):
+    np.save("x.npy", np.float32([[[[np.nan, 1], [2, 3]]]]))
+    fracpool("pool x.npy --layout NCHW --like paddle -s 1 --seed 1 --save-grid g.json -o y.npy")
+    assert fracpool("pool x.npy --layout NCHW --load-grid g.json -o z.npy -q").err == ""
+    assert np.load("z.npy").item() == np.load("y.npy").item() == 3

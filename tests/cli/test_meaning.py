@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.image import pixels
 from tests.conftest import files_in
 from tests.files.makers import noise
 
@@ -64,12 +62,11 @@ def test_opaque_black_beside_transparent_white(fracpool):
     ["--reduce mean", "--reduce mode --mask", "--labels --priority rare --mask", "--variants 2"],
 )
 @pytest.mark.parametrize("shape", [(5, 30, 40), (30, 40, 3)])
-def test_strips_give_what_memory_gives(fracpool, monkeypatch, options, shape):
+def test_strips_give_what_memory_gives(fracpool, memory_budget, options, shape):
     np.save("x.npy", noise(shape, top=3))
     words = f"pool x.npy --seed 1 -r 2.3 --layers 2 --nodata 2 {options} --json -o"
     whole = fracpool(words, "whole").records[0]
-    monkeypatch.setattr(npy, "MAP_ABOVE", 64)
-    monkeypatch.setattr(pixels, "STRIP_ELEMENTS", 200)
+    memory_budget(64 * 200)
     assert fracpool(words, "strips").records[0]["warnings"] == whole["warnings"]
     assert files_in("strips") == files_in("whole")
 

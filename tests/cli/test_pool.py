@@ -120,6 +120,8 @@ def test_a_drawn_seed_is_reported_and_repeats_the_run(fracpool):
         ("--load-grid g.json --scheme paddle", "--scheme cannot change"),
         ("-o y.gif", ".gif cannot be written"),
         ("-o y.npz", ".npz cannot be written"),
+        ("-o m.onnx", ".onnx cannot be written"),
+        ("-o m.wav", "for a folder, end it with"),
         ("-o y.png --format npy", "one png file"),
         ("-o y.npy --stretch", "--stretch"),
         ("-o y.npy --resume", "--resume"),
@@ -172,7 +174,6 @@ def test_a_missing_file(fracpool):
         ("-s none,300 --kernel-size 2", SCENE, "height copied"),
         ("-s 150x100", SCENE, "did you mean 100x150"),
         ("-r 2 --seed 1", SCENE, "seed does not matter"),
-        ("", LABELS, "--labels"),
     ],
 )
 def test_warnings(fracpool, options, path, message):
@@ -201,8 +202,11 @@ def test_warnings(fracpool, options, path, message):
 )
 def test_assumed_layouts(fracpool, command, shape, layout, doubt):
     np.save("x.npy", np.zeros(shape, np.uint8))
-    ran = fracpool(f"{command} x.npy --json")
-    assert (ran.records[0]["layout"], "--layout" in ran.err) == (layout, doubt)
+    ran = fracpool(f"{command} x.npy --json", status=int(doubt))
+    if doubt:
+        assert f"--layout {layout} or --layout" in ran.err and not ran.records[0]["outputs"]
+    else:
+        assert ran.records[0]["layout"] == layout and "--layout" not in ran.err
     assert "--layout" not in fracpool(f"{command} x.npy --layout {layout.lower()}").err
 
 
@@ -210,8 +214,9 @@ def test_assumed_layouts(fracpool, command, shape, layout, doubt):
 def test_labels_keep_indices_and_the_palette(fracpool, format):
     fracpool(f"pool --labels -s 40 --seed 1 -o y.{format}", LABELS)
     source, result = Image.open(LABELS), Image.open(f"y.{format}")
+    grid = fp.make_grid((source.height, source.width), 40, seed=1)
     assert result.mode == "P" and result.getpalette()[:15] == source.getpalette()[:15]
-    assert_same(np.asarray(result), fp.fractional_max_pool2d(source, 40, seed=1, data_format="HW"))
+    assert_same(np.asarray(result), fp.pool(source, grid, labels=True, data_format="HW"))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int64"])

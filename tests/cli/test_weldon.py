@@ -27,7 +27,7 @@ def slides():
     }
 
 
-def assert_table_locates_tiles(slides, pattern, channels=4):
+def assert_table_locates_tiles(slides, pattern, channels=4, first_channel=0):
     rows = table()
     assert rows.input.tolist() == [
         pattern.format(name) for name in "abc" for _ in range(2 * 3 * channels)
@@ -35,7 +35,7 @@ def assert_table_locates_tiles(slides, pattern, channels=4):
     for name, (features, coords) in slides.items():
         own = rows[rows.input == pattern.format(name)]
         assert own.value.tolist() == fp.weldon_pool(features[None, :, :channels], 3)[0].tolist()
-        assert own.value.tolist() == features[own["index"], own.channel].tolist()
+        assert own.value.tolist() == features[own["index"], own.channel - first_channel].tolist()
         assert own[["x", "y"]].to_numpy().tolist() == coords[own["index"]].tolist()
 
 
@@ -54,9 +54,10 @@ def test_owkin(fracpool, slides):
             f"in/{name}/features.npy", np.column_stack([np.full(len(coords), 16), coords, features])
         )
     assert "warning" not in fracpool("weldon in -k 3 --channels 3: --coords 1:3 --table t.csv").err
-    assert_table_locates_tiles(slides, "in/{}/features.npy")
+    assert_table_locates_tiles(slides, "in/{}/features.npy", first_channel=3)
     assert np.load("fracpool-out/a/features.weldon.npy").shape == (1, 24)
-    assert "3 files, such as" in fracpool("weldon in -k 3 --coords 1:3").err
+    assert not fracpool("weldon in -k 3 --coords 1:3 --table t.csv -q").err
+    assert sorted(set(table().channel)) == [0, 3, 4, 5, 6]
 
 
 @pytest.mark.parametrize(

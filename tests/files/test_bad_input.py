@@ -13,7 +13,7 @@ import pytest
 from numpy.lib import format as npy
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.gridfile import load_grid_file
+from fracpool_cli.files.gridfile import load_layers
 from tests.cases import assert_same
 from tests.files.makers import hdf5, load, noise, one_of_each, png, tiff, written
 
@@ -147,7 +147,7 @@ def test_mutated_grid_files_are_sound_or_refused():
         for changed in mutations(json.dumps(document).encode(), 600):
             Path("grid.json").write_bytes(changed)
             with contextlib.suppress(FracpoolError):
-                (grid,) = load_grid_file("grid.json").layers
+                (grid,) = load_layers("grid.json").grids
                 for size, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True):
                     assert all(0 <= a < b <= size for a, b in zip(starts, ends, strict=True))
 

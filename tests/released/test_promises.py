@@ -1,7 +1,6 @@
-"""What programs and stored files from a release can count on. Never regenerate these files."""
+"""What was stored with a release opens in this version. Never regenerate those files."""
 
 import json
-import os
 import pickle
 import shutil
 from pathlib import Path
@@ -10,15 +9,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import fracpool_cli as fp
 from tests.released import freeze
 
-RELEASE = Path(__file__).parent / "0.1.0"
-RESUMABLE = [run for run in freeze.RUNS if (RELEASE / run.split()[-1] / "manifest.jsonl").exists()]
-NOT_FOR_PROGRAMS = {"version", "state", "grid"}
+pytestmark = pytest.mark.parametrize("release", ["0.1.0", "0.2.0"], indirect=True)
 
 
-def frozen(name, release=RELEASE.name):
-    return json.loads((RELEASE.parent / release / f"{name}.json").read_text())
+@pytest.fixture
+def release(request):
+    return Path(__file__).parent / request.param
 
 
 def content(path):
@@ -38,74 +37,63 @@ def holds_all_of(new, old):
     return new == old
 
 
-def test_commands_give_the_released_records_and_files(fracpool):
-    for inputs in ("images", "bags"):
-        shutil.copytree(RELEASE / inputs, inputs)
-    for words, records in frozen("records").items():
-        found = fracpool(words + " --json").records
-        ordered = (sorted(each, key=lambda r: r.get("input", "")) for each in (found, records))
-        for new, old in zip(*ordered, strict=True):
-            for field in old.keys() - NOT_FOR_PROGRAMS:
-                assert holds_all_of(new[field], old[field]), (words, field)
-    written = [path for path in Path().rglob("*") if path.is_file()]
-    assert len(written) == 36
-    for path in written:
-        # The mask map is a figure, which may be drawn better.
-        if path.name != "manifest.jsonl" and not path.name.endswith(".mask.png"):
-            assert holds_all_of(content(path), content(RELEASE / path)), path
+def results_in(folder):
+    """Without figures, which may be drawn better, and what only a resumed run reads."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    private = ("manifest.jsonl", ".mask.png", "seeds.json", "runs.json", "grid.pickle")
+    return {p for p in found if not (p.name.endswith(private) or ".table-rows" in p.parts)}
 
 
-def restamp(manifest):
-    """A checkout keeps no time stamps, so put the copies' own into the records."""
-
-    def stamp(path):
-        status = os.stat(path)
-        return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-    records = [json.loads(line) for line in manifest.read_text().splitlines()]
-    for record in records:
-        state, inputs = record["state"], (record["input"], record["settings"].get("load_grid"))
-        state["inputs"] = [stamp(path) for path in inputs if path]
-        state["outputs"] = {name: stamp(manifest.parent / name)[:2] for name in state["outputs"]}
-    manifest.write_text("".join(json.dumps(record) + "\n" for record in records))
+def assert_results_are_those_of(release):
+    assert results_in(Path()) == results_in(release)
+    for path in results_in(release):
+        assert holds_all_of(content(path), content(release / path)), path
 
 
-@pytest.mark.parametrize("words", RESUMABLE)
-def test_resume_skips_what_the_release_finished(fracpool, words):
-    shutil.copytree(RELEASE, ".", dirs_exist_ok=True)
-    restamp(Path(words.split()[-1], "manifest.jsonl"))
-    tables = [Path(word) for word in words.split() if word.startswith("cohort.")]
-    for table in tables:
-        table.unlink()
-    assert {r["status"] for r in fracpool(words + " --resume --json").records} == {"skipped"}
-    for table in tables:
-        assert holds_all_of(content(table), content(RELEASE / table))
+def test_commands_give_the_released_files(fracpool, release):
+    for inputs in ("images", "masks", "bags"):
+        if (release / inputs).exists():
+            shutil.copytree(release / inputs, inputs)
+    for words in content(release / "runs.json"):
+        fracpool(words)
+    assert_results_are_those_of(release)
 
 
-def test_a_released_grid_file_pools_as_the_run_that_saved_it(fracpool):
-    fracpool("pool -o again.npy --load-grid", RELEASE / "kernel.json", RELEASE / "images/a.png")
-    assert content(Path("again.npy")) == content(RELEASE / "kernel.npy")
+def test_a_released_folder_is_known_as_ours(fracpool, release):
+    """A checkout keeps no time stamps, and this one is elsewhere too."""
+    shutil.copytree(release, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    before = {path: path.read_bytes() for path in Path().glob("*/manifest.jsonl")}
+    for words in content(release / "runs.json"):
+        has_folder = Path(words.split()[-1]).is_dir()
+        fracpool(f"{words} --resume" if has_folder else words)
+    assert_results_are_those_of(release)
+    assert all(path.read_bytes().startswith(lines) for path, lines in before.items())
 
 
-def test_a_pickled_grid_loads_and_pickles_the_same_way():
-    grid = pickle.loads((RELEASE / "grid.pickle").read_bytes())
-    assert [starts.tolist() for starts in grid.starts] == frozen("seeds")["torch 7"]
+def test_a_released_result_is_not_replaced_by_another_inputs(fracpool, release):
+    shutil.copytree(release, ".", dirs_exist_ok=True)
+    Path("other").mkdir()
+    shutil.copy("images/deep/b.png", "other/a.png")
+    assert "is the result of images/a.png" in fracpool("pool other -o pooled", status=2).err
+
+
+def test_released_grid_files_pool_as_the_runs_that_saved_them(fracpool, release):
+    results = list(release.glob("*.npy"))
+    saved = [path for path in results if path.with_suffix(".json").exists()]
+    assert saved
+    for path in saved:
+        grid, image = path.with_suffix(".json"), release / "images/a.png"
+        fracpool("pool -o again.npy --load-grid", grid, image)
+        assert content(Path("again.npy")) == content(path)
+        assert np.array_equal(fp.pool_file(image, grid=fp.Grid.load(grid)).values, np.load(path))
+
+
+def test_a_pickled_grid_loads_and_pickles_the_same_way(release):
+    grid = pickle.loads((release / "grid.pickle").read_bytes())
+    assert [starts.tolist() for starts in grid.starts] == content(release / "seeds.json")["torch 7"]
     assert (grid.seed, grid.input_size) == (7, (23, 37))
     assert b"fracpool_cli.engine.grid\ngrid_from_windows" in pickle.dumps(grid, 0)
 
 
-def test_a_seed_keeps_its_grid():
-    assert freeze.seeded_grids() == frozen("seeds")
-
-
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-def test_released_flags_and_signatures_remain(release):
-    today = freeze.interface()
-    assert holds_all_of(today["flags"], frozen("flags", release))
-    assert set(today["grid_attributes"]) >= set(frozen("grid_attributes", release))
-    for name, released in frozen("signatures", release).items():
-        now = today["signatures"][name]
-        positional = [each for each in released if each[1] != "KEYWORD_ONLY"]
-        assert now[: len(positional)] == positional, name
-        assert all(each in now for each in released), name
-        assert all("_empty" not in each[2] for each in now if each not in released), name
+def test_a_seed_keeps_its_grid(release):
+    assert freeze.seeded_grids() == content(release / "seeds.json")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -35,6 +36,12 @@ class PlaneGrids:
     @property
     def output_size(self) -> tuple[int, ...]:
         return tuple(starts.shape[-1] for starts in self.starts)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a grid file, which `Grid.load` and `--load-grid` read."""
+        from fracpool_cli.files.gridfile import save_grid
+
+        save_grid(self, path)
 
     def __getitem__(self, plane: int | tuple[int, ...]) -> Grid:
         us = None if self.random_u is None else tuple(self.random_u[plane].tolist())

@@ -35,7 +35,8 @@ def weldon_gradient(
     if math.prod(shape) * grad.itemsize >= 1 << 48:
         raise FracpoolError(f"shape {tuple(shape)} is too large for memory; give the input's")
     check_indices(mask, size)
-    split = channels * _maxima(mask.shape[1] // channels, k)
+    # The sides do not matter for the values of one channel, whose ranks all go to one plane.
+    split = channels * _maxima(mask.shape[1] // channels, k, channels > 1 or alpha is not None)
 
     def sides(rows: Array) -> list[Array]:
         return [side.reshape(bags * channels, -1) for side in np.hsplit(rows, [split]) if side.size]
@@ -56,11 +57,12 @@ def _score_shares(grad: Array, masks: list[Array], alpha: float) -> list[Array]:
     ]
 
 
-def _maxima(ranks: int, k: int | None) -> int:
-    if k is None and ranks % 2:
+def _maxima(ranks: int, k: int | None, is_ambiguous: bool) -> int:
+    if k is None and (is_ambiguous or ranks % 2):
         raise FracpoolError(
-            f"{ranks} ranks are not as many maxima as minima; say how many are maxima with k"
+            f"the mask does not tell how many of a channel's {ranks} ranks are maxima; say that "
+            "with k, which is 0 for a mask of k_min_pool"
         )
     if k is not None and not 0 <= k <= ranks:
         raise FracpoolError(f"k = {k} does not fit the mask's {ranks} ranks; give 0 to {ranks}")
-    return ranks // 2 if k is None else k
+    return ranks if k is None else k

@@ -24,7 +24,12 @@ from fracpool_cli.engine.arrays.dtypes import (
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
 from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
-from fracpool_cli.engine.arrays.pixels import check_rank_by, ranking_missing, ranking_plane
+from fracpool_cli.engine.arrays.pixels import (
+    check_rank_by,
+    in_scaled_order,
+    ranking_missing,
+    ranking_plane,
+)
 from fracpool_cli.engine.backends.seam import Rule
 from fracpool_cli.engine.weldon.ranking import Ranked, rank_instances
 from fracpool_cli.errors import FracpoolError
@@ -106,14 +111,22 @@ class _Bags(NamedTuple):
 
     x: Array
     missing: Missing
+    rank_values: Array | None = None
+    """`[N, 1, *positions]`, if other numbers than its own rank the instances."""
 
     def part(self, rows: slice) -> _Bags:
-        return _Bags(self.x[rows], self.missing.part(self.x.shape, rows))
+        rank_values = None if self.rank_values is None else self.rank_values[rows]
+        return _Bags(self.x[rows], self.missing.part(self.x.shape, rows), rank_values)
 
     def ranks(self, rank_by: int | str | None) -> _Bags:
         """What the instances are ranked by."""
         if rank_by is None:
             return self
+        if self.rank_values is not None:
+            value, where = self.missing
+            absent = None if where is None else np.asarray(where.all(1, keepdims=True))
+            is_nan = value is not None and math.isnan(value)
+            return _Bags(self.rank_values, Missing(value if is_nan else None, absent))
         missing = ranking_missing(self.x, 1, rank_by, self.missing)
         return _Bags(ranking_plane(self.x, 1, rank_by), missing)
 
@@ -145,6 +158,11 @@ def weldon_strips(
     Without `masks`, and where every rank has an instance, a mask may be a read-only 0.
     """
     groups = _groups(x, layout, missing or Missing())
+    if settings.rank_values is not None:
+        parts = np.split(as_bags(settings.rank_values, layout), len(groups))
+        groups = [g._replace(rank_values=part) for g, part in zip(groups, parts, strict=True)]
+        if settings.nan_policy == "raise":
+            refuse_nan(settings.rank_values)
     count, channels, *size = groups[0].x.shape
     if settings.rank_by is not None:
         check_rank_by(settings.rank_by, channels)
@@ -180,27 +198,33 @@ def _may_lack(bags: _Bags, settings: WeldonSettings) -> bool:
 
 
 def _omits_nan(bags: _Bags, settings: WeldonSettings) -> bool:
-    return settings.nan_policy == "omit" and is_float(bags.x.dtype)
+    return settings.nan_policy == "omit" and is_float(
+        (bags.x if bags.rank_values is None else bags.rank_values).dtype
+    )
+
+
+def count_of_share(share: float, instances: int) -> int:
+    """Rounded half up, to at least 1."""
+    from fractions import Fraction
+
+    return max(1, int(Fraction(repr(share)) * instances + Fraction(1, 2)))
 
 
 def _count(k: float, groups: list[_Bags], settings: WeldonSettings) -> _Count:
-    """A share is rounded half up, to at least 1."""
     if isinstance(k, int):
         return min(k, _LARGEST_K + 1)
-    from fractions import Fraction
-
     instances = np.array([[math.prod(groups[0].x.shape[2:])]])
     if _may_lack(groups[0], settings):
         omit_nan = _omits_nan(groups[0], settings)
         instances = np.concatenate([_present(g.ranks(settings.rank_by), omit_nan) for g in groups])
     sizes, which = np.unique(instances, return_inverse=True)
-    shares = [max(1, int(Fraction(repr(k)) * n + Fraction(1, 2))) for n in sizes.tolist()]
+    shares = [count_of_share(k, n) for n in sizes.tolist()]
     return shares[0] if len(set(shares)) == 1 else np.take(shares, which).reshape(instances.shape)
 
 
 def _present(bags: _Bags, omit_nan: bool) -> Array:
     """How many instances each series has."""
-    x, missing = bags
+    x, missing, _ = bags
     instances = np.zeros(x.shape[:2], np.int64)
     for box, block in numeric_blocks(x):
         absent = is_missing(x[box], missing.part(x.shape, box))
@@ -213,7 +237,7 @@ def _present(bags: _Bags, omit_nan: bool) -> Array:
 def _check_counts(
     bags: _Bags, layout: str, wanted: list[_Count], k: int, settings: WeldonSettings
 ) -> None:
-    x, (value, where) = bags
+    x = bags.x
     instances = math.prod(x.shape[2:])
     uneven = np.ndarray in map(type, wanted)
     if uneven and not settings.pad_short and settings.alpha is None:
@@ -228,11 +252,24 @@ def _check_counts(
         raise FracpoolError(f"k is too large to pad to; use k of at most {instances}")
     if not settings.pad_short:
         raise FracpoolError(f"{problem}; use k of at most {instances}, or {_PAD}")
-    if not is_float(x.dtype) and held_value(value, x.dtype) is None and where is None:
+    if padding_value(x.dtype, bags.missing) is None:
         raise FracpoolError(
             f"{problem}, and padding needs NaN, which {dtype_name(x.dtype)} lacks; "
             f"use floats, a missing value, or k of at most {instances}"
         )
+
+
+def padding_value(dtype: DType, missing: Missing) -> Array | None:
+    """What stands for a rank that has no instance. None if nothing could show that."""
+    can_show = is_float(dtype) or missing.where is not None
+    if can_show or held_value(missing.value, dtype) is not None:
+        return _padding(dtype, missing.value)
+    return None
+
+
+def _padding(dtype: DType, nodata: float | None) -> Array:
+    """NaN for floats. Integers have only the missing value."""
+    return fill_value(None if is_float(dtype) else nodata, dtype)
 
 
 def _absent_words(bags: _Bags) -> str:
@@ -243,15 +280,22 @@ def _sides(
     bags: _Bags, counts: tuple[int, int], settings: WeldonSettings, indexed: bool
 ) -> list[Ranked]:
     """Both sides, with mask -1 for each rank that has no instance."""
-    size, ranks = bags.x.shape[2:], bags.ranks(settings.rank_by)
+    size, ranked = bags.x.shape[2:], bags
+    is_reversed = any(settings.negative_scale)
+    if is_reversed:
+        layout = "NC" + "L" * len(size)
+        x, missing = in_scaled_order(bags.x, layout, settings.negative_scale, bags.missing)
+        ranked = _Bags(x, missing, bags.rank_values)
+    ranks = ranked.ranks(settings.rank_by)
     rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
     fitted = min(counts[0], math.prod(size)), min(counts[1], math.prod(size))
-    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, indexed)
-    if fitted == counts and settings.rank_by is None:
+    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, indexed or is_reversed)
+    keeps_own = settings.rank_by is None and not is_reversed
+    if fitted == counts and keeps_own:
         return found
     sides = []
     for k, (values, index) in zip(counts, found, strict=True):
-        if settings.rank_by is not None:
+        if not keeps_own:
             values = packed(at_instances(bags.x, np.maximum(index, 0)))
             index = np.broadcast_to(index, values.shape).copy()
         sides.append(Ranked(_widened(values, k, np.zeros(1, values.dtype)), _widened(index, k, -1)))
@@ -285,7 +329,7 @@ def _pad(side: Ranked, counts: Array, bags: _Bags, settings: WeldonSettings, fir
             f"{_absent_words(bags)}, which is fewer than k; lower k, or {_PAD}"
         )
     np.copyto(side.mask, -1, where=~wanted)
-    np.copyto(side.values, fill_value(bags.missing.value, bags.x.dtype), where=side.mask < 0)
+    np.copyto(side.values, _padding(bags.x.dtype, bags.missing.value), where=side.mask < 0)
 
 
 def _drop_missing_channels(side: Ranked, bags: _Bags) -> None:
@@ -293,7 +337,7 @@ def _drop_missing_channels(side: Ranked, bags: _Bags) -> None:
     value, where = bags.missing
     marks = None if where is None else at_instances(where, np.maximum(side.mask, 0))
     lacking = is_missing(side.values, Missing(value, marks))
-    side.values[lacking], side.mask[lacking] = fill_value(value, bags.x.dtype), -1
+    side.values[lacking], side.mask[lacking] = _padding(bags.x.dtype, value), -1
 
 
 def _rows(high: Array, low: Array) -> Array:

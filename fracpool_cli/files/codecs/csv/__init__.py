@@ -2,207 +2,113 @@
 
 from __future__ import annotations
 
-import csv
 import io
-import itertools
-import json
 import math
-import re
-import statistics
-from collections.abc import Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from dataclasses import replace
+from typing import BinaryIO
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.csv.numerals import Cells, is_blank, is_number, parse_numbers
-from fracpool_cli.files.refusals import check_pixels
+from fracpool_cli.files.codecs.csv import layout
+from fracpool_cli.files.codecs.csv.layout import Table
+from fracpool_cli.files.codecs.csv.values import Columns, Groups, read_values
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 
-_DELIMITERS = "\t;,|"
-_LONGEST_PREAMBLE = 50
+ONE_BAG = "none"
+"""As `group_by`: all rows are one bag, though they look like several."""
 _LARGEST_FILE = 1 << 30
-_TOO_MANY = "; a decimal comma needs quotes or semicolons, and row names a heading"
-_SUMMARY = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?|sum|mean|average|median)\b[\s:]*")
-
-_Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
-
-
-class _Table(NamedTuple):
-    delimiter: str
-    names: list[str]
-    """Empty for a table without a header."""
-    first_line: int
-    sample: list[list[str]]
-    """The first rows of values."""
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
-    data = file.read(_LARGEST_FILE + 1)
-    if len(data) > _LARGEST_FILE:
+    if file.seek(0, io.SEEK_END) > _LARGEST_FILE:
         raise FracpoolError("a CSV file may have 1 GiB; save so many scores as .npy or HDF5")
-    text = data.decode(json.detect_encoding(data), "replace")
-    table = _find_table(text, settings.key)
-    coords = _coordinate_columns(table, settings.coords)
-    columns = _value_columns(table, settings.key, coords)
-    check_pixels(text.count("\n") * len(columns), settings, "values")
-    cells = _cells(text, table, [*columns, *coords])
-    numbers = parse_numbers(cells, table.delimiter)
-    values, places = numbers[:, : len(columns)], numbers[:, len(columns) :]
-    blanks = sum(map(is_blank, itertools.compress(cells.texts, _is_nan(numbers, len(columns)))))
-    if coords and not np.isfinite(places).all():
-        line = cells.lines[int(np.isfinite(places).all(1).argmin())]
-        raise FracpoolError(f"line {line} has no coordinates; fill them in, or remove the row")
-    names = [table.names[at] for at in columns if table.names]
+    if settings.valid is not None:
+        raise FracpoolError(
+            "--valid is for padded arrays; in a table, leave the padding's cells empty"
+        )
+    table = layout.find_table(file, settings.key)
+    columns, group = _columns(table, settings)
+    numbers, groups, blanks = read_values(table, columns, settings)
+    names = tuple(table.names[at] for at in columns.values if table.names)
     origin = Origin(
         kind,
         ",".join(names) or None,
-        warnings=(f"{blanks} cells have no value, and count as missing",) * bool(blanks),
-        others=tuple(name for at, name in enumerate(table.names) if name and at not in columns),
+        others=tuple(n for at, n in enumerate(table.names) if n and at not in columns.values),
     )
-    tiles, channels = axes_from(values.shape, "LC")
-    axes = tiles, channels._replace(labels=tuple(names))
-    header = Header(axes, values.dtype, origin, None, math.nan if blanks else None)
-    return Image(
-        header, np.ascontiguousarray(values).__getitem__, coords=places if coords else None
+    header = Header((), numbers.dtype, origin, nodata=math.nan if blanks else None)
+    if blanks:
+        header = header.warning(f"{blanks} cells have no value, and count as missing")
+    if group is None:
+        image = _bag(numbers, columns, header, names)
+        if settings.as_bags and settings.group_by is None:
+            _refuse_several_bags(table, columns, groups, image.coords)
+        return image
+    order = np.argsort(groups[0].codes, kind="stable")
+    parts = np.split(order, np.cumsum(np.bincount(groups[0].codes))[:-1])
+    first, *others = (
+        replace(_bag(numbers[rows], columns, header, names), bag_name=name)
+        for name, rows in zip(groups[0].names, parts, strict=True)
     )
+    return replace(first, companions=tuple(others))
 
 
-def _is_nan(numbers: Array, columns: int) -> Array:
-    found: Array = np.isnan(numbers) & (np.arange(numbers.shape[1]) < columns)
-    return found.reshape(-1)
-
-
-def _rows(text: str, delimiter: str) -> Iterator[_Row]:
-    """Those that are not empty."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+def _columns(table: Table, settings: ReadSettings) -> tuple[Columns, int | None]:
+    """The use of each column that is read, and the one to group by."""
+    coords, group = layout.coordinate_columns(table, settings.coords), None
+    asked = settings.group_by
+    if asked is not None and (asked.lower() != ONE_BAG or layout.has_column(table, asked)):
+        group, *more = layout.named_columns(table, asked, "--group-by")
+        if more:
+            raise FracpoolError(f"--group-by {asked} must name one column")
+    ranks = []
+    if settings.rank_key and layout.has_column(table, settings.rank_key):
+        ranks = layout.named_columns(table, settings.rank_key, "--rank-by")
+    names = layout.bag_columns(table)
+    others = [*coords, *names, *([] if group is None else [group])]
     try:
-        yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
-    except csv.Error as error:
-        raise FracpoolError(f"line {reader.line_num}: {error}; is a quote left open?") from error
+        values = layout.value_columns(table, settings.key, [*others, *ranks])
+    except FracpoolError:
+        if not ranks:
+            raise
+        values = layout.value_columns(table, settings.key, others)
+    groups = [] if group is None else [group]
+    if asked is None:
+        groups = [at for at in names if at not in values]
+    return Columns(values, [at for at in ranks if at not in values], coords, groups), group
 
 
-def _find_table(text: str, key: str | None) -> _Table:
-    """The delimiter under which a header stands over rows of numbers, and has the most columns."""
-    tables = [table for each in _DELIMITERS if (table := _table_under(text, each, key))]
-    if not tables:
-        raise FracpoolError("it has no row of numbers; give a table with a row for each tile")
+def _bag(numbers: Array, columns: Columns, header: Header, names: tuple[str, ...]) -> Image:
+    values, ranks, coords = np.hsplit(numbers, [len(columns.values), columns.value_count])
+    tiles, channels = axes_from(values.shape, "LC")
+    return Image(
+        header._replace(axes=(tiles, channels._replace(labels=names))),
+        np.ascontiguousarray(values).__getitem__,
+        coords=coords if columns.coords else None,
+        ranks=ranks if columns.ranks else None,
+    )
 
-    def merit(table: _Table) -> tuple[bool, bool, int]:
-        width = len(table.names or table.sample[0])
-        fits = all(not "".join(row[width:]).strip() for row in table.sample)
-        lacking = sum(not any(map(is_number, row)) for row in table.sample)
-        return bool(key) and _has(table.names, key or ""), fits, width if table.names else -lacking
 
-    best = max(tables, key=merit)
-    if not best.names and len(best.sample[0]) == 1 and "," in "".join(map("".join, best.sample)):
+def _refuse_several_bags(
+    table: Table, columns: Columns, groups: list[Groups], coords: Array | None
+) -> None:
+    """Ranking the tiles of several slides together would silently mix them."""
+    way_out = f"or --group-by {ONE_BAG} if all rows are one bag"
+    for column, found in zip(columns.groups, groups, strict=True):
+        if len(values := [name for name in found.names if name]) > 1:
+            name = table.names[column]
+            raise FracpoolError(
+                f"its column {name} has {len(values)} values, such as {values[0]} and {values[1]}; "
+                f"give --group-by {name} for a bag of each, {way_out}"
+            )
+    if coords is None:
+        return
+    places = np.sort(coords[:, 0] + 1j * coords[:, 1])
+    if (repeats := places[1:] == places[:-1]).any():
+        place = places[repeats.argmax()]
         raise FracpoolError(
-            f"line {best.first_line} and those after it could each be one number with a decimal "
-            "comma, or two numbers; add a header row"
+            f"several rows are the tile at x {place.real:g}, y {place.imag:g}; give --group-by "
+            f"with the column that tells its slides apart, {way_out}"
         )
-    return best
-
-
-def _table_under(text: str, delimiter: str, key: str | None) -> _Table | None:
-    rows = list(itertools.islice(_rows(text, delimiter), 2 * _LONGEST_PREAMBLE))
-    counts = [sum(map(is_number, row)) for _, row in rows]
-    starts = [at + 1 for at, (_, row) in enumerate(rows[:-1]) if key and _has(row, key)]
-    if not starts and any(counts):
-        # A title may hold a number too, but it is narrower than the values.
-        widths = [_width(row) for _, row in rows]
-        usual = statistics.mode(reversed(list(itertools.compress(widths, counts))))
-        first = next(at for at, n in enumerate(counts) if n and widths[at] >= usual)
-        headers = [at for at in range(first) if not counts[at] and widths[at] >= usual - 1]
-        starts = [max(reversed(headers), key=widths.__getitem__) + 1 if headers else first]
-    if not starts:
-        return None
-    start = next((at for at in starts if counts[at]), starts[0])
-    names = [name.strip().removeprefix("#").strip() for name in rows[start - 1][1]] if start else []
-    return _Table(delimiter, names, rows[start][0], [row for _, row in rows[start:]])
-
-
-def _width(row: Sequence[str]) -> int:
-    return sum(not is_blank(cell) for cell in row)
-
-
-def _plain(name: str) -> str:
-    return name.strip().removeprefix("#").strip().casefold()
-
-
-def _has(row: Sequence[str], key: str) -> bool:
-    names = set(map(_plain, row))
-    return _plain(key) in names or set(map(_plain, key.split(","))) <= names
-
-
-def _columns(table: _Table, given: str, flag: str) -> list[int]:
-    """Letter case tells columns apart only where it has to."""
-    found = []
-    for name in [given] if _plain(given) in map(_plain, table.names) else given.split(","):
-        alike = [at for at, each in enumerate(table.names) if _plain(each) == _plain(name)]
-        alike = [at for at in alike if table.names[at] == name.strip()] or alike
-        if len(alike) != 1:
-            what = f"has {len(alike)} columns of that name" if alike else _listed(table)
-            raise FracpoolError(f"{flag} {name} does not name one column; it {what}")
-        found += alike
-    return found
-
-
-def _coordinate_columns(table: _Table, given: str | slice | None) -> list[int]:
-    if isinstance(given, str):
-        if len(columns := _columns(table, given, "--coords")) != 2:
-            raise FracpoolError(f"--coords {given} must name two columns, like x,y")
-        return columns
-    usual = given is None and _has(table.names, "x,y")
-    columns = _columns(table, "x,y", "--coords") if usual else []
-    return columns if all(_holds_numbers(table, at) for at in columns) else []
-
-
-def _value_columns(table: _Table, key: str | None, coords: Sequence[int]) -> list[int]:
-    if key is not None:
-        return _columns(table, key, "--key")
-    if not table.names:
-        first = [cell.strip() for cell in table.sample[0] if cell.strip()]
-        if first == [str(at) for at in range(len(first))]:
-            raise FracpoolError(
-                f"line {table.first_line} could be a header or values; if it is a header, name "
-                f"the columns with --key {','.join(first[:3])}, and if not, add a header row"
-            )
-        return [at for at in range(len(table.sample[0])) if _holds_numbers(table, at)]
-    named = (at for at, name in enumerate(table.names) if name and at not in coords)
-    columns = [at for at in named if _holds_numbers(table, at)]
-    if len(columns) != 1:
-        raise FracpoolError(f"it {_listed(table)}; choose one or more with --key")
-    return columns
-
-
-def _holds_numbers(table: _Table, column: int) -> bool:
-    return any(is_number(row[column]) for row in table.sample if column < len(row))
-
-
-def _listed(table: _Table) -> str:
-    names = [name for name in table.names if name]
-    more = f" and {len(names) - 12} more" * (len(names) > 12)
-    return f"has the columns {', '.join(names[:12])}{more}" if names else "has no header row"
-
-
-def _cells(text: str, table: _Table, columns: Sequence[int]) -> Cells:
-    cells, width = Cells([], [], len(columns)), len(table.names or table.sample[0])
-    header, needed = list(map(_plain, table.names)), max(columns) + 1
-    for line, row in _rows(text, table.delimiter):
-        is_remark = row[0].startswith("#") and not any(map(is_number, row))
-        repeats = header and _plain(row[-1]) == header[-1] and list(map(_plain, row)) == header
-        if line < table.first_line or is_remark or repeats:
-            continue
-        if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
-            hint = _TOO_MANY if len(row) > width else ""
-            raise FracpoolError(f"line {line} has {len(row)} cells under {width} columns{hint}")
-        if _SUMMARY.fullmatch(row[0]):
-            raise FracpoolError(
-                f"line {line} is a summary ({row[0].strip()}), not a tile; remove it"
-            )
-        cells.lines.append(line)
-        cells.texts.extend([row[at] for at in columns])
-    return cells

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -50,29 +51,55 @@ def is_number(text: str) -> bool:
     return not is_blank(text) and (_POINT.value(text), _COMMA.value(text)) != (None, None)
 
 
-def parse_numbers(cells: Cells, delimiter: str) -> Array:
-    """`[rows, width]` in the one spelling that fits every cell."""
+def plain_numbers(cells: Cells) -> Array | None:
+    """`[rows, width]` if every cell is blank or a number as programs write it, and else None."""
     joined = "".join(cells.texts)
-    has_commas = "," in joined
-    if not (has_commas or "_" in joined or delimiter == ";"):
-        try:
-            return np.array(cells.texts, np.float64).reshape(-1, cells.width)
-        except ValueError:
-            pass  # Blanks, groups or a mistake, which the slower way tells apart.
-    readings = [[each.value(text) for text in cells.texts] for each in (_POINT, _COMMA)]
-    fitting = [np.array(each).reshape(-1, cells.width) for each in readings if None not in each]
-    if not fitting:
-        at = max(each.index(None) for each in readings)
-        what = "is spelled unlike those above it" if is_number(cells.texts[at]) else "is no number"
-        raise _error(cells, at, f"{what}; correct it, or remove the row")
-    if len(fitting) == 2 and (differs := (fitting[0] != fitting[1]) & ~np.isnan(fitting[0])).any():
+    if "," in joined or "_" in joined:
+        return None
+    with suppress(ValueError):
+        return np.array(cells.texts, np.float64).reshape(-1, cells.width)
+    with suppress(ValueError):
+        texts = ["nan" if is_blank(text) else text for text in cells.texts]
+        return np.array(texts, np.float64).reshape(-1, cells.width)
+    return None
+
+
+class SpelledNumbers:
+    """Reads a table in pieces, in each spelling that has fitted every cell so far."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._delimiter, self._has_commas = delimiter, False
+        self._pieces: dict[_Spelling, list[Array]] = {_POINT: [], _COMMA: []}
+        self._doubt: FracpoolError | None = None
+
+    def add(self, cells: Cells) -> None:
+        self._has_commas = self._has_commas or "," in "".join(cells.texts)
+        readings = {each: [each.value(text) for text in cells.texts] for each in self._pieces}
+        if all(None in values for values in readings.values()):
+            at = max(values.index(None) for values in readings.values())
+            is_other = is_number(cells.texts[at])
+            what = "is spelled unlike those above it" if is_other else "is no number"
+            raise _error(cells, at, f"{what}; correct it, or remove the row")
+        for spelling, values in readings.items():
+            if None in values:
+                del self._pieces[spelling]
+            else:
+                self._pieces[spelling].append(np.array(values).reshape(-1, cells.width))
+        if len(self._pieces) == 2 and self._doubt is None:
+            point, comma = self._pieces[_POINT][-1], self._pieces[_COMMA][-1]
+            if (differs := (point != comma) & ~np.isnan(point)).any():
+                at = int(differs.argmax())
+                either = f"could be {point.flat[at]:g} or {comma.flat[at]:g}"
+                self._doubt = _error(cells, at, f"{either}; save it with commas and decimal points")
+
+    def pieces(self) -> list[Array]:
+        """Each `[rows, width]`, in the one spelling that fits all."""
+        if len(self._pieces) == 1 or self._doubt is None:
+            return next(iter(self._pieces.values()))
         # Semicolons are what a decimal comma calls for, and a point is otherwise the custom.
-        if has_commas != (delimiter == ";"):
-            at = int(differs.argmax())
-            either = " or ".join(f"{each.flat[at]:g}" for each in fitting)
-            raise _error(cells, at, f"could be {either}; save it with commas and decimal points")
-        return fitting[has_commas]
-    return fitting[0]
+        if self._has_commas != (self._delimiter == ";"):
+            raise self._doubt
+        return self._pieces[_COMMA if self._has_commas else _POINT]
 
 
 def _error(cells: Cells, at: int, problem: str) -> FracpoolError:

@@ -1,1 +1,0 @@
-"""The options that commands share, a module for each group, and the settings that they give."""

@@ -1,0 +1,151 @@
+"""What changes when the values are classes rather than amounts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import as_numbers
+from fracpool_cli.engine.arrays.missing import is_missing
+from fracpool_cli.engine.fractional.classes import (
+    Class,
+    ClassCounts,
+    class_ranks,
+    count_classes,
+    unlabelled_class,
+    vanished,
+)
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.image import Header, Image
+from fracpool_cli.settings.operators import (
+    COLOUR,
+    ONE_HOT,
+    RARE,
+    RARE_OR_FOREGROUND,
+    PoolSettings,
+)
+
+_MOST_NAMED = 8
+_LIST_OF_COLOURS = "its classes are colours, not numbers, so --priority cannot list them"
+
+
+def class_rules(
+    image: Image, settings: PoolSettings, statistics: ImageStatistics, layout_given: bool
+) -> tuple[str, PoolSettings, ImageStatistics]:
+    """The layout, settings and statistics under which a mask's classes survive."""
+    if settings.rank_by is None:
+        image, rank_by = _class_coding(image, layout_given)
+        if rank_by == COLOUR and isinstance(settings.priority, tuple):
+            raise FracpoolError(_LIST_OF_COLOURS)
+        settings = replace(settings, rank_by=rank_by)
+        if settings.priority is None and settings.reduction.keeps_highest:
+            settings = replace(settings, priority=RARE_OR_FOREGROUND)
+    layout, counts = image.header.layout, _count(image, settings)
+    statistics = statistics._replace(class_counts=counts, negative_scale=())
+    if settings.ranks_classes and image.order is None and statistics.alpha is None:
+        corner = (0,) * len(layout)
+        ranks = class_ranks(image.whole(), layout, settings, image.missing(), corner, counts)
+        statistics = statistics._replace(class_ranks=ranks)
+    return layout, settings, statistics
+
+
+def check_classes(header: Header, settings: PoolSettings) -> None:
+    if not settings.reduction.takes_labels:
+        raise FracpoolError(
+            f"its values are classes, which a {settings.reduction.noun} would invent; "
+            "use --reduce mode"
+        )
+    if isinstance(settings.priority, tuple) and header.colour and has_colours(header):
+        raise FracpoolError(_LIST_OF_COLOURS)
+
+
+def has_colours(header: Header) -> bool:
+    """True for pixels of three or four channels."""
+    channels = [axis.size for axis in header.axes if axis.role == "channel"]
+    are_planes = header.origin.asked_axes and header.axes[-1].role != "channel"
+    return channels in ([3], [4]) and not are_planes
+
+
+def vanished_classes(
+    before: ClassCounts, result: Image, layout: str, settings: PoolSettings
+) -> list[str]:
+    """A warning of the classes that the input has and its result lacks."""
+    if layout != result.header.layout:
+        result = _frames_as_channels(result)
+    is_8_bit = result.header.dtype == np.uint8
+    labelled = ClassCounts()
+    for place, counts in before.items():
+        labelled[place] = counts.copy()
+        if (unlabelled := unlabelled_class(counts, settings, is_8_bit)) is not None:
+            labelled[place].pop(unlabelled, None)
+    lost = vanished(labelled, _count(result, settings))
+    if not lost:
+        return []
+    names = [_class_name(each) for each in lost[:_MOST_NAMED]]
+    if len(lost) > _MOST_NAMED:
+        names.append("...")
+    if settings.priority in (RARE, RARE_OR_FOREGROUND):
+        fix = "a larger result, or --priority with a list of classes, may keep it"
+    elif settings.reduction.keeps_highest:
+        fix = "--priority rare lets small classes win"
+    else:
+        fix = f"--priority rare lets small classes win, in place of --reduce {settings.reduce}"
+    return [f"class {', '.join(names)} vanished; {fix}"]
+
+
+def _class_name(label: Class) -> str:
+    return f"{label[0]:.15g}" if len(label) == 1 else str(label).replace(" ", "")
+
+
+def _class_coding(image: Image, layout_given: bool) -> tuple[Image, str | None]:
+    """Whether a pixel's class is one-hot, a colour or a number, and the axes that go with that."""
+    header = image.header
+    if header.colour is not None and has_colours(header):
+        return image, COLOUR
+    if "C" in header.layout and _is_one_hot(image, allows_unlabelled=True):
+        return image, ONE_HOT
+    if "C" not in header.layout and header.layout.count("N") == 1 and not layout_given:
+        as_channels = _frames_as_channels(image)
+        if _is_one_hot(as_channels, allows_unlabelled=False):
+            return as_channels, ONE_HOT
+    if not has_colours(header):
+        return image, None
+    if header.origin.assumed and header.layout == "CHW":
+        raise FracpoolError(
+            f"shape {header.shape} could be one colour-coded mask or {header.shape[0]} masks; "
+            "give --layout CHW for colours, or --layout NHW"
+        )
+    return image, COLOUR
+
+
+def _frames_as_channels(image: Image) -> Image:
+    axes = (a._replace(role="channel") if a.role == "batch" else a for a in image.header.axes)
+    return replace(image, header=image.header._replace(axes=tuple(axes)))
+
+
+def _is_one_hot(image: Image, allows_unlabelled: bool) -> bool:
+    """True if no pixel has two channels that are not 0, and all of those have one value."""
+    axis = image.header.layout.index("C")
+    if image.header.shape[axis] < 2:
+        return False
+    hot_values = set()
+    for box in image.strips(whole_pixels=True):
+        block = image.read(box)
+        values, missing = as_numbers(block), is_missing(block, image.missing(box))
+        is_hot = (values != 0) & ~missing
+        counts = np.count_nonzero(is_hot, axis)
+        if counts.max() > 1 or not (allows_unlabelled or (counts | missing.any(axis)).all()):
+            return False
+        if (hot := values[is_hot]).size:
+            hot_values |= {hot.min().item(), hot.max().item()}
+    return len(hot_values) == 1
+
+
+def _count(image: Image, settings: PoolSettings) -> ClassCounts:
+    counts, layout = ClassCounts(), image.header.layout
+    for box in image.strips(whole_pixels=settings.rank_by is not None):
+        corner = [part.start for part in box]
+        count_classes(image.read(box), layout, settings, image.missing(box), corner, counts)
+    return counts

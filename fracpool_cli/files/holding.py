@@ -71,16 +71,9 @@ def obstacle(row: Format, header: Header) -> str | None:
     return own_check(header) if own_check else None
 
 
-def losses(
-    header: Header, names: Sequence[str], nodata: object = None
-) -> tuple[list[str], list[str]]:
-    """Warnings and notes of what an input said that none of these formats keeps.
-
-    `nodata` is the user's own missing value, if any, of which they need no reminder.
-    """
+def losses(header: Header, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Warnings and notes of what an input said that none of these formats keeps."""
     rows, metadata = [WRITTEN[name] for name in names], header.metadata
-    if nodata is not None:
-        header = header._replace(nodata=None)
     warnings: list[str] = []
     if metadata and any(_keeps_metadata(row, header) for row in rows):
         warnings += metadata.caveats()

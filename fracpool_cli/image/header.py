@@ -40,10 +40,6 @@ class Colour(NamedTuple):
     loops: int = 0
     """How often an animation plays. 0 is for ever."""
 
-    @property
-    def expanded(self) -> bool:
-        return self.expanded_from is not None
-
 
 class Credits(NamedTuple):
     """Who made a picture, and who owns it."""

@@ -20,7 +20,10 @@ def animation(format, frames=FRAMES, **options):
 
 def shown(path):
     with Image.open(path) as image:
-        pairs = [(np.array(f), f.info["duration"]) for f in ImageSequence.Iterator(image)]
+        mode = "RGB" if image.mode == "P" else image.mode
+        pairs = [
+            (np.array(f.convert(mode)), f.info["duration"]) for f in ImageSequence.Iterator(image)
+        ]
         return np.stack([f for f, _ in pairs]), tuple(d for _, d in pairs), image.info["loop"]
 
 

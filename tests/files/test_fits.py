@@ -146,7 +146,7 @@ def test_nan_is_the_missing_value_of_floats(fracpool):
     fracpool("pool x.fits -s 1,3 -o y.fits")
     assert fits.getdata("y.fits").tolist() == [[1, -99, -99]]
     fracpool("pool x.fits -s 1,3 -o y.fits --nodata -99")
-    np.testing.assert_array_equal(fits.getdata("y.fits")[0, 1:], np.nan)
+    np.testing.assert_array_equal(fits.getdata("y.fits"), [[1, np.nan, np.nan]])
 
 
 def test_extensions_by_name_or_number(fracpool):

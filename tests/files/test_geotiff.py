@@ -13,8 +13,6 @@ from rasterio.rpc import RPC
 from rasterio.transform import Affine, RPCTransformer
 
 from fracpool_cli.files.codecs.geo.opening import open_dataset
-from fracpool_cli.files.reading import open_image
-from fracpool_cli.settings.files import ReadSettings
 from tests.cases import assert_same
 from tests.conftest import files_in
 from tests.files.makers import load, noise, pillow, run_without, tiff
@@ -128,13 +126,14 @@ def test_a_palette_raster_with_nodata(fracpool):
     classes = np.where(VALID, noise((1, 37, 52), top=3), 9).astype("u1")
     colours = {index: (20 * index, 9, 200 - 20 * index, 255) for index in range(10)}
     geotiff(classes, nodata=9, photometric="palette", then=lambda d: d.write_colormap(1, colours))
-    fracpool(f"{POOL} --labels --priority 3,2,1")
+    fracpool(f"{POOL} --labels --priority highest")
     assert_pooled_as_gdal_reads()
     with rasterio.open("y.tif") as y:
         assert y.colormap(1)[3] == colours[3]
-    with open_image("x.tif", ReadSettings()) as image:
-        assert image.header.is_labels
-        assert_same(image.whole(), classes[0])
+    fracpool(f"{POOL} --labels")
+    as_labels = Path("y.tif").read_bytes()
+    fracpool(POOL)
+    assert Path("y.tif").read_bytes() == as_labels
 
 
 def test_nodata_values_mark_whole_pixels(fracpool):
@@ -376,9 +375,9 @@ def test_lerc_keeps_nan_without_a_nodata_value():
 def test_unpooling_gives_the_first_place_back(fracpool, option):
     geotiff(BANDS, nodata=0)
     fracpool(f"{POOL} --mask {option}")
-    with open_image("y.tif", ReadSettings()) as image:
-        transform = image.header.unpooled((37, 52)).metadata.transform
-    assert Affine(*transform).almost_equals(NORTH_UP)
+    fracpool("unpool y.tif y.mask.npy -s 37x52 -o z.tif")
+    with rasterio.open("z.tif") as z:
+        assert z.transform.almost_equals(NORTH_UP) and z.nodata == 0
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -294,9 +294,9 @@ def test_an_animated_gif_with_one_palette_gives_indices():
     assert_same(load(data, labels=True).data, np.stack([INDICES, INDICES[:, ::-1]]))
 
 
-def test_bands_stored_as_narrow_pages_get_a_warning(fracpool):
+def test_bands_stored_as_narrow_pages_need_a_layout(fracpool):
     load(tiff(noise((20, 30, 5))), "x.tif")
-    assert "could be HWC" in fracpool("pool x.tif").err
+    assert "--layout HWC" in fracpool("pool x.tif", status=1).err
     assert fracpool("pool x.tif -r 2 --layout HWC --json").records[0]["output_shape"] == [10, 15, 5]
 
 

@@ -7,8 +7,6 @@ import pytest
 import xarray
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.reading import open_image
-from fracpool_cli.settings.files import ReadSettings
 from tests.files.makers import load, noise, run_without
 from tests.files.rasters import assert_same_masked, netcdf, pooled, windows
 
@@ -82,19 +80,14 @@ def test_the_horizontal_axes_are_pooled_wherever_they_lie(fracpool, dimensions, 
 
 
 @pytest.mark.parametrize(
-    ("axes", "layout", "asked"),
-    [("time", "LNN", "T"), ("lon,lat", "NHW", "XY"), ("TYX", "LHW", "TYX")],
+    ("option", "shape"),
+    [("time -s 2", (2, 10, 12)), ("lon,lat -s 4,5", (3, 5, 4)), ("TYX -s 1,2,3", (1, 2, 3))],
 )
-def test_axes_are_picked_by_name(axes, layout, asked):
-    netcdf(t=(GRID, FIELD))
-    with open_image("x.nc", replace_axes(axes)) as image:
-        assert (image.header.layout, image.header.origin.asked_axes) == (layout, asked)
-
-
-def replace_axes(axes):
-    settings = ReadSettings()
-    object.__setattr__(settings, "axes", axes)
-    return settings
+def test_axes_are_picked_by_name(fracpool, option, shape):
+    netcdf(t=(GRID, FIELD), height=(GRID[1:], FIELD[0]))
+    fracpool(f"{POOL} --axes {option}")
+    assert values_of("y.nc").max() == FIELD.max()
+    assert (values_of("y.nc").shape, values_of("y.nc", "height").shape) == (shape, shape[1:])
 
 
 def test_unknown_axes_and_several_grids_are_refused(fracpool):

@@ -64,8 +64,8 @@ def with_astropy(path):
 @pytest.mark.parametrize("entry", ENTRIES or [{"file": ""}], ids=lambda entry: entry["file"])
 def test_a_result_covers_the_same_place(fracpool, entry):
     read, path = globals()[f"with_{entry['reader'].split()[0]}"], FOLDER / entry["file"]
-    labels = "--labels" * ("palette" in entry.get("colorinterp", ()))
-    words = f"pool -r 1.4 --seed 1 --format same --save-grid grid.json -o out --json {labels}"
+    labels = "--labels --priority highest" if "palette" in entry.get("colorinterp", ()) else ""
+    words = f"pool -r 1.4 --seed 1 --save-grid grid.json -o out --json {labels}"
     outputs = fracpool(words, path).records[0]["outputs"]
     (x, place, facts), (y, new_place, new_facts) = read(path), read(outputs[0])
     assert new_facts == facts

@@ -4,6 +4,7 @@ import struct
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import nibabel
 import numpy as np
 import pytest
@@ -202,18 +203,76 @@ def test_a_flipped_scan_lies_elsewhere_and_one_without_an_affine_nowhere():
     assert [same_place(header_of("a.nii"), header_of(f"{n}.nii")) for n in "abc"] == [1, 0, 1]
 
 
-@pytest.mark.parametrize(("offset", "dtype"), [(0, "uint64"), (100, "float64")])
-def test_sums_of_a_scaled_raster_are_real_sums(offset, dtype):
-    def describe(dataset):
-        dataset.scales, dataset.offsets = [0.5], [offset]
+def packed(name, slope, offset):
+    """Write a file whose real values are `slope * stored + offset`, and give their reader."""
+    stored = np.array([[120, 100, 3, 4], [90, 110, 1, 2]], "i2")
+    if name == "x.nii":
+        image = nibabel.Nifti1Image(stored, np.eye(4))
+        image.header.set_slope_inter(slope, offset)
+        image.to_filename(name)
+        return lambda path: nibabel.load(path).get_fdata()
+    if name == "x.fits":
+        hdu = fits.PrimaryHDU(stored)
+        hdu.header.update(BSCALE=slope, BZERO=offset)
+        hdu.writeto(name)
+        return fits.getdata
+    if name == "x.h5":
+        with h5py.File(name, "w") as file:
+            file.create_dataset("x", data=stored).attrs.update(
+                scale_factor=slope, add_offset=offset
+            )
+        return real_hdf5
+    if name == "x.tif":
+        said = {"cf": 0, "c0": offset, "c1": slope}
+        tifffile.imwrite(name, stored.astype("u2"), imagej=True, metadata=said)
+        return real_imagej
+    geotiff(stored[None], name, nodata=-1)
+    with rasterio.open(name, "r+") as dataset:
+        dataset.scales, dataset.offsets = [slope], [offset]
+    return real_raster
 
-    geotiff(np.array([[[200, 55], [255, 255]]], "u1"), nodata=255, then=describe)
-    with open_image("x.tif", ReadSettings()) as image:
-        image = image.for_sums()
-        header = image.header.resized((2, 1)).with_dtype(np.dtype(dtype))
-        sums = np.array([[image.whole()[0].sum()], [header.nodata]], dtype)
-        result = replace(image, header=header, read=sums.__getitem__)
-        Path("y.tif").write_bytes(written(write_image, "tiff", result, False))
-    with rasterio.open("y.tif") as y:
-        real = y.read(1, masked=True) * y.scales[0] + y.offsets[0]
-    assert real.tolist() == [[127.5 + 2 * offset], [None]]
+
+def real_hdf5(path):
+    with h5py.File(path) as file:
+        said = file["x"].attrs
+        return file["x"][()] * said.get("scale_factor", 1) + said.get("add_offset", 0)
+
+
+def real_imagej(path):
+    with tifffile.TiffFile(path) as file:
+        said = file.imagej_metadata
+        return file.asarray() * float(said.get("c1", 1)) + said.get("c0", 0)
+
+
+def real_raster(path):
+    with rasterio.open(path) as dataset:
+        return dataset.read(1) * dataset.scales[0] + dataset.offsets[0]
+
+
+@pytest.mark.parametrize("name", ["x.nii", "x.fits", "x.h5", "x.tif", "geo.tif"])
+@pytest.mark.parametrize(("slope", "offset"), [(0.5, 0), (-2.0, 1000)])
+@pytest.mark.parametrize("reduce", ["max", "sum"])
+def test_it_is_the_real_values_that_are_pooled(fracpool, name, slope, offset, reduce):
+    real, result = packed(name, slope, offset), f"y{Path(name).suffix}"
+    assert "warning" not in fracpool(f"pool {name} -r 2 --reduce {reduce} -o {result}").err
+    expected = getattr(np, reduce)(real(name).reshape(2, 2, 2), axis=(0, 2))
+    assert real(result).tolist() == [expected.tolist()]
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("x.tif", "u1"), ("x.tif", "i2"), ("x.fits", "u1")])
+def test_a_sum_may_equal_the_old_nodata(fracpool, name, dtype):
+    stored = np.array([[200, 55, 255, 255]], dtype)
+    if name == "x.tif":
+        geotiff(stored[None], nodata=255)
+    else:
+        fits.PrimaryHDU(stored, fits.Header({"BLANK": 255})).writeto(name)
+    fracpool(f"pool {name} -s 1,2 --reduce sum -o y{Path(name).suffix}")
+    record = fracpool(f"info y{Path(name).suffix} --json").records[0]
+    assert (record["max"], record["missing_count"]) == (255, 1)
+
+
+def test_a_pooled_palette_picture_has_only_its_entries(fracpool):
+    Path("x.png").write_bytes(pillow(paletted(), "png"))
+    fracpool("pool x.png -r 2 -o .")
+    with Image.open("x.pooled.png") as result:
+        assert result.mode == "P" and bytes(result.getpalette()) == PALETTE.tobytes()

@@ -63,7 +63,7 @@ class Ome:
 
     @property
     def contents(self) -> tuple[str, ...]:
-        return () if self.image is None else ("OME metadata",)
+        return ("OME metadata",)
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         pooled = {n: each for n, each in samplings.items() if n in "ZTC" and each != Sampling()}

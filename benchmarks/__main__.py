@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import contextlib
 import platform
 import tempfile
@@ -10,6 +11,7 @@ from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+import fracpool_cli
 from fracpool_cli.engine.threads import usable_cores
 
 PARTS = [
@@ -18,7 +20,16 @@ PARTS = [
     if "\ndef run(rounds" in path.read_text(encoding="utf-8")
 ]
 """Found without importing them, since some need the frameworks or a browser."""
-PACKAGES = ("numpy", "pillow", "paddlepaddle", "torch", "tensorflow-cpu")
+PACKAGES = (
+    "numpy",
+    "pillow",
+    "paddlepaddle",
+    "torch",
+    "tensorflow-cpu",
+    "opencv-python-headless",
+    "tinybrain",
+    "rasterio",
+)
 
 
 def main() -> None:
@@ -29,7 +40,7 @@ def main() -> None:
         metavar="PART",
         help=f"{', '.join(PARTS)}, or one table, like engine.masks",
     )
-    parser.add_argument("--rounds", type=int, default=7, help="timings for each median")
+    parser.add_argument("--rounds", type=int, default=9, help="timings for each median")
     given = parser.parse_args()
     if unknown := {part.partition(".")[0] for part in given.parts} - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
@@ -38,6 +49,8 @@ def main() -> None:
         with contextlib.suppress(PackageNotFoundError):
             facts.append(f"{package} {version(package)}")
     print(", ".join(facts))
+    # An installed package has its bytecode, as the peers do; a checkout may not.
+    compileall.compile_dir(Path(fracpool_cli.__file__).parent, quiet=1)
     for part in given.parts or PARTS:
         name, _, table = part.partition(".")
         measure = getattr(import_module(f"benchmarks.{name}"), table or "run")

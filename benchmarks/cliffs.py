@@ -12,15 +12,14 @@ import numpy as np
 import fracpool_cli as fp
 from benchmarks import data
 from benchmarks.processes import watch
-from benchmarks.timing import heading, medians, on_backend, row, shape_text
+from benchmarks.timing import call_medians, heading, on_backend, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.threads import thread_limit
 
 Calls = dict[str, Callable[[], object]]
 
 
 def run(rounds: int) -> None:
-    for table in (awkward, wide, filters):
+    for table in (awkward, wide):
         table(rounds)
 
 
@@ -41,31 +40,6 @@ def wide(rounds: int) -> None:
         row(f"`{words}`", *cells)
 
 
-def filters(rounds: int) -> None:
-    """Would SciPy's running maximum serve the NumPy backend's wide windows better?"""
-    from scipy.ndimage import maximum_filter1d
-
-    def with_scipy(x: Array, grid: fp.Grid, kernel: int) -> Array:
-        for axis, starts in enumerate(grid.starts):
-            x = maximum_filter1d(x, kernel, axis).take(starts + kernel // 2, axis)
-        return x
-
-    heading("Wide windows on one thread", "Input", "Kernel", "NumPy backend, ms", "SciPy, ms")
-    for shape, size, kernels in (
-        ((3000, 3000), 1000, (101, 1025)),
-        ((10_000_000,), 5_000_000, (1000, 4_000_000)),
-    ):
-        for kernel in kernels:
-            x = data.tensor("noise", shape)
-            grid = fp.make_grid(shape, size, kernel_size=kernel, scheme="torch", seed=1)
-            ours = on_backend("numpy", partial(fp.pool, x, grid, data_format="HW"[: x.ndim]))
-            calls: Calls = {"ours": ours, "SciPy": partial(with_scipy, x, grid, kernel)}
-            if not np.array_equal(ours(), with_scipy(x, grid, kernel)):
-                raise SystemExit("the results differ, so their times cannot be compared")
-            with thread_limit(1):
-                row(shape_text(shape), kernel, *medians(calls, rounds).values())
-
-
 def awkward(rounds: int) -> None:
     tables: dict[str, dict[str, float]] = {}
     for shape, size, masks in (
@@ -80,8 +54,10 @@ def awkward(rounds: int) -> None:
         calls["Output 1 by 1"] = partial(pool, x, 1)
         if isinstance(size, tuple):
             calls |= {f"Kernel {k}": partial(pool, x, size, k) for k in (2, 101)}
-        times = medians(calls, rounds)
-        name = f"{shape_text(shape)} to {np.ravel(size)[0]}{', masks' * masks}"
+        times = call_medians(calls, rounds)
+        name = f"{shape_text(shape)} to {np.ravel(size)[0]}"
+        if masks:
+            name += ", masks"
         tables[name] = {case: time / times["float32"] for case, time in times.items()}
         if "Kernel 2" in times:
             tables[name]["Kernel 101, against kernel 2"] = times["Kernel 101"] / times["Kernel 2"]
@@ -91,7 +67,7 @@ def awkward(rounds: int) -> None:
     for bags, k in data.BAGS:
         x = data.series("noise", bags)
         inputs = _variants(x) | {"Constant": np.ones_like(x), "Sorted": np.sort(x, 1)}
-        times = medians(
+        times = call_medians(
             {n: partial(fp.weldon_pool, v, k, return_mask=True) for n, v in inputs.items()}, rounds
         )
         tables[shape_text(bags)] = {case: time / times["float32"] for case, time in times.items()}

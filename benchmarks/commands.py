@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import compileall
 import io
 import sys
 from functools import partial
@@ -30,15 +29,9 @@ def run(rounds: int) -> None:
         table(rounds)
 
 
-def _prepare() -> None:
-    # An installed package has its bytecode, as the peers do; a checkout may not.
-    compileall.compile_dir(Path(fracpool_cli.__file__).parent, quiet=1)
-    data.save_photo(Path("photo.jpg"))
-
-
 def vips(rounds: int) -> None:
     """Needs `vips`, which Debian has in libvips-tools. Its JPEG gets our quality."""
-    _prepare()
+    data.save_photo(Path("photo.jpg"))
     columns = "Compiled, ms", "NumPy, ms", "vips, ms", "Speed-up", "NumPy's speed-up"
     heading("A 12-megapixel JPEG", "To", *columns, "Our file over vips's")
     for suffix, options in (("png", ""), ("jpg", "[Q=95]"), ("jpg", "")):
@@ -72,7 +65,7 @@ def png(rounds: int) -> None:
 
 
 def scripts(rounds: int) -> None:
-    _prepare()
+    data.save_photo(Path("photo.jpg"))
     Image.fromarray(data.photo(64, 64)).save("small.png")
     photo = medians(
         {

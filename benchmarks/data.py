@@ -61,3 +61,16 @@ def photo(height: int, width: int, seed: int = 0) -> Array:
 def save_photo(path: Path, height: int = 3000, width: int = 4000) -> Path:
     Image.fromarray(photo(height, width)).save(path, quality=92)
     return path
+
+
+def regions(height: int, width: int, classes: int) -> Array:
+    """uint16 like a street's labels: some 300 regions, whose borders wind."""
+    rng = np.random.default_rng(0)
+    places = []
+    for index, side, cells in zip(
+        np.indices((height, width)), (height, width), (15, 20), strict=True
+    ):
+        bends = Image.fromarray(rng.standard_normal((30, 40), np.float32))
+        bend = np.asarray(bends.resize((width, height), Image.Resampling.BICUBIC))
+        places.append((index * cells / side + 0.2 * bend).astype(int).clip(0, cells - 1))
+    return np.asarray(rng.integers(0, classes, (15, 20), np.uint16)[tuple(places)])

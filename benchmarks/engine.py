@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from statistics import geometric_mean, median
-from timeit import repeat
+from statistics import geometric_mean
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ import torch
 import fracpool_cli as fp
 from benchmarks import data
 from benchmarks.data import BAGS, MAPS
-from benchmarks.timing import heading, medians, number_text, on_backend, row, shape_text
+from benchmarks.timing import call_medians, heading, number_text, on_backend, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import usable_cores
 
@@ -89,20 +89,22 @@ def weldon(rounds: int) -> None:
 
 def small(rounds: int) -> None:
     """Calls back to back, as in a loop over samples."""
-    x = data.tensor("noise", (1, 3, 32, 32))
-    tensor, grid = torch.from_numpy(x), fp.make_grid((32, 32), 22, kernel_size=2, seed=0)
-    theirs = partial(torch.nn.functional.fractional_max_pool2d, tensor, 2, 22)
-    heading("One call on `[1,3,32,32]`, microseconds", "Grid", "Compiled", "NumPy", "PyTorch")
+    x = data.tensor("noise", (1, 3, 28, 28))
+    tensor, grid = torch.from_numpy(x), fp.make_grid((28, 28), 20, kernel_size=2, seed=0)
+    theirs = partial(torch.nn.functional.fractional_max_pool2d, tensor, 2, 20)
+    columns = "Grid", "Compiled", "NumPy", "PyTorch", "Speed-up"
+    heading("One call on `[1,3,28,28]`, microseconds", *columns)
     for name, ours in (
-        ("A new one for each call", partial(_with_new_grid, x, 22, 2)),
+        ("A new one from a given `u`", partial(_with_new_grid, x, 20, 2)),
+        ("A new one, drawn", partial(fp.fractional_max_pool2d, x, 20, 2)),
         ("Made beforehand", partial(fp.pool, x, grid)),
     ):
-        loops = [on_backend(b, partial(_microseconds, ours, rounds)) for b in ("compiled", "numpy")]
-        row(name, *(loop() for loop in loops), _microseconds(theirs, rounds))
-
-
-def _microseconds(call: Callable[[], object], rounds: int) -> float:
-    return 1000 * median(repeat(call, number=1000, repeat=rounds))
+        loops = {
+            b: on_backend(b, partial(timeit, ours, number=1000)) for b in ("compiled", "numpy")
+        }
+        loops["PyTorch"] = partial(timeit, theirs, number=1000)
+        us = call_medians(loops, rounds)  # Milliseconds for 1,000 calls.
+        row(name, *us.values(), us["PyTorch"] / us["compiled"])
 
 
 class _Table:
@@ -127,8 +129,8 @@ class _Table:
 
     def _measure(self, rivals: Rivals) -> dict[str, float]:
         ours = rivals.pop("ours")
-        backends = {name: on_backend(name, ours) for name in ("compiled", "numpy")}
-        times = medians(backends | rivals, self._rounds)
+        times = call_medians({"compiled": on_backend("compiled", ours)} | rivals, self._rounds)
+        times |= call_medians({"numpy": on_backend("numpy", ours)}, 1)
         peers = [times[name] for name in FRAMEWORKS if name in times]
         return times | ({"peer": min(peers)} if peers else {})
 
@@ -151,15 +153,8 @@ def _with_new_grid(x: Array, size: Any, kernel: int | None = None, **options: An
 def _pool_rivals(x: Array, size: tuple[int, int], kernel: int | None, masks: bool) -> Rivals:
     # One plane to a sample is the layout that PyTorch spreads best over threads.
     planes = x.reshape(-1, 1, *x.shape[2:])
-    whole, shares = (
-        paddle.to_tensor(x),
-        [
-            paddle.to_tensor(part)
-            for part in np.array_split(
-                planes, max(3, usable_cores()) if len(planes) == 3 else usable_cores()
-            )
-        ],
-    )
+    whole, count = paddle.to_tensor(x), 3 if len(planes) == 3 else usable_cores()
+    shares = [paddle.to_tensor(part) for part in np.array_split(planes, count)]
 
     def with_paddle(tensor: Any) -> Any:
         return paddle.nn.functional.fractional_max_pool2d(tensor, size, kernel, U, masks)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 
 import h5py
+import netCDF4
 import numpy as np
 import tifffile
 from numpy.lib import format as npy
@@ -37,7 +38,7 @@ NODATA = (42113, "s", 0, "65535")
 
 
 def run(rounds: int) -> None:
-    for table in (arrays, rasters, gdalwarp):
+    for table in (arrays, rasters, gdal):
         table(rounds)
 
 
@@ -57,6 +58,7 @@ def rasters(rounds: int) -> None:
         "GeoTIFF": partial(_write_tiles, packed=False),
         "GeoTIFF, deflate": partial(_write_tiles, packed=True),
         "HDF5, gzip": _write_chunks,
+        "netCDF, zlib": _write_netcdf,
     }
     for name, write in writers.items():
         for path, side in zip(("small", "large"), SIDES, strict=True):
@@ -64,28 +66,39 @@ def rasters(rounds: int) -> None:
         row(name, "`pool -r 2.5`", *_growth("pool -r 2.5 --seed 1 --format same", rounds))
 
 
-def gdalwarp(rounds: int) -> None:
-    """Both read and write deflate. gdalwarp gets the faster of one thread and all of them."""
-    columns = ("Input", "fracpool, s", "gdalwarp, s", "Speed-up", "Result, MB", "gdalwarp's, MB")
-    heading("A 12000 by 12000 deflate GeoTIFF at ratio 2.5", *columns)
-    warp = "-q -overwrite -r max -ts 4800 4800 -co COMPRESS=DEFLATE -co PREDICTOR=2 in.tif gdal.tif"
-    threads = "-multi -wo NUM_THREADS=ALL_CPUS -co NUM_THREADS=ALL_CPUS"
-    threads += " --config GDAL_NUM_THREADS ALL_CPUS"
-    rivals = {
-        "ours": partial(execute, FRACPOOL, "pool in.tif -r 2.5 --seed 1 -o ours.tif"),
-        "plain": partial(execute, ["gdalwarp"], warp),
-        "threads": partial(execute, ["gdalwarp"], f"{threads} {warp}"),
-    }
-    for name, tile, tags in (
-        ("uint16 in tiles", (TILE, TILE), GEOTIFF),
-        ("uint16 in strips, with nodata", None, [*GEOTIFF, NODATA]),
+def gdal(rounds: int) -> None:
+    """Both read and write deflate. GDAL gets the faster of one thread and all of them."""
+    columns = ("fracpool, s", "GDAL, s", "Speed-up", "Result, MB", "GDAL's, MB")
+    heading("Deflate GeoTIFFs of uint16, with pixels of 30 m", "Input", "Work", *columns)
+    deflate = "-q -co COMPRESS=DEFLATE -co PREDICTOR=2 in.tif gdal.tif"
+    threads = "-co NUM_THREADS=ALL_CPUS --config GDAL_NUM_THREADS ALL_CPUS"
+    maxima = "-r 2.5 --seed 1", "gdalwarp", f"-overwrite -r max -tr 75 75 {deflate}"
+    means = (
+        "--pixel-size 100 --reduce mean",
+        "gdal_translate",
+        f"-r average -tr 100 100 -co ZLEVEL=1 {deflate}",
+    )
+    for side, has_nodata, (options, peer, words) in (
+        (7000, False, means),
+        (7000, True, means),
+        (7000, False, maxima),
+        (12_000, False, maxima),
+        (12_000, True, maxima),
     ):
-        values = _terrain(12_000, with_gaps=NODATA in tags)
+        tile, tags = (None, [*GEOTIFF, NODATA]) if has_nodata else ((TILE, TILE), GEOTIFF)
+        values = _terrain(side, with_gaps=has_nodata)
         tifffile.imwrite("in.tif", values, tile=tile, compression="zlib", extratags=tags)
-        times = medians(rivals, min(rounds, 3))
+        warping = "-multi -wo NUM_THREADS=ALL_CPUS" if peer == "gdalwarp" else ""
+        rivals = {
+            "ours": partial(execute, FRACPOOL, f"pool in.tif {options} -o ours.tif"),
+            "plain": partial(execute, [peer], words),
+            "threads": partial(execute, [peer], f"{warping} {threads} {words}"),
+        }
+        times = medians(rivals, min(rounds, 5))
         ours, theirs = times["ours"] / 1000, min(times["plain"], times["threads"]) / 1000
         sizes = (os.path.getsize(path) / 1e6 for path in ("ours.tif", "gdal.tif"))
-        row(name, ours, theirs, theirs / ours, *sizes)
+        name = f"{side:,} squared, {'strips with nodata' if has_nodata else 'tiles'}"
+        row(name, f"`{options}` beside `{peer}`", ours, theirs, theirs / ours, *sizes)
 
 
 def _growth(command: str, rounds: int) -> tuple[float, ...]:
@@ -108,7 +121,8 @@ def _terrain(side: int, with_gaps: bool = True) -> Array:
     values: Array = wave[:, None] + wave
     gaps = values < 750
     values += np.random.default_rng(0).integers(0, 16, values.shape, np.uint16)
-    values[gaps & with_gaps] = 65535
+    if with_gaps:
+        values[gaps] = 65535
     return values
 
 
@@ -127,12 +141,27 @@ def _write_tiles(path: str, side: int, packed: bool) -> None:
 
 
 def _write_chunks(path: str, side: int) -> None:
-    chunk = zlib.compress(_terrain(TILE).tobytes())
     with h5py.File(path, "w") as file:
         data = file.create_dataset("x", (side, side), "u2", chunks=(TILE, TILE), compression="gzip")
         data.attrs["_FillValue"] = np.uint16(65535)
-        for corner in itertools.product(range(0, side, TILE), repeat=2):
-            data.id.write_direct_chunk(corner, chunk)
+        _fill_with_terrain(data)
+
+
+def _write_netcdf(path: str, side: int) -> None:
+    """netCDF4 lays the file out, and h5py fills it, which need not compress each chunk anew."""
+    with netCDF4.Dataset(path, "w") as file:
+        axes = [file.createDimension(name, side) for name in ("y", "x")]
+        file.createVariable(
+            "z", "u2", axes, "zlib", shuffle=False, chunksizes=(TILE, TILE), fill_value=65535
+        )
+    with h5py.File(path, "r+") as file:
+        _fill_with_terrain(file["z"])
+
+
+def _fill_with_terrain(data: h5py.Dataset) -> None:
+    chunk = zlib.compress(_terrain(TILE).tobytes())
+    for corner in itertools.product(range(0, data.shape[0], TILE), repeat=2):
+        data.id.write_direct_chunk(corner, chunk)
 
 
 def _write_npy(path: str, shape: tuple[int, ...]) -> None:

@@ -10,19 +10,41 @@ from typing import Any
 
 REST_SECONDS = 0.05
 """PyTorch's threads spin after a call, and would take a core from whatever runs next."""
+_CALLS_IN_A_TURN = 3
 
 
 def medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each rival's median time in milliseconds, after one call to warm up."""
+    """Each command's median time in milliseconds, after one run to warm up."""
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds + 1):
         for name, call in rivals.items():
-            time.sleep(REST_SECONDS)
-            started = time.perf_counter()
-            result = call()
-            times[name].append(1000 * (time.perf_counter() - started))
-            del result
+            times[name].append(_milliseconds(call))
     return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def call_medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The same for calls in this process, where a rival could pay for the last one's memory.
+
+    Pages that the system has just taken back are several times as quick to get as others. So each
+    turn opens with a call that is not timed, which leaves the rival the pages that it needs.
+    """
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for done in range(0, rounds, _CALLS_IN_A_TURN):
+        for name, call in rivals.items():
+            call()
+            times[name] += [
+                _milliseconds(call) for _ in range(min(_CALLS_IN_A_TURN, rounds - done))
+            ]
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
+def _milliseconds(call: Callable[[], object]) -> float:
+    time.sleep(REST_SECONDS)
+    started = time.perf_counter()
+    result = call()
+    elapsed = time.perf_counter() - started
+    del result
+    return 1000 * elapsed
 
 
 def on_backend(name: str, call: Callable[[], Any]) -> Callable[[], Any]:

@@ -98,8 +98,47 @@ void relabel_with(const RelabelJob& job, Table new_label) {
   });
 }
 
+// From bytes to bytes, a vector at a time: a shuffle looks up each sixteenth of the table that is
+// in use. Returns how many elements it has done, which may be none.
+Index relabel_bytes([[maybe_unused]] const RelabelJob& job) {
+  Index at = 0;
+#ifdef __AVX2__
+  using Bytes = Vector<std::uint8_t>;
+  constexpr std::size_t kMostParts = 4;
+  std::array<std::uint8_t, 256> table{};
+  std::vector<std::uint8_t> parts;
+  for (Index entry = 0; entry < job.table_size; ++entry) {
+    table[job.old_labels[entry]] = job.new_labels[entry];
+    const std::uint8_t part = job.old_labels[entry] & 0xF0;
+    if (std::find(parts.begin(), parts.end(), part) == parts.end()) {
+      parts.push_back(part);
+    }
+  }
+  const Elements in = job.in;
+  std::uint8_t* const out = job.out;
+  for (; parts.size() <= kMostParts && at + kVectorBytes <= in.count; at += kVectorBytes) {
+    prefetch(in.data + at, kAhead);
+    const auto labels = load<Bytes>(in.data + at);
+    Bytes replaced{};
+    for (const std::uint8_t part : parts) {
+      const __m256i entries = _mm256_broadcastsi128_si256(load<__m128i>(&table[part]));
+      const auto found = as<Bytes>(_mm256_shuffle_epi8(entries, as<__m256i>(labels & 0x0F)));
+      replaced = (labels & 0xF0) == part ? found : replaced;
+    }
+    store(out + at, replaced);
+  }
+#endif
+  return at;
+}
+
 template <class Old, class New>
-void relabel_as(const RelabelJob& job) {
+void relabel_as(RelabelJob job) {
+  if constexpr (sizeof(Old) == 1 && sizeof(New) == 1) {
+    const Index done = relabel_bytes(job);
+    job.in.data += done;
+    job.in.count -= done;
+    job.out += done;
+  }
   if constexpr (kIsNarrow<Old>) {
     std::vector<New> table(Index{kHighest<Unsigned<Old>>} + 1);
     New* const entries = table.data();

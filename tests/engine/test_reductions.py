@@ -71,11 +71,13 @@ def test_classes_win_by_their_rule(seed):
     assert_same(alone.values, expected[0])
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "int64", "float32"])
+@pytest.mark.parametrize(
+    ("dtype", "classes"),
+    [("uint8", 40), ("uint8", 200), ("int16", 700), ("uint32", 9), ("int64", 700), ("float32", 700)],
+)
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_the_rarest_class_wins_in_a_large_mask_of_regions_and_noise(dtype, order):
+def test_the_rarest_class_wins_in_a_large_mask_of_regions_and_noise(dtype, classes, order):
     rng = np.random.default_rng(0)
-    classes = 100 if dtype == "uint8" else 700
     x = rng.integers(1, classes, (30, 20)).repeat(30, 0).repeat(50, 1)
     x[400:440] = rng.integers(1, classes, (40, 1000))
     marks = rng.random(x.shape) < 0.3

@@ -73,7 +73,14 @@ def test_classes_win_by_their_rule(seed):
 
 @pytest.mark.parametrize(
     ("dtype", "classes"),
-    [("uint8", 40), ("uint8", 200), ("int16", 700), ("uint32", 9), ("int64", 700), ("float32", 700)],
+    [
+        ("uint8", 40),
+        ("uint8", 200),
+        ("int16", 700),
+        ("uint32", 9),
+        ("int64", 700),
+        ("float32", 700),
+    ],
 )
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_the_rarest_class_wins_in_a_large_mask_of_regions_and_noise(dtype, classes, order):

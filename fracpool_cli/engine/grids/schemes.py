@@ -112,13 +112,11 @@ def _with_kernel(
         return _single(spec.n, room if pin_last else 0, kernel)
     rounded = _rounded_cuts(real(room) / real(spec.m - 1), real(spec.u))
     windows = _fixed(spec, kernel, rounded, pin_last)
-    if windows.widths[0] > 0 and not (pin_last and _overshoots(windows, room)):
+    # The last window is placed by a rule of its own. Rounding may push the one before it too far.
+    starts, _ = windows.between(spec.m - 2, spec.m - 1)
+    if starts.item() <= (room if pin_last else spec.n - 1):
         return windows
     return _fixed(spec, kernel, _floor_cuts(room, spec.m - 1, _exact(spec.u)), pin_last)
-
-
-def _overshoots(windows: Windows, last_start: int) -> bool:
-    return bool(windows.between(windows.count - 2, windows.count - 1)[0][0] > last_start)
 
 
 def _single(n: int, start: int, kernel: int) -> Windows:

@@ -14,8 +14,10 @@ from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grid import Grid, grid_from_steps
 from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis
 from fracpool_cli.engine.grids.seeds import draw_u
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import Scheme
 
 Value = TypeVar("Value")
 
@@ -45,16 +47,42 @@ def _layers(
 ) -> tuple[Grid, ...]:
     if settings.has_pixel_size:
         return (_grid_of_pixel_size(input_size, settings, names),)
-    seed = settings.seed
-    layers: list[Grid] = []
+    layers = []
     for layer, cuts in enumerate(plan_cuts(input_size, settings, names)):
-        us = _layer_u(settings, seed or 0, layer, names)
-        axes = []
-        for axis, cut in enumerate(cuts):
-            spec = AxisSpec(*cut, us[axis] if us else 0.0, (seed or 0, layer, axis), double)
-            axes.append(cut_axis(settings.rule.name, spec))
-        layers.append(Grid(axes, us, seed))
+        if settings.random_u is None:
+            us = drawn_u(settings.rule, settings.seed or 0, layer, len(names))
+        else:
+            us = for_each_axis(settings.random_u, names, "values of u")
+        layers.append(cut_grid(cuts, settings.rule, us, settings.seed, layer, double))
     return tuple(layers)
+
+
+def drawn_u(scheme: Scheme, seed: int, layer: int, axes: int) -> tuple[float, ...] | None:
+    """Each axis's `u` for one layer, or None for a scheme that has none."""
+    if not scheme.has_u:
+        return None
+    if scheme.shares_u:
+        return (draw_u(seed, layer, 0),) * axes
+    return tuple(draw_u(seed, layer, axis) for axis in range(axes))
+
+
+def cut_grid(
+    cuts: Sequence[AxisCut],
+    scheme: Scheme,
+    us: tuple[float, ...] | None,
+    seed: int | None,
+    layer: int,
+    double: bool,
+) -> Grid:
+    """One layer of those that `plan_cuts` gives."""
+    axes: list[Windows] = []
+    for axis, cut in enumerate(cuts):
+        if us and axis > 0 and (cut, us[axis]) == (cuts[axis - 1], us[axis - 1]):
+            axes.append(axes[-1])  # Both sides of a square are alike.
+            continue
+        spec = AxisSpec(*cut, us[axis] if us else 0.0, (seed or 0, layer, axis), double)
+        axes.append(cut_axis(scheme.name, spec))
+    return Grid(axes, us, seed)
 
 
 def exact_step(pixel_size: float, input_pixel_size: float = 1) -> Fraction:
@@ -210,18 +238,6 @@ def _fitted(size: Sequence[int], fit: int) -> tuple[int, ...]:
     """
     longest = max(size)
     return tuple(max(1, (2 * n * min(fit, longest) + longest) // (2 * longest)) for n in size)
-
-
-def _layer_u(
-    settings: GridSettings, seed: int, layer: int, names: Sequence[str]
-) -> tuple[float, ...] | None:
-    if not settings.rule.has_u:
-        return None
-    if settings.random_u is not None:
-        return for_each_axis(settings.random_u, names, "values of u")
-    if settings.rule.shares_u:
-        return (draw_u(seed, layer, 0),) * len(names)
-    return tuple(draw_u(seed, layer, axis) for axis in range(len(names)))
 
 
 def _check_kernel(name: str, n: int, m: int, kernel: int | None) -> None:

@@ -32,6 +32,7 @@ FRAMEWORKS = ("Paddle", "PyTorch", "TensorFlow")
 Rivals = dict[str, Callable[[], Any]]
 
 _calls = itertools.count(1)
+_us = itertools.cycle(np.random.default_rng(0).uniform(0.001, 0.999, 100_000).tolist())
 torch.set_num_threads(usable_cores())
 
 
@@ -147,7 +148,7 @@ def _ratios(runs: list[dict[str, float]]) -> list[float | str]:
 
 
 def _with_new_grid(x: Array, size: Any, kernel: int | None = None, **options: Any) -> Any:
-    return fp.fractional_max_pool2d(x, size, kernel, U + next(_calls) * 1e-9, **options)
+    return fp.fractional_max_pool2d(x, size, kernel, next(_us), **options)
 
 
 def _pool_rivals(x: Array, size: tuple[int, int], kernel: int | None, masks: bool) -> Rivals:

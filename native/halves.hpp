@@ -39,7 +39,7 @@ class IntegerHalves {
         const __m256i pixels =
             _mm256_set_m128i(load<__m128i>(row + 2 * (at + bytes)), load<__m128i>(row + 2 * at));
         const auto pairs = as<Vector<Sum>>(_mm256_shuffle_epi8(pixels, side_by_side)) ^
-                           static_cast<Sum>(kBias | kBias << kBits);
+                           static_cast<Sum>(kBias * ((1U << kBits) + 1));
         sums += (pairs & kHighest<Unsigned>)+(pairs >> kBits);
       }
       const __m256i means = _mm256_shuffle_epi8(as<__m256i>(mean_of(sums)), low_parts);
@@ -67,8 +67,8 @@ class IntegerHalves {
 
   template <class Sums>
   static Sums mean_of(Sums sums) {
-    constexpr int kShift = Height == 2 ? 2 : 3;
-    const Sums is_odd = (sums >> kShift) & 1;
+    constexpr unsigned kShift = Height == 2 ? 2 : 3;
+    const Sums is_odd = (sums >> kShift) & Sum{1};
     return ((sums + Sum{Height - 1} + is_odd) >> kShift) ^ kBias;
   }
 

@@ -109,7 +109,7 @@ Index relabel_bytes([[maybe_unused]] const RelabelJob& job) {
   std::vector<std::uint8_t> parts;
   for (Index entry = 0; entry < job.table_size; ++entry) {
     table[job.old_labels[entry]] = job.new_labels[entry];
-    const std::uint8_t part = job.old_labels[entry] & 0xF0;
+    const std::uint8_t part = job.old_labels[entry] & 0xF0U;
     if (std::find(parts.begin(), parts.end(), part) == parts.end()) {
       parts.push_back(part);
     }

@@ -3,7 +3,7 @@
 // Labels change only along borders. So whole rows are compared first, and votes are counted only
 // in windows that have a change: in small ones by comparing all pairs of elements, a vector of
 // windows at a time, and in large ones with a tally. Halving has a loop of its own.
-#include <optional>
+#include <memory>
 #include <utility>
 
 #include "rows.hpp"
@@ -209,7 +209,7 @@ class Modes {
       mark_differences(row.at, rows[0].at, 0, channels_);
       mark_differences(row.at, rows[0].at - channels_, channels_, length);
       for (Index at = 0; job_.in.where != nullptr && at < length; ++at) {
-        changes_[at] |= static_cast<Bits>(job_.in.where[row.at + at]);
+        changes_[at] = job_.in.where[row.at + at] != 0 ? 1 : changes_[at];
       }
     }
   }
@@ -224,7 +224,7 @@ class Modes {
       store(changes + at, load<Vector<Bits>>(changes + at) | differences);
     }
     for (; at < end; ++at) {
-      changes[at] |= label_at(row + at) ^ label_at(other + at);
+      changes[at] = label_at(row + at) != label_at(other + at) ? 1 : changes[at];
     }
   }
 
@@ -329,7 +329,7 @@ class Modes {
 
   void vote_by_tally(const std::vector<Row>& rows) {
     if (!tally_) {
-      tally_.emplace();
+      tally_ = std::make_unique<Tally<Bits>>();
     }
     for (const Cell cell : mixed_) {
       tally_->clear();
@@ -389,7 +389,7 @@ class Modes {
   std::vector<Cell> mixed_;
   std::vector<Tap> taps_;
   std::vector<Ballots> ballots_;
-  std::optional<Tally<Bits>> tally_;
+  std::unique_ptr<Tally<Bits>> tally_;  // Made when a window first needs it.
   Index written_ = 0;
 };
 

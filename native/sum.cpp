@@ -188,7 +188,7 @@ class Summer {
     plan_windows();
     // A pitch that is no multiple of a page keeps the rows in different parts of the cache.
     pitch_ = (longest_ / kRoom + 2) / 2 * 2 * kRoom + kRoom;
-    memory_.resize((Skips ? 4 : 2) * batch_ * pitch_ + kStep);
+    memory_.resize((Skips ? 4 : 2) * batch_ * pitch_ / kStep);
   }
 
   void run() {
@@ -252,9 +252,7 @@ class Summer {
 
   // One of two buffers, which the steps read and write in turn.
   Sums<Real> buffer(Index number) {
-    const auto misalignment = reinterpret_cast<std::uintptr_t>(memory_.data()) % kVectorBytes;
-    Real* values = memory_.data() + (kVectorBytes - misalignment) / sizeof(Real);
-    values += number * batch_ * pitch_;
+    Real* const values = reinterpret_cast<Real*>(memory_.data()) + number * batch_ * pitch_;
     return {values, Skips ? values + 2 * batch_ * pitch_ : values};
   }
 
@@ -361,7 +359,7 @@ class Summer {
   std::vector<Chunk> chunks_;
   Index longest_ = 0;  // The most elements or results in a chunk's row.
   Index pitch_ = 0;
-  std::vector<Real> memory_;
+  std::vector<Reals> memory_;                  // As vectors, so that it is aligned.
   std::vector<Row> rows_;                      // Those of the waiting rows of results,
   std::array<Index, kStep + 1> first_rows_{};  // and where the rows of each begin.
   Index waiting_ = 0;

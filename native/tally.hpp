@@ -14,7 +14,7 @@ class Tally {
     Index place;  // The lowest at which the label was met.
   };
 
-  Tally() : slots_(Index{1} << bits_, kFree) {}
+  Tally() : slots_(std::size_t{1} << bits_, kFree) {}
 
   // In the order in which they were first met.
   const std::vector<Entry>& entries() const { return entries_; }
@@ -41,7 +41,7 @@ class Tally {
     std::size_t slot = static_cast<std::make_unsigned_t<Bits>>(label);
     if constexpr (kHashed) {
       constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-      slot = slot * kGoldenRatio >> (64 - bits_);
+      slot = slot * kGoldenRatio >> (64U - bits_);
       while (slots_[slot] != kFree && entries_[slots_[slot]].label != label) {
         slot = (slot + 1) & (slots_.size() - 1);
       }
@@ -55,7 +55,7 @@ class Tally {
     entry.label = label;
     entry.place = kHighest<Index>;
     if (kHashed && entries_.size() * kSlotsPerEntry > slots_.size()) {
-      slots_.assign(Index{1} << ++bits_, kFree);
+      slots_.assign(std::size_t{1} << ++bits_, kFree);
       for (std::size_t number = 0; number < entries_.size(); ++number) {
         slots_[slot_of(entries_[number].label)] = static_cast<std::uint32_t>(number);
       }
@@ -63,7 +63,7 @@ class Tally {
     return entry;
   }
 
-  int bits_ = kHashed ? 10 : 8 * sizeof(Bits);
+  unsigned bits_ = kHashed ? 10 : 8 * sizeof(Bits);
   std::vector<std::uint32_t> slots_;  // Each holds the number of an entry.
   std::vector<Entry> entries_;
 };

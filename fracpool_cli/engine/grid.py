@@ -56,7 +56,7 @@ class Grid:
                     f"the boundaries of axis {axis}, {_excerpt(cuts)}, must start at 0 and rise "
                     "to the axis's size"
                 )
-            ends = np.minimum(cuts[1:] + 1, cuts[-1]) if overlap else cuts[1:]
+            ends = np.append(cuts[1:-1] + 1, cuts[-1]) if overlap else cuts[1:]
             axes.append(Windows.listed(int(cuts[-1]), cuts[:-1], ends))
         if not axes:
             raise FracpoolError("the boundaries are empty; give one list for each axis")

@@ -28,6 +28,7 @@ from fracpool_cli.library.options import (
     pool_settings,
     warn,
 )
+from fracpool_cli.library.small_calls import pool_if_small
 from fracpool_cli.operations.grids import layers_for
 from fracpool_cli.operations.pool import PooledImage, pool_image
 from fracpool_cli.operations.rules import rules_for
@@ -203,6 +204,8 @@ def pool(
 def pool_array(
     x: Any, grid: Any, layout: str, masks: bool, keywords: Mapping[str, Any]
 ) -> Array | tuple[Array, Array]:
+    if (result := pool_if_small(x, grid, layout, masks, keywords)) is not None:
+        return result
     values, mask, empty = pooled_array(x, grid, layout, masks, keywords).arrays
     values = like_input(values, empty, x)
     return values if mask is None else (values, mask)

@@ -21,10 +21,12 @@ def is_bfloat16(dtype: DType) -> bool:
     return dtype == BFLOAT16 or dtype.type.__name__ == "bfloat16"
 
 
+@lru_cache
 def is_float(dtype: DType) -> bool:
     return issubclass(dtype.type, np.floating) or is_bfloat16(dtype)
 
 
+@lru_cache
 def infinity_bits(dtype: DType) -> int:
     """For a float dtype of at most 8 bytes. Any higher magnitude is NaN."""
     return 0x7F80 if is_bfloat16(dtype) else _INFINITY_BITS[dtype.itemsize]
@@ -50,7 +52,9 @@ def native(dtype: DType) -> DType:
 
 def packed(array: Array) -> Array:
     """`array` itself if it is contiguous and in native byte order, or such a copy."""
-    return array.astype(native(array.dtype), order="C", copy=False)
+    if array.flags.c_contiguous and array.dtype.isnative:
+        return array
+    return array.astype(native(array.dtype), order="C")
 
 
 def as_numbers(array: Array) -> Array:

@@ -194,7 +194,7 @@ def _bits(x: Array) -> Array:
 
 def _arguments(block: Block, rule: Rule) -> tuple[Array, Array | None, tuple[object, ...]]:
     """The elements as bits, their marks, and the facts that say how to read the bits."""
-    x, where = block.packed()
+    x, where = packed(block.x), None if block.where is None else packed(block.where)
     dtype = x.dtype
     infinity = infinity_bits(dtype) if is_float(dtype) else 0
     if dtype.kind == "b":

@@ -5,28 +5,20 @@ Such an array takes a few microseconds to pool, which is far less than the usual
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.arrays.indices import Cutout
-from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
+from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
 from fracpool_cli.engine.grid import Grid, axes_of
+from fracpool_cli.engine.grids.windows import Windows
 
 _MOST_ELEMENTS = 1 << 18
 _MOST_OVERLAP = 16
-
-
-class _Plane(NamedTuple):
-    """The pooled axes of an array: their numbers, their lengths and their strides in a mask."""
-
-    axes: tuple[int, ...]
-    size: tuple[int, ...]
-    strides: tuple[int, ...]
 
 
 def is_small(x: Array) -> bool:
@@ -42,29 +34,32 @@ def pool_small(
 
     None if the grid or the layout does not fit `x`, or if the windows call for more planning.
     """
-    plane, windows = _plane_of(x.shape, layout), axes_of(grid)
-    if plane is None or len(windows) != len(plane.axes):
+    if (plan := _plan(axes_of(grid), x.shape, layout)) is None:
         return None
-    shape, cuts, overlap = list(x.shape), [], 1.0
-    for axis, size, stride, own in zip(*plane, windows, strict=True):
-        if own.size != size:
-            return None
-        starts, ends = own.whole
-        shape[axis] = own.count
-        cuts.append(Cut(axis, starts, ends, stride))
-        overlap *= (ends.item(0) - starts.item(0)) * own.count / size
-    if overlap > _MOST_OVERLAP:
-        return None
-    values = np.empty(shape, x.dtype)
+    (shape, cuts), dtype = plan, x.dtype
+    values = np.empty(shape, dtype)
     mask = np.empty(shape, np.int32) if masks else None
-    rule = Rule.of(x.dtype, None, None)
-    backend_for(x.dtype).pool_windows(Block(x, None), cuts, 0, rule, highest, values, mask)
+    rule = Rule.of(dtype, None, None)
+    backend_for(dtype).pool_windows(Block(x, None), cuts, 0, rule, highest, values, mask)
     return values, mask
 
 
-@lru_cache
-def _plane_of(shape: tuple[int, ...], layout: str) -> _Plane | None:
-    if len(shape) != len(layout):
+@lru_cache(maxsize=64)
+def _plan(
+    windows: tuple[Windows, ...], shape: tuple[int, ...], layout: str
+) -> tuple[list[int], list[Cut]] | None:
+    """The result's shape, and the cuts."""
+    axes = pooled_axes(layout)
+    if len(shape) != len(layout) or len(windows) != len(axes):
         return None
-    size = pooled_size(shape, layout)
-    return _Plane(pooled_axes(layout), size, Cutout.around(size).strides)
+    pooled, cuts, overlap = list(shape), [], 1.0
+    stride = math.prod([shape[axis] for axis in axes])
+    for axis, own in zip(axes, windows, strict=True):
+        if own.size != shape[axis]:
+            return None
+        starts, ends = own.whole
+        pooled[axis] = own.count
+        stride //= own.size
+        cuts.append(Cut(axis, starts, ends, stride))
+        overlap *= (ends.item(0) - starts.item(0)) * own.count / own.size
+    return (pooled, cuts) if overlap <= _MOST_OVERLAP else None

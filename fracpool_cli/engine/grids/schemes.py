@@ -15,6 +15,8 @@ from fracpool_cli.engine.grids.seeds import draw_subset
 from fracpool_cli.engine.grids.windows import AT_ONCE, Windows
 from fracpool_cli.settings.schemes import SCHEMES
 
+_SHORT_AXIS = 256
+
 Cuts = Callable[[int, int], Array]
 """Gives a new int64 array of the cuts numbered `first` up to `last`."""
 
@@ -53,10 +55,8 @@ def _paddle(spec: AxisSpec) -> Windows:
         return _with_kernel(spec, spec.kernel, np.float32, pin_last=False)
     alpha = np.float32(spec.n) / np.float32(spec.m)
     u = np.float32(spec.u) * u_scale(spec.n, spec.m, alpha, np.float32)
-    rounded = _rounded_cuts(alpha, u)
-    windows = _disjoint(spec, rounded, overlap=False)
-    if windows.widths[0] > 0:
-        return _disjoint(spec, rounded, overlap=True) if spec.overlap else windows
+    if (windows := _rounded_windows(spec, _rounded_cuts(alpha, u), pin_last=False)) is not None:
+        return windows
     exact = _floor_cuts(spec.n, spec.m, _scaled_exact_u(spec))
     return _disjoint(spec, exact, spec.overlap).evenly_spaced()
 
@@ -111,19 +111,46 @@ def _with_kernel(
     if spec.m == 1:
         return _single(spec.n, room if pin_last else 0, kernel)
     rounded = _rounded_cuts(real(room) / real(spec.m - 1), real(spec.u))
-    windows = _fixed(spec, kernel, rounded, pin_last)
-    # The last window is placed by a rule of its own. Rounding may push the one before it too far.
-    starts, _ = windows.between(spec.m - 2, spec.m - 1)
-    if starts.item() <= (room if pin_last else spec.n - 1):
+    if (windows := _rounded_windows(spec, rounded, pin_last)) is not None:
         return windows
     return _fixed(spec, kernel, _floor_cuts(room, spec.m - 1, _exact(spec.u)), pin_last)
+
+
+def _rounded_windows(spec: AxisSpec, cuts: Cuts, pin_last: bool) -> Windows | None:
+    """The windows at cuts that floats gave, or None if rounding has spoilt one."""
+    cut = AxisCut(*spec[:4])
+    if cut.m > _SHORT_AXIS:
+        return _if_sound(cut, cuts, pin_last)
+    return _recent_windows(cut, cuts(0, cut.m + 1).tobytes(), pin_last)
+
+
+@lru_cache(maxsize=256)
+def _recent_windows(cut: AxisCut, packed_cuts: bytes, pin_last: bool) -> Windows | None:
+    """Whatever `u` is, a short axis has few different grids, so they soon come again."""
+    listed = np.frombuffer(packed_cuts, np.int64)
+    return _if_sound(cut, lambda first, last: listed[first:last].copy(), pin_last)
+
+
+def _if_sound(cut: AxisCut, cuts: Cuts, pin_last: bool) -> Windows | None:
+    if cut.kernel is None:
+        windows = _disjoint(cut, cuts, overlap=False)
+        if windows.widths[0] < 1:
+            return None
+        return _disjoint(cut, cuts, overlap=True) if cut.overlap else windows
+    # The last window is placed by a rule of its own. Rounding may push the one before it too far.
+    latest_start = cut.n - cut.kernel if pin_last else cut.n - 1
+    if cuts(cut.m - 2, cut.m - 1).item() > latest_start:
+        return None
+    return _fixed(cut, cut.kernel, cuts, pin_last)
 
 
 def _single(n: int, start: int, kernel: int) -> Windows:
     return Windows.listed(n, np.array([start]), np.array([start + kernel]))
 
 
-def _disjoint(spec: AxisSpec, cuts: Cuts, overlap: bool, from_zero: bool = True) -> Windows:
+def _disjoint(
+    spec: AxisCut | AxisSpec, cuts: Cuts, overlap: bool, from_zero: bool = True
+) -> Windows:
     def bounds(first: int, last: int) -> tuple[Array, Array]:
         edges = cuts(first, last + 1)
         if edges[-1] > spec.n:
@@ -137,7 +164,7 @@ def _disjoint(spec: AxisSpec, cuts: Cuts, overlap: bool, from_zero: bool = True)
     return Windows(spec.n, spec.m, bounds)
 
 
-def _fixed(spec: AxisSpec, kernel: int, cuts: Cuts, pin_last: bool) -> Windows:
+def _fixed(spec: AxisCut | AxisSpec, kernel: int, cuts: Cuts, pin_last: bool) -> Windows:
     def bounds(first: int, last: int) -> tuple[Array, Array]:
         starts = cuts(first, last)
         if last == spec.m and (pin_last or starts[-1] >= spec.n):
@@ -171,8 +198,13 @@ def _rounded_cuts(alpha: Any, u: Any) -> Cuts:
     """`trunc((i + u) * alpha) - trunc(u * alpha)`, each step in the float type of `alpha`."""
 
     def cuts(first: int, last: int) -> Array:
-        scaled: Array = (np.arange(first, last).astype(alpha.dtype) + u) * alpha
-        return scaled.astype(np.int64) - int(u * alpha)
+        scaled = np.arange(first, last).astype(alpha.dtype)
+        scaled += u
+        scaled *= alpha
+        truncated = scaled.astype(np.int64)
+        if shift := int(u * alpha):
+            truncated -= shift
+        return truncated
 
     return cuts
 

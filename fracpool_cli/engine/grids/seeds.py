@@ -29,6 +29,11 @@ def draw_u(seed: int, layer: int, axis: int) -> float:
     return (int(_raw(seed, layer, axis, 1)[0]) % (_U_STEPS - 1) + 1) / _U_STEPS
 
 
+def fresh_u() -> float:
+    """A `u` like those of `draw_u`, for a caller who can never ask for its seed."""
+    return (int.from_bytes(os.urandom(8)) % (_U_STEPS - 1) + 1) / _U_STEPS
+
+
 def draw_plane_u(seed: int, shape: Sequence[int]) -> Array:
     """An array of `u`, such as one for each plane and axis. Its first is that of `draw_u`."""
     steps = _raw(seed, 0, 0, math.prod(shape)) % (_U_STEPS - 1) + 1

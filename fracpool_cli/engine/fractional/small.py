@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
@@ -23,7 +23,7 @@ _MOST_OVERLAP = 16
 
 def is_small(x: Array) -> bool:
     """True for a few contiguous numbers of an ordinary dtype."""
-    is_ordinary = x.dtype.kind in "fiu" and x.dtype.isnative
+    is_ordinary = (x.dtype.kind in "iu" or is_float(x.dtype)) and x.dtype.isnative
     return is_ordinary and 0 < x.size <= _MOST_ELEMENTS and x.flags.c_contiguous
 
 

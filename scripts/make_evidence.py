@@ -1,6 +1,6 @@
 """Draw sample_images/evidence: `python scripts/make_evidence.py`.
 
-A harbour scene, the names of twelve classes, and a map of scores for each, as the last layer of a
+A harbour scene, the names of ten classes, and a map of scores for each, as the last layer of a
 classifier would give. No network made the maps. Each is high on its own object, low on the objects
 that rule it out, and noisy everywhere.
 """
@@ -36,8 +36,6 @@ CLASSES: dict[str, tuple[dict[str, float], float]] = {
     "lighthouse": ({"lighthouse": 11, "house": 2, "balloon": -7}, 0),
     "parachute": ({"balloon": 4.5, "boat": 1, "cliff": -3}, -0.5),
     "sailboat": ({"boat": 11.5, "lighthouse": -7}, 0),
-    "tractor": ({"boat": -2, "balloon": -2}, -1.5),
-    "volcano": ({"cliff": 1.5, "lighthouse": -3}, -1.2),
     "windmill": ({"lighthouse": 3.5, "boat": 1, "balloon": -3.5}, -0.6),
 }
 

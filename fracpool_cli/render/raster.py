@@ -51,7 +51,7 @@ def _paint(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene, dx: int,
                 draw.line((x0 + dx, y0 + dy, x1 + dx, y1 + dy), colour, width)
             case Text(x, y, text, size, colour, align, halo):
                 shown, font = typeset(text, size)
-                stroke = 3 if halo else 0
+                stroke = 2 if halo else 0
                 at = x + dx, y + dy
                 draw.text(
                     at, shown, colour, font, align + "m", stroke_width=stroke, stroke_fill=halo

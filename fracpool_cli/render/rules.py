@@ -82,11 +82,16 @@ def rule_sentences(view: PoolView) -> list[str]:
     sentences = []
     if view.settings.ranks_classes:
         sentences += _class_sentences(view)
-    negative = view.statistics.negative_scale
-    if any(negative) and view.settings.reduction.compares_values:
-        whose = "The file's scale" if all(negative) else "Some channels' scale"
-        sentences.append(f"{whose} is negative, so a lower stored number is a larger value.")
+    if view.settings.reduction.compares_values:
+        sentences += scale_sentences(view.statistics.negative_scale)
     return sentences
+
+
+def scale_sentences(negative_scale: tuple[bool, ...]) -> list[str]:
+    if not any(negative_scale):
+        return []
+    whose = "The file's scale" if all(negative_scale) else "Some channels' scale"
+    return [f"{whose} is negative, so a lower stored number is a larger value."]
 
 
 def _class_sentences(view: PoolView) -> list[str]:

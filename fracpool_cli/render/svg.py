@@ -47,7 +47,7 @@ def _elements(scene: Scene) -> Iterator[str]:
                 paint = f'fill="{hex_colour(colour)}"'
                 if halo:
                     paint += (
-                        f' stroke="{hex_colour(halo)}" stroke-width="6" stroke-linejoin="round"'
+                        f' stroke="{hex_colour(halo)}" stroke-width="4" stroke-linejoin="round"'
                     )
                     paint += ' paint-order="stroke"'
                 yield (

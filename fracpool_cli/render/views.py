@@ -146,6 +146,8 @@ class WeldonView:
     """The image that a map covers, or the thumbnail of the slide that the tiles are from."""
     photo_scale: float = 1
     """The slide's pixels for each of the thumbnail's. A tile's x and y are its top left corner."""
+    negative_scale: tuple[bool, ...] = ()
+    """As in `ImageStatistics`: where the lowest stored numbers ranked as the highest values."""
 
     @property
     def noun(self) -> str:

@@ -10,7 +10,7 @@ from fracpool_cli.settings.validation import check_choice
 
 STILL_FORMATS = ("png", "svg")
 PICTURE_FORMATS = (*STILL_FORMATS, "html")
-VIEW, INDEX = "view.html", "index.html"
+INDEX = "index.html"
 
 
 @dataclass(frozen=True)
@@ -41,34 +41,3 @@ class PictureSettings:
         if ends is not None and not (len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf):
             given = ",".join(f"{end:g}" for end in ends)
             raise UsageError(f"range {given} must be two finite numbers, the lower first")
-
-    @property
-    def shows_winners(self) -> bool:
-        return self.overlay or self.view
-
-    def stills(self, mask_map: bool) -> list[str]:
-        """The kinds of still picture that these settings ask for, with or without a mask map."""
-        figures = []
-        if mask_map:
-            figures.append("mask")
-        if self.overlay:
-            figures.append("overlay")
-        return [f"{name}.{form}" for name in figures for form in self.picture_formats or ("png",)]
-
-    def kinds(self, mask_map: bool) -> list[str]:
-        """The still pictures, and the page."""
-        stills = self.stills(mask_map)
-        if self.picture_formats and not stills:
-            raise UsageError("--picture-format is for overlays and mask maps; add --overlay")
-        if self.bare and not stills:
-            raise UsageError("--bare is for overlays and mask maps; add --overlay")
-        if self.view:
-            return [*stills, VIEW]
-        for value, purpose in (
-            (self.zoom, "--zoom chooses a picture's region"),
-            (self.value_range, "--range fixes a picture's colour scale"),
-            (self.show_channel, "--show-channel chooses a picture's channel"),
-        ):
-            if value is not None and not stills:
-                raise UsageError(f"{purpose}; add --overlay or --view")
-        return stills

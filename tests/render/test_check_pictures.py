@@ -50,3 +50,57 @@ def test_a_result_of_another_shape_still_gets_the_verdict(fracpool, visit):
     verdict = fracpool(f"check x.npy t.npy -s 4x5 --seed 1 {DRAWN}", status=3).out.splitlines()[0]
     assert verdict.lower() in visit("out/x.check.view.html").text(".notice").lower()
     assert verdict.lower() in " ".join(texts("out/x.check.overlay.svg")).lower()
+
+
+def test_both_pages_keep_where_and_first(fracpool, visit):
+    np.save("x.npy", X)
+    for options, theirs in (
+        ("-s 4x5 --seed 1", fp.pool(X, fp.make_grid((10, 12), (4, 5), seed=1))),
+        ("-k 2", fp.weldon_pool(X, 2, data_format="NCHW")),
+    ):
+        theirs.flat[7] += 1
+        np.save("t.npy", theirs)
+        report = fracpool(f"check x.npy t.npy {options} {DRAWN}", status=3).out.splitlines()
+        said = visit("out/x.check.view.html").text(".verdict").lower()
+        for start in ("where", "first"):
+            assert " ".join(next(line for line in report if line.startswith(start)).split()) in said
+
+
+def test_wrong_padding_is_the_first_difference(fracpool, visit):
+    x = np.float32([3, 1, 2])
+    np.save("x.npy", x)
+    np.save("t.npy", np.nan_to_num(fp.weldon_pool(x, 5, data_format="L", pad_short=True)))
+    fracpool(f"check x.npy t.npy -k 5 --pad-short {DRAWN}", status=3)
+    reader = visit("out/x.check.view.html")
+    assert reader.text(".difference p") == (
+        "Difference 1 of 4: rank 4 of the highest. Ours is NaN (padding). Theirs is 0."
+    )
+    assert reader.text(".highest li:nth-child(4)") == "4 NaN padding Theirs differs: 0"
+    reader.click("Next difference")
+    reader.click("Next difference")
+    assert "Difference 3 of 4: rank 4 of the lowest" in reader.text(".difference")
+    assert "Theirs is 0" in " ".join(texts("out/x.check.overlay.svg"))
+
+
+def test_a_difference_past_the_listed_ranks_is_opened(fracpool, visit):
+    x = np.random.default_rng(0).permutation(6000).reshape(3000, 2).astype(np.float32)
+    theirs = fp.weldon_pool(x, 1200, data_format="LC")
+    ours, theirs[0, 1200 + 1100] = theirs[0, 1200 + 1100], -7
+    np.save("x.npy", x)
+    np.save("t.npy", theirs)
+    fracpool(f"check x.npy t.npy -k 1200 --layout LC {DRAWN}", status=3)
+    reader = visit("out/x.check.view.html")
+    said = reader.text(".difference")
+    assert f"channel 1, rank 1,101 of the highest. Ours is {ours:g}" in said
+    assert "Theirs is -7." in said and float(reader.value) == ours
+
+
+def test_their_score_is_shown_only_with_its_own_k(fracpool, visit):
+    np.save("x.npy", np.arange(20.0))
+    np.save("t.npy", [[77.0]])
+    fracpool(f"check x.npy t.npy -k 3 --score {DRAWN}", status=3)
+    reader = visit("out/x.check.view.html")
+    assert "77" in reader.text(".outcome")
+    reader.set("k", 0)
+    assert "77" not in reader.text(".ranks")
+    assert "the score at k = 3. Ours is 9.5. Theirs is 77." in reader.text(".difference")

@@ -122,7 +122,7 @@ def test_only_a_channel_called_alpha_shows_through(fracpool):
         ("--range 0,1", "add --overlay or --view"),
         ("--view --range 3,1", "the lower first"),
         ("--view --range nan,1", "finite"),
-        ("--view --range 1", "two numbers"),
+        ("--view --range 1", "two finite numbers"),
         ("--view --picture-format svg", "add --overlay"),
         ("--overlay --picture-format html", "use --view"),
         ("--overlay --picture-format gif", "png"),

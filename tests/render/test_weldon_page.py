@@ -124,7 +124,7 @@ def test_a_cohorts_index_also_after_resuming(fracpool, visit):
     assert reader.page.locator(".card h2").all_inner_texts() == [*names[2::-1], names[3]]
     reader.page.get_by_role("link", name=names[0]).click()
     reader.page.locator(".ranks").wait_for()
-    assert reader.text("h1") == names[0]
+    assert reader.text("h1") == f"in/{names[0]}"
     reader.page.go_back()
     reader.page.locator(".cards").wait_for()
     assert reader.text(".card:first-child h2") == names[2]

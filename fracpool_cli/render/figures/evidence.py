@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.figures import page, ranks
@@ -20,6 +21,7 @@ from fracpool_cli.render.interest import ranked_plane
 from fracpool_cli.render.photos import Extent, photo_extent, photo_pixels, photo_size
 from fracpool_cli.render.planes import Choice, Patch, Planes, projected
 from fracpool_cli.render.previews import downsampled
+from fracpool_cli.render.rules import scale_sentences, weldon_ranked_by
 from fracpool_cli.render.scene import Bitmap, Fill, Rect, Scene
 from fracpool_cli.render.scores import channel_scores
 from fracpool_cli.render.style import GREY, INK, NO_TILE, PAPER, distinct_texts, shortened
@@ -192,7 +194,7 @@ def evidence_scene(view: WeldonView) -> Scene:
     scenes = []
     if panels.photo is not None and view.photo is not None:
         photo = Scene(panels.width, panels.height).add(Bitmap(0, 0, panels.photo))
-        scenes.append(_headed("Image", view.photo.name, photo))
+        scenes.append(_headed("Image", f"{size_text(photo_size(view.photo))} pixels", photo))
     texts = distinct_texts([channel.score for channel in drawn], 4)
     for channel, score in zip(drawn, texts, strict=True):
         number = view.channels[channel.column]
@@ -215,6 +217,9 @@ def evidence_scene(view: WeldonView) -> Scene:
     legend += special_keys(panels.scale)
     title = f"{shortened(view.source.name)}: {_subject(view, len(drawn))}"
     remarks = [_score_text(view, sides, noun), choice.sample_caption]
+    if ranked_by := weldon_ranked_by(view):
+        remarks.append(f"Ranked by {ranked_by}.")
+    remarks += scale_sentences(view.negative_scale)
     if len(planes.size) > 2:
         remarks.append("Each map is the maximum over its slices.")
     return page.page(title, [" ".join(filter(None, remarks)), *view.verdict], body, legend)

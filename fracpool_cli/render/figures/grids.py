@@ -20,6 +20,7 @@ from fracpool_cli.render.views import GridStack, GridView
 _WIDTH, _COLUMNS = 2000, 4
 _LARGEST_SIDE = 800
 _TINTS = ((228, 241, 251), RULERS[0])
+_SHARED_TINT = (208, 194, 236)
 
 
 def grids_scene(view: GridView, title: str | None = None) -> Scene:
@@ -30,7 +31,10 @@ def grids_scene(view: GridView, title: str | None = None) -> Scene:
         else math.ceil(len(stacks) / math.ceil(len(stacks) / _COLUMNS))
     )
     side = min(_WIDTH // columns - 100, _LARGEST_SIDE)
-    panels, all_marks = zip(*(_panel(stack, stacks[0], side) for stack in stacks), strict=True)
+    # Only grids of one size are compared. A grid has no differences from itself.
+    comparable = len({stack.layers[-1].output_size for stack in stacks}) == 1
+    drawn = [_panel(stack, stacks[0] if comparable else stack, side) for stack in stacks]
+    panels, all_marks = zip(*drawn, strict=True)
     rows = [page.row(panels[first : first + columns]) for first in range(0, len(panels), columns)]
     legend = [
         page.key("frame", BLUE, "window"),
@@ -39,7 +43,7 @@ def grids_scene(view: GridView, title: str | None = None) -> Scene:
     if any(marks.has_gaps for marks in all_marks):
         legend.append(page.key("hatch", GREY, "in no window"))
     if any(marks.shared_bands() for marks in all_marks):
-        legend.append(page.key("fill", RULERS[0], "in two windows"))
+        legend.append(page.key("fill", _SHARED_TINT, "in two windows"))
     if any(_frames_examples(marks) for marks in all_marks):
         legend.append(
             page.key("frame", EXAMPLES[0], "three neighbouring windows; stacked bars overlap")
@@ -60,12 +64,7 @@ def _panel(stack: GridStack, first: GridStack, side: int) -> tuple[Scene, Marks]
     *depths, y, x = drawn_axes(stack.layers)
     flat = len(stack.layers[0].input_size) == 1
     *first_depths, first_y, first_x = drawn_axes(first.layers)
-    compared = (
-        (first_y, first_x)
-        if stack.layers[-1].output_size == first.layers[-1].output_size
-        else (None, None)
-    )
-    scene, marks = _lattice(y, x, compared, 1400 if flat else side, side)
+    scene, marks = _lattice(y, x, (first_y, first_x), 1400 if flat else side, side)
     remarks = [f"coverage {percent(total_coverage(stack.layers))}"]
     region = marks.lattice.y.elements, marks.lattice.x.elements
     if tuple(map(len, region)) != (y.windows.size, x.windows.size):
@@ -78,8 +77,7 @@ def _panel(stack: GridStack, first: GridStack, side: int) -> tuple[Scene, Marks]
         scene,
     ]
     for depth, first_depth in zip(depths, first_depths, strict=True):
-        against = None, first_depth if compared[1] else None
-        strip, _ = _lattice(AxisMarks(Windows.identity(1)), depth, against, side, side)
+        strip, _ = _lattice(AxisMarks(Windows.identity(1)), depth, (None, first_depth), side, side)
         parts.append(page.titled("depth", strip))
     return page.column(parts, 4), marks
 
@@ -96,7 +94,7 @@ def _lattice(
     lattice = Lattice.fitted((rows, columns), width, height)
     marks, scene = Marks(lattice, y, x, first=first), lattice.blank()
     scene.add(Fill(lattice.bounds, _TINTS[0]))
-    scene.add(*(Fill(band, _TINTS[1]) for band in marks.shared_bands()))
+    scene.add(*(Fill(band, _SHARED_TINT) for band in marks.shared_bands()))
     if marks.legible and not (marks.overlapping or marks.weighted):
         for row, column in itertools.product(marks.rows, marks.columns):
             if (row + column) % 2:

@@ -30,7 +30,8 @@ def column(scenes: Sequence[Scene], gap: int = GAP) -> Scene:
 
 def line(text: str, size: int = TEXT, colour: Colour = INK) -> Scene:
     height = round(1.35 * size)
-    return Scene(text_width(text, size), height).add(Text(0, height // 2, text, size, colour))
+    scene = Scene(text_width(text, size), height)
+    return scene.add(Text(0, height // 2, text, size, colour)) if text else scene
 
 
 def paragraph(text: str, width: int, size: int = TEXT, colour: Colour = INK) -> Scene:

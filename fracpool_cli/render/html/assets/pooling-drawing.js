@@ -33,7 +33,7 @@ export function drawInput(view, state) {
     numbersIn(span).map((at) => result.axes.at(axis - 2).extent(at));
   const windows = legible ? outputs.map(windowsOf) : [[], []];
   if (planes.input) source.drawPlane(view, planes.input);
-  else drawBlank(view, windows, outputs, true);
+  else drawBlank(view, result.sharesEdges ? [[], []] : windows, outputs, true);
   const showsNumbers = planes.input?.showsNumbers(view);
   const isUnread = shown.gaps ? drawGaps(view, state) : () => false;
   const transparent = showsNumbers ? dimTransparent(view, state) : [];

@@ -28,6 +28,7 @@ from tests.render.browser import chromium, position, settle
 
 ROOT = Path(__file__).resolve().parent.parent
 RATIOS = ("cbrt2", "sqrt2", "2", "sqrt5")
+FULL_COLOUR = ("harbour.overlay.png", "viewer-evidence.png", "tiles.overlay.png", "index.png")
 
 
 class Shot(NamedTuple):
@@ -41,9 +42,11 @@ class Shot(NamedTuple):
 SHOTS = {
     "viewer": Shot("digits.view.html", (1, 1)),
     "viewer-scene": Shot("balloon.view.html", (10, 44), "dark"),
-    "viewer-island": Shot("island.view.html", (20, 40), size=(1200, 740)),
+    "viewer-island": Shot("island.view.html", (20, 40)),
     "viewer-tiles": Shot("cohort/slide-a.view.html", size=(1200, 760)),
-    "index": Shot("cohort/index.html", theme="dark", size=(860, 410)),
+    "viewer-evidence": Shot("harbour.view.html", size=(1300, 760)),
+    "viewer-area": Shot("area.view.html", (1, 1), size=(1300, 680)),
+    "index": Shot("cohort/index.html", theme="dark", size=(860, 420)),
 }
 
 
@@ -95,8 +98,10 @@ def photograph() -> None:
 
 
 def publish(name: str, target: Path) -> None:
-    """With 256 colours, a PNG takes a third of the room."""
-    if target.suffix == ".png":
+    """With 256 colours, a PNG takes a third of the room. Smooth heat maps need more."""
+    if name in FULL_COLOUR:
+        Image.open(name).convert("RGB").save(target, optimize=True)
+    elif target.suffix == ".png":
         image = Image.open(name).convert("RGB")
         image.quantize(method=Image.Quantize.MEDIANCUT).save(target, optimize=True)
     else:

@@ -146,7 +146,7 @@ def _conversions(variable: Any) -> tuple[str, ...]:
     if "scale_factor" not in told and "add_offset" not in told:
         return ()
     scale, offset = told.get("scale_factor", 1), told.get("add_offset", 0)
-    return (f"{variable.dtype.name} scaled by {scale} and offset by {offset}",)
+    return (f"{variable.dtype.name} scaled by {scale!s} and offset by {offset!s}",)
 
 
 def _selected(source: _Source, selection: Selection, settings: ReadSettings) -> Image:

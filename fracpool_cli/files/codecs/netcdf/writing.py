@@ -28,9 +28,7 @@ _CHUNK_ELEMENTS = 1 << 18
 
 
 def obstacle(header: Header) -> str | None:
-    return (
-        None if isinstance(header.metadata, NetcdfMetadata) else "an array without its dimensions"
-    )
+    return None if isinstance(header.metadata, NetcdfMetadata) else "an input that is not netCDF"
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:

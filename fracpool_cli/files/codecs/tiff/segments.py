@@ -11,7 +11,6 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.codecs.png.frames import decode_bare
 from fracpool_cli.files.codecs.tiff.pages import Page, row_bytes
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.settings.files import ReadSettings
@@ -139,6 +138,8 @@ def unpack(ifd: Any, data: bytes, index: int) -> Array:
         )
         return np.asarray(bands[None])
     if ifd.compression == _PNG:
+        from fracpool_cli.files.codecs.png.frames import decode_bare
+
         return np.atleast_3d(decode_bare(data))[None]
     values: Array = ifd.decode(data, index, jpegtables=ifd.jpegtables, jpegheader=ifd.jpegheader)[0]
     return values

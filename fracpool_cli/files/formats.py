@@ -46,6 +46,8 @@ class Format(NamedTuple):
     holds: Holds = Holds()
     keyed: bool = False
     """True if `--key` picks one of several images in it."""
+    container: bool = False
+    """True if it holds named arrays or columns, which further options pick among."""
     own_default: bool = False
     """True if an input of this format gives a result of this format."""
     gzipped: bool = False
@@ -86,16 +88,18 @@ FORMATS = (
            "jp2 j2k j2c jpx"),
     Format("avif", "AVIF", "heif", _BRAND + rb"avi[fs]", "avif"),
     Format("heic", "HEIC", "heif", _BRAND + rb"(?:hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
-    Format("npz", ".npz", "npz", rb"PK\x03\x04|PK\x05\x06", "npz", keyed=True),
+    Format("npz", ".npz", "npz", rb"PK\x03\x04|PK\x05\x06", "npz",
+           keyed=True, container=True),
     Format("safetensors", ".safetensors", "safetensors", rb'.{4}\0{4}\{\s*["}]', "safetensors",
-           "safetensors", Holds([*_NUMBERS, "bool", "bfloat16"]), keyed=True),
+           "safetensors", Holds([*_NUMBERS, "bool", "bfloat16"]),
+           keyed=True, container=True),
     Format("raw", "raw data (with --shape and --dtype)", "raw", b"", "", "bin raw"),
     Format("c", "", "c_header", b"", "", "h", Holds([*_NUMBERS, "bool", "bfloat16"])),
     Format("hdf5", "HDF5", "hdf5", _HDF5, "h5 hdf5", "h5 hdf5",
-           Holds([*_NUMBERS, "bool"], keeps=("nodata",)), keyed=True),
+           Holds([*_NUMBERS, "bool"], keeps=("nodata",)), keyed=True, container=True),
     Format("netcdf", "netCDF", "netcdf", rb"CDF[\1\2\5]", "nc nc4", "nc",
-           Holds(_SCIENTIFIC, keeps=("nodata",)), keyed=True, own_default=True),
-    Format("matlab", "MATLAB", "matlab", rb"MATLAB 5", "mat", keyed=True),
+           Holds(_SCIENTIFIC, keeps=("nodata",)), keyed=True, container=True, own_default=True),
+    Format("matlab", "MATLAB", "matlab", rb"MATLAB 5", "mat", keyed=True, container=True),
     Format("nifti", "NIfTI", "nifti", _NIFTI, "nii", "nii nifti", _VOLUME, own_default=True),
     Format("nifti.gz", "NIfTI", "nifti", _NIFTI, "nii.gz", "nii.gz", _VOLUME,
            own_default=True, gzipped=True),
@@ -103,7 +107,7 @@ FORMATS = (
            _SKY, keyed=True, own_default=True),
     Format("fits.gz", "FITS", "fits", _FITS, "fits.gz fit.gz fts.gz", "fits.gz fit.gz fts.gz", _SKY,
            keyed=True, own_default=True, gzipped=True),
-    Format("csv", "CSV", "csv", b"", "", keyed=True),
+    Format("csv", "CSV", "csv", b"", "", keyed=True, container=True),
 )
 # fmt: on
 NAMED = {row.name: row for row in FORMATS}

@@ -79,9 +79,9 @@ def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image
     if settings.key is not None and not row.keyed:
         keyed = titles(each for each in FORMATS if each.keyed)
         raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
-    if settings.group_by is not None and not row.keyed:
+    if settings.group_by is not None and not row.container:
         raise FracpoolError(f"--group-by names a column of a CSV file, but this is {row.name}")
-    if settings.valid is not None and not row.keyed:
+    if settings.valid is not None and not row.container:
         raise FracpoolError(f"--valid names an array beside the features, but this is {row.name}")
     image = _decoded(row.name, _read, file, row, settings)
     stack.callback(image.close)

@@ -232,3 +232,9 @@ def test_a_public_file_covers_the_same_place(fracpool, path):
                     np.testing.assert_allclose(after, before, rtol=1e-6, atol=1e-4)
                 expected = pooled(values_of(path, key), windows())
                 assert_same_masked(values_of("y.nc", key), expected)
+
+
+def test_a_bag_takes_its_valid_instances_from_another_variable(fracpool):
+    netcdf(t=(("y", "x"), [[1.0, 5], [9, 9], [2, 6]]), ok=(("y",), np.array([1, 0, 1], "i1")))
+    fracpool("weldon x.nc --key t --valid ok -k 1 -o y.npy")
+    assert np.load("y.npy").ravel().tolist() == [2, 6, 1, 5]

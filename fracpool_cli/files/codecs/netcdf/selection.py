@@ -27,14 +27,14 @@ class Selection(NamedTuple):
 
 def select(found: Mapping[str, Any], settings: ReadSettings) -> Selection | None:
     """None if the variable is a plain array, whose axes a layout names."""
+    if settings.layout is not None or _is_for_bags(settings):
+        return None
     coordinates = structure.coordinate_keys(found)
     data = {key: each for key, each in found.items() if key not in coordinates and each.ndim}
     if settings.key is not None:
         key = existing_key(settings.key, list(found), "--key")
         data = {key: found[key]}
     numeric = {key: each for key, each in data.items() if structure.is_numeric(each)}
-    if settings.layout is not None:
-        return None
     grids = {key: _pooled_dimensions(each, found, settings.axes) for key, each in numeric.items()}
     if not any(grids.values()):
         _refuse_unless_plain(numeric, found, settings.axes)
@@ -54,6 +54,12 @@ def select(found: Mapping[str, Any], settings: ReadSettings) -> Selection | None
         _letters(found[first], found, pooled),
         tuple(key for key in affected if key not in usable),
     )
+
+
+def _is_for_bags(settings: ReadSettings) -> bool:
+    """True if further variables are named, as the coordinates or ranks of a bag's instances."""
+    names = (settings.valid, settings.rank_key)
+    return settings.names_bags or isinstance(settings.coords, str) or any(names)
 
 
 def _has_distinct_dimensions(variable: Any) -> bool:

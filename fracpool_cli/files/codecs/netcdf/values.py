@@ -42,6 +42,8 @@ class Storage(NamedTuple):
             values = self.scaling.to_stored(np.where(absent, np.nan, values))
         if self.fill is not None:
             values = np.where(absent, values.dtype.type(self.fill), values)
+        if values.dtype.kind == "f" and self.dtype.kind != "f":
+            values = np.rint(values)
         return values.astype(self.dtype)
 
 

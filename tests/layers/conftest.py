@@ -1,0 +1,16 @@
+"""These tests are skipped without their framework, unless FRACPOOL_REQUIRE_FRAMEWORKS is set."""
+
+import importlib
+import os
+
+import pytest
+
+os.environ.setdefault("KERAS_BACKEND", "torch")
+
+
+def framework(name):
+    if os.environ.get("FRACPOOL_REQUIRE_FRAMEWORKS"):
+        return importlib.import_module(name)
+    return pytest.importorskip(
+        name, reason=f"{name} is not installed; bash .ci/frameworks runs this"
+    )

@@ -1,0 +1,175 @@
+import doctest
+import re
+
+import numpy as np
+import pytest
+
+import fracpool_cli as fp
+from tests.conftest import ROOT
+from tests.layers.conftest import framework
+
+torch = framework("torch")
+layers = framework("fracpool_cli.torch")
+onnxruntime = framework("onnxruntime")
+framework("onnxscript")
+nn = torch.nn
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def exported(model, inputs, dynamic):
+    """A function that runs the model in onnxruntime."""
+    torch.onnx.export(model, inputs, "model.onnx", dynamic_shapes=dynamic, verbose=False)
+    session = onnxruntime.InferenceSession("model.onnx")
+    names = [each.name for each in session.get_inputs()]
+    return lambda *given: session.run(None, dict(zip(names, map(np.asarray, given), strict=True)))
+
+
+def pytorchs_layers():
+    """Those whose result does not depend on a draw, each with its input's shape."""
+    flat, solid = torch.rand(3, 2, 2), torch.rand(3, 2, 3)
+    return [
+        (nn.AdaptiveMaxPool1d(5, True), (3, 2, 13)),
+        (nn.AdaptiveMaxPool2d((5, None), True), (3, 2, 13, 6)),
+        (nn.AdaptiveMaxPool2d((1, 9), True), (3, 2, 13, 6)),
+        (nn.AdaptiveMaxPool3d(4, True), (3, 2, 7, 6, 9)),
+        (nn.FractionalMaxPool2d((2, 3), (9, 5), None, True, flat), (3, 2, 13, 12)),
+        (nn.FractionalMaxPool3d(2, None, 0.7, True, solid), (3, 2, 7, 11, 9)),
+    ]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+def test_frozen_layers_give_pytorchs_values_and_indices(dtype):
+    for layer, shape in pytorchs_layers():
+        layer, x = layer.to(dtype), torch.randint(5, shape).to(dtype)
+        frozen = layers.freeze(layer, x[:1])
+        assert type(frozen) is not type(layer)
+        for batch in (x, x[:2], x[0]):
+            torch.testing.assert_close(frozen(batch), layer(batch), rtol=0, atol=0)
+
+
+class Everything(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.branches = nn.ModuleList(
+            [
+                layers.FractionalMaxPool2d(ratio=1.5, overlap=True, draw_in_eval=True),
+                nn.FractionalMaxPool2d(2, output_ratio=0.7),
+                nn.FractionalMaxPool2d(3, 8, _random_samples=torch.rand(2, 3, 2)),
+                nn.AdaptiveMaxPool2d(5),
+                nn.Sequential(nn.Flatten(2), layers.FractionalMaxPool1d(50, 3)),
+                nn.Sequential(nn.Unflatten(1, (1, 3)), layers.FractionalMaxPool3d(2)),
+                nn.Sequential(nn.Unflatten(1, (1, 3)), nn.FractionalMaxPool3d(2, (1, 7, 7))),
+                layers.WeldonPool(3, 2, data_format="NCHW"),
+            ]
+        )
+        self.with_mask = layers.FractionalMaxPool2d(7, return_mask=True)
+
+    def forward(self, x):
+        return *(branch(x) for branch in self.branches), *self.with_mask(x)
+
+
+def test_onnxruntime_gives_the_frozen_models_values_for_any_batch():
+    example = torch.randn(2, 3, 13, 12)
+    frozen = layers.freeze(Everything(), example)
+    run = exported(frozen, (example,), [{0: "batch"}])
+    for batch in (1, 2, 5):
+        x = torch.randint(9, (batch, 3, 13, 12)).float()
+        for theirs, ours in zip(run(x), frozen(x), strict=True):
+            np.testing.assert_array_equal(theirs, ours)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+def test_a_trace_holds_only_pytorchs_own_operations():
+    frozen = layers.freeze(Everything(), torch.randn(2, 3, 13, 12))
+    traced, x = torch.jit.trace(frozen, torch.randn(2, 3, 13, 12)), torch.randn(5, 3, 13, 12)
+    assert "fracpool::" not in str(traced.inlined_graph)
+    torch.testing.assert_close(traced(x), frozen(x), rtol=0, atol=0)
+
+
+def test_samples_start_again_in_a_larger_batch():
+    layer = nn.FractionalMaxPool2d(2, 9, _random_samples=torch.rand(2, 3, 2))
+    x = torch.randn(5, 3, 13, 12)
+    right = torch.cat([layer(part) for part in x.split(2)])
+    assert torch.equal(layers.freeze(layer, x[:1])(x), right)
+
+
+def test_pytorchs_layer_without_samples_gets_the_grid_of_seed_0():
+    x = torch.randn(2, 3, 20, 17)
+    frozen = layers.freeze(nn.FractionalMaxPool2d(2, output_ratio=0.7), x)
+    right = fp.fractional_max_pool2d(x, (14, 11), 2, scheme="torch", seed=0)
+    np.testing.assert_array_equal(frozen(x), right)
+
+
+def test_the_model_and_the_generator_are_left_alone():
+    model = nn.Sequential(nn.BatchNorm2d(3), nn.FractionalMaxPool2d(2, 9), nn.Dropout())
+    x = torch.randn(2, 3, 13, 12)
+    before = torch.get_rng_state()
+    frozen = layers.freeze(model, x)
+    assert torch.equal(torch.get_rng_state(), before)
+    assert all(layer.training for layer in model.modules())
+    assert not any(layer.training for layer in frozen.modules())
+    assert isinstance(model[1], nn.FractionalMaxPool2d)
+    torch.testing.assert_close(frozen.state_dict(), model.state_dict())
+
+
+def test_a_shared_layer_keeps_a_grid_for_each_size():
+    pool = layers.FractionalMaxPool2d(ratio=1.5)
+    model, x = nn.Sequential(pool, pool, nn.Sequential(pool)).eval(), torch.randn(2, 3, 30, 25)
+    frozen = layers.freeze(model, x)
+    assert not any(isinstance(layer, type(pool)) for layer in frozen.modules())
+    assert torch.equal(frozen(x), model(x))
+    with pytest.raises(fp.FracpoolError, match="size 31x25, but it was frozen for 30x25 and 20x16"):
+        frozen(torch.randn(2, 3, 31, 25))
+
+
+def test_a_subclass_with_its_own_forward_is_not_replaced():
+    class Doubled(nn.AdaptiveMaxPool2d):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    x = torch.randn(2, 3, 13, 12)
+    with pytest.warns(UserWarning, match="Doubled has its own forward"):
+        assert torch.equal(layers.freeze(Doubled(5), x)(x), Doubled(5)(x))
+
+
+def test_our_layer_exports_in_eval_and_refuses_while_it_draws():
+    layer, x = layers.FractionalMaxPool2d(7), torch.randn(2, 3, 13, 12)
+    with pytest.raises(fp.FracpoolError, match="export freeze"):
+        torch.export.export(layer, (x,))
+    np.testing.assert_array_equal(exported(layer.eval(), (x,), None)(x)[0], layer(x))
+
+
+class PaddedBags(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.heads = nn.ModuleList(
+            [layers.WeldonPool(3, 0), layers.WeldonPool(1, 2), layers.WeldonScore(0.3, 0.5)]
+        )
+
+    def forward(self, x, lengths):
+        return tuple(head(x, lengths) for head in self.heads)
+
+
+def test_padded_bags_export_for_any_length():
+    example = torch.randn(2, 9, 4), torch.tensor([9, 4])
+    frozen = layers.freeze(PaddedBags(), example)
+    free = torch.export.Dim.DYNAMIC
+    run = exported(frozen, example, [{0: free, 1: free}, {0: free}])
+    x, lengths = torch.randn(3, 40, 4), torch.tensor([3, 40, 25])
+    for theirs, ours in zip(run(x, lengths), frozen(x, lengths), strict=True):
+        np.testing.assert_allclose(theirs, ours, atol=1e-6)
+    too_short = run(x, torch.tensor([2, 40, 25]))[0]
+    assert np.isnan(too_short).sum(1).tolist() == [4, 0, 0]
+
+
+def test_the_manuals_page_runs():
+    framework("keras")
+    text = (ROOT / "docs/training.md").read_text("utf-8")
+    blocks = re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    page = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, "training.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(page)
+    assert attempted and not failed

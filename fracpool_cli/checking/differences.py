@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, is_float
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.comparing import Tolerance
+from fracpool_cli.settings.comparing import EXACT, Tolerance
 
 
 class Result(NamedTuple):
@@ -38,13 +38,13 @@ class Differences(NamedTuple):
         return None
 
 
-def differs(ours: Array, theirs: Array, tolerance: Tolerance) -> Array:
+def differs(ours: Array, theirs: Array, tolerance: Tolerance = EXACT) -> Array:
     """Numbers count, not dtypes or bits: NaN equals NaN, and 0.0 equals -0.0."""
     ours, theirs = as_numbers(ours), as_numbers(theirs)
     wrong: Array = ours != theirs
     if ours.dtype.kind == theirs.dtype.kind == "f" and wrong.any():
-        wrong &= (ours == ours) | (theirs == theirs)
-    if tolerance.rtol or tolerance.atol:
+        wrong &= ~(np.isnan(ours) & np.isnan(theirs))
+    if tolerance != EXACT:
         right = ours[wrong].astype(np.float64)
         with np.errstate(all="ignore"):
             near = abs(right - theirs[wrong]) <= tolerance.atol + tolerance.rtol * abs(right)
@@ -60,6 +60,23 @@ def compare(ours: Result, theirs: Result, tolerance: Tolerance) -> Differences |
     return Differences(*theirs, differs(ours.values, theirs.values, tolerance), in_mask)
 
 
+def last_bits(ours: Array, theirs: Array, tolerance: Tolerance) -> Tolerance:
+    """`tolerance`, widened to the error that another order of float operations leaves.
+
+    Terms can cancel in a sum, so the error goes by a typical value as well as by each one.
+    """
+    dtypes = [each.dtype for each in (ours, theirs) if is_float(each.dtype)]
+    if not dtypes:
+        return tolerance
+    share = {2: 2.0**-9, 4: 2.0**-18}.get(min(dtype.itemsize for dtype in dtypes), 2.0**-47)
+    if BFLOAT16 in dtypes:
+        share = 2.0**-6
+    sizes = abs(as_numbers(ours.flat[:: 1 + ours.size // 4096]).astype(np.float64))
+    sizes = sizes[(sizes > 0) & (sizes < 1e30)]  # Larger ones stand for missing values.
+    typical = float(np.median(sizes)) if sizes.size else 0.0
+    return Tolerance(max(tolerance.rtol, share), max(tolerance.atol, share * typical))
+
+
 def their_result(values: Array, mask: Array | None) -> Result:
     if not values.size:
         raise FracpoolError(f"their result has shape {values.shape}, so it holds nothing to check")
@@ -67,23 +84,23 @@ def their_result(values: Array, mask: Array | None) -> Result:
         return Result(values, None)
     if mask.dtype.kind not in "iu":
         raise FracpoolError(f"their mask has dtype {mask.dtype}, but a mask holds integer indices")
-    if not is_reshaped(mask.shape, values.shape):
+    if not _is_reshaped(mask.shape, values.shape):
         raise FracpoolError(
             f"their mask has shape {mask.shape} and their values {values.shape}; they must be equal"
         )
     return Result(values, mask.reshape(values.shape))
 
 
-def is_reshaped(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+def _is_reshaped(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """Whether `given` is `shape` made flat, or with other axes of length 1."""
-    given_long, long = ([n for n in each if n != 1] for each in (given, shape))
     if len(given) == len(shape):
         return given == shape
+    given_long, long = ([n for n in each if n != 1] for each in (given, shape))
     return given_long == long or given == (math.prod(shape),)
 
 
 def in_shape(theirs: Result, shape: tuple[int, ...]) -> Result:
-    if not is_reshaped(theirs.values.shape, shape):
+    if not _is_reshaped(theirs.values.shape, shape):
         return theirs
     mask = None if theirs.mask is None else theirs.mask.reshape(shape)
     return Result(theirs.values.reshape(shape), mask)

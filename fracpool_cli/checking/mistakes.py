@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result, differs
-from fracpool_cli.engine.arrays.dtypes import (
-    BFLOAT16,
-    Array,
-    as_numbers,
-    dtype_name,
-    from_numbers,
-)
-from fracpool_cli.settings.comparing import Tolerance
+from fracpool_cli.checking.differences import Differences, Result, differs, last_bits
+from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, dtype_name, from_numbers
+from fracpool_cli.settings.comparing import EXACT, Tolerance
 
-Rearrange = Callable[[Array], Array]
+OtherMasks = Callable[[Array], Iterable[tuple[str, str, Array]]]
+"""From a right mask to the causes, descriptions and masks of other ways to count."""
 
 
 class Mistake(NamedTuple):
@@ -27,45 +23,95 @@ class Mistake(NamedTuple):
     cause: str
     how: str
     result: Result
-    rearrange: Rearrange = np.asarray
+    rearrange: Callable[[Array], Array] = np.asarray
     """From the layout of our result, which `result` has, to theirs."""
+    is_sum: bool = False
+    """True if its last bits depend on the order of adding."""
 
 
-Recodings = Callable[[Array], Iterable[tuple[str, str, Array]]]
-"""From a right mask to the causes, descriptions and masks of other ways to count."""
+class Explainer(NamedTuple):
+    ours: Result
+    theirs: Result
+    tolerance: Tolerance
+    other_masks: OtherMasks
+    is_sum: bool
+    """True if the last bits of any result depend on the order of adding."""
+
+    def causes(self, mistakes: Iterable[Mistake]) -> dict[str, str]:
+        """Each cause that alone gives their result, or else one that does with another mask."""
+        alone: dict[str, str] = {}
+        paired: dict[str, str] = {}
+        their_mask = self.theirs.mask
+        for mistake in itertools.chain([Mistake("", "", self.ours)], mistakes):
+            cause, how, (_, mask), rearrange, _ = mistake
+            if cause in alone or not self._gives_their_values(mistake):
+                continue
+            if their_mask is None or mask is None or np.array_equal(rearrange(mask), their_mask):
+                alone[cause] = how
+                continue
+            for mask_cause, mask_how, other in self.other_masks(mask.astype(np.int64)):
+                if not np.array_equal(rearrange(other), their_mask):
+                    continue
+                if not cause:
+                    alone.setdefault(mask_cause, mask_how)
+                elif not paired:
+                    paired = {cause: how, mask_cause: mask_how}
+        return alone or paired
+
+    def everyday_causes(
+        self, mistakes: Iterable[Mistake], found: Differences | None
+    ) -> dict[str, str]:
+        """`causes`, with the two that the differences themselves show."""
+        causes = self.causes(mistakes)
+        if found is None or not found.in_values.any():
+            return causes
+        if advice := _tolerance_advice(self.ours, found):
+            known = causes.get("rounding")
+            return {"rounding": f"{known}; {advice}" if known else advice}
+        return causes or self.causes([_unwritten(self.ours, found)])
+
+    def _gives_their_values(self, mistake: Mistake) -> bool:
+        values, tolerance = mistake.rearrange(mistake.result.values), self.tolerance
+        if mistake.is_sum or (self.is_sum and mistake.cause not in ("", "rounding")):
+            tolerance = last_bits(values, self.theirs.values, tolerance)
+        return _reproduces(values, self.theirs.values, tolerance)
 
 
-def explain(
-    ours: Result,
-    theirs: Result,
-    mistakes: Iterable[Mistake],
-    recodings: Recodings,
-    tolerance: Tolerance,
-) -> dict[str, str]:
-    """Each cause that alone reproduces their result, or else one that does with a mask-base."""
-    alone: dict[str, str] = {}
-    paired: dict[str, str] = {}
-    for cause, how, (values, mask), rearrange in itertools.chain([Mistake("", "", ours)], mistakes):
-        if cause in alone or not reproduces(rearrange(values), theirs.values, tolerance):
-            continue
-        if theirs.mask is None or mask is None or np.array_equal(rearrange(mask), theirs.mask):
-            alone[cause] = how
-            continue
-        for second, also, recoded in recodings(mask.astype(np.int64)):
-            if np.array_equal(rearrange(recoded), theirs.mask):
-                if cause:
-                    paired = paired or {second: also} | {cause: how}
-                else:
-                    alone.setdefault(second, also)
-    return alone or dict(reversed(paired.items()))
-
-
-def reproduces(values: Array, theirs: Array, tolerance: Tolerance) -> bool:
+def _reproduces(values: Array, theirs: Array, tolerance: Tolerance) -> bool:
     if values.shape != theirs.shape:
         return False
-    return not any(
-        differs(values[at], theirs[at], tolerance).any() for at in (np.s_[:1], np.s_[1:])
-    )
+    parts = np.s_[:1], np.s_[1:]  # Most wrong guesses already show in the first.
+    return not any(differs(values[at], theirs[at], tolerance).any() for at in parts)
+
+
+def _tolerance_advice(ours: Result, found: Differences) -> str | None:
+    """What to allow, if the values differ only in their last bits."""
+    near = last_bits(ours.values, found.theirs, EXACT)
+    if not _reproduces(ours.values, found.theirs, near):
+        return None
+    right, theirs = (as_numbers(each)[found.in_values] for each in (ours.values, found.theirs))
+    gaps = abs(right.astype(np.float64) - theirs)
+    name, needed = "atol", gaps.max()
+    if (gaps <= near.rtol * abs(right)).all():
+        name, needed = "rtol", (gaps / abs(right)).max()
+    enough = 10.0 ** math.ceil(math.log10(max(needed * 1.01, 1e-300)))
+    return f"the values differ only in their last bits; they agree with {name} {enough:g}"
+
+
+def _unwritten(ours: Result, found: Differences) -> Mistake:
+    """Whole rows, columns or planes, the end of the buffer, or one block, left at 0."""
+    zeros = as_numbers(found.theirs) == 0
+    left = np.logical_and.accumulate(zeros.ravel()[::-1])[::-1].reshape(zeros.shape)
+    for axis in range(zeros.ndim):
+        left = left | zeros.all(tuple(set(range(zeros.ndim)) - {axis}), keepdims=True)
+    if np.count_nonzero(found.in_values) > 1:
+        block = tuple(slice(at.min(), at.max() + 1) for at in np.nonzero(found.in_values))
+        left[block] |= zeros[block].all()
+    mask = ours.mask
+    if mask is not None and found.their_mask is not None:
+        mask = np.where(left, found.their_mask, mask)
+    values = np.where(left, 0, as_numbers(ours.values))
+    return Mistake("unwritten", "that part of their result was left at 0", Result(values, mask))
 
 
 def other_bases(
@@ -79,15 +125,15 @@ def other_bases(
         "through all channels of a sample, channels last": mask * depth + channels,
         "through the whole tensor, channels last": (bags * area + mask) * depth + channels,
     }
-    for how, recoded in counts.items():
-        yield "mask-base", f"their mask counts {how}; it should count from 0 in each plane", recoded
+    for how, other in counts.items():
+        yield "mask-base", f"their mask counts {how}; it should count from 0 in each plane", other
     for bits in (8, 16):
         if area > 1 << (bits - 1):
             for narrow in (f"u{bits // 8}", f"i{bits // 8}"):
                 yield "mask-base", f"their mask wraps round at {bits} bits", mask.astype(narrow)
 
 
-def coarser(x: Array, result_of: Callable[[Array], Result], ours: Result) -> Iterator[Mistake]:
+def narrower_dtypes(x: Array, pool: Callable[[Array], Result], ours: Result) -> Iterator[Mistake]:
     """The input or the result went through a narrower dtype."""
     numbers, values = as_numbers(x), as_numbers(ours.values)
     for dtype in (np.dtype(np.float32), np.dtype(np.float16), BFLOAT16):
@@ -95,14 +141,9 @@ def coarser(x: Array, result_of: Callable[[Array], Result], ours: Result) -> Ite
             continue
         with np.errstate(all="ignore"):
             before, after = (as_numbers(from_numbers(each, dtype)) for each in (numbers, values))
-        yield Mistake(
-            "rounding", f"the values were rounded to {dtype_name(dtype)}", Result(after, ours.mask)
-        )
-        yield Mistake(
-            "rounding", f"the input was rounded to {dtype_name(dtype)}", result_of(before)
-        )
+        how = f"rounded to {dtype_name(dtype)}"
+        yield Mistake("rounding", f"the values were {how}", Result(after, ours.mask))
+        yield Mistake("rounding", f"the input was {how}", pool(before))
     if numbers.dtype.kind == "f":
-        for verb, whole in (("truncated", np.trunc), ("rounded", np.rint)):
-            how = f"were {verb} to whole numbers"
-            yield Mistake("rounding", f"the values {how}", Result(whole(values), ours.mask))
-            yield Mistake("rounding", f"the inputs {how}", result_of(whole(numbers)))
+        whole = Result(np.trunc(values), ours.mask)
+        yield Mistake("rounding", "the values were truncated to integers", whole)

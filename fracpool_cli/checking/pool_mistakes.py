@@ -4,201 +4,182 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fracpool_cli.checking.differences import Result, compare
-from fracpool_cli.checking.mistakes import Mistake, coarser, other_bases, reproduces
+from fracpool_cli.checking.differences import Result, differs
+from fracpool_cli.checking.mistakes import Mistake, narrower_dtypes, other_bases
 from fracpool_cli.checking.mixups import misread, miswritten, mixups, relaid
-from fracpool_cli.checking.scanning import Kernel, corners, scan, scannable
-from fracpool_cli.checking.trial import Bounds, Planes, Trial, bounds_of
-from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers, is_float
+from fracpool_cli.checking.trial import Trial, bounds_of
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_size
-from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.fractional.frameworks import nan_policy_like
-from fracpool_cli.engine.grids.planes import Layer, as_planes, from_planes, kept_shape
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.grids.planes import Layer, from_planes, kept_shape
+from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.reductions import MAX, MEAN, MIN
 
-_NAN_RULES = {
-    "none": "NaN is passed over",
-    "first": "NaN wins, and the mask names the first",
-    "last": "NaN wins, and the mask names the last",
-    "leading": "NaN wins only as a window's first element, as with best = first; if (x > best)",
-    "fleeting": "NaN wins until the next element replaces it, as with best = best > x ? best : x",
-}
-_TIES = {
-    (True, False): "a tie goes to the last element, as with >=",
-    (False, True): "a tie goes to the first element column by column",
-    (True, True): "a tie goes to the last element column by column",
-}
+_STARTS = {0: "0", -1: "-1", 2.0**-126: "FLT_MIN, just above 0", 2.0**-1022: "DBL_MIN"}
 
 
-def right_kernel(trial: Trial) -> Kernel:
-    if nan_policy_like(trial.like, trial.settings) == "omit":
-        return Kernel("none")
-    return Kernel("last" if trial.like == "torch" else "first")
+def mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    """The likeliest come first, for where several give the same result."""
+    has_our_shape = ours.values.shape == trial.theirs.values.shape
+    groups = (_starts, _ties, _nans, _missing, _reductions, _roundings) if has_our_shape else ()
+    for group in (*groups, _layouts):
+        with suppress(FracpoolError):  # A mistake can make a sum overflow.
+            yield from group(trial, layers, ours)
 
 
-def scanned(trial: Trial, layers: Sequence[Bounds], kernel: Kernel, ours: Result) -> Result | None:
-    """What a kernel gives, unless it fails on the first plane that differs."""
-    plain = trial.settings.reduce in ("max", "min") and trial.settings.rank_by is None
-    found = compare(ours, trial.theirs, trial.tolerance)
-    if found is None or not plain or not scannable(layers):
-        return None
-    planes = trial.by_planes()
-    at = [int(as_planes(found.anywhere, trial.layout).reshape(len(planes.x), -1).any(1).argmax())]
-    own = [[(s[at], e[at]) if len(s) > 1 else (s, e) for s, e in bounds] for bounds in layers]
-    one = planes.some(at)
-    if not reproduces(_filled(one, own, kernel, None).values, one.theirs.values, trial.tolerance):
-        return None
-    our_mask = None if ours.mask is None else as_planes(ours.mask, trial.layout)
-    values, mask = _filled(planes, layers, kernel, our_mask)
-    assert mask is not None
-    kept = kept_shape(trial.x.shape, trial.layout)
-    return Result(from_planes(values, kept, trial.layout), from_planes(mask, kept, trial.layout))
+def _with_theirs(trial: Trial, result: Result, where: Array, values: ArrayLike) -> Result:
+    """Where nothing won, a kernel shows what it started from: these values, and any index."""
+    mask, their_mask = result.mask, trial.theirs.mask
+    if mask is not None and their_mask is not None:
+        mask = np.where(where, their_mask, mask)
+    return Result(np.where(where, values, as_numbers(result.values)), mask)
 
 
-def _filled(
-    planes: Planes, layers: Sequence[Bounds], kernel: Kernel, our_mask: Array | None
-) -> Result:
-    """Where nothing won, a kernel shows what it started from. Any usual start is granted."""
-    values, mask = scan(planes, layers, kernel)
-    assert mask is not None
-    unset, (theirs, their_mask) = mask < 0, planes.theirs
-    if not unset.any():
-        return Result(values, mask)
-    start = as_numbers(theirs[unset][:1])[0]
-    extreme = (
-        start in (np.iinfo(start.dtype).min, np.iinfo(start.dtype).max)
-        if start.dtype.kind in "iu"
-        else not abs(start) < 65504
+def _starts(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    """A running extreme that begins at a number which not every element beats."""
+    values, reduction = as_numbers(ours.values), trial.settings.reduction
+    for number, name in _STARTS.items() if trial.is_plain and reduction.compares_values else ():
+        if (start := np.array(number).astype(values.dtype)).item() == number:
+            unbeaten = values <= start if reduction.keeps_highest else values >= start
+            if (values[unbeaten] != start).any():
+                how = f"the running {reduction.noun} began at {name}"
+                yield Mistake("zero-start", how, _with_theirs(trial, ours, unbeaten, start))
+
+
+def _ties(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    """Each tie is broken by pooling the values' ranks, with a share of a rank for the position."""
+    applies = ours.mask is not None and trial.is_plain and trial.settings.reduction.keeps_highest
+    if not applies or differs(ours.values, trial.theirs.values, trial.tolerance).any():
+        return
+    area = math.prod(trial.size)
+    by_rows = np.arange(area).reshape(trial.size)
+    by_columns = np.arange(area).reshape(trial.size[::-1]).T
+    orders = {
+        "last element, as with >=": by_rows,
+        "first element column by column": area - 1 - by_columns,
+        "last element column by column": by_columns,
+    }
+    ranks = np.unique(as_numbers(trial.x), return_inverse=True)[1].reshape(trial.x.shape)
+    absent = is_missing(trial.x, trial.missing) | (trial.x != trial.x)
+    ones = [1] * len(kept_shape(trial.x.shape, trial.layout))
+    for which, order in orders.items():
+        keys = ranks * area + from_planes(order[None], ones, trial.layout)
+        mask = replace(trial, x=keys, missing=Missing(where=absent)).result(*layers).mask
+        assert mask is not None and ours.mask is not None
+        mask = np.where(ours.values != ours.values, ours.mask, mask)  # NaN has its own rule.
+        how = f"a tie goes to the {which}; it should go to the first, row by row"
+        yield Mistake("ties", how, Result(ours.values, mask))
+
+
+def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    x, theirs = as_numbers(trial.x), as_numbers(trial.theirs.values)
+    if not np.isnan(x.max()):
+        return
+
+    def under(policy: str, *grids: Layer, like: str | None = None) -> Result:
+        settings = replace(trial.settings, nan_policy=policy)
+        return replace(trial, x=x, like=like, settings=settings).result(*(grids or layers))
+
+    omitted = under("omit")
+    began_at_extreme = np.isnan(omitted.values) & ~(abs(theirs) < 65504)
+    yield Mistake(
+        "nan", "NaN is passed over", _with_theirs(trial, omitted, began_at_extreme, theirs)
     )
-    if kernel.start is None and (extreme or start == planes.missing.value):
-        values = np.where(unset, start, values)
-    if their_mask is not None:
-        starts = [
-            np.zeros((), np.int64),
-            corners(planes, layers[0]) if len(layers) == 1 else None,
-            our_mask,
-        ]
-        for index in (each for each in starts if each is not None):
-            if (their_mask == index)[unset].all():
-                return Result(values, np.where(unset, index, mask))
-    return Result(values, mask)
+    yield Mistake("nan", "NaN wins, and the mask names the first", under("propagate"))
+    yield Mistake("nan", "NaN wins, and the mask names the last", under("propagate", like="torch"))
+    zeroed = replace(trial, x=np.where(np.isnan(x), 0, x))
+    yield Mistake("nan", "NaN counts as 0", zeroed.result(*layers))
+    if len(layers) == 1 and trial.is_plain and trial.settings.reduction.compares_values:
+        firsts = under("propagate", trial.layer([(s, s + 1) for s, _ in bounds_of(layers[0])]))
+        how = "NaN wins only as a window's first element, as with best = first; if (x > best)"
+        yield Mistake("nan", how, _with_theirs(trial, omitted, np.isnan(firsts.values), np.nan))
 
 
-def _starts(dtype: DType) -> dict[float, str]:
-    """What is taken for a number that every element beats."""
-    starts: dict[float, str] = {0: "0", -1: "-1"} if dtype.kind in "if" else {0: "0"}
-    for name, real in (("FLT_MIN", np.float32), ("DBL_MIN", np.float64)):
-        if dtype.kind == "f" and np.can_cast(real, dtype):
-            starts[float(np.finfo(real).tiny)] = f"{name}, which is just above 0"
-    return starts
-
-
-def kernel_mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
-    right, bounds = right_kernel(trial), [bounds_of(layer) for layer in layers]
-    numbers, word = as_numbers(trial.x), trial.settings.reduce + "imum"
-    tries = [
-        ("zero-start", f"the running {word} began at {name}", right._replace(start=start))
-        for start, name in _starts(numbers.dtype).items()
-    ]
-    if trial.theirs.mask is not None:
-        for (last, columns), how in _TIES.items():
-            tie = right._replace(last_tie=last, by_columns=columns)
-            tries.append(("ties", f"{how}; it should go to the first, row by row", tie))
-    has_nan = is_float(trial.x.dtype) and bool(np.isnan(numbers.max()))
-    if has_nan:
-        tries += [("nan", how, Kernel(rule)) for rule, how in _NAN_RULES.items()]
-    for cause, how, kernel in tries:
-        # Where only the start of windows without a winner differs, the rule itself is no mistake.
-        how = "a window with only NaN keeps the starting value" if kernel == right else how
-        if result := scanned(trial, bounds, kernel, ours):
-            yield Mistake(cause, how, result)
-    if has_nan:
-        for policy, how in (("omit", _NAN_RULES["none"]), ("propagate", "NaN is not passed over")):
-            other = replace(trial, like=None, settings=replace(trial.settings, nan_policy=policy))
-            yield Mistake("nan", how, other.result(*layers))
-        zeroed = replace(trial, x=np.where(np.isnan(numbers), 0, numbers))
-        yield Mistake("nan", "NaN counts as 0", zeroed.result(*layers))
+def _missing(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
     if trial.missing.value is not None or trial.missing.where is not None:
         unaware = replace(trial, missing=Missing())
         yield Mistake("nan", "missing values count as numbers", unaware.result(*layers))
 
 
-def rounding_mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
-    if trial.settings == PoolSettings("mean"):
-        floats = trial.x.dtype.kind == "f"
-        how = f"the sum was kept in {trial.x.dtype}" if floats else "the mean was truncated"
-        yield Mistake("rounding", how, replace(trial, like="tensorflow").result(*layers))
-        exact = replace(trial, like=None, x=as_numbers(trial.x).astype(np.float64)).result(*layers)
-        if not floats:
-            for how, shift in (("down", 0), ("with halves going up", 0.5)):
-                rounded = Result(np.floor(exact.values + shift), None)
-                yield Mistake("rounding", f"the mean was rounded {how}", rounded)
-        yield Mistake("rounding", "the mean was not rounded", exact)
-        yield Mistake(
-            "rounding", "the mean was rounded once", replace(trial, like=None).result(*layers)
-        )
-    yield from coarser(trial.x, lambda x: replace(trial, x=x).result(*layers), ours)
+def _reductions(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    for how, other in other_reductions(trial):
+        is_sum = not other.settings.reduction.has_winner
+        if is_sum and is_float(trial.theirs.values.dtype) and not is_float(trial.x.dtype):
+            other = replace(other, x=trial.x.astype(np.float64))
+        yield Mistake("reduce", how, other.result(*layers), is_sum=is_sum)
 
 
-def layout_mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def other_reductions(trial: Trial) -> Iterator[tuple[str, Trial]]:
+    """What a kernel might keep instead, each by the stored numbers alone."""
+    ours = trial.settings.reduction
+    for row in (MAX, MIN, MEAN):
+        how = f"they keep each window's {row.noun}, not its {ours.noun}"
+        if row == ours:
+            how = f"they keep each channel's {row.noun}, with no regard to classes, alpha or scale"
+        if row != ours or not trial.is_plain:
+            settings = PoolSettings(row.name, trial.settings.nan_policy)
+            yield how, replace(trial, settings=settings, statistics=ImageStatistics())
+
+
+def _roundings(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    if trial.settings.reduction == MEAN and not is_float(trial.x.dtype):
+        exact = replace(trial, like=None, x=trial.x.astype(np.float64)).result(*layers).values
+        means = {"truncated": np.trunc(exact), "rounded down": np.floor(exact)}
+        means |= {"rounded to nearest": np.rint(exact), "not rounded": exact}
+        means["rounded with halves going up"] = np.floor(exact + 0.5)
+        for how, values in means.items():
+            yield Mistake("rounding", f"the mean was {how}", Result(values, None), is_sum=True)
+    yield from narrower_dtypes(trial.x, lambda x: replace(trial, x=x).result(*layers), ours)
+
+
+def _layouts(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
     layout = trial.layout
     for other, cause in mixups(layout).items():
-        seen = replace(trial, x=misread(trial.x, layout, other)).result(*layers)
+        of_misread = replace(trial, x=misread(trial.x, layout, other)).result(*layers)
         read = f"the input's memory was read as {other}, but it is {layout}"
         written = f"their result is laid out as {other}, not {layout}"
-        yield Mistake(cause, read, seen)
+        yield Mistake(cause, read, of_misread)
         for way in (relaid, miswritten):
             rearrange = partial(way, layout=layout, other=other)
             yield Mistake(cause, written, ours, rearrange)
-            yield Mistake(cause, f"{read}, and {written}", seen, rearrange)
+            yield Mistake(cause, f"{read}, and {written}", of_misread, rearrange)
 
 
-def recodings(
+def other_masks(
     trial: Trial, layers: Sequence[Layer], mask: Array
 ) -> Iterator[tuple[str, str, Array]]:
-    layout, size = trial.layout, pooled_size(trial.x.shape, trial.layout)
-    kept = kept_shape(trial.x.shape, layout)
+    layout, size, kept = trial.layout, trial.size, kept_shape(trial.x.shape, trial.layout)
     depth = kept[-1] if "C" in layout else 1
     numbers = np.arange(math.prod(kept)).reshape(-1, *[1] * len(size))
     bags, channels = np.divmod(from_planes(numbers, kept, layout), depth)
     yield from other_bases(mask, bags, channels, depth, math.prod(size))
     places = np.unravel_index(np.maximum(mask, 0), size)
     if len(size) > 1:
-        by_columns = np.ravel_multi_index(places[::-1], size[::-1])
+        by_columns = _flat(places[::-1], size[::-1])
         yield "swapped-axes", "their mask counts column by column, as x*H + y", by_columns
-        strides = {"the output's": pooled_size(mask.shape, layout), "swapped": size[::-1]}
-        for whose, lengths in strides.items():
-            yield "mask-base", f"their mask counts rows of {whose} size", _flat(places, lengths)
-    if len(layers) > 1:
-        last = replace(
-            trial, x=trial.result(*layers[:-1]).values, missing=Missing(trial.missing.value)
-        )
-        if (own := last.result(layers[-1]).mask) is not None:
-            yield "mask-base", "their mask points into the last layer's input, not the first's", own
-    elif pooled_size(mask.shape, layout) == layers[0].output_size:
-        yield from _within_windows(places, bounds_of(layers[0]), kept, layout)
+    if len(layers) == 1 and pooled_size(mask.shape, layout) == layers[0].output_size:
+        bounds = list(enumerate(bounds_of(layers[0])))
+        offsets = [places[axis] - _along(trial, axis, starts) for axis, (starts, _) in bounds]
+        widths = [_along(trial, axis, ends - starts) for axis, (starts, ends) in bounds]
+        how = "their mask counts within each window, not the plane"
+        yield "mask-base", how, _flat(offsets, widths)
+        yield "mask-base", how, _flat(offsets, [each.max() for each in widths])
 
 
-def _within_windows(
-    places: Sequence[Array], bounds: Bounds, kept: Sequence[int], layout: str
-) -> Iterator[tuple[str, str, Array]]:
-    def spread(values: Array, axis: int) -> Array:
-        shaped = values.reshape(len(values), *[1] * axis, -1, *[1] * (len(bounds) - axis - 1))
-        return from_planes(shaped, kept if len(values) > 1 else [1] * len(kept), layout)
-
-    offsets = [places[axis] - spread(starts, axis) for axis, (starts, _) in enumerate(bounds)]
-    widths = [spread(ends - starts, axis) for axis, (starts, ends) in enumerate(bounds)]
-    for lengths in (widths, [each.max() for each in widths]):
-        yield (
-            "mask-base",
-            "their mask counts within each window, not the plane",
-            _flat(offsets, lengths),
-        )
+def _along(trial: Trial, axis: int, numbers: Array) -> Array:
+    """A number for each window of an axis, as `[planes, m]`, shaped to go with a result."""
+    kept = kept_shape(trial.x.shape, trial.layout)
+    shaped = numbers.reshape(len(numbers), *[1] * axis, -1, *[1] * (len(trial.size) - axis - 1))
+    return from_planes(shaped, kept if len(numbers) > 1 else [1] * len(kept), trial.layout)
 
 
 def _flat(places: Sequence[Array], lengths: Sequence[Array | int]) -> Array:

@@ -6,80 +6,65 @@ from functools import partial
 
 import numpy as np
 
-from fracpool_cli.checking.comparison import (
-    Comparison,
-    clusters,
-    conclude,
-    numbers_text,
-    verdict,
-)
+from fracpool_cli.checking import weldon_mistakes
+from fracpool_cli.checking.comparison import Comparison, conclude
 from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
-from fracpool_cli.checking.mistakes import explain
-from fracpool_cli.checking.weldon_mistakes import (
-    WeldonTrial,
-    as_rows,
-    columns_of,
-    mistakes,
-    recodings,
-)
+from fracpool_cli.checking.mistakes import Explainer
+from fracpool_cli.checking.report import clusters, numbers_text, verdict, where_line
+from fracpool_cli.checking.weldon_mistakes import WeldonTrial, as_rows, columns_of
 from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.comparing import Tolerance
 
 
 def check_weldon(trial: WeldonTrial, theirs: Result, tolerance: Tolerance) -> Comparison:
-    if trial.settings.alpha is not None and theirs.mask is not None:
+    is_score = trial.settings.alpha is not None
+    if is_score and theirs.mask is not None:
         raise FracpoolError("a score has no mask; check the scores alone, or the values and mask")
     extremes = trial.extremes()
-    ours = trial.shown(extremes)
-    theirs = in_shape(theirs, ours.values.shape)
-    if theirs.values.size == ours.values.size and len(theirs.values) == len(ours.values):
+    ours = trial.result_of(extremes)
+    values, mask = in_shape(theirs, ours.values.shape)
+    if values.size == ours.values.size and len(values) == len(ours.values):
         # Kernels often keep the axes of a row apart, as in [N, 2k, C].
-        theirs = Result(
-            as_rows(theirs.values), None if theirs.mask is None else as_rows(theirs.mask)
-        )
-    ours = ours._replace(mask=None) if theirs.mask is None else ours
+        values, mask = as_rows(values), None if mask is None else as_rows(mask)
+    theirs = Result(values, mask)
+    if mask is None:
+        ours = ours._replace(mask=None)
     found = compare(ours, theirs, tolerance)
-    lines, causes = [verdict(ours, theirs, found, tolerance)], {}
-    if found and found.first:
-        lines += _first_difference(trial, extremes, ours, found)
-    if not found or found.first:
-        recoded = partial(recodings, trial, extremes)
-        causes = explain(ours, theirs, mistakes(trial, extremes, ours), recoded, tolerance)
+    lines = [verdict(ours, theirs, found, tolerance)]
+    if found and found.first is None:
+        return conclude(ours, found, {}, lines)
+
+    other_masks = partial(weldon_mistakes.other_masks, trial, extremes)
+    explainer = Explainer(ours, theirs, tolerance, other_masks, is_score)
+    causes = explainer.everyday_causes(weldon_mistakes.mistakes(trial, extremes, ours), found)
+    if found:
+        lines += _first_difference(is_score, extremes, ours, found)
     return conclude(ours, found, causes, lines)
 
 
 def _first_difference(
-    trial: WeldonTrial, extremes: Extremes, ours: Result, found: Differences
+    is_score: bool, extremes: Extremes, ours: Result, found: Differences
 ) -> list[str]:
     assert found.first is not None
     (bag, column), (bags, columns) = found.first, np.nonzero(found.anywhere)
     count, depth, _ = extremes.high.mask.shape
-    places = [("bag", bags, count)]
-    if trial.settings.alpha is not None:
-        where = clusters([*places, ("channel", columns, depth)])
-        first, shown = f"first: at {[bag, column]}, bag {bag}, channel {column}", np.array([column])
+    if is_score:
+        phrases = clusters([("bag", bags, count), ("channel", columns, depth)])
         kept = np.concatenate([side.values[bag, column] for side in (extremes.high, extremes.low)])
-        first += f", whose extremes are {numbers_text(kept)}"
+        place = f"bag {bag}, channel {column}, whose extremes are {numbers_text(kept)}"
+        shown = np.array([column])
     else:
         side, channel, rank = columns_of(extremes)
-        where, names = (
-            clusters([*places, ("channel", channel[columns], depth)]),
-            ("maxima", "minima"),
-        )
+        phrases = clusters([("bag", bags, count), ("channel", channel[columns], depth)])
+        name = ("maxima", "minima")[side[column]]
         if len(set(side[columns])) < len(set(side)):
-            where = f"{where.replace('all over', '')}; only the {names[side[column]]}".replace(
-                ": ; ", ": "
-            )
-        first = (
-            f"first: at {[bag, column]}, rank {rank[column] + 1} of the {names[side[column]]} "
-            f"of bag {bag}, channel {channel[column]}"
-        )
+            phrases.append(f"only the {name}")
+        place = f"rank {rank[column] + 1} of the {name} of bag {bag}, channel {channel[column]}"
         near = abs(rank - rank[column]) < 5
         shown = np.flatnonzero((side == side[column]) & (channel == channel[column]) & near)
-    lines = [where, first]
-    for whose, (values, mask) in (("ours  ", ours), ("theirs", found[:2])):
-        assert values is not None
+    lines = [where_line(phrases), f"first: at {[bag, column]}, {place}"]
+    for whose, (values, mask) in (("ours  ", ours), ("theirs", Result(*found[:2]))):
         indices = "" if mask is None else f", mask {numbers_text(mask[bag, shown])}"
         lines.append(f"  {whose} {numbers_text(values[bag, shown])}{indices}")
     return lines

@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result
-from fracpool_cli.checking.mistakes import Mistake, coarser, other_bases
+from fracpool_cli.checking.differences import Result, differs
+from fracpool_cli.checking.mistakes import Mistake, narrower_dtypes, other_bases
 from fracpool_cli.checking.mixups import misread, moved_channels
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
@@ -20,23 +21,18 @@ from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import WeldonSettings
 
-Join = Callable[[Array, Array], Array]
-"""From the two sides, each `[N, C, k]`, to the result."""
-
 
 def as_rows(*parts: Array) -> Array:
     return np.hstack([part.reshape(len(part), part[0].size) for part in parts])
 
 
-_JOINS: dict[str, Join] = {
+_JOINS: dict[str, Callable[[Array, Array], Array]] = {
+    "": as_rows,
     "the minima come before the maxima": lambda high, low: as_rows(low, high),
     "each channel's minima follow its maxima": lambda high, low: as_rows(np.dstack([high, low])),
     "each channel's maxima follow its minima": lambda high, low: as_rows(np.dstack([low, high])),
     "it runs rank by rank, not channel by channel": lambda high, low: as_rows(high.mT, low.mT),
-    "": as_rows,
 }
-_DIRECTIONS = {"": (1, 1), "the minima descend": (1, -1), "the maxima ascend": (-1, 1)}
-_DIRECTIONS["both sides run backwards"] = (-1, -1)
 
 
 @dataclass(frozen=True)
@@ -54,53 +50,62 @@ class WeldonTrial:
         )
         return Extremes(high, low)
 
-    def shown(self, extremes: Extremes) -> Result:
+    def result_of(self, extremes: Extremes) -> Result:
         alpha = self.settings.alpha
         return Result(extremes.result(alpha), extremes.mask if alpha is None else None)
 
-    def result(self, **changes: object) -> Result:
-        return self.shown(replace(self, **changes).extremes())  # type: ignore[arg-type]
+    def result(self, **changes: Any) -> Result:
+        return self.result_of(replace(self, **changes).extremes())
 
 
 def mistakes(trial: WeldonTrial, extremes: Extremes, ours: Result) -> Iterator[Mistake]:
     if trial.settings.alpha is None:
         yield from _orders(extremes)
-    for group in (_ties, _nans, _zero_starts, _layouts, _shares):
+    elif extremes.high.mask.size and extremes.low.mask.size:
+        how = "their score is the sum of the two sides' means; it should be half of that"
+        yield Mistake("not-halved", how, Result(ours.values * 2, None))
+    for group in (_negated, _ties, _nans, _zero_starts, _layouts, _shares):
         with suppress(FracpoolError):  # A mistake can leave a bag too short.
             yield from group(trial, extremes)
-    yield from coarser(trial.x, lambda x: trial.result(x=x), ours)
+    yield from narrower_dtypes(trial.x, lambda x: trial.result(x=x), ours)
 
 
 def _orders(extremes: Extremes) -> Iterator[Mistake]:
-    sides = extremes.high, extremes.low
-    turns = {
-        how: [
-            np.arange(side.mask.shape[2])[None, None, ::step]
-            for side, step in zip(sides, steps, strict=True)
-        ]
-        for how, steps in _DIRECTIONS.items()
+    def backwards(side: Ranked) -> Ranked:
+        return Ranked(*(each[..., ::-1] for each in side))
+
+    def by_instance(side: Ranked) -> Ranked:
+        return Ranked(*(np.take_along_axis(each, side.mask.argsort(2), 2) for each in side))
+
+    high, low = extremes.high, extremes.low
+    rank_orders = {
+        "": (high, low),
+        "the minima descend": (high, backwards(low)),
+        "the maxima ascend": (backwards(high), low),
+        "both sides run backwards": (backwards(high), backwards(low)),
+        "each side is in the order of its instances": (by_instance(high), by_instance(low)),
     }
-    turns["each side is in the order of its instances"] = [side.mask.argsort(2) for side in sides]
-    for turned, orders in turns.items():
-        for joined in sorted(_JOINS, key=bool):
-            join, pairs = _JOINS[joined], list(zip(sides, orders, strict=True))
-            values, mask = (
-                join(*(np.take_along_axis(side[part], order, 2) for side, order in pairs))
-                for part in (0, 1)
-            )
-            if how := ", and ".join(filter(None, (joined, turned))):
-                yield Mistake("order", how, Result(values, mask))
+    for ranks_how, (high, low) in rank_orders.items():
+        for join_how, join in _JOINS.items():
+            if how := ", and ".join(filter(None, (join_how, ranks_how))):
+                result = Result(join(high.values, low.values), join(high.mask, low.mask))
+                yield Mistake("order", how, result)
+
+
+def _negated(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
+    high, low = (Ranked(as_numbers(v), mask) for v, mask in (extremes.high, extremes.low))
+    if low.values.dtype.kind in "if":
+        result = trial.result_of(Extremes(high, Ranked(-low.values, low.mask)))
+        yield Mistake("negated", "the minima are still negated, as top_k(-x) gives them", result)
 
 
 def _ties(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
-    index = tuple(
-        slice(None, None, -1 if a in pooled_axes(trial.layout) else 1) for a in range(trial.x.ndim)
-    )
-    flipped = replace(trial, x=trial.x[index], missing=trial.missing.part(trial.x.shape, index))
-    last, backwards = math.prod(pooled_size(trial.x.shape, trial.layout)) - 1, flipped.extremes()
-    high, low = (
-        Ranked(v, np.where(m < 0, m, last - m)) for v, m in (backwards.high, backwards.low)
-    )
+    """Ranking the instances in reverse gives ties to the higher index."""
+    axes, x = pooled_axes(trial.layout), trial.x
+    index = tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(x.ndim))
+    reverse = replace(trial, x=x[index], missing=trial.missing.part(x.shape, index)).extremes()
+    last = math.prod(pooled_size(x.shape, trial.layout)) - 1
+    high, low = (Ranked(v, np.where(m < 0, m, last - m)) for v, m in (reverse.high, reverse.low))
     mixes = {
         "": (high, low),
         " among the minima": (extremes.high, low),
@@ -108,7 +113,7 @@ def _ties(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
     }
     for where, sides in mixes.items():
         how = f"a tie{where} goes to the higher index; it should go to the lower"
-        yield Mistake("ties", how, trial.shown(Extremes(*sides)))
+        yield Mistake("ties", how, trial.result_of(Extremes(*sides)))
 
 
 def _nans(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
@@ -127,30 +132,19 @@ def _nans(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
         "NaN ranks below every number": (omitted, kept),
     }
     for how, (high, low) in mixes.items():
-        if high.high.mask.shape[:2] == low.low.mask.shape[:2]:
-            yield Mistake("nan", how, trial.shown(Extremes(high.high, low.low)))
+        yield Mistake("nan", how, trial.result_of(Extremes(high.high, low.low)))
     yield Mistake("nan", "NaN counts as 0", trial.result(x=np.where(np.isnan(x), 0, x)))
 
 
 def _zero_starts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
-    def clipped(side: Ranked, beats: np.ufunc, unset: int) -> Ranked:
-        values = as_numbers(side.values)
-        won = beats(values, 0) | (values != values)
-        return Ranked(np.where(won, values, values.dtype.type(0)), np.where(won, side.mask, unset))
-
-    for unset in (-1, 0):
-        high, low = clipped(extremes.high, np.greater, unset), clipped(extremes.low, np.less, unset)
-        mixes = {
-            "extremes": (high, low),
-            "maxima": (high, extremes.low),
-            "minima": (extremes.high, low),
-        }
-        for which, sides in mixes.items():
-            how = f"the running {which} began at 0"
-            shown = trial.shown(Extremes(*(Ranked(as_numbers(v), m) for v, m in sides)))
-            # With scores, a mask of -1 would leave the zeros out of the mean.
-            if unset == 0 or trial.settings.alpha is None:
-                yield Mistake("zero-start", how, shown)
+    high, low = (Ranked(as_numbers(v), mask) for v, mask in (extremes.high, extremes.low))
+    high_from_0 = Ranked(np.maximum(high.values, 0), high.mask)
+    low_from_0 = Ranked(np.minimum(low.values, 0), low.mask)
+    mixes = {"maxima": (high_from_0, low), "minima": (high, low_from_0)}
+    for which, sides in (mixes | {"extremes": (high_from_0, low_from_0)}).items():
+        values = trial.result_of(Extremes(*sides)).values  # Their mask has no winner to name.
+        if differs(values, trial.result_of(extremes).values).any():
+            yield Mistake("zero-start", f"the running {which} began at 0", Result(values, None))
 
 
 def _layouts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
@@ -158,16 +152,15 @@ def _layouts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
     for other in moved_channels(layout):
         how = f"the input's memory was read as {other}, but it is {layout}"
         yield Mistake("layout", how, trial.result(x=misread(x, layout, other)))
-        how = f"the input was taken to be {other}, not {layout}"
-        yield Mistake("layout", how, trial.result(layout=other))
+        yield Mistake("layout", f"the input was taken to be {other}", trial.result(layout=other))
 
 
 def _shares(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
     settings, instances = trial.settings, math.prod(pooled_size(trial.x.shape, trial.layout))
     ks = settings.k, settings.k if settings.k_low is None else settings.k_low
     if float in map(type, ks):
-        for how, whole in (("down", math.floor), ("half to even", round), ("up", math.ceil)):
-            high, low = (k if isinstance(k, int) else whole(k * instances) for k in ks)
+        for how, to_whole in (("down", math.floor), ("half to even", round), ("up", math.ceil)):
+            high, low = (k if isinstance(k, int) else to_whole(k * instances) for k in ks)
             if high or low:
                 result = trial.result(settings=replace(settings, k=high, k_low=low))
                 yield Mistake("rounding", f"the share was rounded {how}", result)
@@ -175,16 +168,12 @@ def _shares(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
 
 def columns_of(extremes: Extremes) -> tuple[Array, Array, Array]:
     """The side, the channel and the rank of each column of the values."""
-    sides = [
-        np.indices((1, *side.mask.shape[1:])).reshape(3, -1)
-        for side in (extremes.high, extremes.low)
-    ]
-    sides[1][0] = 1
-    side, channel, rank = np.hstack(sides)
-    return side, channel, rank
+    high, low = (np.indices(s.mask.shape[1:]).reshape(2, -1) for s in (extremes.high, extremes.low))
+    channel, rank = np.hstack([high, low])
+    return np.repeat([0, 1], [high.shape[1], low.shape[1]]), channel, rank
 
 
-def recodings(
+def other_masks(
     trial: WeldonTrial, extremes: Extremes, mask: Array
 ) -> Iterator[tuple[str, str, Array]]:
     (bags, depth, _), channels = extremes.high.mask.shape, columns_of(extremes)[1]

@@ -4,13 +4,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.schemes import FRAMEWORKS, SCHEMES
-
-CHECKED_REDUCTIONS = ("max", "min", "mean")
-"""Those that can be checked."""
 
 
 @dataclass(frozen=True)
@@ -26,19 +21,4 @@ class Tolerance:
                 raise UsageError(f"{name} {value} must be a finite number, 0 or more, like 1e-6")
 
 
-class Expected(NamedTuple):
-    """What is known of a grid that is to be inferred. A grid of another kind does not agree."""
-
-    scheme: str | None = None
-    kernel_size: tuple[int, ...] | None = None
-    overlap: bool = False
-    like: str | None = None
-
-    @property
-    def narrows(self) -> bool:
-        return self != Expected()
-
-    def allows(self, scheme: str) -> bool:
-        if self.scheme is not None:
-            return scheme == self.scheme
-        return self.like is None or SCHEMES[scheme] in FRAMEWORKS[self.like].schemes
+EXACT = Tolerance()

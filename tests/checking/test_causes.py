@@ -44,18 +44,22 @@ WRONG = {
     "inclusive ends": (
         NOISE,
         lambda x: pool(x, *([(a, b + 1) for a, b in axis] for axis in (ROWS, COLUMNS))),
-        "window: height and width: every window ends 1 late",
+        r"window: height: every start is off by \+0, and every end by \+1; width: every",
     ),
-    "ends one short": (
+    "all one late": (
         NOISE,
-        lambda x: pool(x, ROWS, [(a, b - 1) for a, b in COLUMNS]),
-        "window: width: every window ends 1 early",
+        lambda x: pool(x, ROWS, [(a + 1, b + 1) for a, b in COLUMNS]),
+        r"window: width: every start is off by \+1, and every end by \+1$",
     ),
-    "one boundary": (NOISE, one_boundary_late, r"window: height: boundary 3 is 5, not 4 \(\+1\)$"),
+    "one boundary": (
+        NOISE,
+        one_boundary_late,
+        "window: height: window 2 is .:5, not .:4, window 3 is 5:6, not 4:6$",
+    ),
     "last window early": (
         NOISE,
         lambda x: pool(x, ROWS, [*COLUMNS[:-1], (COLUMNS[-1][0] - 1, W - 1)]),
-        r"window: width: window 14 is 20:22, not 21:23 \(-1\)",
+        "window: width: window 14 is 20:22, not 21:23$",
     ),
     ">=": (TIED, with_options(wins=lambda new, best: new >= best), "ties: .*last element"),
     "skips NaN": (HOLED, with_options(wins=lambda new, best: new > best), "nan: NaN is passed"),
@@ -63,6 +67,11 @@ WRONG = {
         HOLED,
         with_options(start=None, wins=lambda new, best: new > best),
         "nan: .*first element",
+    ),
+    "min for max": (
+        NOISE,
+        with_options(start=None, wins=lambda new, best: new < best),
+        "reduce: .*minimum, not its maximum",
     ),
     "last NaN": (
         HOLED,
@@ -78,7 +87,7 @@ WRONG = {
         "swapped-axes: their result is laid out as NCWH",
     ),
     "the documentation": (NOISE, documented_formula, "scheme: .*paddle-docs"),
-    "u swapped": (NOISE, swapped_u, "swapped-axes: .*other's u"),
+    "u swapped": (NOISE, swapped_u, "draw: .*0.7648 to 0.8235 .height., 0.2728 to 0.3181"),
     "mask by columns": (
         NOISE,
         with_options(index=lambda n, c, y, x, *_: x * H + y),
@@ -131,13 +140,18 @@ def test_each_wrong_kernel_gets_its_cause(name):
     found = check(x, values, mask)
     assert not found
     assert re.match(expected, best_cause(found)), found
-    assert set(found.causes) <= {expected.split(":")[0], "window"}
+    cause = expected.split(":")[0]
+    assert set(found.causes) <= ({"window", "scheme"} if cause in ("window", "scheme") else {cause})
     if not (alone := check(x, values)):
         assert alone.causes[0] == found.causes[0]
 
 
 @pytest.mark.parametrize(
-    "name", ["NHWC buffers", "NHWC result", "column-major result", "skips NaN", "starts at FLT_MIN"]
+    "name",
+    [
+        *("NHWC buffers", "NHWC result", "column-major result", "skips NaN", "starts at FLT_MIN"),
+        *("min for max", "mask from 1", ">=", "half precision"),
+    ],
 )
 def test_a_mistake_does_not_hide_the_grid(name):
     x, kernel, expected = WRONG[name]
@@ -151,13 +165,16 @@ def test_a_miscounted_mask_does_not_hide_another_mistake():
     assert check(NOISE, *theirs).causes == ["mask-base"]
 
 
-def test_boundaries_in_float64_are_a_rounding():
+def test_boundaries_in_float64_are_those_of_a_neighbouring_u():
     x = np.random.default_rng(2).random((2, 2, 5, 30), np.float32)
     u = next(
         u for u in np.arange(1, 100) / 100 if boundaries(30, 18, u) != boundaries(30, 18, u, float)
     )
     theirs = pool(x, windows(range(6)), windows(boundaries(30, 18, u, float)))
-    assert "rounding" in check(x, *theirs, output_size=(5, 18), random_u=u).causes
+    found = check(x, *theirs, output_size=(5, 18), random_u=u)
+    assert found.causes == ["draw"]
+    ends = map(float, re.findall(r"0\.\d+", found.explanations["draw"]))
+    assert min(abs(end - u) for end in ends) < 1e-3
 
 
 @pytest.mark.parametrize("x", [NOISE, TIED, HOLED])
@@ -251,6 +268,8 @@ HIGH, LOW = ranked(BAGS, 4)
             "nan",
         ),
         (BAGS, [rows(HIGH, LOW)[0].astype(np.float16)], "rounding"),
+        (BAGS, rows(HIGH, (-LOW[0], LOW[1])), "negated"),
+        (BAGS, [rows(HIGH, LOW)[0] * [[1], [0]]], "unwritten"),
     ],
 )
 def test_weldon_causes(x, theirs, cause):
@@ -265,10 +284,122 @@ def test_weldon_scores_and_noise():
         assert (found.agree, found.causes) == (False, [])
 
 
+def test_weldon_scores_that_are_not_halved_or_have_negated_minima():
+    high, low = HIGH[0].mean(2), LOW[0].mean(2)
+    assert fp.check(BAGS, high + 0.6 * low, k=4, alpha=0.6).causes == ["not-halved"]
+    assert fp.check(BAGS, (high - 0.6 * low) / 2, k=4, alpha=0.6).causes == ["negated"]
+
+
+def means_in_float32(x):
+    means = [
+        [x[..., a:b, c:d].sum((2, 3)) / ((b - a) * (d - c)) for c, d in COLUMNS] for a, b in ROWS
+    ]
+    return np.transpose(means, (2, 3, 0, 1))
+
+
+@pytest.mark.parametrize("options", [{"random_u": U}, {}], ids=["given", "inferred"])
+def test_a_mean_for_a_maximum_and_the_reverse(options):
+    pixels = (NOISE * 40 + 128).clip(0, 255).astype(np.uint8)
+    for x, means in [
+        (NOISE, means_in_float32(NOISE)),
+        (pixels, means_in_float32(pixels).astype(np.float32)),
+        (pixels, means_in_float32(pixels).round().astype(np.uint8)),
+    ]:
+        assert best_cause(fp.check(x, means, **options)) == (
+            "reduce: they keep each window's mean, not its maximum"
+        )
+    maxima = pool(NOISE, ROWS, COLUMNS)[0]
+    assert fp.check(NOISE, maxima, reduce="mean", **options).causes == ["reduce"]
+
+
+@pytest.mark.parametrize("options", [{"random_u": U}, {}], ids=["given", "inferred"])
+@pytest.mark.parametrize(
+    "x", [NOISE, (NOISE * 99 + 99).clip(0, 255).astype(np.uint8)], ids=["f4", "u1"]
+)
+@pytest.mark.parametrize(
+    "part", [np.s_[..., -6:], np.s_[1], np.s_[..., -1, :], np.s_[1, 2, 8:, 9:]], ids=str
+)
+def test_an_unwritten_part_is_all_that_is_shown(part, x, options):
+    right, mask = pool(x, ROWS, COLUMNS)
+    theirs = right.copy()
+    theirs[part] = mask[part] = 0
+    for found in (fp.check(x, theirs, **options), fp.check(x, theirs, mask, **options)):
+        assert found.causes == ["unwritten"]
+        np.testing.assert_array_equal(found.wrong_values, theirs != right)
+        assert theirs[found.first] == 0
+        assert "all over" not in str(found)
+
+
+@pytest.mark.parametrize("options", [{"random_u": U}, {}], ids=["given", "inferred"])
+def test_the_suggested_tolerance_is_enough(options):
+    maxima = pool(NOISE, ROWS, COLUMNS)[0]
+    for reduce, theirs in [("mean", means_in_float32(NOISE)), ("max", np.nextafter(maxima, 9))]:
+        found = fp.check(NOISE, theirs, reduce=reduce, **options)
+        assert found.causes == ["rounding"]
+        name, size = re.search(r"last bits; they agree with (.tol) (\S+)", str(found)).groups()
+        assert float(size) <= 1e-5
+        assert fp.check(NOISE, theirs, reduce=reduce, **options, **{name: float(size)})
+
+
+DRAWN = [
+    {},
+    {"like": "paddle"},
+    {"like": "torch", "kernel_size": 2},
+    {"like": "tensorflow"},
+    {"scheme": "pseudorandom", "overlap": True},
+    {"scheme": "random", "kernel_size": 2},
+]
+
+
+@pytest.mark.parametrize("kind", DRAWN, ids=str)
+def test_another_seed_on_a_small_input_is_only_another_draw(kind):
+    rng, differing = np.random.default_rng(4), 0
+    for seed in range(1, 16):
+        x = rng.standard_normal((1, rng.integers(1, 3), *[rng.integers(6, 13)] * 2), np.float32)
+        x = np.rint(3 * x) if seed % 3 == 0 else x
+        theirs = fp.fractional_max_pool2d(x, None, ratio=1.5, seed=seed + 100, **kind)
+        if not (found := fp.check(x, theirs, seed=seed, **kind)):
+            differing += 1
+            assert found.causes == ["draw"]
+            assert "skip" not in str(found)
+    assert differing >= 3
+
+
+def test_a_rarer_cause_follows_the_draw_where_chance_cannot_explain_it():
+    us = np.random.default_rng(5).random((2, 3, 2), np.float32)
+    theirs = fp.fractional_max_pool2d(NOISE, SIZE, 2, us[..., ::-1], like="torch")
+    found = fp.check(NOISE, theirs, kernel_size=2, random_u=us, like="torch")
+    assert found.causes == ["draw", "swapped-axes"]
+
+
+def test_an_even_grid_for_a_drawn_one_and_the_reverse():
+    def pooled(reduce, **kind):
+        return fp.pool(NOISE, fp.make_grid((H, W), SIZE, **kind), reduce=reduce)
+
+    assert "adaptive" in best_cause(check(NOISE, pooled("max", scheme="adaptive")))
+    found = fp.check(NOISE, pooled("max", seed=1), scheme="adaptive")
+    assert "scheme paddle" in found.explanations["scheme"]
+    found = fp.check(NOISE, pooled("mean", scheme="area"), scheme="adaptive", reduce="mean")
+    assert best_cause(found) == "scheme: their windows are those of scheme area"
+
+
+def test_a_mistake_that_cannot_be_pooled_does_not_end_the_check():
+    x = np.uint64([1, 2**64 - 1, 2**64 - 1, 2**64 - 1, 3, 4])
+    options = {"reduce": "sum", "nodata": 2**64 - 1, "data_format": "L", "scheme": "adaptive"}
+    assert fp.check(x, np.uint64([1, 7]), **options)
+    assert fp.check(x, np.uint64([1, 8]), **options).first == (1,)
+
+
+def test_a_pixel_size_is_the_only_size():
+    x = NOISE[0, 0]
+    theirs = fp.pool(x, fp.make_grid(x.shape, pixel_size=2.5), reduce="sum", data_format="HW")
+    assert fp.check(x, theirs, pixel_size=2.5, reduce="sum", data_format="HW")
+
+
 def test_a_forgotten_skip_is_found():
     theirs = fp.fractional_max_pool2d(NOISE, SIZE, 2, like="torch", seed=5, skip=1234)
     found = fp.check(NOISE, theirs, kernel_size=2, like="torch", seed=5)
-    assert best_cause(found) == "window: the seed gives their windows with skip 1234"
-    assert "with another u" in best_cause(
+    assert best_cause(found) == "draw: the seed gives their windows with skip 1234"
+    assert "another draw" in best_cause(
         fp.check(NOISE, theirs, kernel_size=2, like="torch", seed=6)
     )

@@ -79,11 +79,94 @@ def test_a_grid_for_each_plane(dtype):
     np.testing.assert_array_equal(fp.pool(x, found.grid), theirs)
 
 
-def test_boundaries_of_no_scheme():
+def test_boundaries_of_no_scheme_differ():
     x, grid = noise((3, 9, 20, 20)), fp.Grid.from_boundaries([[0, 1, 2, 9, 20], [0, 7, 8, 20]])
     found = fp.check(x, fp.pool(x, grid))
-    assert (found.agree, found.fits) == (True, ())
-    assert "height boundaries 0 1 2 9 20" in str(found)
+    assert (found.agree, found.causes) == (False, ["window"])
+    assert "height 0:1 1:2 2:9 9:20; width 0:7 7:8 8:20" in str(found)
+
+
+def one_late(x):
+    """A 2 by 2 kernel whose windows all lie one element too far on."""
+    return fp.fractional_max_pool2d(x[..., 1:, 1:], x.shape[-1] * 2 // 3, 2, 0.4)
+
+
+def nearest(x, place):
+    picks = place(x.shape[-1], x.shape[-1] * 2 // 3).astype(int)
+    return x[..., picks[:, None], picks]
+
+
+NOT_POOLING = {
+    "a crop": (lambda x: x[..., :-3, :-3], "a crop"),
+    "a central crop": (lambda x: x[..., 2:-2, 2:-2], "a crop"),
+    "nearest": (lambda x: nearest(x, lambda n, m: np.arange(m) * n / m), "nearest-neighbour"),
+    "corners": (lambda x: nearest(x, lambda n, m: np.linspace(0, n - 1, m)), "nearest-neighbour"),
+    "every other": (lambda x: x[..., ::2, ::2], "nearest-neighbour"),
+    "one late": (one_late, "has their windows: height 1:3 3:5 4:6"),
+}
+
+
+@pytest.mark.parametrize("name", NOT_POOLING)
+@pytest.mark.parametrize(("shape", "dtype"), [((1, 1, 16, 16), "f4"), ((2, 3, 40, 40), "u1")])
+def test_what_no_scheme_gives_differs(name, shape, dtype):
+    x, (kernel, words) = (noise(shape) * 40 + 128).clip(0, 255).astype(dtype), NOT_POOLING[name]
+    found = fp.check(x, kernel(x))
+    assert (found.agree, found.causes) == (False, ["window"])
+    assert words in found.explanations["window"]
+
+
+def test_a_kernel_of_1_and_an_overlap_agree_where_they_are_meant():
+    x = noise((2, 3, 30, 30))
+    assert fp.check(x, fp.fractional_max_pool2d(x, 20, 1, 0.3), kernel_size=1)
+    overlapping = fp.fractional_max_pool2d(x, 21, random_u=0.6, overlap=True)
+    assert "off by one can look like these" in str(fp.check(x, overlapping))
+    named = fp.check(x, overlapping, scheme="paddle", overlap=True)
+    assert named and "off by one" not in str(named)
+    assert fp.check(x, overlapping, scheme="paddle").causes == ["window"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "reduce"),
+    [("adaptive", "max"), ("adaptive", "mean"), ("area", "mean"), ("area", "sum")],
+)
+@pytest.mark.parametrize("layout", ["NCL", "NCHW", "NCDHW"])
+def test_even_grids_are_known_and_inferred(layout, scheme, reduce):
+    size = (22, 15, 9)[: len(layout) - 2]
+    x, grid = noise((2, 3, *size)), fp.make_grid(size, 6, scheme=scheme)
+    options = {"reduce": reduce, "data_format": layout}
+    theirs = fp.pool(x, grid, **options)
+    assert fp.check(x, theirs, scheme=scheme, **options)
+    found = fp.check(x, theirs, **options)
+    assert (found.agree, found.grid, found.fits[0].scheme) == (True, grid, scheme)
+
+
+@pytest.mark.parametrize("nan_policy", ["propagate", "omit"])
+def test_a_mean_with_nan(nan_policy):
+    x, grid = noise((2, 3, 30, 34)), fp.make_grid((30, 34), seed=2)
+    x[x > 1.8] = np.nan
+    options = {"reduce": "mean", "nan_policy": nan_policy}
+    found = fp.check(x, fp.pool(x, grid, **options), **options)
+    assert (found.agree, found.grid) == (True, grid)
+
+
+def test_only_the_wrong_values_are_shown():
+    x = noise((2, 3, 30, 34))
+    right = fp.fractional_max_pool2d(x, 20, seed=3)
+    for part in (np.s_[..., -6:], np.s_[0, 1, 4, 5], np.s_[1]):
+        theirs = right.copy()
+        theirs[part] = 77
+        np.testing.assert_array_equal(fp.check(x, theirs).wrong_values, theirs != right)
+
+
+def test_a_mask_of_few_classes_is_refused_rather_than_misjudged():
+    x = np.zeros((60, 60), np.uint8)
+    x[20:40, 25:45] = 1
+    theirs = fp.fractional_max_pool2d(x, 40, seed=1, data_format="HW")
+    theirs[12, 12] = 1
+    with pytest.raises(fp.FracpoolError, match="too few different values"):
+        fp.check(x, theirs, data_format="HW")
+    assert not fp.check(x, theirs, scheme="paddle", data_format="HW")
+    assert not fp.check(x, theirs * 7, data_format="HW")
 
 
 def test_flat_data_cannot_tell():

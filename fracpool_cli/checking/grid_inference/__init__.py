@@ -1,0 +1,1 @@
+"""Infer the grid from an input and a result."""

@@ -1,0 +1,157 @@
+"""Find the windows, of any scheme or none, that come nearest to their values.
+
+Winners that can be placed give the windows at once. Where values repeat, or are means, a guess is
+improved one axis at a time: with the other axes held, each window can be judged by itself.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.grid_inference.winners import (
+    over_all_planes,
+    windows_around,
+    winner_bounds,
+)
+from fracpool_cli.checking.planes import Planes
+from fracpool_cli.checking.trial import Bounds, moved, of_planes, with_axis
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.grids.families import SINGLE, family
+from fracpool_cli.engine.grids.schemes import AxisCut
+from fracpool_cli.settings.schemes import PADDLE
+
+_LINE_ELEMENTS = 1 << 16
+_MOVE_ELEMENTS = 1 << 25
+_ROUNDS = 12
+
+
+def find_windows(planes: Planes, guess: Bounds | None, by_plane: bool) -> Bounds:
+    """Shared windows, unless `by_plane` and each plane's own winners explain far more."""
+    chosen = planes.sample()
+    if by_plane and planes.settings.reduction.has_winner and _planes_differ(planes.take(chosen)):
+        return windows_around(winner_bounds(planes), guess or usual_windows(planes), planes.size)
+    for _ in range(3):
+        shared = _search(planes.take(chosen), guess and of_planes(guess, [0]))
+        errors = planes.errors(shared)
+        if not errors.any() or errors[chosen].any():
+            break
+        chosen = np.union1d(chosen, errors.argsort()[-4:])  # The sample said too little.
+    return shared
+
+
+def usual_windows(planes: Planes, kernel: int | None = None, u: float = 0.5) -> Bounds:
+    cuts = [AxisCut(n, m, kernel and min(kernel, n - m + 1), False) for n, m in planes.sizes]
+    return [family(PADDLE.name, None, cut, np.array([u]), SINGLE)[:2] for cut in cuts]
+
+
+def first_guesses(planes: Planes, guess: Bounds | None = None) -> Iterator[Bounds]:
+    """What the winners say, the caller's guess, the usual kinds of grid, and crops."""
+    if planes.settings.reduction.has_winner:
+        winners = over_all_planes(winner_bounds(planes))
+        yield windows_around(winners, guess or usual_windows(planes), planes.size)
+    if guess:
+        yield guess
+    for u, kernel in itertools.product((0.5, 0.1, 0.3, 0.7, 0.9), (None, 2, 3)):
+        yield usual_windows(planes, kernel, u)
+    for offset in (0, 0.5):  # A crop, at the corner or centred.
+        firsts = [np.arange(m)[None] + int((n - m) * offset) for n, m in planes.sizes]
+        yield [(starts, starts + 1) for starts in firsts]
+
+
+def _planes_differ(planes: Planes) -> bool:
+    winners, guess = winner_bounds(planes), usual_windows(planes)
+    own, shared = (
+        planes.count_wrong(windows_around(each, guess, planes.size))
+        for each in (winners, over_all_planes(winners))
+    )
+    return shared > max(2 * own, planes.theirs.values.size // 20)
+
+
+def _search(planes: Planes, guess: Bounds | None) -> Bounds:
+    tried = []
+    for bounds in first_guesses(planes, guess):
+        tried.append((planes.count_wrong(bounds), bounds))
+        if tried[-1][0] == 0:
+            return bounds
+    for errors, bounds in sorted(tried, key=lambda each: each[0])[:2]:
+        tried.append(improved(planes, bounds, errors))
+        if tried[-1][0] == 0:
+            break
+    return min(tried, key=lambda each: each[0])[1]
+
+
+def improved(planes: Planes, bounds: Bounds, errors: int) -> tuple[int, Bounds]:
+    reduction = planes.settings.reduction
+    for _ in range(_ROUNDS):
+        before = errors
+        for axis in range(len(bounds)):
+            if reduction.has_winner and not reduction.compares_values:
+                windows = _best_moves(planes, bounds, axis)  # A mode is no mode of modes.
+            else:
+                windows = _best_moves(_lines(planes, bounds, axis), [bounds[axis]], 0)
+            tried = with_axis(bounds, axis, windows)
+            if (left := planes.count_wrong(tried)) < errors:
+                errors, bounds = left, tried
+        if errors in (0, before):
+            break
+    return errors, bounds
+
+
+def _lines(planes: Planes, bounds: Bounds, axis: int) -> Planes:
+    """The input pooled along all other axes, as lines along this one. Of many, only some."""
+    n, every = planes.size[axis], np.arange(planes.size[axis])[None]
+    values, _, empty = planes.pool(planes.layer(with_axis(bounds, axis, (every, every + 1))))
+
+    def lines(array: Array) -> Array:
+        return np.moveaxis(array, axis + 1, -1).reshape(-1, array.shape[axis + 1])
+
+    found = replace(
+        planes,
+        x=lines(values),
+        layout="NL",
+        theirs=Result(lines(planes.theirs.values), None),
+        missing=Missing(planes.missing.value, None if empty is None else lines(empty)),
+        ignored=None if planes.ignored is None else lines(planes.ignored),
+    )
+    half = max(16, min(_LINE_ELEMENTS // n, 256) // 2)
+    if len(found.x) <= 2 * half:
+        return found
+    # A line with few errors has the right windows along the other axes, so its errors are this
+    # axis's own. Half of the lines are those, and half are spread over all that have errors.
+    errors = found.errors([bounds[axis]])
+    order = errors.argsort(kind="stable")[min(np.count_nonzero(errors == 0), len(errors) - half) :]
+    spread = np.linspace(0, len(order) - 1, half).astype(np.intp)
+    return found.take(np.union1d(order[:half], order[spread]))
+
+
+def _best_moves(planes: Planes, bounds: Bounds, axis: int) -> tuple[Array, Array]:
+    """Move each window of an axis to where it explains the most, and no further than that takes."""
+    (n, m), (starts, ends) = planes.sizes[axis], bounds[axis]
+    others = tuple(a for a in range(planes.x.ndim) if a != axis + 1)
+    best_starts, best_ends, fewest = starts, ends, planes.wrong(bounds).sum(others)
+    for by in _moves(n, m)[: max(8, _MOVE_ELEMENTS // planes.x.size)]:
+        if not fewest.any():
+            break
+        tried = moved(starts, ends, n, by)
+        errors = planes.wrong(with_axis(bounds, axis, tried)).sum(others)
+        best_starts = np.where(errors < fewest, tried[0], best_starts)
+        best_ends = np.where(errors < fewest, tried[1], best_ends)
+        fewest = np.minimum(fewest, errors)
+    return np.sort(best_starts), np.sort(best_ends)
+
+
+def _moves(n: int, m: int) -> list[tuple[int, int]]:
+    """Shortest first. Shuffled steps take a window some `sqrt(m)` away from where even ones do."""
+    reach = min(int(1.5 * math.sqrt(m)) + 2, 32)
+    shifts = {(d, d + more) for d in range(-reach, reach + 1) for more in (-1, 0, 1)}
+    lengths = {1, 2, 3, 4, *(1 << bit for bit in range((n // m).bit_length() + 1))}
+    steps = [sign * length for length in lengths for sign in (-1, 1)]
+    stretches = {move for d in steps for move in ((d, 0), (0, d), (d, d), (d, -d))}
+    return sorted((shifts | stretches) - {(0, 0)}, key=lambda by: (abs(by[0]) + abs(by[1]), by))

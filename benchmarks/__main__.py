@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import compileall
 import contextlib
+import os
 import platform
 import tempfile
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import fracpool_cli
 from fracpool_cli.engine.threads import usable_cores
 
 PARTS = [
@@ -49,8 +48,8 @@ def main() -> None:
         with contextlib.suppress(PackageNotFoundError):
             facts.append(f"{package} {version(package)}")
     print(", ".join(facts))
-    # An installed package has its bytecode, as the peers do; a checkout may not.
-    compileall.compile_dir(Path(fracpool_cli.__file__).parent, quiet=1)
+    # An installed package has its bytecode. Let the commands' first runs write what they lack.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for part in given.parts or PARTS:
         name, _, table = part.partition(".")
         measure = getattr(import_module(f"benchmarks.{name}"), table or "run")

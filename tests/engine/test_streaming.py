@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 
 import fracpool_cli as fp
@@ -43,3 +44,15 @@ def test_a_picture_with_alpha_in_strips(memory_budget, options, size):
     streamed = fp.pool_file("x.tif", scheme="area", **size, **options).values
     assert not streamed.flags.writeable, "only a result that was made in strips is a map of a file"
     assert_same(streamed, whole)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+@pytest.mark.parametrize("scheme", ["adaptive", "area"])
+def test_a_rasters_sum_may_equal_its_old_nodata(dtype, scheme):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 0, 0, -30, 0), "nodata": 99}
+    with rasterio.open("x.tif", "w", "GTiff", 4, 2, 1, dtype=dtype, **place) as file:
+        file.write(np.array([[90, 9, 99, 99], [99, 0, 99, 99]], dtype), 1)
+    fp.pool_file("x.tif", ratio=2, scheme=scheme, reduce="sum").save("sum.tif")
+    with rasterio.open("sum.tif") as file:
+        assert file.nodata is not None
+        assert file.read(1, masked=True).tolist() == [[99, None]]

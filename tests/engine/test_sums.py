@@ -27,7 +27,7 @@ def sum_nodata(nodata, dtype, result):
     if nodata is None:
         return None
     if result.kind != "f":
-        return {"uint64": 2**64 - 1, "int64": -(2**63)}[result.name]
+        return {"uint64": 2**63, "int64": -(2**63)}[result.name]
     return nodata if dtype.kind not in "biu" and nodata < 0 else math.nan
 
 
@@ -180,7 +180,7 @@ def test_a_sum_may_equal_the_inputs_missing_value_in_any_layer():
     x = np.array([200, 55, 255, 255, 255, 255, 255, 255], np.uint8)
     grids = [fp.make_grid(8, 4), fp.make_grid(4, 2)]
     sums = fp.pool(x, grids, reduce="sum", nodata=255, data_format="L")
-    assert sums.tolist() == [255, 2**64 - 1]
+    assert sums.tolist() == [255, 2**63]
 
 
 def test_tensorflows_way_to_average_gives_way_to_weights():

@@ -27,5 +27,5 @@ def result_nodata(
         return nodata
     if is_float(result):
         return nodata if is_float(dtype) and nodata < 0 else math.nan
-    limits = np.iinfo(result)
-    return limits.max if result.kind == "u" else limits.min
+    # Formats hold the value as a float64, which the highest uint64 is not.
+    return 2**63 if result.kind == "u" else -(2**63)

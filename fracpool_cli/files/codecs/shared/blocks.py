@@ -38,6 +38,9 @@ class Blocks:
         self._block = _block_shape(shape, chunk, memory.block_bytes() // dtype.itemsize)
         self._room = memory.cache_bytes() // (math.prod(self._block) * dtype.itemsize)
         self._held: OrderedDict[Corner, Array] = OrderedDict()
+        self._all_fit = math.prod(shape) * dtype.itemsize <= memory.cache_bytes()
+        self._finished: set[Corner] = set()
+        """The blocks that were read to their end."""
         self._spilled: dict[Corner, Array] = {}
         self._times: Counter[Corner] = Counter()
         self._work: tuple[BinaryIO, Array] | None = None
@@ -53,15 +56,25 @@ class Blocks:
         unfinished = [not all(axis[3] for axis in piece) for piece in pieces]
         crowded = sum(unfinished) > self._room
         with self._lock:
+            self._release({tuple(axis[0] for axis in piece) for piece in pieces})
             for piece, needed_again in zip(pieces, unfinished, strict=True):
                 corner, inside, place, _ = zip(*piece, strict=True)
                 result[place] = self._fetch(corner, crowded and needed_again)[inside]
+                if not needed_again:
+                    self._finished.add(corner)
         return result
 
     def close(self) -> None:
         self._unpacker.shutdown(cancel_futures=True)
         if self._work:
             self._work[0].close()
+
+    def _release(self, wanted: set[Corner]) -> None:
+        """Strips move on through the file, and only the next one may overlap a finished block."""
+        if not self._all_fit:
+            for corner in self._finished - wanted:
+                self._held.pop(corner, None)
+        self._finished &= wanted
 
     def _fetch(self, corner: Corner, spill: bool) -> Array:
         if corner in self._spilled:

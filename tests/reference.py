@@ -148,9 +148,10 @@ def ranking(values, highest, nan_policy):
 
 
 def weldon(x, k, k_low, nan_policy="propagate", rank_by=None, nodata=None, where=None):
-    """Values and mask for `[N, L, C]`, padded with the missing value and -1."""
+    """Values and mask for `[N, L, C]`, padded with NaN, or an integer's missing value, and -1."""
     bags, length, channels = x.shape
-    values = np.full((bags, channels * (k + k_low)), filler(x.dtype, nodata), x.dtype)
+    padding = filler(x.dtype, nodata if x.dtype.kind in "biu" else None)
+    values = np.full((bags, channels * (k + k_low)), padding, x.dtype)
     mask = np.full(values.shape, -1, np.int32)
     for bag in range(bags):
         columns = itertools.count()

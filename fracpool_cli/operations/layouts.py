@@ -126,17 +126,18 @@ def _may_end_in_channels(shape: tuple[int, ...]) -> bool:
     if last <= _FEW:
         return last <= min(sides)
     square = len(set(sides)) == 1 and sides[0] != last
-    return min(sides) > _FEW and (square or 8 * last <= min(sides))
+    is_narrow = 8 * last <= min(sides) or (3 * last <= min(sides) and _like_a_photo(*sides))
+    return min(sides) > _FEW and (square or is_narrow)
+
+
+def _like_a_photo(*sides: int) -> bool:
+    return min(sides) >= 16 and max(sides) <= 2.5 * min(sides)
 
 
 def _picture_layout(first: int, second: int, last: int) -> str | None:
     """What three axes would be if they were a picture or a feature map rather than bags."""
-
-    def like_a_photo(height: int, width: int) -> bool:
-        return min(height, width) >= 16 and max(height, width) <= 2.5 * min(height, width)
-
-    if (last in (3, 4) and like_a_photo(first, second)) or first == second >= 7:
+    if (last in (3, 4) and _like_a_photo(first, second)) or first == second >= 7:
         return "HWC"
-    if (first == 3 and like_a_photo(second, last)) or second == last >= 7:
+    if (first == 3 and _like_a_photo(second, last)) or second == last >= 7:
         return "CHW"
     return None

@@ -1,0 +1,254 @@
+"""No run destroys a user's file, or tells more than it was told."""
+
+import os
+import shutil
+import stat
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fracpool_cli.batch import manifest
+from tests.conftest import files_in
+from tests.files.makers import noise
+from tests.files.rasters import geotiff
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs modes and links")
+
+
+def picture(path, roll=0):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.roll(noise((20, 24, 3)), roll)).save(path)
+
+
+def everything():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def mode(path):
+    return stat.S_IMODE(os.stat(path).st_mode)
+
+
+@pytest.fixture(autouse=True)
+def images(in_scratch_folder):
+    picture("images/a.png")
+    picture("images/b.png", 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "theirs"),
+    [
+        ("--name {stem}", "b.png"),
+        ("", "b.pooled.png"),
+        ("--mask", "a.mask.png"),
+        ("--mask", "a.mask.npy"),
+        ("--overlay", "a.overlay.png"),
+        ("--view", "index.html"),
+        ("", "manifest.jsonl"),
+    ],
+)
+def test_a_derived_name_does_not_replace_their_file(fracpool, options, theirs):
+    Path("out").mkdir()
+    Path("out", theirs).write_bytes(b'{"theirs": 1}\n{"theirs": 2}')
+    before, command = everything(), f"pool images -o out --seed 1 {options}"
+    for more in ("", "--dry-run", "--resume"):
+        error = fracpool(f"{command} {more}", status=2).err
+        assert theirs in error
+        assert "--overwrite" in error
+        assert everything() == before
+    fracpool(f"{command} --overwrite")
+    assert b"theirs" not in Path("out", theirs).read_bytes()
+    fracpool(command)
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["manifest.jsonl", "a.pooled.png"])
+def test_nothing_is_written_through_a_link(fracpool, name):
+    Path("out").mkdir()
+    Path("notes.txt").write_text("mine\nlast line")
+    Path("out", name).symlink_to("../notes.txt")
+    fracpool("pool images -o out", status=2)
+    fracpool("pool images -o out --overwrite")
+    assert Path("notes.txt").read_text() == "mine\nlast line"
+
+
+def test_the_result_of_another_input_of_that_name_is_kept(fracpool):
+    picture("u/img.png")
+    picture("v/img.png", 1)
+    fracpool("pool u/img.png -o d/")
+    before = everything()
+    assert "img.pooled.png" in fracpool("pool v/img.png -o d/", status=2).err
+    assert everything() == before
+    fracpool("pool v/img.png -o d/ --overwrite")
+    fracpool("pool u/img.png -o d/", status=2)
+
+
+def test_a_result_that_was_edited_is_theirs(fracpool):
+    fracpool("pool images -o out --seed 1")
+    picture("out/a.pooled.png", 5)
+    assert "a.pooled.png" in fracpool("pool images -o out --seed 1", status=2).err
+
+
+def test_reruns_with_other_settings_and_a_changed_input(fracpool):
+    fracpool("pool images -o out --seed 1 --mask --view")
+    picture("images/a.png", 7)
+    fracpool("pool images -o out -s 5 --mask --view")
+    fracpool("pool images/a.png -o out -s 4 --mask --view")
+    assert Image.open("out/a.pooled.png").size == (4, 4)
+
+
+@pytest.mark.parametrize("how", ["copy all", "move all", "copy results", "move inputs", "cd"])
+def test_reruns_in_a_copied_or_moved_folder(fracpool, how):
+    Path("one").mkdir()
+    shutil.move("images", "one/images")
+    fracpool("pool one/images -o one/out --view")
+    inputs, results = "two/images", "two/out"
+    if how == "copy all":
+        shutil.copytree("one", "two", copy_function=shutil.copyfile)
+    elif how == "move all":
+        shutil.move("one", "two")
+    elif how == "copy results":
+        inputs = "one/images"
+        shutil.copytree("one/out", results, copy_function=shutil.copyfile)
+    elif how == "move inputs":
+        results = "one/out"
+        shutil.move("one/images", inputs)
+    else:
+        os.chdir("one/out")
+        inputs, results = "../images", "."
+    fracpool(f"pool {inputs} -o {results} --view -s 3")
+    assert Image.open(f"{results}/b.pooled.png").size == (3, 3)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("earlier", [False, True])
+def test_a_rerun_after_a_kill_between_a_result_and_its_record(fracpool, earlier):
+    if earlier:
+        fracpool("pool images -o out -s 9")
+    if (child := os.fork()) == 0:
+        manifest.Manifest.append = lambda *_: os.kill(os.getpid(), 9)
+        try:
+            fracpool("pool images -o out -j 1 -s 7")
+        finally:
+            os._exit(0)
+    assert os.waitpid(child, 0)[1] == 9
+    assert Image.open("out/a.pooled.png").size == (7, 7)
+    fracpool("pool images -o out -s 5")
+    assert Image.open("out/a.pooled.png").size == (5, 5)
+    assert sorted(files_in("out")) == ["a.pooled.png", "b.pooled.png"]
+
+
+NAMED = [
+    ("pool images/a.png -o named.npy", "named.npy"),
+    ("pool images/a.png -o named.npy --mask", "named.mask.npy"),
+    ("pool images/a.png -o named.npy --save-grid grid.json", "grid.json"),
+    ("weldon images -k 1 --table table.csv", "table.csv"),
+]
+
+
+@pytest.mark.parametrize(("command", "name"), NAMED)
+def test_a_file_that_is_named_is_replaced_unless_it_is_read_only(fracpool, command, name):
+    Path(name).write_text("theirs")
+    os.chmod(name, 0o444)
+    before = everything()
+    for more in ("", "--overwrite", "--dry-run"):
+        error = fracpool(f"{command} {more}", status=2).err
+        assert f"{name} is read-only" in error
+        assert everything() == before
+    os.chmod(name, 0o644)
+    fracpool(command)
+    assert Path(name).read_bytes() != b"theirs"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "weldon --files-from list.csv -k 1 --table list.csv",
+        "weldon images -k 1 --names list.csv --table list.csv",
+        "pool --files-from list.csv --save-grid list.csv",
+        "pool images/a.png -o images/a.png",
+        "pool images --name {stem} -o images",
+        "pool images --name {stem} --labels-from masks -o masks",
+        "weldon images/a.png -k 1 --overlay --on images/x.overlay.png -o images/x.npy",
+    ],
+)
+def test_what_the_run_reads_is_never_replaced(fracpool, command):
+    Path("list.csv").write_text("images/a.png\n")
+    shutil.copytree("images", "masks")
+    if "--on" in command:
+        picture("images/x.overlay.png")
+    before = everything()
+    fracpool(f"{command} --overwrite", status=2)
+    assert everything() == before
+
+
+@pytest.mark.parametrize("output", ["out/x.pooled.tiff", "out"])
+def test_a_tiffs_sidecars_go_with_it(fracpool, output):
+    geotiff(noise((1, 20, 24)))
+    Path("out").mkdir()
+    fracpool("pool x.tif -o", output)
+    sidecars = [Path(f"out/x.pooled.tiff.{end}") for end in ("ovr", "aux.xml", "msk")]
+    for sidecar in sidecars:
+        sidecar.write_text("stale")
+    fracpool("pool x.tif --dry-run -o", output)
+    assert all(sidecar.exists() for sidecar in sidecars)
+    fracpool("pool x.tif -o", output)
+    assert not any(sidecar.exists() for sidecar in sidecars)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pool . --mask --view --overlay --picture-format svg --format png,npy,h,tiff,h5",
+        "pool a.png --view --save-grid ../../out/grid.json --labels-from ../../masks",
+        "weldon . -k 1 --view --table ../../out/table.csv",
+        "weldon a.png -k 1 --view --table ../../out/table.npz",
+    ],
+)
+def test_files_hold_no_more_of_a_path_than_was_typed(fracpool, tmp_path, command):
+    shutil.copytree("images", "masks")
+    shutil.copytree("images", "JaneDoe/visit")
+    os.chdir("JaneDoe/visit")
+    fracpool(f"{command} -o ../../out")
+    written = [path for path in Path("../../out").rglob("*") if path.is_file()]
+    assert len(written) > 2
+    for path in written:
+        for secret in ("JaneDoe", "visit", tmp_path.name):
+            assert secret.encode() not in path.read_bytes(), path
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pool images -o out --mask --view --overlay",
+        "pool images/a.png -o out/a.png --mask --view",
+        "weldon images -k 1 -o out --view --table out/table.csv",
+    ],
+)
+def test_nothing_is_more_readable_than_its_input(fracpool, command):
+    Path("out").mkdir()
+    os.chmod("images/a.png", 0o600)
+    fracpool(command)
+    modes = {path.name: mode(path) for path in Path("out").rglob("*.*")}
+    assert {modes[name] for name in modes if not name.startswith("b.")} == {0o600}
+    assert all(modes[name] == mode("images/b.png") for name in modes if name.startswith("b."))
+
+
+@posix_only
+@pytest.mark.parametrize("output", ["out", "out/a.pooled.png"])
+def test_nothing_is_more_readable_than_the_file_it_replaces(fracpool, output):
+    Path("out").mkdir()
+    fracpool("pool images/a.png -o", output)
+    os.chmod("out/a.pooled.png", 0o600)
+    fracpool("pool images/a.png -o", output)
+    assert mode("out/a.pooled.png") == 0o600
+
+
+def test_a_file_name_of_no_format_makes_no_folder(fracpool):
+    assert "m.onnx" in fracpool("pool images/a.png -o m.onnx", status=2).err
+    assert not Path("m.onnx").exists()
+    fracpool("pool images/a.png -o m.onnx/")
+    assert Path("m.onnx/a.pooled.png").exists()

@@ -1,0 +1,140 @@
+"""The obvious command gives the right result."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from PIL import Image
+
+import fracpool_cli as fp
+from tests.files.makers import noise
+from tests.files.rasters import geotiff
+
+
+def test_a_raster_keeps_its_place_and_its_holes(fracpool):
+    heights = noise((1, 30, 40), "uint16", 3000)
+    heights[0, :9, :9] = 65535
+    geotiff(heights, nodata=65535)
+    fracpool("pool x.tif -r 2.5")
+    with rasterio.open("x.tif") as before, rasterio.open("fracpool-out/x.pooled.tiff") as after:
+        assert (after.crs, after.nodata) == (before.crs, 65535)
+        np.testing.assert_allclose(after.bounds, before.bounds)
+        values = after.read(1, masked=True)
+    assert values.max() < 3000
+    assert values.mask[0, 0]
+
+
+def test_nan_is_missing_in_a_raster_and_wins_in_an_array():
+    x = np.float32([[[1, np.nan], [3, 2]]])
+    geotiff(x)
+    np.save("x.npy", x[0])
+    assert fp.pool_file("x.tif", output_size=1).values.item() == 3
+    assert np.isnan(fp.pool_file("x.npy", output_size=1).values.item())
+    assert np.isnan(fp.pool_file("x.tif", output_size=1, nan_policy="propagate").values.item())
+
+
+def test_whole_palette_entries_win_by_luma(fracpool):
+    palette = [0, 0, 0, 0, 128, 0, 128, 0, 0, 128, 128, 0]
+    image = Image.fromarray(np.uint8([[1, 2, 2, 0], [0, 0, 0, 0]]), "P")
+    image.putpalette(palette)
+    image.save("x.png")
+    fracpool("pool x.png -s 1x2 --scheme adaptive -o y.png")
+    result = Image.open("y.png")
+    assert (result.mode, result.getpalette()[:12]) == ("P", palette)
+    assert np.asarray(result).tolist() == [[1, 2]]
+
+
+def test_a_rasters_palette_holds_classes():
+    classes = np.uint8([[[9, 9, 9, 9], [9, 2, 9, 9]]])
+    colours = {2: (0, 0, 40, 255), 9: (250, 250, 250, 255)}
+    classes[0, 0, 3] = 0
+    geotiff(classes, then=lambda dataset: dataset.write_colormap(1, colours))
+    result = fp.pool_file("x.tif", output_size=(1, 2), scheme="adaptive")
+    assert result.values.ravel().tolist() == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "expected"),
+    [
+        ([7, 1, 7, 7, 0, 0, 0, 0], {}, [1, 7, 0, 0]),
+        ([255, 0, 0, 0, 3, 0, 255, 255], {}, [0, 0, 3, 255]),
+        ([255, 255, 255, 0, 255, 255, 0, 0], {}, [255, 255, 255, 0]),
+        ([1, 1, 1, 0, 1, 1, 1, 1], {}, [1, 1, 1, 1]),
+        ([7, 1, 7, 7, 0, 0, 0, 255], {"priority": "highest"}, [7, 7, 0, 255]),
+    ],
+)
+def test_the_rarest_class_wins(row, options, expected):
+    labels = np.uint8([row])
+    Image.fromarray(labels).save("x.png")
+    grid = fp.make_grid((1, 8), (1, 4), scheme="adaptive")
+    assert fp.pool_file("x.png", grid=grid, labels=True, **options).values.tolist() == [expected]
+    assert fp.pool(labels, grid, data_format="HW", labels=True, **options).tolist() == [expected]
+
+
+@pytest.mark.parametrize("layout", ["CHW", "HWC", "NCHW"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])
+def test_one_hot_masks_stay_one_hot(layout, dtype):
+    classes = np.random.default_rng(0).choice(5, (20, 24), p=[0.8, 0.1, 0.05, 0.03, 0.02])
+    axis = layout.removeprefix("N").index("C")
+    one_hot = np.moveaxis(np.eye(5, dtype=dtype)[classes], -1, axis)
+    np.save("x.npy", one_hot[None] if "N" in layout else one_hot)
+    result = fp.pool_file("x.npy", labels=True, layout=layout, output_size=7, seed=1)
+    values = result.values[0] if "N" in layout else result.values
+    assert (values.sum(axis) == 1).all()
+    expected = fp.pool(classes, result.grid, data_format="HW", labels=True)
+    np.testing.assert_array_equal(values.argmax(axis), expected)
+
+
+def test_a_bool_tiff_keeps_its_object():
+    tifffile.imwrite("x.tif", np.eye(4, dtype=bool))
+    values = fp.pool_file("x.tif", output_size=2, scheme="adaptive").values
+    assert values.astype(bool).tolist() == [[True, False], [False, True]]
+
+
+@pytest.mark.parametrize(("reduce", "stored"), [("max", 1), ("min", 9)])
+def test_a_negative_scale_ranks_the_scaled_values(fracpool, reduce, stored):
+    geotiff(np.int16([[[1, 9], [5, 5]]]), then=lambda dataset: setattr(dataset, "scales", [-2]))
+    fracpool(f"pool x.tif -s 1 --reduce {reduce} -o y.tif")
+    with rasterio.open("y.tif") as result:
+        assert (result.read().item(), result.scales) == (stored, (-2,))
+
+
+def test_a_shape_of_two_layouts_is_refused(fracpool):
+    np.save("x.npy", noise((75, 100, 21), "float32"))
+    error = fracpool("pool x.npy", status=1).err
+    assert "--layout CHW" in error
+    assert "--layout HWC" in error
+    assert fp.pool_file("x.npy", layout="HWC", output_size=5).values.shape == (5, 5, 21)
+    np.save("y.npy", noise((2, 75, 100, 21), "float32"))
+    assert fp.pool_file("y.npy", like="tensorflow", ratio=2).values.shape == (2, 37, 50, 21)
+    assert fp.pool_file("y.npy", like="paddle", output_size=5).values.shape == (2, 75, 5, 5)
+
+
+def test_coordinates_are_not_ranked_as_scores():
+    np.save("x.npy", [[0.5, 0, 0], [0.9, 0, 224], [0.1, 224, 0], [0.3, 224, 224]])
+    assert fp.weldon_file("x.npy", 1, coords="1:3").values.tolist() == [[0.9, 0.1]]
+
+
+@pytest.mark.parametrize("windows", ["--kernel-size 2", "--overlap", ""])
+def test_an_unpooled_raster_lies_where_its_input_did(fracpool, windows):
+    geotiff(noise((1, 27, 27)))
+    fracpool(f"pool x.tif -r 2.5 --mask -o y.tif {windows}")
+    fracpool("unpool y.tif y.mask.npy --output-size 27x27 -o z.tif")
+    with rasterio.open("x.tif") as before, rasterio.open("z.tif") as after:
+        np.testing.assert_allclose(after.transform, before.transform, atol=1e-6)
+
+
+def test_one_axis_of_a_photo(fracpool):
+    Image.fromarray(noise((20, 24, 3))).save("x.png")
+    fracpool("pool x.png --axes X -s 6 -o y.png")
+    assert Image.open("y.png").size == (6, 20)
+
+
+def test_a_folder_of_cut_off_pictures_fails(fracpool):
+    Image.fromarray(noise((20, 24, 3))).save("x.png")
+    Path("in").mkdir()
+    for number in range(20):
+        Path(f"in/{number}.png").write_bytes(Path("x.png").read_bytes()[:300])
+    assert fracpool("pool in -j 1", status=1).err.count("cut") >= 20

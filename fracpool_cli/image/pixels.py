@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from fracpool_cli.image.header import Header
 from fracpool_cli.settings import memory
 
 Reader = Callable[[Box], Array]
+Found = TypeVar("Found")
+StripWork = Callable[[Array, Missing | None, Sequence[int]], Found]
+"""Takes a strip's values, what marks its missing ones, and where its corner lies."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +149,11 @@ class Image:
         whole = order.index(layout.index("C")) if whole_pixels else None
         for box in boxes(shape, tile_shape(shape, [None] * len(shape), self.strip_size, whole)):
             yield tuple(box[order.index(axis)] for axis in range(len(shape)))
+
+    def map_strips(self, work: StripWork[Found], whole_pixels: bool = False) -> Iterator[Found]:
+        """What `work` finds in each strip."""
+        for box in self.strips(whole_pixels):
+            yield work(self.read(box), self.missing(box), [part.start for part in box])
 
     def unfolded(self) -> Image:
         """The same image with the file's own axes in place of a first axis of frames."""

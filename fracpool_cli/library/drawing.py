@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,12 +20,14 @@ from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import image_of
 from fracpool_cli.library.grids import pooled_array
 from fracpool_cli.library.options import build, parse_keywords
+from fracpool_cli.library.saving import write_picture
 from fracpool_cli.library.tensors import plain_array, split_masked
 from fracpool_cli.library.weldon import RankBy, array_instances, ranking_settings
 from fracpool_cli.operations.channels import Selection, fitted_coords, with_channel_names
 from fracpool_cli.operations.weldon import rank_bags
 from fracpool_cli.settings.bags import BagSettings
 from fracpool_cli.settings.options import LOOK, OF_WELDON, by_keyword
+from fracpool_cli.settings.outputs import OVERLAY, Output
 from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 
 if TYPE_CHECKING:
@@ -42,21 +45,23 @@ class Picture:
     def __init__(self, view: PoolView | WeldonView, inputs: Sequence[str] = ()) -> None:
         from fracpool_cli.render.pictures import scene_of
 
-        self._view, self._scene, self._inputs = view, scene_of(view), inputs
+        scene_of(view)  # What cannot be drawn is refused now, rather than at `save`.
+        self._view, self._inputs = view, inputs
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.png` or `.svg`, or as `.html` the page to explore it in a browser."""
-        from fracpool_cli.render.pictures import drawn
-
         form = os.path.splitext(path)[1][1:].lower()
         if form not in PICTURE_FORMATS:
             raise FracpoolError(f"{os.fspath(path)} must end in .png, .svg or .html")
-        save_file(os.fspath(path), drawn(self._view, form), self._inputs)
+        save_file(os.fspath(path), self._drawn(form), self._inputs)
 
     def _repr_png_(self) -> bytes:
-        from fracpool_cli.render.raster import encoded, to_pixels
+        return self._drawn("png")
 
-        return encoded(to_pixels(self._scene))
+    def _drawn(self, form: str) -> bytes:
+        file = io.BytesIO()
+        write_picture(file, Output(OVERLAY, form), self._view)
+        return file.getvalue()
 
     def __repr__(self) -> str:
         return f"<Picture of {self._view.source.name}>"
@@ -170,7 +175,8 @@ def draw_weldon(
     view = weldon_view(source_of(image, str(name)), ranked, selection, look)
     photo, files = (None, []) if on is None else _photo(on)
     evidence = build(BagSettings, given)
-    return Picture(with_evidence(view, image.header, photo, evidence), files)
+    photo_name = os.path.basename(files[0]) if files else ""
+    return Picture(with_evidence(view, image.header, photo, photo_name, evidence), files)
 
 
 def look_from(keywords: Mapping[str, Any], usual: PictureSettings) -> PictureSettings:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from fracpool_cli.engine.grids.layers import Layers, make_layers, plane_layers
 from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.grids.seeds import draw_plane_u
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import array_image, like_input
 from fracpool_cli.library.options import (
     Kernel,
@@ -29,9 +30,10 @@ from fracpool_cli.library.options import (
     warn,
 )
 from fracpool_cli.library.small_calls import pool_if_small
+from fracpool_cli.library.tensors import is_dask_array
 from fracpool_cli.operations.grids import layers_for
 from fracpool_cli.operations.pool import PooledImage, pool_image
-from fracpool_cli.operations.rules import rules_for
+from fracpool_cli.operations.rules import Rules, rules_for
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.options import OF_GRID, OF_POOL
@@ -39,6 +41,7 @@ from fracpool_cli.settings.values import SHAPE
 
 ARRAY_READING = ReadSettings(layout="NCHW")
 """An array's layout is always given."""
+OwnImage = TypeVar("OwnImage", bound=Image)
 
 
 class _Options(TypedDict, total=False):
@@ -206,6 +209,11 @@ def pool_array(
 ) -> Array | tuple[Array, Array]:
     if (result := pool_if_small(x, grid, layout, masks, keywords)) is not None:
         return result
+    if is_dask_array(x):
+        from fracpool_cli.library.lazy.chunks import dask_image
+        from fracpool_cli.library.lazy.pool import pool_lazily
+
+        return pool_lazily(*_planned(dask_image, x, grid, layout, keywords), masks)
     values, mask, empty = pooled_array(x, grid, layout, masks, keywords).arrays
     values = like_input(values, empty, x)
     return values if mask is None else (values, mask)
@@ -215,15 +223,23 @@ def pooled_array(
     x: Any, grid: Any, layout: str, masks: bool | None, keywords: Mapping[str, Any]
 ) -> PooledImage:
     """`masks` of None asks for a mask if the reduction has one."""
+    image, layers, rules = _planned(array_image, x, grid, layout, keywords)
+    if masks is None:
+        masks = rules.settings.reduction.has_winner
+    pooled = pool_image(image, layers, rules, masks)
+    warn(pooled.warnings)
+    return pooled
+
+
+def _planned(
+    as_image: Callable[..., OwnImage], x: Any, grid: Any, layout: str, keywords: Mapping[str, Any]
+) -> tuple[OwnImage, Layers, Rules]:
     given = parse_keywords(keywords, OF_POOL)
     is_labels = given["labels"] = bool(given.get("labels")) or "priority" in given
     grid = grid_of(given, grid)
     settings = pool_settings(given, grid.like)
-    image = array_image("x", x, layout, given.get("nodata"), is_labels)
+    image = as_image("x", x, layout, given.get("nodata"), is_labels)
     layers = layers_for(image.header, grid)
     rules = rules_for(image, settings, ARRAY_READING, grid)
-    pooled = pool_image(
-        image, layers, rules, settings.reduction.has_winner if masks is None else masks
-    )
-    warn([*layers.warnings, *pooled.warnings])
-    return pooled
+    warn(layers.warnings)
+    return image, layers, rules

@@ -15,7 +15,14 @@ def is_tensor(given: Any) -> bool:
     return hasattr(given, "detach") and hasattr(given, "numpy")
 
 
+def is_dask_array(given: Any) -> bool:
+    return hasattr(given, "__dask_graph__") and hasattr(given, "numblocks")
+
+
 def from_tensor(tensor: Any) -> Array:
+    is_sparse = getattr(tensor, "is_sparse", False)  # Paddle's is a method.
+    if is_sparse() if callable(is_sparse) else is_sparse:
+        raise TypeError("it is a sparse tensor; convert it with to_dense()")
     tensor = tensor.detach().cpu()
     if not str(tensor.dtype).endswith(("bfloat16", "BFLOAT16", "BF16")):
         if "float8" in str(tensor.dtype).lower():  # Paddle would hand over its bits as integers.
@@ -60,19 +67,32 @@ def _gathered(given: Any) -> Array:
         return given
     if is_tensor(given):
         return from_tensor(given)
+    if is_dask_array(given):
+        return _gathered(given.compute())
     if not _holds_special(given):
-        return np.asarray(given)
+        return _with_its_mask(np.asanyarray(given))
     parts = [_gathered(part) for part in given]
     masked = any(isinstance(part, np.ma.MaskedArray) for part in parts)
     stacked: Array = np.ma.stack(parts) if masked else np.stack(parts)
     return stacked
 
 
+def _with_its_mask(array: Array) -> Array:
+    """What `__array__` gave, which may be a masked array of NumPy's or of astropy's."""
+    if isinstance(array, np.ma.MaskedArray):
+        return array
+    if hasattr(array, "unmasked") and hasattr(array, "mask"):
+        return np.ma.MaskedArray(np.asarray(array.unmasked), array.mask)
+    return np.asarray(array)
+
+
 def _holds_special(given: Any) -> bool:
     """Whether a nested list has anything in it that `np.asarray` would misread."""
     if not isinstance(given, list | tuple) or set(map(type, given)) <= {int, float, bool}:
         return False
-    return any(
-        isinstance(part, np.ma.MaskedArray) or is_tensor(part) or _holds_special(part)
-        for part in given
-    )
+    return any(_may_have_mask(part) or is_tensor(part) or _holds_special(part) for part in given)
+
+
+def _may_have_mask(part: Any) -> bool:
+    is_plain = type(part) is np.ndarray or isinstance(part, np.generic)
+    return hasattr(part, "__array__") and not is_plain

@@ -14,7 +14,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import image_of, like_input
 from fracpool_cli.library.options import build, parse_keywords
-from fracpool_cli.library.tensors import plain_array, split_masked
+from fracpool_cli.library.tensors import is_dask_array, plain_array, split_masked
 from fracpool_cli.operations.channels import select
 from fracpool_cli.operations.ragged import join_bags, without_instance
 from fracpool_cli.operations.weldon import Instances, instances_of, rank_bags
@@ -229,6 +229,11 @@ def _rank(
     settings, ranks = ranking_settings({"weldon_k": k, **keywords})
     marker = parse_keywords({"nodata": nodata}, OF_WELDON).get("nodata")
     check_layout(data_format)
+    if is_dask_array(x):
+        from fracpool_cli.library.lazy.chunks import dask_image
+        from fracpool_cli.library.lazy.weldon import rank_lazily
+
+        return rank_lazily(dask_image("x", x, data_format, marker), settings, ranks, return_mask)
     bags = _ragged(x, data_format)
     layout = data_format if bags is None else data_format[1:]
     if bags is None:

@@ -228,7 +228,8 @@ class WeldonResult(Result):
             title += f"[{bag.image.bag_name}]"
         source = source_of(bag.image, title, self._source.index_page)
         view = weldon_view(source, bag.ranked, bag.selection, look)
-        return with_evidence(view, bag.image.header, photo, self._request.bags)
+        photo_name = os.path.basename(self._source.partner or self._request.bags.on or "")
+        return with_evidence(view, bag.image.header, photo, photo_name, self._request.bags)
 
     def _write_c_header(self, file: BinaryIO, name: str) -> None:
         from fracpool_cli.files.codecs.c_header import write_vector

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import as_numbers
-from fracpool_cli.engine.arrays.missing import is_missing
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.fractional.classes import (
     Class,
     ClassCounts,
@@ -130,22 +133,39 @@ def _is_one_hot(image: Image, allows_unlabelled: bool) -> bool:
     axis = image.header.layout.index("C")
     if image.header.shape[axis] < 2:
         return False
-    hot_values = set()
-    for box in image.strips(whole_pixels=True):
-        block = image.read(box)
-        values, missing = as_numbers(block), is_missing(block, image.missing(box))
-        is_hot = (values != 0) & ~missing
-        counts = np.count_nonzero(is_hot, axis)
-        if counts.max() > 1 or not (allows_unlabelled or (counts | missing.any(axis)).all()):
+    hot_values: set[float] = set()
+    work = partial(_hot_values, axis, allows_unlabelled)
+    for found in image.map_strips(work, whole_pixels=True):
+        if found is None:
             return False
-        if (hot := values[is_hot]).size:
-            hot_values |= {hot.min().item(), hot.max().item()}
+        hot_values |= found
     return len(hot_values) == 1
 
 
+def _hot_values(
+    axis: int, allows_unlabelled: bool, block: Array, marks: Missing | None, corner: Sequence[int]
+) -> set[float] | None:
+    """The lowest and the highest value that is not 0. None if the block is not one-hot."""
+    values, missing = as_numbers(block), is_missing(block, marks)
+    is_hot = (values != 0) & ~missing
+    counts = np.count_nonzero(is_hot, axis)
+    if counts.max() > 1 or not (allows_unlabelled or (counts | missing.any(axis)).all()):
+        return None
+    hot = values[is_hot]
+    return {hot.min().item(), hot.max().item()} if hot.size else set()
+
+
 def _count(image: Image, settings: PoolSettings) -> ClassCounts:
-    counts, layout = ClassCounts(), image.header.layout
-    for box in image.strips(whole_pixels=settings.rank_by is not None):
-        corner = [part.start for part in box]
-        count_classes(image.read(box), layout, settings, image.missing(box), corner, counts)
+    total, work = ClassCounts(), partial(_count_strip, image.header.layout, settings)
+    for counts in image.map_strips(work, whole_pixels=settings.rank_by is not None):
+        for place, classes in counts.items():
+            total.setdefault(place, Counter()).update(classes)
+    return total
+
+
+def _count_strip(
+    layout: str, settings: PoolSettings, block: Array, marks: Missing | None, corner: Sequence[int]
+) -> ClassCounts:
+    counts = ClassCounts()
+    count_classes(block, layout, settings, marks, corner, counts)
     return counts

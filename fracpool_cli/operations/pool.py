@@ -55,7 +55,7 @@ def pool_image(
     warnings: list[str] = []
     pooler = Pooler(layers, layout, settings, masks or has_palette, statistics, warnings.append)
     pooler.check(header.shape, header.dtype)
-    shape = _pooled_shape(header, layers)
+    shape = pooled_shape(header, layers)
     fortran = is_fortran(image)
     values, mask, empty = (
         Buffer(shape, header, spill, kind, fortran) for kind in (POOLED, MASK, "validity")
@@ -121,6 +121,6 @@ def is_fortran(image: Image) -> bool:
     return axes > 1 and image.order == tuple(reversed(range(axes)))
 
 
-def _pooled_shape(header: Header, layers: Layers) -> tuple[int, ...]:
+def pooled_shape(header: Header, layers: Layers) -> tuple[int, ...]:
     sizes = iter(layers.output_size)
     return tuple([next(sizes) if axis.role == "pooled" else axis.size for axis in header.axes])

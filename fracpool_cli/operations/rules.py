@@ -44,8 +44,7 @@ def rules_for(
     if grid.like is None:
         settings = with_nan_default(settings, header)
     if settings.nan_policy == "raise" and is_float(header.dtype):
-        for box in image.strips():
-            refuse_nan(image.read(box), image.missing(box), [part.start for part in box])
+        list(image.map_strips(refuse_nan))
     statistics = ImageStatistics(
         alpha=None if channels_are_plain(grid) else alpha_channel(header, read),
         premultiplied=colour is not None and colour.premultiplied,

@@ -74,18 +74,21 @@ def pool_view(
 def weldon_view(
     source: Source, ranked: RankedBags, selection: Selection, look: PictureSettings
 ) -> WeldonView:
-    return WeldonView(source, _ranking(ranked), selection.channels, selection.coords, look)
+    view = WeldonView(source, _ranking(ranked), selection.channels, selection.coords, look)
+    if selection.settings.rank_values is not None:
+        return view
+    return replace(view, negative_scale=ranked.settings.negative_scale)
 
 
 def with_evidence(
-    view: WeldonView, header: Header, photo: Image | None, asked: BagSettings
+    view: WeldonView, header: Header, photo: Image | None, photo_name: str, asked: BagSettings
 ) -> WeldonView:
     """The view on its photo, and with its best channels if those were asked for."""
     if asked.on_scale is not None and (photo is None or view.coords is None):
         raise FracpoolError("--on-scale places tiles on a thumbnail; it needs --on and coordinates")
     scale = asked.on_scale or 1
     if photo is not None:
-        view = replace(view, photo=source_of(photo, "photo"), photo_scale=scale)
+        view = replace(view, photo=source_of(photo, photo_name), photo_scale=scale)
     if asked.top is None:
         return view
     top = top_channels(

@@ -232,7 +232,7 @@ def test_nothing_is_more_readable_than_its_input(fracpool, command):
     Path("out").mkdir()
     os.chmod("images/a.png", 0o600)
     fracpool(command)
-    modes = {path.name: mode(path) for path in Path("out").rglob("*.*")}
+    modes = {path.name: mode(path) for path in Path("out").rglob("*") if path.is_file()}
     assert {modes[name] for name in modes if not name.startswith("b.")} == {0o600}
     assert all(modes[name] == mode("images/b.png") for name in modes if name.startswith("b."))
 

@@ -139,3 +139,59 @@ def test_modes_and_priorities():
     assert fp.pool(x, grid, reduce="mode", **options).tolist() == [2, 4]
     assert fp.pool(x, grid, priority="rare", **options).tolist() == [1, 4]
     assert fp.pool(x, grid, priority=[2, 1], **options).tolist() == [2, 4]
+
+
+@pytest.fixture(params=["netCDF4", "CCDData", "Masked", "Quantity", "Dask"])
+def masked_square(request):
+    """`SQUARE` with its largest value masked, as another library holds it."""
+    where = SQUARE == 65535
+    if request.param == "netCDF4":
+        import netCDF4
+
+        with netCDF4.Dataset("x.nc", "w") as file:
+            axes = [file.createDimension(name, 2) for name in "yx"]
+            file.createVariable("v", "u2", axes, fill_value=65535)[:] = SQUARE
+            yield file["v"]
+    elif request.param == "Dask":
+        import dask.array as da
+
+        yield da.ma.masked_equal(da.from_array(SQUARE, 1), 65535)
+    else:
+        from astropy import units
+        from astropy.nddata import CCDData
+        from astropy.utils.masked import Masked
+
+        if request.param == "CCDData":
+            yield CCDData(SQUARE, mask=where, unit="adu")
+        else:
+            yield Masked(SQUARE if request.param == "Masked" else SQUARE * units.m, where)
+
+
+def test_another_librarys_mask_is_kept(masked_square):
+    assert np.asarray(fp.pool(masked_square, ONE_WINDOW, data_format="HW")).item() == 15
+    assert np.asarray(fp.k_max_pool(masked_square, data_format="HW")).item() == 15
+    assert fp.pool([masked_square] * 2, ONE_WINDOW, data_format="NHW").ravel().tolist() == [15, 15]
+    assert fp.check(masked_square, [[15]], grid=ONE_WINDOW, data_format="HW").agree
+
+
+def test_a_sparse_tensor_is_refused_before_it_is_touched():
+    class SparseTensor(PaddleTensor):
+        def is_sparse(self):
+            return True
+
+        def numpy(self):
+            pytest.fail("Paddle crashes here")
+
+    with pytest.raises(fp.FracpoolError, match="to_dense"):
+        fp.k_max_pool(SparseTensor([1.0], "float32"), data_format="L")
+
+
+def test_masked_float16_warns_of_nothing():
+    x = np.ma.masked_equal(np.float16([[5, 1], [2, 3]]), 5)
+    assert fp.pool(x, ONE_WINDOW, data_format="HW").item() == 3
+    assert fp.k_max_pool(x, data_format="HW").item() == 3
+
+
+def test_short_bags_of_floats_are_padded_with_nan_whatever_the_nodata():
+    values = fp.k_max_pool([5.0, 1.0], 2, nodata=5, pad_short=True, data_format="L")
+    np.testing.assert_array_equal(values, [[1, np.nan]])

@@ -1,5 +1,6 @@
 """The command, the file functions and the array functions are one product."""
 
+import inspect
 import json
 import warnings
 from pathlib import Path
@@ -18,7 +19,7 @@ from tests.files.rasters import geotiff
 
 ROUNDS = 40
 ARRAY_LAYOUTS = ["L", "HW", "HWC", "CHW", "NCHW", "NHWC", "WCH", "HNW", "CDHW", "NLC"]
-OF_THE_GRID = "output_size ratio seed scheme kernel_size overlap random_u pixel_size like".split()
+OF_THE_GRID = inspect.signature(fp.make_grid).parameters
 
 
 def random_array(rng, layout):
@@ -107,7 +108,7 @@ def outcome(call):
     """The result, or the error that refused it."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", fp.FracpoolWarning)
+            warnings.simplefilter("ignore")
             return call()
     except fp.FracpoolError as error:
         return error
@@ -129,7 +130,9 @@ def on_array(x, options):
     options = dict(options)
     layout = options.pop("layout")
     size = [x.shape[layout.index(axis)] for axis in layout if axis not in "NC"]
-    grid = fp.make_grid(size, **{name: options.pop(name) for name in OF_THE_GRID if name in options})
+    grid = fp.make_grid(
+        size, **{name: options.pop(name) for name in OF_THE_GRID if name in options}
+    )
     return fp.pool(x, grid, data_format=layout, **options)
 
 
@@ -217,7 +220,7 @@ def test_save_writes_the_commands_bytes(fracpool, memory_budget, budget, extensi
     fracpool("weldon x.tif -k 2 --mask --overlay -o shell/z.npy")
     fp.weldon_file("x.tif", 2, mask=True, overlay=True).save("python/z.npy")
     assert files_in("python") == files_in("shell")
-    assert result.draw().png == Path("shell/y.overlay.png").read_bytes()
+    assert result.draw()._repr_png_() == Path("shell/y.overlay.png").read_bytes()
 
 
 def test_save_never_replaces_the_input():
@@ -234,7 +237,7 @@ def test_save_never_replaces_the_input():
 def test_a_saved_grid_serves_the_shell_and_python(fracpool, options, version):
     x, grid = noise((11, 13), "float32"), fp.make_grid((11, 13), (6, 7), **options)
     grid.save("grid.json")
-    assert json.loads(Path("grid.json").read_text())["fracpool_grid"] == version
+    assert json.loads(Path("grid.json").read_text())["format"] == version
     assert fp.Grid.load("grid.json") == grid
     np.save("x.npy", x)
     fracpool("pool x.npy --load-grid grid.json --reduce mean -o y.npy")
@@ -242,7 +245,7 @@ def test_a_saved_grid_serves_the_shell_and_python(fracpool, options, version):
 
 
 def test_a_scheme_that_the_framework_lacks_is_refused_in_python_too():
-    with pytest.raises(fp.FracpoolError, match="tensorflow"):
+    with pytest.raises(fp.FracpoolError, match="TensorFlow has no scheme paddle"):
         fp.fractional_max_pool2d(np.ones((1, 1, 9, 9)), 5, like="tensorflow", scheme="paddle")
 
 

@@ -46,20 +46,25 @@ def plan_strips(
     if order is None:
         yield Strip.everything(len(shape), layers)
         return
-    pooled, fields = pooled_axes(layout), by_axis(receptive_fields(layers), layout)
+    fields = by_axis(receptive_fields(layers), layout)
     lengths, axes = [shape[a] for a in order], [fields[a] for a in order]
     whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None
     counts = limit_windows(tile_shape(lengths, axes, budget, whole), axes, _STRIP_WINDOWS)
     for tile in boxes(output_shape(lengths, axes), counts):
         box = tuple(tile[order.index(axis)] for axis in range(len(shape)))
-        source, parts = list(box), []
-        for grid in reversed(layers):
-            pairs = list(zip(pooled, axes_of(grid), strict=True))
-            parts.append(Grid(w.part(source[a].start, source[a].stop) for a, w in pairs))
-            for axis, windows in pairs:
-                source[axis] = windows.span(source[axis].start, source[axis].stop)
-        cutout = Cutout(layers[0].input_size, tuple(source[axis].start for axis in pooled))
-        yield Strip(box, tuple(source), parts[::-1], cutout)
+        yield strip_for(box, layers, layout)
+
+
+def strip_for(box: Box, layers: Sequence[Grid], layout: str) -> Strip:
+    """The strip that gives this box of the result."""
+    pooled, source, parts = pooled_axes(layout), list(box), []
+    for grid in reversed(layers):
+        pairs = list(zip(pooled, axes_of(grid), strict=True))
+        parts.append(Grid(w.part(source[a].start, source[a].stop) for a, w in pairs))
+        for axis, windows in pairs:
+            source[axis] = windows.span(source[axis].start, source[axis].stop)
+    cutout = Cutout(layers[0].input_size, tuple(source[axis].start for axis in pooled))
+    return Strip(box, tuple(source), parts[::-1], cutout)
 
 
 def layers_in(strip: Strip, layers: Layers, layout: str) -> Sequence[Layer]:

@@ -106,7 +106,7 @@ def _roles(layout: str) -> tuple[int, ...]:
     return *batches, full.index("C"), *pooled_axes(full)
 
 
-class _Bags(NamedTuple):
+class Bags(NamedTuple):
     """`[N, C, *positions]`, and which of its elements are missing."""
 
     x: Array
@@ -114,11 +114,11 @@ class _Bags(NamedTuple):
     rank_values: Array | None = None
     """`[N, 1, *positions]`, if other numbers than its own rank the instances."""
 
-    def part(self, rows: slice) -> _Bags:
+    def part(self, rows: slice) -> Bags:
         rank_values = None if self.rank_values is None else self.rank_values[rows]
-        return _Bags(self.x[rows], self.missing.part(self.x.shape, rows), rank_values)
+        return Bags(self.x[rows], self.missing.part(self.x.shape, rows), rank_values)
 
-    def ranks(self, rank_by: int | str | None) -> _Bags:
+    def ranks(self, rank_by: int | str | None) -> Bags:
         """What the instances are ranked by."""
         if rank_by is None:
             return self
@@ -126,22 +126,22 @@ class _Bags(NamedTuple):
             value, where = self.missing
             absent = None if where is None else np.asarray(where.all(1, keepdims=True))
             is_nan = value is not None and math.isnan(value)
-            return _Bags(self.rank_values, Missing(value if is_nan else None, absent))
+            return Bags(self.rank_values, Missing(value if is_nan else None, absent))
         missing = ranking_missing(self.x, 1, rank_by, self.missing)
-        return _Bags(ranking_plane(self.x, 1, rank_by), missing)
+        return Bags(ranking_plane(self.x, 1, rank_by), missing)
 
 
-def _groups(x: Array, layout: str, missing: Missing) -> list[_Bags]:
+def _groups(x: Array, layout: str, missing: Missing) -> list[Bags]:
     """All bags in order, in as few views as it takes."""
     if missing.where is None and layout.count("N") < 2:
-        return [_Bags(_by_role(x, layout), missing)]
+        return [Bags(_by_role(x, layout), missing)]
     given = [x] if missing.where is None else [x, np.broadcast_to(missing.where, x.shape)]
     arrays, batches = [_by_role(each, layout) for each in given], max(1, layout.count("N"))
     with suppress(ValueError):
         arrays = [np.reshape(each, (-1, *each.shape[batches:]), copy=False) for each in arrays]
         batches = 1
     return [
-        _Bags(arrays[0][at], Missing(missing.value, arrays[1][at] if arrays[1:] else None))
+        Bags(arrays[0][at], Missing(missing.value, arrays[1][at] if arrays[1:] else None))
         for at in np.ndindex(arrays[0].shape[: batches - 1])
     ]
 
@@ -170,7 +170,7 @@ def weldon_strips(
     if settings.k_low is not None:
         wanted[1] = _count(settings.k_low, groups, settings)
     asked = [k if isinstance(k, int) else int(k.max()) for k in wanted]
-    _check_counts(groups[0], layout, wanted, max(asked), settings)
+    check_counts(groups[0], layout, wanted, max(asked), settings)
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
@@ -191,13 +191,13 @@ def weldon_strips(
             yield rows, Extremes(sides[0], sides[1], unstored=(asked[0] - high, asked[1] - low))
 
 
-def _may_lack(bags: _Bags, settings: WeldonSettings) -> bool:
+def _may_lack(bags: Bags, settings: WeldonSettings) -> bool:
     """Whether some instances may be absent."""
     value, where = bags.missing
     return value is not None or where is not None or _omits_nan(bags, settings)
 
 
-def _omits_nan(bags: _Bags, settings: WeldonSettings) -> bool:
+def _omits_nan(bags: Bags, settings: WeldonSettings) -> bool:
     return settings.nan_policy == "omit" and is_float(
         (bags.x if bags.rank_values is None else bags.rank_values).dtype
     )
@@ -210,19 +210,23 @@ def count_of_share(share: float, instances: int) -> int:
     return max(1, int(Fraction(repr(share)) * instances + Fraction(1, 2)))
 
 
-def _count(k: float, groups: list[_Bags], settings: WeldonSettings) -> _Count:
+def _count(k: float, groups: list[Bags], settings: WeldonSettings) -> _Count:
     if isinstance(k, int):
         return min(k, _LARGEST_K + 1)
     instances = np.array([[math.prod(groups[0].x.shape[2:])]])
-    if _may_lack(groups[0], settings):
+    if settings.instance_counts is not None:
+        instances = settings.instance_counts
+    elif _may_lack(groups[0], settings):
         omit_nan = _omits_nan(groups[0], settings)
-        instances = np.concatenate([_present(g.ranks(settings.rank_by), omit_nan) for g in groups])
+        instances = np.concatenate(
+            [count_present(g.ranks(settings.rank_by), omit_nan) for g in groups]
+        )
     sizes, which = np.unique(instances, return_inverse=True)
     shares = [count_of_share(k, n) for n in sizes.tolist()]
     return shares[0] if len(set(shares)) == 1 else np.take(shares, which).reshape(instances.shape)
 
 
-def _present(bags: _Bags, omit_nan: bool) -> Array:
+def count_present(bags: Bags, omit_nan: bool) -> Array:
     """How many instances each series has."""
     x, missing, _ = bags
     instances = np.zeros(x.shape[:2], np.int64)
@@ -234,8 +238,8 @@ def _present(bags: _Bags, omit_nan: bool) -> Array:
     return instances
 
 
-def _check_counts(
-    bags: _Bags, layout: str, wanted: list[_Count], k: int, settings: WeldonSettings
+def check_counts(
+    bags: Bags, layout: str, wanted: list[_Count], k: int, settings: WeldonSettings
 ) -> None:
     x = bags.x
     instances = math.prod(x.shape[2:])
@@ -272,12 +276,12 @@ def _padding(dtype: DType, nodata: float | None) -> Array:
     return fill_value(None if is_float(dtype) else nodata, dtype)
 
 
-def _absent_words(bags: _Bags) -> str:
+def _absent_words(bags: Bags) -> str:
     return "NaN" if bags.missing.value is None and bags.missing.where is None else "missing values"
 
 
 def _sides(
-    bags: _Bags, counts: tuple[int, int], settings: WeldonSettings, indexed: bool
+    bags: Bags, counts: tuple[int, int], settings: WeldonSettings, indexed: bool
 ) -> list[Ranked]:
     """Both sides, with mask -1 for each rank that has no instance."""
     size, ranked = bags.x.shape[2:], bags
@@ -285,7 +289,7 @@ def _sides(
     if is_reversed:
         layout = "NC" + "L" * len(size)
         x, missing = in_scaled_order(bags.x, layout, settings.negative_scale, bags.missing)
-        ranked = _Bags(x, missing, bags.rank_values)
+        ranked = Bags(x, missing, bags.rank_values)
     ranks = ranked.ranks(settings.rank_by)
     rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
     fitted = min(counts[0], math.prod(size)), min(counts[1], math.prod(size))
@@ -317,7 +321,7 @@ def at_instances(bags: Array, index: Array) -> Array:
     return np.asarray(bags[bag[..., None], channel[..., None], *places])
 
 
-def _pad(side: Ranked, counts: Array, bags: _Bags, settings: WeldonSettings, first: int) -> None:
+def _pad(side: Ranked, counts: Array, bags: Bags, settings: WeldonSettings, first: int) -> None:
     """Mark each rank that has no instance, or lies beyond its series' own k."""
     if side.mask.min(initial=0) >= 0 and counts.min() >= side.mask.shape[2]:
         return
@@ -332,7 +336,7 @@ def _pad(side: Ranked, counts: Array, bags: _Bags, settings: WeldonSettings, fir
     np.copyto(side.values, _padding(bags.x.dtype, bags.missing.value), where=side.mask < 0)
 
 
-def _drop_missing_channels(side: Ranked, bags: _Bags) -> None:
+def _drop_missing_channels(side: Ranked, bags: Bags) -> None:
     """An instance that one channel ranks may be missing in another, which then lacks that rank."""
     value, where = bags.missing
     marks = None if where is None else at_instances(where, np.maximum(side.mask, 0))

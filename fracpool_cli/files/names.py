@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import unicodedata
 
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.settings.files import STDIO
@@ -31,9 +32,14 @@ def read_channel_names(path: str) -> tuple[str, ...]:
         lines = data.decode(json.detect_encoding(data)).replace("\r", "\n").split("\n")
     except UnicodeError as error:
         raise FracpoolError(f"{where}: it is not UTF-8 text; save it as that") from error
-    if not (names := tuple(line.strip() for line in lines if line.strip())):
+    if not (names := tuple(filter(None, map(one_spelling, lines)))):
         raise FracpoolError(f"{where}: it has no names; give one a line")
     return names
+
+
+def one_spelling(name: str) -> str:
+    """The same text for names that look the same: any spaces are one, and accents are composed."""
+    return unicodedata.normalize("NFC", " ".join(name.replace("\0", " ").split()))
 
 
 def _content(path: str, where: str) -> bytes:

@@ -206,7 +206,7 @@ class CheckRequest(GridRequest):
         if _is_bare(self.theirs) and self.their_reading.shape is None:
             values = _from_bytes(images[1].whole(), header.dtype, f"their result {self.theirs}")
         else:
-            values = their_values(images[1], header, is_pooled_map=self.weldon is None)
+            values = their_values(images[1], header, None if self.weldon else self.pool.reduction)
         mask = images[2].whole() if images[2:] else None
         if mask is not None and _is_bare(self.their_mask):
             width = mask.size // values.size

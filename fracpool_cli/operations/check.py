@@ -17,12 +17,14 @@ from fracpool_cli.checking.weldon_mistakes import WeldonTrial
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array
 from fracpool_cli.engine.arrays.missing import Missing, fill_value
 from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.reductions.results import result_nodata
 from fracpool_cli.image import Header, Image
 from fracpool_cli.operations.grids import in_input_terms, layers_for
 from fracpool_cli.operations.rules import Rules
 from fracpool_cli.operations.weldon import Instances
 from fracpool_cli.settings.comparing import Tolerance
 from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.reductions import Reduction
 
 
 class CheckedPooling(NamedTuple):
@@ -61,18 +63,21 @@ def check_ranking(instances: Instances, theirs: Result, tolerance: Tolerance) ->
     return check_weldon(WeldonTrial(*instances), theirs, tolerance)
 
 
-def their_values(theirs: Image, ours: Header, is_pooled_map: bool) -> Array:
-    """Their values with our input's order of axes, and with our filling where they have none."""
+def their_values(theirs: Image, ours: Header, reduction: Reduction | None) -> Array:
+    """Their values with our input's order of axes, and with our filling where they have none.
+
+    Weldon pooling has no `reduction`.
+    """
     values = theirs.whole()
     if ours.origin.bits_as_uint16 and values.dtype == np.uint16:
         values = values.view(BFLOAT16)
     if theirs.invalid is not None:
-        values = values.copy()
-        np.copyto(
-            values, fill_value(ours.nodata, values.dtype), where=theirs.invalid(theirs.everything)
-        )
+        values, nodata = values.copy(), ours.nodata
+        if reduction is not None:
+            nodata = result_nodata(reduction, nodata, ours.dtype, values.dtype)
+        np.copyto(values, fill_value(nodata, values.dtype), where=theirs.invalid(theirs.everything))
     is_file = theirs.header.is_named and not theirs.header.origin.assumed
-    return _in_order_of(ours, values, theirs.header) if is_pooled_map and is_file else values
+    return _in_order_of(ours, values, theirs.header) if reduction and is_file else values
 
 
 def _in_order_of(ours: Header, values: Array, theirs: Header) -> Array:

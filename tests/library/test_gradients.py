@@ -73,3 +73,25 @@ def test_what_is_masked_or_has_no_winner_gets_nothing():
 def test_weldon_gradients_that_cannot_work(arguments, message):
     with pytest.raises(fp.FracpoolError, match=message):
         fp.weldon_backward(*arguments)
+
+
+def test_a_k_max_mask_of_several_channels_needs_its_k():
+    x = np.arange(8.0).reshape(1, 4, 2)
+    values, mask = fp.k_max_pool(x, return_mask=True)
+    with pytest.raises(fp.FracpoolError, match="say that with k"):
+        fp.weldon_backward(np.ones_like(values), mask, x.shape)
+    assert fp.weldon_backward([[1.0, 2.0]], mask, x.shape, k=1)[0, 3].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("k", [2, 0.3])
+def test_scores_of_ragged_bags(k):
+    rng = np.random.default_rng(0)
+    bags, weights = [rng.standard_normal((n, 2)) for n in (10, 4, 7)], rng.standard_normal((3, 2))
+    scores, mask = fp.weldon_score(bags, k, alpha=0.6, return_mask=True)
+    grads = fp.weldon_backward(weights, mask, [bag.shape for bag in bags], k=k, alpha=0.6)
+    for number, bag in enumerate(bags):
+        for place in np.ndindex(bag.shape):
+            moved = [each.copy() for each in bags]
+            moved[number][place] += 1e-6
+            change = ((fp.weldon_score(moved, k, alpha=0.6) - scores) * weights).sum()
+            assert grads[number][place] == pytest.approx(change / 1e-6, abs=1e-6)

@@ -20,6 +20,7 @@ from fracpool_cli.files.codecs.csv.numerals import (
     is_number,
     plain_numbers,
 )
+from fracpool_cli.files.names import one_spelling
 from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
@@ -94,11 +95,7 @@ def _read(
                 if np.isnan(piece).any():
                     blanks += _count_blanks(cells, columns.value_count)
             for at, known, own in zip(columns.groups, names, codes, strict=True):
-                own.append(
-                    np.array(
-                        [known.setdefault(r[at].strip(), len(known)) for _, r in rows], np.int32
-                    )
-                )
+                own.append(_codes([row[at] for _, row in rows], known))
     if not lines:
         raise FracpoolError("it has no row of numbers; give a table with a row for each tile")
     numbers, line_of = (
@@ -108,6 +105,14 @@ def _read(
     groups = [Groups(list(n), np.concatenate(c)) for n, c in zip(names, codes, strict=True)]
     _check_filled(numbers[:, columns.value_count :], groups, line_of, settings)
     return Values(numbers, groups, blanks)
+
+
+def _codes(cells: list[str], known: dict[str, int]) -> Array:
+    """Each name's number in `known`, which new names join."""
+    numbers = {
+        cell: known.setdefault(one_spelling(cell), len(known)) for cell in dict.fromkeys(cells)
+    }
+    return np.array([numbers[cell] for cell in cells], np.int32)
 
 
 def _tile_rows(rows: Iterator[Row], table: Table, needed: int) -> Iterator[Row]:

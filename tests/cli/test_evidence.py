@@ -1,0 +1,97 @@
+"""Which classes a map shows, where, and under which names."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import fracpool_cli as fp
+from tests.files.makers import noise
+
+NAMES = ["cat", "café au lait", "dog, wild", "fox", "owl"]
+
+
+@pytest.fixture(autouse=True)
+def maps(in_scratch_folder):
+    """Class 3 is seen in two places, and class 1 in one."""
+    x = np.zeros((5, 4, 6), np.float32)
+    x[3, 1, 1:3], x[3, 3, 5], x[1, 0, :3] = 9, 6, 3
+    np.save("cam.npy", x)
+    Image.fromarray(noise((80, 60, 3))).save("photo.jpg")
+    Path("names.txt").write_text("\n".join(NAMES), "utf-8")
+    return x
+
+
+def test_top_lists_the_best_channels_and_their_regions(fracpool):
+    command = "weldon cam.npy -k 3 --score --top 2 --names names.txt"
+    [record] = fracpool(f"{command} --on photo.jpg --json").records
+    assert record["top"] == [
+        {"channel": 3, "name": "fox", "score": 4, "boxes": [[20, 10, 40, 30], [60, 50, 80, 60]]},
+        {"channel": 1, "name": "café au lait", "score": 1.5, "boxes": [[0, 0, 20, 30]]},
+    ]
+    ran = fracpool(f"{command} --layout CHW")
+    assert "1. fox (channel 3): score 4" in ran.out + ran.err
+    in_cells = fp.weldon_file("cam.npy", 3, top=1, layout="CHW").top
+    assert in_cells == [
+        {"channel": 3, "name": None, "score": 4, "boxes": [[1, 1, 2, 3], [3, 5, 4, 6]]}
+    ]
+
+
+def test_channels_keep_their_numbers_and_names(fracpool):
+    command = "weldon cam.npy -k 1 --layout CHW --channels 3,1"
+    fracpool(f"{command} --table long.csv")
+    assert pd.read_csv("long.csv")["channel"].tolist() == [3, 1, 3, 1]
+    fracpool(f"{command} --names names.txt --table wide.csv --wide")
+    row = pd.read_csv("wide.csv").iloc[0]
+    assert (row["fox_high1"], row["café au lait_high1"]) == (9, 3)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode() + b"\n\n",
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace("\n", " \r").encode(),
+    ],
+)
+def test_names_as_people_save_them(saved):
+    Path("names.txt").write_bytes(saved("\n".join(NAMES)))
+    top = fp.weldon_file("cam.npy", 3, top=5, layout="CHW", names="names.txt").top
+    assert {each["channel"]: each["name"] for each in top} == dict(enumerate(NAMES))
+
+
+def test_names_that_do_not_fit_are_refused(fracpool):
+    Path("names.txt").write_text("background\n" + "\n".join(NAMES), "utf-8")
+    error = fracpool("weldon cam.npy -k 1 --on photo.jpg --names names.txt --top 1", status=1).err
+    assert "6 names" in error
+
+
+def test_a_folder_of_photos_pairs_by_path(fracpool, maps):
+    for slide, width in (("a/1", 60), ("b/1", 120)):
+        for folder in ("maps", "photos"):
+            Path(folder, slide).parent.mkdir(parents=True)
+        np.save(f"maps/{slide}.npy", maps)
+        Image.fromarray(noise((80, width, 3))).save(f"photos/{slide}.png")
+    np.save("maps/lone.npy", maps)
+    records = fracpool("weldon maps -k 1 --top 1 --on photos --overlay --json", status=1).records
+    found = {Path(r["input"]).parent.name: r["error"] or r["top"][0]["boxes"] for r in records}
+    assert (found["a"], found["b"]) == ([[20, 10, 40, 20]], [[20, 20, 40, 40]])
+    assert "no photo" in found["maps"]
+
+
+def test_tiles_are_placed_on_a_thumbnail():
+    coords = [(x, y) for y in range(0, 800, 200) for x in range(0, 600, 200)]
+    scores = np.zeros((12, 1))
+    scores[[4, 5]] = 1
+    np.savez("slide.npz", scores=scores, coords=coords)
+    result = fp.weldon_file("slide.npz", 2, top=1, on="photo.jpg", on_scale=10)
+    assert result.top[0]["boxes"] == [[20, 20, 40, 60]]
+
+
+def test_draw_weldon_draws_what_the_command_does(fracpool, maps):
+    fracpool("weldon cam.npy -k 3 --top 2 --names names.txt --on photo.jpg --overlay -o y.npy")
+    fp.draw_weldon(maps, 3, top=2, names=NAMES, on="photo.jpg", name="cam.npy").save("z.png")
+    assert Path("z.png").read_bytes() == Path("y.overlay.png").read_bytes()

@@ -1,0 +1,70 @@
+"""Even grids and sums, from a file to a file."""
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from rasterio.transform import Affine
+
+import fracpool_cli as fp
+from tests.files.makers import noise
+from tests.files.rasters import geotiff
+
+PLACE = Affine(30, 0, 500_000, 0, -30, 4_000_000)
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("uint8", 255), ("int16", -1), ("float32", -9999)])
+@pytest.mark.parametrize("size", ["100", "60"])
+def test_a_sum_keeps_the_total_and_the_corner(fracpool, dtype, nodata, size):
+    people = noise((1, 41, 53), "uint8", 200).astype(dtype)
+    people[0, :9, :9] = nodata
+    geotiff(people, transform=PLACE, nodata=nodata)
+    fracpool(f"pool x.tif --pixel-size {size} --reduce sum -o y.tif")
+    with rasterio.open("y.tif") as result:
+        assert result.transform == Affine(int(size), 0, PLACE.c, 0, -int(size), PLACE.f)
+        sums = result.read(1, masked=True)
+    assert sums.mask[0, 0]
+    assert sums.sum(dtype=float) == pytest.approx(people[people != nodata].sum(dtype=float))
+
+
+def test_a_stored_offset_stays_right_in_a_sum(fracpool):
+    def scaled(dataset):
+        dataset.scales, dataset.offsets = [0.5], [10]
+
+    geotiff(np.uint8([[[1, 2], [3, 4]]]), then=scaled)
+    fracpool("pool x.tif -s 1 --scheme area --reduce sum -o y.tif")
+    with rasterio.open("y.tif") as result:
+        assert result.read().item() * result.scales[0] + result.offsets[0] == 45
+
+
+def test_a_picture_counts_in_pixels_whatever_its_dpi(fracpool):
+    Image.fromarray(noise((103, 40))).save("x.png", dpi=(300, 300))
+    assert fp.pool_file("x.png", pixel_size=10).values.shape == (11, 4)
+    assert fp.pool_file("x.png", pixel_size=(10, 2.5)).values.shape == (11, 16)
+    [record] = fracpool("pool x.png --pixel-size 10 --reduce sum --json").records
+    assert record["seed"] is None
+    assert not record["outputs"][0].endswith(".png")
+
+
+def test_a_finer_step_is_refused_naming_the_inputs(fracpool):
+    geotiff(noise((1, 9, 9)), transform=PLACE)
+    assert "30" in fracpool("pool x.tif --pixel-size 10", status=1).err
+
+
+@pytest.mark.parametrize("even", ["--scheme adaptive", "--scheme area", "--pixel-size 2"])
+@pytest.mark.parametrize("drawn", ["--seed 1", "-u 0.5", "--variants 2", "--seed-per-file"])
+def test_even_grids_have_no_seed(fracpool, even, drawn):
+    np.save("x.npy", noise((9, 9)))
+    fracpool(f"pool x.npy {even} {drawn}", status=2)
+
+
+def test_a_grid_for_each_plane_from_a_seed_or_a_generator():
+    grids = fp.make_grid((20, 20), 13, planes=(2, 3), scheme="torch", kernel_size=2, seed=1)
+    x = noise((2, 3, 20, 20))
+    pooled = fp.pool(x, grids)
+    assert len({grids[n, c] for n in range(2) for c in range(3)}) > 1
+    np.testing.assert_array_equal(pooled[1, 2], fp.pool(x[1, 2], grids[1, 2], data_format="HW"))
+    first, again = np.random.default_rng(0), np.random.default_rng(0)
+    drawn = [fp.make_grid(99, 70, seed=first) for _ in range(2)]
+    assert drawn[0] != drawn[1]
+    assert drawn == [fp.make_grid(99, 70, seed=again) for _ in range(2)]

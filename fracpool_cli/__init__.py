@@ -4,7 +4,8 @@
 >>> fp.fractional_max_pool1d([[[2, 4, 3, 1, 5, 2, 3]]], 5, random_u=0.3).tolist()
 [[[2, 4, 1, 5, 3]]]
 
-The names in `__all__` are the public interface. Every submodule is private.
+The names in `__all__` are the public interface. So are the layers in `torch` and `keras`; every
+other submodule is private.
 """
 
 from importlib import import_module
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from fracpool_cli.errors import FracpoolError as FracpoolError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "Comparison": "checking.comparison",

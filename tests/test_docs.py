@@ -10,11 +10,16 @@ import pytest
 from fracpool_cli.cli.main import fracpool as command_group
 from tests.conftest import ROOT, SAMPLES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def words(text):
     return [line.split() for line in text.strip().splitlines()]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,8 +40,10 @@ def test_examples_run_and_links_lead_somewhere(fracpool, page):
             example = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
             assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
             names = example.globs
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for name, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not section or section in anchors(target), f"{name}#{section}"
 
 
 def test_every_option_is_in_the_manual():

@@ -205,10 +205,14 @@ def weldon_score(
     return _rank(**locals())
 
 
+def is_array_of_ranks(rank_by: Any) -> bool:
+    return not (rank_by is None or np.isscalar(rank_by))
+
+
 def ranking_settings(keywords: Mapping[str, Any]) -> tuple[WeldonSettings, Any]:
     """The settings of an array function, and the array that its `rank_by` is, if it is one."""
     rank_by, ranks = keywords["rank_by"], None
-    if not (rank_by is None or isinstance(rank_by, str) or np.isscalar(rank_by)):
+    if is_array_of_ranks(rank_by):
         rank_by, ranks = "rank_by", rank_by
     given = parse_keywords({**keywords, "rank_by": rank_by}, OF_WELDON)
     if "k" not in given:

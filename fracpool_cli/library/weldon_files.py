@@ -21,6 +21,8 @@ from fracpool_cli.library import saving
 from fracpool_cli.library.one_file import Path, files_read, input_file, run_on_file
 from fracpool_cli.library.options import parse_keywords
 from fracpool_cli.library.requests import InputFile, Result, WorkFiles
+from fracpool_cli.library.tensors import plain_array
+from fracpool_cli.library.weldon import is_array_of_ranks
 from fracpool_cli.library.weldon_request import WeldonRequest, bags_in, name_parts
 from fracpool_cli.operations.buffers import Spill
 from fracpool_cli.operations.channels import Selection, channel_names, select
@@ -46,11 +48,20 @@ def weldon_file(path: Path, k: float, *, root: Path | None = None, **options: An
     >>> result = weldon_file("scores.npy", 1)
     >>> result.values.tolist(), result.mask.tolist()
     ([[0.9, 0.2]], [[1, 0]])
+
+    `rank_by` may also be an array with a number for each instance, and `names` a list.
     """
     if "weldon_k" in options:
         raise UsageError("k and weldon_k are one option; give only k")
+    ranks = options.pop("rank_by") if is_array_of_ranks(options.get("rank_by")) else None
+    names = options.pop("names") if isinstance(options.get("names"), list | tuple) else None
     given = parse_keywords({**options, "weldon_k": k}, OF_WELDON)
     request = WeldonRequest.of(given, saving.write_settings(given))
+    if ranks is not None:
+        weldon = replace(request.weldon, rank_by="rank_by")
+        request = replace(request, weldon=weldon, ranks=plain_array("rank_by", ranks))
+    if names is not None:
+        request = replace(request, names=tuple(map(str, names)))
     return run_on_file(request, input_file(path, root, request), request.run)
 
 

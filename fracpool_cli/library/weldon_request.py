@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.names import read_channel_names
 from fracpool_cli.image import Image
@@ -43,6 +44,8 @@ class WeldonRequest(Request):
     weldon: WeldonSettings
     bags: BagSettings
     names: tuple[str, ...] = ()
+    ranks: Array | None = None
+    """From Python, the array to rank by."""
 
     @classmethod
     def of(cls, given: Given, write: WriteSettings) -> Self:
@@ -87,6 +90,8 @@ class WeldonRequest(Request):
 
     def open(self, source: InputFile, stack: ExitStack) -> list[Image]:
         image = single_array(source.open(self.read, stack))
+        if self.ranks is not None:
+            image = replace(image, ranks=self.ranks)
         path = source.partner or self.bags.on
         first, *others = (
             as_bag(each, self.read, path is not None, self.names) for each in bags_in(image)

@@ -119,10 +119,14 @@ class GridSettings:
     def _check_framework(self, like: str) -> None:
         framework = FRAMEWORKS[like]
         name, seeds = framework.title, framework.seeds
+        if self.rule not in framework.schemes and not self.rule.is_random:
+            raise UsageError(
+                f"scheme {self.scheme} draws nothing, so it needs no like; leave that out"
+            )
         if self.rule not in framework.schemes:
             own = " or ".join(scheme.name for scheme in framework.schemes)
             raise UsageError(f"{name} has no scheme {self.scheme}; use {own}, or give no scheme")
-        if like == "torch" and self.kernel_size is None:
+        if self.rule.needs_kernel and self.kernel_size is None:
             raise UsageError("PyTorch needs a kernel size; give the script's own")
         if like != "tensorflow" and self.overlap:
             raise UsageError(f"{name} has no overlap; its windows overlap through a kernel size")
@@ -201,6 +205,8 @@ class GridSettings:
             raise UsageError(f"{self.skip} draws cannot be skipped; give 0 to {MAX_SKIP}")
         if self.skip and self.like is None:
             raise UsageError("skip passes over a framework's draws; name the framework with like")
+        if self.skip and not self.rule.is_random:
+            raise UsageError(f"scheme {self.rule.name} draws nothing, so there is nothing to skip")
         if self.global_seed is not None and self.like != "tensorflow":
             raise UsageError("only TensorFlow has a global seed; use like tensorflow, or the seed")
         if (self.skip or self.global_seed is not None) and self.has_given_u:

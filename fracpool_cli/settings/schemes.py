@@ -68,7 +68,9 @@ FRAMEWORKS = {
     row.name: row
     for row in (
         Framework("paddle", "Paddle", (PADDLE,), omits_nan=True, seeds=range(2**63)),
-        Framework("torch", "PyTorch", (TORCH,), omits_nan=False, seeds=range(-(2**63), 2**64)),
+        Framework(
+            "torch", "PyTorch", (TORCH, ADAPTIVE), omits_nan=False, seeds=range(-(2**63), 2**64)
+        ),
         Framework("tensorflow", "TensorFlow", (RANDOM, PSEUDORANDOM), omits_nan=True),
     )
 }

@@ -6,6 +6,7 @@ import math
 import numbers
 import os
 import re
+import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -43,18 +44,18 @@ class Kind(NamedTuple):
                 pass
         elif self.convert is not None:
             return self.convert(name, given)
-        raise UsageError(f"{name} {given!r} is not {self.example}")
+        raise UsageError(f"{name} {reprlib.repr(given)} is not {self.example}")
 
 
 def integer(name: str, given: Any) -> int:
     if isinstance(given, bool) or not isinstance(given, _WHOLE):
-        raise UsageError(f"{name} must be a whole number, not {given!r}")
+        raise UsageError(f"{name} must be a whole number, not {reprlib.repr(given)}")
     return int(given)
 
 
 def real(name: str, given: Any) -> float:
     if isinstance(given, bool) or not isinstance(given, _REAL):
-        raise UsageError(f"{name} must be a number, not {given!r}")
+        raise UsageError(f"{name} must be a number, not {reprlib.repr(given)}")
     # A float32 0.3 stands for 0.3, not for the 0.30000001192... that it widens to.
     return float(str(given)) if type(given).__name__ == "float32" else float(given)
 
@@ -109,7 +110,9 @@ def _coords(name: str, given: Any) -> str | slice:
         return ",".join(given)
     if isinstance(columns := _channels(name, given), slice):
         return columns
-    raise UsageError(f"{name} {given!r} must be a name, two names, or a slice of two channels")
+    raise UsageError(
+        f"{name} {reprlib.repr(given)} must be a name, two names, or a slice of two channels"
+    )
 
 
 def _name_list(name: str, given: Any) -> tuple[str, ...]:

@@ -225,6 +225,7 @@ def test_a_grid_file_for_other_axes_names_both_sizes(fracpool):
 def test_importing_a_codec_changes_nothing_for_the_process():
     program = """
 import warnings, numpy, PIL.Image, imagecodecs, tifffile
+import numcodecs  # astropy imports it where Zarr is installed, and it adds a filter of its own.
 from fracpool_cli.files.formats import FORMATS
 state = lambda: (PIL.Image.MAX_IMAGE_PIXELS, list(warnings.filters))
 before = state()

@@ -209,13 +209,13 @@ def test_a_tiffs_sidecars_go_with_it(fracpool, output):
 )
 def test_files_hold_no_more_of_a_path_than_was_typed(fracpool, tmp_path, command):
     shutil.copytree("images", "masks")
-    shutil.copytree("images", "JaneDoe/visit")
-    os.chdir("JaneDoe/visit")
+    shutil.copytree("images", "JaneDoe/biopsy")
+    os.chdir("JaneDoe/biopsy")
     fracpool(f"{command} -o ../../out")
     written = [path for path in Path("../../out").rglob("*") if path.is_file()]
     assert len(written) > 2
     for path in written:
-        for secret in ("JaneDoe", "visit", tmp_path.name):
+        for secret in ("JaneDoe", "biopsy", tmp_path.name):
             assert secret.encode() not in path.read_bytes(), path
 
 

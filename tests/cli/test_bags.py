@@ -88,6 +88,7 @@ def test_attention_picks_rows_of_features():
     assert (
         fp.weldon_file("x.npz", 1, key="features", rank_by="attention").values.tolist() == expected
     )
+    assert fp.weldon_file("x.npz", 1, key="features", rank_by=attention).values.tolist() == expected
     assert fp.weldon_pool(features[None], 1, rank_by=attention[None]).tolist() == expected
     ragged = fp.weldon_pool([features, features[:3]], 1, rank_by=[attention, attention[:3]])
     assert ragged.tolist() == [*expected, [*features[1], *features[2]]]

@@ -33,9 +33,9 @@ def test_top_lists_the_best_channels_and_their_regions(fracpool):
     ]
     ran = fracpool(f"{command} --layout CHW")
     assert "1. fox (channel 3): score 4" in ran.out + ran.err
-    in_cells = fp.weldon_file("cam.npy", 3, top=1, layout="CHW").top
+    in_cells = fp.weldon_file("cam.npy", 3, top=1, layout="CHW", names=NAMES).top
     assert in_cells == [
-        {"channel": 3, "name": None, "score": 4, "boxes": [[1, 1, 2, 3], [3, 5, 4, 6]]}
+        {"channel": 3, "name": "fox", "score": 4, "boxes": [[1, 1, 2, 3], [3, 5, 4, 6]]}
     ]
 
 

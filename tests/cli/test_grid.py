@@ -43,7 +43,7 @@ def test_compare_shows_every_scheme_that_fits(fracpool, options, schemes):
     records = fracpool(f"grid 12x12 --compare --json {options}").records
     assert [record["scheme"] for record in records] == schemes.split()
     text = fracpool(f"grid 12x12 --compare {options}").out
-    assert re.findall(r"(?<!from )scheme ([\w-]+)", text) == schemes.split()
+    assert re.findall(r"(?<!from )(?<!of )scheme ([\w-]+)", text) == schemes.split()
 
 
 def test_svg_is_well_formed(fracpool):

@@ -68,3 +68,15 @@ def test_a_grid_for_each_plane_from_a_seed_or_a_generator():
     drawn = [fp.make_grid(99, 70, seed=first) for _ in range(2)]
     assert drawn[0] != drawn[1]
     assert drawn == [fp.make_grid(99, 70, seed=again) for _ in range(2)]
+
+
+def test_adaptive_pooling_like_pytorch(fracpool):
+    x = np.float32([[[np.nan, np.nan, 1, 4, 2]]])
+    values, mask = fp.fractional_max_pool1d(x, 2, return_mask=True, scheme="adaptive", like="torch")
+    np.testing.assert_array_equal(values, [[[np.nan, 4]]])
+    assert (mask.tolist(), mask.dtype) == ([[[1, 3]]], np.int64)
+    np.save("x.npy", x)
+    fracpool("pool x.npy -s 2 --layout NCL --scheme adaptive --like torch --mask -o y.npy")
+    fracpool(
+        "check x.npy y.npy --layout NCL --scheme adaptive --like torch --their-mask y.mask.npy"
+    )

@@ -98,9 +98,9 @@ def make_layers(shape: Sequence[int], layout: str, dtype: DType, settings: GridS
     """
     check_shape(shape, layout)
     size, dtype, settings = pooled_size(shape, layout), native(dtype), settings.seeded()
-    if settings.like is None and settings.plane_u is None:
+    if (settings.like is None and settings.plane_u is None) or not settings.rule.is_random:
         grids = make_grids(size, settings, letters=layout, double=dtype == np.float64)
-        return Layers(grids, None, settings)
+        return Layers(grids, settings.like, settings)
     from fracpool_cli.engine.grids.families import arithmetic
     from fracpool_cli.engine.grids.imitation import Imitation
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -99,7 +99,8 @@ def make_layers(shape: Sequence[int], layout: str, dtype: DType, settings: GridS
     check_shape(shape, layout)
     size, dtype, settings = pooled_size(shape, layout), native(dtype), settings.seeded()
     if (settings.like is None and settings.plane_u is None) or not settings.rule.is_random:
-        grids = make_grids(size, settings, letters=layout, double=dtype == np.float64)
+        plain = replace(settings, like=None) if settings.like else settings
+        grids = make_grids(size, plain, letters=layout, double=dtype == np.float64)
         return Layers(grids, settings.like, settings)
     from fracpool_cli.engine.grids.families import arithmetic
     from fracpool_cli.engine.grids.imitation import Imitation

@@ -151,6 +151,15 @@ def test_a_negative_scale_is_named_as_the_reason(pooled, visit):
     assert "a lower stored number is a larger value" in " ".join(texts())
 
 
+def test_a_negative_scale_is_named_for_weldon_too(fracpool, visit):
+    raster(np.int16([[50, 20], [30, 40]]), -0.5)
+    fracpool("weldon x.tif -k 1 --view --overlay --picture-format svg -o y.npy")
+    reader = visit(PAGE)
+    assert reader.text(".highest .value") == "20"
+    for said in (reader.text(".notice"), " ".join(texts())):
+        assert "a lower stored number is a larger value" in said
+
+
 def test_nan_in_a_raster_is_left_out(pooled, visit):
     raster(np.float32([[np.nan, 20], [30, 40]]))
     pooled("-s 1 --seed 1", "x.tif")

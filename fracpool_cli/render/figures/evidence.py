@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.figures import page, ranks
@@ -194,7 +193,7 @@ def evidence_scene(view: WeldonView) -> Scene:
     scenes = []
     if panels.photo is not None and view.photo is not None:
         photo = Scene(panels.width, panels.height).add(Bitmap(0, 0, panels.photo))
-        scenes.append(_headed("Image", f"{size_text(photo_size(view.photo))} pixels", photo))
+        scenes.append(_headed("Image", view.photo.name, photo))
     texts = distinct_texts([channel.score for channel in drawn], 4)
     for channel, score in zip(drawn, texts, strict=True):
         number = view.channels[channel.column]

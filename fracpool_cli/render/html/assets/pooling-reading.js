@@ -180,7 +180,10 @@ function arithmetic({ source, result, output, rule }, members) {
   const exact = `${quotient} = ${distinctTexts([mean, stored], 6)[0]}`;
   if (error < 0.5) return `${exact}, rounded to the nearest whole number.`;
   if (error === 0.5 && stored % 2 === 0) return `${exact}, and a half rounds to the even number.`;
-  return error <= 1 ? `${exact}, moved to ${stored} so as not to read as missing.` : basis;
+  // Right next to a half, the pooling's own floats may round the other way.
+  if (error <= 0.501) return `${exact}, rounded to ${stored}.`;
+  const avoidsMissing = error <= 1 && rule.leftOut.includes("missing values");
+  return avoidsMissing ? `${exact}, moved to ${stored} so as not to read as missing.` : basis;
 }
 
 function theirWords({ source, result, output }) {

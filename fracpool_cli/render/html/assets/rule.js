@@ -70,8 +70,8 @@ export class Rule {
     const { source, alphaChannel } = this;
     const isMissing = (channel) => source.isMissing(source.raster, place, channel);
     const deciding = this.decidingChannels;
-    if (this.byColour ? deciding.every(isMissing) : deciding.some(isMissing))
-      return "missing value";
+    const lacksKey = this.byColour ? deciding.every(isMissing) : deciding.some(isMissing);
+    if (lacksKey) return "missing value";
     if (this.omitsNan && Number.isNaN(this.key(place))) return "NaN";
     const skipsClear = this.skipsTransparent && (this.hasWinner || source.channel !== alphaChannel);
     if (skipsClear && Number(source.valueAt(place, alphaChannel)) === 0) return "transparent pixel";

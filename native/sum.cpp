@@ -294,6 +294,11 @@ class Summer {
   }
 
   void add_down(const Chunk& chunk, Sums<Real> sums) const {
+    // What earlier chunks left in a lane without a row would be summed again and again.
+    for (Index lane = waiting_; lane < batch_; ++lane) {
+      std::fill_n(sums.values + lane * pitch_, chunk.length, 0);
+      std::fill_n(sums.weights + lane * pitch_, chunk.length, 0);
+    }
     for (Index lane = 0; lane < waiting_; ++lane) {
       const Index end = first_rows_[lane + 1];
       for (Index row = first_rows_[lane]; row < end; row += kRowsAtOnce) {

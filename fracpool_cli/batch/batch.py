@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from fracpool_cli.batch import executors
 from fracpool_cli.batch.cohort import Cohort
 from fracpool_cli.batch.dispatch import dispatch
-from fracpool_cli.batch.execute import Conditions, Outcome, files_read
+from fracpool_cli.batch.execute import Conditions, Outcome
 from fracpool_cli.batch.finding import Search, with_listed
 from fracpool_cli.batch.guarding import guard, is_our_page
 from fracpool_cli.batch.history import History
@@ -124,7 +124,7 @@ class Batch:
 
     def _conclude(self, outcome: Outcome, run_warnings: list[str]) -> None:
         """Keep what is gathered, and add to the record what is about this run among others."""
-        (name, record, rows, _), request, passing = outcome, self.request, Report()
+        (name, record, rows, _), request, run_messages = outcome, self.request, Report()
         if request.command == "weldon":
             self.cohort.add(record)
         if record.status == "failed" and request.pictures.view:
@@ -135,16 +135,18 @@ class Batch:
             return
         if name in self._existing:
             job, before = self._existing[name]
-            now = list(map(input_stamp, files_read(request, job.source)))
+            now = list(map(input_stamp, request.files_read(job.source)))
             inputs, stem = (
                 record.state.inputs if record.state else now,
                 output_stem(request.write, name),
             )
-            passing = remove_stale_outputs(record, stem, inputs, before, self._history)
-        passing.add(run_warnings)
-        record.include(passing)
+            run_messages = remove_stale_outputs(record, stem, inputs, before, self._history)
+        run_messages.add(run_warnings)
+        record.include(run_messages)
         if record.state:
-            record.state = record.state._replace(passing=(*passing.warnings, *passing.notes))
+            record.state = record.state._replace(
+                run_messages=(*run_messages.warnings, *run_messages.notes)
+            )
 
     def _outcomes(
         self, warn: Callable[[str], None], journal: Journal | None

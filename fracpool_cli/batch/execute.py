@@ -18,7 +18,7 @@ from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.staging import Staging, staged
 from fracpool_cli.image import Image
-from fracpool_cli.library.requests import InputFile, Request, Result
+from fracpool_cli.library.requests import Request, Result
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID_FILE, Output
 
@@ -80,11 +80,6 @@ def planned_outputs(request: Request, job: Job) -> list[str]:
     return execute(request, [job], Conditions(dry_run=True))[0].record.outputs
 
 
-def files_read(request: Request, source: InputFile) -> list[str]:
-    paths = (source.path, *request.shared_inputs, source.partner)
-    return [source.located(path) for path in paths if path]
-
-
 def _attempt(
     request: Request, job: Job, conditions: Conditions, options: str, record: Record
 ) -> Rows | None:
@@ -92,7 +87,7 @@ def _attempt(
     if job.refusal:
         raise FracpoolError(job.refusal)
     write, source = request.write, job.source._replace(directory=conditions.directory)
-    inputs = files_read(request, source)
+    inputs = request.files_read(source)
     before = list(map(state.input_stamp, inputs))
     with ExitStack() as stack:
         images = request.open(source, stack)

@@ -19,7 +19,7 @@ from fracpool_cli.files.formats import READ_SUFFIXES, TABLE_SUFFIXES, folder_pro
 from fracpool_cli.files.names import read_paths
 from fracpool_cli.files.protection import Identity, identity
 from fracpool_cli.settings.batch import BatchSettings
-from fracpool_cli.settings.files import STDIO, suffix_of
+from fracpool_cli.settings.files import STDIO, split_suffix, suffix_of
 
 
 class Found(NamedTuple):
@@ -144,7 +144,7 @@ class Search:
         return None
 
     def _enter(self, entry: os.DirEntry[str], relative: str) -> None:
-        if entry.is_symlink() and _holds(entry.path, os.path.dirname(entry.path)):
+        if entry.is_symlink() and _links_to_ancestor(entry.path, os.path.dirname(entry.path)):
             self.passed_over["link loop"] += 1
         elif _matches(relative, self._exclude):
             self.passed_over["excluded"] += 1
@@ -180,10 +180,8 @@ class Search:
 
     def _reason_to_pass(self, entry: os.DirEntry[str], relative: str) -> str | None:
         known = (suffix := suffix_of(entry.name)) in READ_SUFFIXES
-        if suffix in TABLE_SUFFIXES:  # Only for a pattern that asks for them by their extension.
-            asking = [each for each in self._include if not _matches(f"{relative[:-3]}png", [each])]
-            if not (known := _matches(relative, asking)):
-                return "table"
+        if suffix in TABLE_SUFFIXES and not (known := _is_asked_for(relative, self._include)):
+            return "table"
         try:
             mode = entry.stat().st_mode
         except OSError as error:
@@ -252,6 +250,12 @@ def _is_table(file: Found) -> bool:
     return is_table(file.path)
 
 
+def _is_asked_for(relative: str, patterns: Sequence[str]) -> bool:
+    """True if a pattern takes this file for its extension, and would not with another."""
+    as_picture = split_suffix(relative)[0] + ".png"
+    return any(_matches(relative, [each]) and not _matches(as_picture, [each]) for each in patterns)
+
+
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
@@ -259,7 +263,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _holds(link: str, folder: str) -> bool:
+def _links_to_ancestor(link: str, folder: str) -> bool:
     """True for a link to somewhere above `folder`, from where a search would come back to it."""
     here, target = (os.path.join(os.path.realpath(path), "") for path in (folder, link))
     return here.startswith(target)

@@ -109,7 +109,7 @@ def _conflict(path: str, job: Job, history: History | None) -> str | None:
     writer = author or history.last_writer(path)
     if writer is None or writer.state is None or os.path.islink(path):
         return "was not written by fracpool"
-    if author is None and not _is_wrecked(path, writer.state.outputs[history.below(path)]):
+    if author is None and not _is_empty_or_corrupt(path, writer.state.outputs[history.below(path)]):
         return "was changed after fracpool wrote it"
     if history.is_of_input(writer, job.source.path):
         return None
@@ -117,7 +117,7 @@ def _conflict(path: str, job: Job, history: History | None) -> str | None:
     return f"is the result of {other}{display_name(writer.input)}, not of {job.source.path}"
 
 
-def _is_wrecked(path: str, stamp: list[int] | None) -> bool:
+def _is_empty_or_corrupt(path: str, stamp: list[int] | None) -> bool:
     """True for what a power cut leaves of a result: nothing, or its length of noise or zeros."""
     if not os.path.isfile(path):
         return False

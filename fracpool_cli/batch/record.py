@@ -71,14 +71,14 @@ class Record(Report):
 
     def skipped(self, typed_input: str, outputs: list[str]) -> Record:
         """This record for a later run that finds its job done."""
-        passing = self.state.passing if self.state else ()
+        run_messages = self.state.run_messages if self.state else ()
         return replace(
             self,
             input=typed_input,
             status="skipped",
             outputs=outputs,
-            warnings=[each for each in self.warnings if each not in passing],
-            notes=[each for each in self.notes if each not in passing],
+            warnings=[each for each in self.warnings if each not in run_messages],
+            notes=[each for each in self.notes if each not in run_messages],
         )
 
     def line(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from fracpool_cli.batch.execute import Outcome, files_read
+from fracpool_cli.batch.execute import Outcome
 from fracpool_cli.batch.history import History
 from fracpool_cli.batch.naming import Job, rows_path
 from fracpool_cli.batch.state import input_stamp, output_stamp
@@ -17,7 +17,7 @@ def done_before(request: Request, options: str, job: Job, history: History) -> O
     if record is None or record.state is None or job.refusal or write.save_grid:
         return None
     state, rows_file = record.state, rows_path(write, job.name)
-    inputs = list(map(input_stamp, files_read(request, job.source)))
+    inputs = list(map(input_stamp, request.files_read(job.source)))
     stamps = {os.path.join(history.folder, path): s for path, s in state.outputs.items()}
     if state.options != options or state.inputs != inputs or not stamps:
         return None

@@ -32,7 +32,7 @@ class State(NamedTuple):
     input_in_folder: bool = False
     options: str | None = None
     """A hash of the settings as they were given, and of the version."""
-    passing: tuple[str, ...] = ()
+    run_messages: tuple[str, ...] = ()
     """The messages that are about one run and not about its results."""
 
     @classmethod
@@ -44,7 +44,7 @@ class State(NamedTuple):
             inputs=list(state.inputs),
             checksums=dict(state.checksums),
             input_places=tuple(map(str, state.input_places)),
-            passing=tuple(state.passing),
+            run_messages=tuple(state.run_messages),
         )
         if source := fields.get("source"):
             return state._from_absolute_path(source, typed_input, typed_outputs)

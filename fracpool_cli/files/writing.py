@@ -83,4 +83,4 @@ def _stretched(image: Image) -> Image:
         return Image(header, result.__getitem__)
     absent = is_missing(data, missing)
     result[absent] = 0
-    return Image(header, result.__getitem__).without(absent)
+    return Image(header, result.__getitem__).with_validity_mask(absent)

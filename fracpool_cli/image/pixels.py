@@ -86,7 +86,7 @@ class Image:
             read=self.whole().__getitem__,
             companions=tuple(each.held_whole() for each in self.companions),
         )
-        return held.without(self.invalid(self.everything)) if self.invalid else held
+        return held.with_validity_mask(self.invalid(self.everything)) if self.invalid else held
 
     def for_sums(self) -> Image:
         """The image to pool if windows are summed.
@@ -118,7 +118,7 @@ class Image:
         )
         return replace(summed, header=real, read=read, mapped=False)
 
-    def without(self, absent: Array) -> Image:
+    def with_validity_mask(self, absent: Array) -> Image:
         """With a validity mask of the pixels that are `absent` in all their channels.
 
         Where each channel has a mask of its own, it is `absent` itself.

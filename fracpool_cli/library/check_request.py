@@ -22,8 +22,8 @@ from fracpool_cli.files.names import read_channel_names
 from fracpool_cli.files.staging import save_file
 from fracpool_cli.image import Axis, Header, Image, Origin
 from fracpool_cli.library import options
+from fracpool_cli.library.grid_request import GridRequest
 from fracpool_cli.library.options import Given, build
-from fracpool_cli.library.pool_request import GridRequest
 from fracpool_cli.library.requests import InputFile, Result, WorkFiles, single_array
 from fracpool_cli.library.saving import write_picture
 from fracpool_cli.library.tensors import plain_array, split_masked

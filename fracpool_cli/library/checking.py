@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.checking.comparison import Comparison
 from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.errors import UsageError
 from fracpool_cli.library.arrays import array_image
 from fracpool_cli.library.check_request import CheckRequest
-from fracpool_cli.library.one_file import Path, files_read, input_file
+from fracpool_cli.library.one_file import Path, input_file
 from fracpool_cli.library.options import parse_keywords, refuse, warn
 from fracpool_cli.library.requests import InputFile
 from fracpool_cli.library.saving import write_settings
@@ -66,8 +65,6 @@ def check(
         refuse(given, _FOR_FILES, "is for reading a file, but x is an array")
         given.setdefault("layout", "NCHW" if given.get("k") is None else "NLC")
         given["labels"] = given.get("labels") or given.get("priority") is not None or None
-    elif root is not None and not given.get("seed_per_file"):
-        raise UsageError("root only matters for seed_per_file; drop it")
     request = CheckRequest.of(given, write_settings(given), x, theirs, their_mask, grid)
     with ExitStack() as stack:
         if isinstance(x, str | os.PathLike):
@@ -81,6 +78,9 @@ def check(
             images[0] = replace(images[0], ranks=plain_array("rank_by", ranks))
         result = request.run(source, images, None)
     if request.write.save_grid:
-        result.save_grid(request.write.save_grid, files_read(source, request) if is_file else [])
+        result.save_grid(
+            request.write.save_grid,
+            request.files_read(source) if is_file else request.shared_inputs,
+        )
     warn(result.report.warnings)
     return result.comparison

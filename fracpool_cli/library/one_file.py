@@ -5,17 +5,41 @@ from __future__ import annotations
 import os
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import BinaryIO, TypeVar
+from dataclasses import replace
+from typing import BinaryIO, Generic, TypeVar
 
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.image import Image
 from fracpool_cli.library.requests import InputFile, Request, Result, WorkFiles
+from fracpool_cli.library.saving import save_result, to_one_file
+from fracpool_cli.operations.report import Report
 from fracpool_cli.settings.outputs import Output
 
 Path = str | os.PathLike[str]
 OwnResult = TypeVar("OwnResult", bound=Result)
+OwnRequest = TypeVar("OwnRequest", bound=Request)
+
+
+class FileResult(Result, Generic[OwnRequest]):
+    """What the results of `pool_file` and `weldon_file` share."""
+
+    def __init__(self, request: OwnRequest, source: InputFile, images: Sequence[Image]) -> None:
+        super().__init__(Report(), None)
+        self._request, self._source, self._images = request, source, images
+        # A later `save` must find them, whatever the working directory is by then.
+        self._inputs = list(map(os.path.abspath, request.files_read(source)))
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.report.warnings
+
+    def save(self, path: Path) -> None:
+        """Write what `-o path` writes: the result, and beside it the companions asked for."""
+        write = to_one_file(self._request.write, os.fspath(path))
+        outputs = replace(self._request, write=write).outputs(self._source, self._images)
+        save_result(self, outputs, os.fspath(path), self._inputs)
 
 
 def input_file(path: Path, root: Path | None, request: Request) -> InputFile:
@@ -28,12 +52,6 @@ def input_file(path: Path, root: Path | None, request: Request) -> InputFile:
         raise UsageError(f"{path} is not below root {root}; give a root that holds it")
     search = request.partner_search
     return InputFile(path, relative, search.find(path, relative) if search else None)
-
-
-def files_read(source: InputFile, request: Request) -> list[str]:
-    """As absolute paths, which a later `save` still finds."""
-    paths = (source.path, source.partner, *request.shared_inputs)
-    return [os.path.abspath(path) for path in paths if path]
 
 
 def run_on_file(

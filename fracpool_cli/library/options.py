@@ -20,7 +20,7 @@ from fracpool_cli.library.tensors import is_tensor, plain_array
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import LUMA, PoolSettings, WeldonSettings
-from fracpool_cli.settings.options import Option
+from fracpool_cli.settings.options import Option, flag_of
 from fracpool_cli.settings.schemes import FRAMEWORKS
 from fracpool_cli.settings.validation import check_choice
 
@@ -46,6 +46,10 @@ def parse_keywords(keywords: Mapping[str, Any], options: Mapping[str, Option]) -
         if value is None:
             continue
         if option.kind is None:
+            if isinstance(value, str):
+                raise UsageError(
+                    f"{keyword} is a switch, so it must be True or False, not {value!r}"
+                )
             given[option.field] = bool(value) or None
         else:
             given[option.field] = option.kind.value_of(keyword, _as_numbers(keyword, value))
@@ -65,7 +69,7 @@ def refuse(given: Given, names: Iterable[str], reason: str) -> None:
     """Refuse the first of these options that was given."""
     for name in sorted(names):
         if given.get(name) is not None:
-            raise UsageError(f"--{name.replace('_', '-')} {reason}")
+            raise UsageError(f"{flag_of(name)} {reason}")
 
 
 @cache

@@ -31,6 +31,8 @@ class PartnerSearch(NamedTuple):
     folder: str
     noun: str
     """What messages call a partner."""
+    advice: str
+    """Which options "change that path"."""
     rename: str | None = None
     """OLD=NEW, from an input's stem to its partner's."""
     unsuitable: tuple[str, ...] = ()
@@ -44,9 +46,8 @@ class PartnerSearch(NamedTuple):
         paths = [each for each in paths if suffix_of(each) not in self.unsuitable]
         paths = [each for each in paths if identity(each) != identity(path)]
         if not paths:
-            ways = "--label-name and --root change" if self.noun == "labels" else "--root changes"
             raise FracpoolError(
-                f"it has no {self.noun} {os.path.join(place, stem)}.*; {ways} that path"
+                f"it has no {self.noun} {os.path.join(place, stem)}.*; {self.advice} that path"
             )
         if len(paths) > 1:
             raise FracpoolError(f"its {self.noun} could be {' or '.join(paths)}; keep only one")
@@ -55,7 +56,7 @@ class PartnerSearch(NamedTuple):
     def stem_for(self, stem: str) -> str:
         """The last OLD becomes NEW, and without an OLD it is appended.
 
-        >>> search = PartnerSearch("--labels-from", "masks", "labels", "img=gt")
+        >>> search = PartnerSearch("--labels-from", "masks", "labels", "", "img=gt")
         >>> search.stem_for("img_img"), search._replace(rename="=_m").stem_for("a")
         ('img_gt', 'a_m')
         """

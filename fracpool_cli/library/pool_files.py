@@ -18,10 +18,10 @@ from fracpool_cli.files.holding import losses
 from fracpool_cli.files.staging import save_file
 from fracpool_cli.image import Image
 from fracpool_cli.library import saving
-from fracpool_cli.library.one_file import Path, files_read, input_file, run_on_file
+from fracpool_cli.library.one_file import FileResult, Path, input_file, run_on_file
 from fracpool_cli.library.options import parse_keywords, warn
 from fracpool_cli.library.pool_request import PoolRequest, Variant
-from fracpool_cli.library.requests import InputFile, Result, WorkFiles
+from fracpool_cli.library.requests import InputFile, WorkFiles
 from fracpool_cli.operations.buffers import Spill
 from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.operations.labels import vanished_classes
@@ -64,7 +64,7 @@ def pool_file(
     result = run_on_file(request, source, request.run)
     if request.write.save_grid:
         content = grid_json(result._variants[0].pooled.layers)
-        save_file(request.write.save_grid, content, files_read(source, request))
+        save_file(request.write.save_grid, content, request.files_read(source))
     return result
 
 
@@ -78,7 +78,7 @@ class _Pooled(NamedTuple):
     head: RankedBags | None
 
 
-class PoolResult(Result):
+class PoolResult(FileResult[PoolRequest]):
     """What `pool_file` returns. Large arrays are read-only maps of temporary files."""
 
     def __init__(
@@ -90,9 +90,9 @@ class PoolResult(Result):
         report: Report,
         work_files: WorkFiles,
     ) -> None:
-        super().__init__(Report(), variants[0].headers[0].shape)
-        self._request, self._source, self._inputs = request, source, files_read(source, request)
-        self._images = [image.held_whole() for image in images] if variants[1:] else images
+        images = [image.held_whole() for image in images] if variants[1:] else images
+        super().__init__(request, source, images)
+        self.shape = variants[0].headers[0].shape
         self.report.include(report)
         rules = [rules_for(self._images[0], request.pool, request.read, request.grid)]
         if request.pair:
@@ -121,10 +121,6 @@ class PoolResult(Result):
         return grids[0] if len(grids) == 1 else grids
 
     @property
-    def warnings(self) -> list[str]:
-        return self.report.warnings
-
-    @property
     def labels(self) -> Array | None:
         """With `labels_from`, the image's labels on the same grid."""
         labels = self._variants[0].labels
@@ -142,11 +138,10 @@ class PoolResult(Result):
         return tuple(map(self._alone, self._variants))
 
     def save(self, path: Path) -> None:
-        """Write what `-o path` writes: the result, and beside it the companions asked for."""
-        write = saving.to_one_file(self._request.write, os.fspath(path))
-        outputs = replace(self._request, write=write).outputs(self._source, self._images)
-        saving.save_result(self, outputs, os.fspath(path), self._inputs)
-        lost, _ = losses(self._variants[0].image.header, write.formats)
+        """Write what `-o path` writes, and warn of what that format loses."""
+        super().save(path)
+        formats = saving.to_one_file(self._request.write, os.fspath(path)).formats
+        lost, _ = losses(self._variants[0].image.header, formats)
         warn(lost)
 
     def draw(self, **look: Any) -> Picture:
@@ -200,7 +195,7 @@ class PoolResult(Result):
                 raise FracpoolError(f"labels {path}: {error}") from error
             labels = classes.as_image(headers[1])
             self.report.add(f"labels {path}: {each}" for each in _vanished(classes, labels))
-        return _Pooled(part, pooled, image, labels, self._head(pooled, image, spill))
+        return _Pooled(part, pooled, image, labels, self._weldon_of_pooled(pooled, image, spill))
 
     def _companion(self, image: Image, variant: Variant, work_files: WorkFiles) -> Image:
         """A further variable of the file, on the same grid."""
@@ -210,7 +205,9 @@ class PoolResult(Result):
         pooled = pool_image(image, layers, rules, False, spill)
         return pooled.as_image(result_header(image.header, layers, request.pool))
 
-    def _head(self, pooled: PooledImage, image: Image, spill: Spill) -> RankedBags | None:
+    def _weldon_of_pooled(
+        self, pooled: PooledImage, image: Image, spill: Spill
+    ) -> RankedBags | None:
         """Weldon pooling of a pooled map. Its mask points into the input, if it can be traced."""
         if self._request.weldon is None:
             return None

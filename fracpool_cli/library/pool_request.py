@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.gridfile import grid_fields
 from fracpool_cli.files.holding import choose_formats, losses
 from fracpool_cli.image import Header, Image
 from fracpool_cli.library import options
+from fracpool_cli.library.grid_request import GridRequest
 from fracpool_cli.library.options import Given, build
 from fracpool_cli.library.partners import PartnerSearch
-from fracpool_cli.library.requests import InputFile, Request, WorkFiles, single_array
+from fracpool_cli.library.requests import InputFile, WorkFiles, single_array
 from fracpool_cli.library.saving import check_label_formats, result_formats
 from fracpool_cli.operations import grid_report
 from fracpool_cli.operations.grids import layers_for, variant_settings
@@ -36,7 +36,7 @@ from fracpool_cli.settings.outputs import Output
 from fracpool_cli.settings.pairs import PairSettings
 from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.recorded import recorded
-from fracpool_cli.settings.reductions import MODE
+from fracpool_cli.settings.reductions import REDUCTIONS
 
 if TYPE_CHECKING:
     from fracpool_cli.library.pool_files import PoolResult
@@ -64,41 +64,6 @@ class _Decided(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GridRequest(Request):
-    """What `pool` and `check` share: settings that make grids, or layers that were given."""
-
-    grid: GridSettings | Layers
-    load_grid: str | None = None
-    seed_per_file: bool = False
-
-    def __post_init__(self) -> None:
-        if self.seed_per_file and not self._has_seed:
-            raise UsageError("nothing is drawn for this grid, so --seed-per-file has no effect")
-
-    @property
-    def _has_seed(self) -> bool:
-        grid = self.grid
-        return isinstance(grid, GridSettings) and grid.rule.is_random and not grid.has_given_u
-
-    def grid_for(self, source: InputFile) -> GridSettings | Layers:
-        if self.seed_per_file and isinstance(self.grid, GridSettings):
-            return for_file(self.grid, source.relative_stem)
-        return self.grid
-
-    @property
-    def shared_inputs(self) -> tuple[str, ...]:
-        path = self.grid.u_file if isinstance(self.grid, GridSettings) else self.load_grid
-        return (path,) if path else ()
-
-    @property
-    def grid_settings(self) -> dict[str, object]:
-        found = {"load_grid": self.load_grid, "seed_per_file": self.seed_per_file}
-        if isinstance(self.grid, Layers):
-            return {**found, "like": self.grid.like}
-        return {**recorded(self.grid), "scheme": self.grid.rule.name, **found}
-
-
-@dataclass(frozen=True, kw_only=True)
 class PoolRequest(GridRequest):
     command = "pool"
     pool: PoolSettings
@@ -106,6 +71,8 @@ class PoolRequest(GridRequest):
     """Weldon pooling to apply to the pooled map."""
     variants: int | None
     pair: PairSettings | None
+    labels_search: PartnerSearch | None
+    """None without labels, or if one file has those of all inputs."""
     keeps_mask: bool = False
     """True to make the mask even if no output needs it."""
     _last: list[_Decided] = field(default_factory=list, init=False, repr=False, compare=False)
@@ -125,6 +92,7 @@ class PoolRequest(GridRequest):
             weldon=options.weldon_settings(given),
             variants=given.get("variants"),
             pair=pair,
+            labels_search=_labels_search(pair),
         )
 
     def __post_init__(self) -> None:
@@ -164,9 +132,7 @@ class PoolRequest(GridRequest):
 
     @property
     def partner_search(self) -> PartnerSearch | None:
-        if self.pair is None or os.path.isfile(self.pair.labels_from):
-            return None
-        return PartnerSearch("--labels-from", self.pair.labels_from, "labels", self.pair.label_name)
+        return self.labels_search
 
     @property
     def details(self) -> dict[str, object]:
@@ -345,10 +311,11 @@ def _split_pair(given: Given) -> tuple[Given, PairSettings | None]:
         options.refuse(given, ["label_name", "orient"], "is for an image's mask; add --labels-from")
         return given, None
     reduce, nodata = given.get("reduce"), given.get("nodata")
+    picks_classes = reduce is not None and REDUCTIONS[reduce].counts_values
     pair = PairSettings(
         given["labels_from"],
         given.get("label_name"),
-        MODE.name if reduce == MODE.name else PoolSettings.reduce,
+        given["reduce"] if picks_classes else PoolSettings.reduce,
         given.get("priority"),
         nodata,
     )
@@ -357,10 +324,21 @@ def _split_pair(given: Given) -> tuple[Given, PairSettings | None]:
     for_images = {
         **given,
         "priority": None,
-        "reduce": None if reduce == MODE.name else reduce,
+        "reduce": None if picks_classes else reduce,
         "nodata": nodata if nodata == NO_NODATA else None,
     }
     return for_images, pair
+
+
+def _labels_search(pair: PairSettings | None) -> PartnerSearch | None:
+    if pair is None:
+        return None
+    if not os.path.isfile(pair.labels_from):
+        advice = "--label-name and --root change"
+        return PartnerSearch("--labels-from", pair.labels_from, "labels", advice, pair.label_name)
+    if pair.label_name is not None:
+        raise UsageError(f"--label-name finds masks in a folder, but {pair.labels_from} is a file")
+    return None
 
 
 def _exact_formats(labels: Header, asked: Sequence[str]) -> list[str]:

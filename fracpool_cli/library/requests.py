@@ -110,6 +110,11 @@ class Request(ABC):
         """The files that every result depends on, such as a grid file."""
         return ()
 
+    def files_read(self, source: InputFile) -> list[str]:
+        """All that one input's result depends on, with the input first."""
+        paths = (source.path, *self.shared_inputs, source.partner)
+        return [source.located(path) for path in paths if path]
+
     @property
     def partner_search(self) -> PartnerSearch | None:
         """How to find each input's partner, if it has one."""

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.fractional.unpooling import looks_scrambled
 from fracpool_cli.errors import FracpoolError, UsageError
+from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Image
 from fracpool_cli.library.requests import InputFile, Request, Result, WorkFiles, single_array
 from fracpool_cli.library.saving import check_label_formats, result_formats, write_result
@@ -56,6 +57,8 @@ class UnpoolRequest(Request):
         return [replace(values, header=for_pooling(values.header, self.read.layout)), mask]
 
     def outputs(self, source: InputFile, images: Sequence[Image]) -> list[Output]:
+        if self.sum and images[0].header.is_labels:
+            raise FracpoolError("its values are classes, of which --sum would invent more; drop it")
         return [Output(UNPOOLED, result_formats(images[0].header, self.write)[0], is_result=True)]
 
     def run(self, source: InputFile, images: Sequence[Image], work_files: WorkFiles) -> Result:
@@ -68,7 +71,7 @@ class UnpoolRequest(Request):
                 "very wide, -s is not the size that was pooled (sizes are height first)"
             )
         header = unpooled_header(pooled, mask, values.shape)
-        result_formats(header, self.write)  # Its new size may not fit.
+        report.add(*losses(header, result_formats(header, self.write)))
         return _Unpooled(Image(header, values.__getitem__), self.write.stretch, report)
 
 

@@ -18,16 +18,15 @@ from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
 from fracpool_cli.image import Header, Image, axes_from
 from fracpool_cli.library import saving
-from fracpool_cli.library.one_file import Path, files_read, input_file, run_on_file
+from fracpool_cli.library.one_file import FileResult, Path, input_file, run_on_file
 from fracpool_cli.library.options import parse_keywords
-from fracpool_cli.library.requests import InputFile, Result, WorkFiles
+from fracpool_cli.library.requests import InputFile, WorkFiles
 from fracpool_cli.library.tensors import plain_array
 from fracpool_cli.library.weldon import is_array_of_ranks
 from fracpool_cli.library.weldon_request import WeldonRequest, bags_in, name_parts
 from fracpool_cli.operations.buffers import Spill
 from fracpool_cli.operations.channels import Selection, channel_names, select
 from fracpool_cli.operations.ragged import join_bags
-from fracpool_cli.operations.report import Report
 from fracpool_cli.operations.rules import alpha_channel
 from fracpool_cli.operations.weldon import RankedBags, instances_of, rank_bags
 from fracpool_cli.settings import outputs as kinds
@@ -73,7 +72,7 @@ class _Bag(NamedTuple):
     ranked: RankedBags
 
 
-class WeldonResult(Result):
+class WeldonResult(FileResult[WeldonRequest]):
     """What `weldon_file` returns."""
 
     grid = None
@@ -86,8 +85,7 @@ class WeldonResult(Result):
         images: Sequence[Image],
         work_files: WorkFiles,
     ) -> None:
-        self._request, self._source, self._images = request, source, images
-        self._inputs = files_read(source, request)
+        super().__init__(request, source, images)
         bags = bags_in(images[0])
 
         def spill(kind: str) -> BinaryIO:
@@ -100,7 +98,7 @@ class WeldonResult(Result):
             [f"bag {bag.bag_name}" for bag in bags],
             bags[0].missing(tuple(slice(0, 1) for _ in bags[0].header.axes)),
         )
-        super().__init__(Report(), self.values.shape)
+        self.shape = self.values.shape
         self._fill_report()
 
     @property
@@ -114,10 +112,6 @@ class WeldonResult(Result):
         return self._ranked.mask
 
     @property
-    def warnings(self) -> list[str]:
-        return self.report.warnings
-
-    @property
     def bags(self) -> list[str]:
         """The name of each row, with `group_by` or a pattern for `key`."""
         return [name for bag in self._bags for name in _row_names(bag)]
@@ -126,12 +120,6 @@ class WeldonResult(Result):
     def top(self) -> Any:
         """With `top`, the first bag's best channels: `channel`, `name`, `score` and `boxes`."""
         return self.report.details.get("top")
-
-    def save(self, path: Path) -> None:
-        """Write what `-o path` writes: the result, and beside it the companions asked for."""
-        write = saving.to_one_file(self._request.write, os.fspath(path))
-        outputs = replace(self._request, write=write).outputs(self._source, self._images)
-        saving.save_result(self, outputs, os.fspath(path), self._inputs)
 
     def draw(self, bag: str | None = None, **look: Any) -> Picture:
         """The overlay of the first bag, or of the one so named. See `PoolResult.draw`."""

@@ -43,7 +43,9 @@ class WeldonRequest(Request):
     command = "weldon"
     weldon: WeldonSettings
     bags: BagSettings
-    names: tuple[str, ...] = ()
+    names: tuple[str, ...]
+    photo_search: PartnerSearch | None
+    """None without a photo, or if one file is that of all inputs."""
     ranks: Array | None = None
     """From Python, the array to rank by."""
 
@@ -59,6 +61,7 @@ class WeldonRequest(Request):
             weldon=weldon,
             bags=bags,
             names=read_channel_names(bags.names) if bags.names else (),
+            photo_search=_photo_search(bags.on),
         )
 
     def __post_init__(self) -> None:
@@ -83,10 +86,7 @@ class WeldonRequest(Request):
 
     @property
     def partner_search(self) -> PartnerSearch | None:
-        folder = self.bags.on
-        if folder is None or not os.path.isdir(folder):
-            return None
-        return PartnerSearch("--on", folder, "photo", unsuitable=_ARRAY_SUFFIXES)
+        return self.photo_search
 
     def open(self, source: InputFile, stack: ExitStack) -> list[Image]:
         image = single_array(source.open(self.read, stack))
@@ -120,6 +120,12 @@ class WeldonRequest(Request):
         from fracpool_cli.library.weldon_files import WeldonResult
 
         return WeldonResult(self, source, images, work_files)
+
+
+def _photo_search(folder: str | None) -> PartnerSearch | None:
+    if folder is None or not os.path.isdir(folder):
+        return None
+    return PartnerSearch("--on", folder, "photo", "--root changes", unsuitable=_ARRAY_SUFFIXES)
 
 
 def bags_in(image: Image) -> list[Image]:

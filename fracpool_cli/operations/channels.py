@@ -107,7 +107,7 @@ def _guess(image: Image, read: ReadSettings, has_photo: bool) -> Guess | None:
     bags = "N" if len(shape) == 3 else ""
     if image.invalid is not None and read.valid is not None:
         marks = image.invalid(image.everything).shape
-        if marks == shape and len(shape) == 2:
+        if marks == shape and len(shape) == 2 and shape[1] > 1:
             return Guess("NL")
         return Guess(f"{bags}CL" if marks[-2] == 1 < shape[-2] else f"{bags}LC")
     if image.coords is not None and image.coords.ndim >= 2:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.engine.arrays.indices import gather
+from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.regions import Pooled
 from fracpool_cli.engine.fractional.strips import plan_strips
@@ -43,7 +44,7 @@ class PooledImage(NamedTuple):
             mapped=True,
             indices=None if self.indices is None else self.indices.__getitem__,
         )
-        return image if empty is None else image.without(empty)
+        return image if empty is None else image.with_validity_mask(empty)
 
 
 def pool_image(
@@ -55,7 +56,7 @@ def pool_image(
     warnings: list[str] = []
     pooler = Pooler(layers, layout, settings, masks or has_palette, statistics, warnings.append)
     pooler.check(header.shape, header.dtype)
-    shape = pooled_shape(header, layers)
+    shape = resized(header.shape, layout, layers.output_size)
     fortran = is_fortran(image)
     values, mask, empty = (
         Buffer(shape, header, spill, kind, fortran) for kind in (POOLED, MASK, "validity")
@@ -119,8 +120,3 @@ def is_fortran(image: Image) -> bool:
     """True if the file runs through its first axis fastest, as its results then do."""
     axes = len(image.header.axes)
     return axes > 1 and image.order == tuple(reversed(range(axes)))
-
-
-def pooled_shape(header: Header, layers: Layers) -> tuple[int, ...]:
-    sizes = iter(layers.output_size)
-    return tuple([next(sizes) if axis.role == "pooled" else axis.size for axis in header.axes])

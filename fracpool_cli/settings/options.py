@@ -32,8 +32,6 @@ class Option(NamedTuple):
         return self.renamed or self.keyword
 
 
-Options = tuple[Option, ...]
-
 # fmt: off
 SIZE = (
     Option("output_size", values.SIZES,
@@ -166,3 +164,9 @@ OF_GRID = by_keyword(_GRIDS)
 OF_POOL = by_keyword((*_POOLING, VARIANTS, *PAIRS, FORMAT, STRETCH, MASK))
 OF_WELDON = by_keyword((K, *WELDON, *RANKING, *BAGS, *EVIDENCE, *READING, FORMAT, MASK, *PICTURES))
 OF_CHECK = by_keyword((*_POOLING, *BAGS, *COMPARING))
+
+
+def flag_of(field: str) -> str:
+    """The flag that sets a field of the settings."""
+    rows = (row for row in (OF_POOL | OF_WELDON | OF_CHECK).values() if row.field == field)
+    return next(rows, Option(field, None, "")).flag

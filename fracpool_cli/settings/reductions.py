@@ -46,6 +46,11 @@ class Reduction(NamedTuple):
         """True if the winner is the highest or the lowest element."""
         return self.keeps_highest or self.keeps_lowest
 
+    @property
+    def counts_values(self) -> bool:
+        """True if the winner is the commonest element."""
+        return self.has_winner and not self.compares_values
+
 
 MAX = Reduction("max", "maximum", "extreme", has_winner=True, takes_labels=True, keeps_highest=True)
 MIN = Reduction("min", "minimum", "extreme", has_winner=True, takes_labels=True, keeps_lowest=True)

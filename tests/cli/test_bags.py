@@ -78,6 +78,8 @@ def test_padding_is_no_minimum(fracpool):
     np.savez("x.npz", features=features, mask=np.array(valid, bool))
     assert "--valid mask" in fracpool("weldon x.npz -k 1", status=1).err
     assert fp.weldon_file("x.npz", 1, valid="mask").values.tolist() == [[3, 1], [2, 2]]
+    np.savez("y.npz", features=features[0], mask=np.array(valid[0], bool))
+    assert fp.weldon_file("y.npz", 1, valid="mask").values.tolist() == [[3, 1]]
     assert fp.weldon_file("x.npz", 1, key="features").values.tolist() == [[3, 0], [2, 0]]
 
 

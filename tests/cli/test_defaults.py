@@ -126,6 +126,14 @@ def test_an_unpooled_raster_lies_where_its_input_did(fracpool, windows):
         np.testing.assert_allclose(after.transform, before.transform, atol=1e-6)
 
 
+def test_unpool_invents_no_class_and_loses_no_position_silently(fracpool):
+    geotiff(noise((1, 27, 27), top=4))
+    fracpool("pool x.tif -r 2.5 --overlap --labels --mask -o y.tif")
+    command = "unpool y.tif y.mask.npy -s 27x27 -o z.npy"
+    assert "classes" in fracpool(f"{command} --labels --sum", status=1).err
+    assert "CRS" in fracpool(command).err
+
+
 def test_one_axis_of_a_photo(fracpool):
     Image.fromarray(noise((20, 24, 3))).save("x.png")
     fracpool("pool x.png --axes X -s 6 -o y.png")

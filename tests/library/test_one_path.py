@@ -230,6 +230,27 @@ def test_save_never_replaces_the_input():
     assert np.load("x.npy").size == 9
 
 
+def test_a_check_never_replaces_their_result():
+    np.arange(5.0).tofile("theirs.dat")
+    with pytest.raises(fp.FracpoolError, match=r"theirs\.dat"):
+        fp.check(np.arange(7.0), "theirs.dat", seed=1, data_format="L", save_grid="theirs.dat")
+    assert np.fromfile("theirs.dat").size == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"overlap": "false"}, "True or False"),
+        ({"labels_from": "x.npy", "label_name": "=_mask"}, "x.npy is a file"),
+        ({"sizes": 3}, "no option sizes"),
+    ],
+)
+def test_an_option_is_never_misread_or_ignored(options, cause):
+    np.save("x.npy", np.arange(9))
+    with pytest.raises(fp.FracpoolError, match=cause):
+        fp.pool_file("x.npy", **options)
+
+
 @pytest.mark.parametrize(
     ("options", "version"),
     [({"seed": 3, "kernel_size": 2}, 1), ({"scheme": "adaptive"}, 1), ({"scheme": "area"}, 2)],

@@ -12,6 +12,7 @@ import dask.array as da
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.strips import strip_for
@@ -20,7 +21,6 @@ from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.library.arrays import like_input
 from fracpool_cli.library.lazy.chunks import DaskImage, in_one_chunk_along
 from fracpool_cli.library.tensors import split_masked
-from fracpool_cli.operations.pool import pooled_shape
 from fracpool_cli.operations.rules import Rules
 
 Cuts = Sequence[Sequence[slice]]
@@ -34,7 +34,7 @@ def pool_lazily(
     x, header = image.array, image.header
     pooler = Pooler(layers, rules.layout, rules.settings, masks, rules.statistics, warnings.warn)
     pooler.check(x.shape, x.dtype)
-    shape = pooled_shape(header, layers)
+    shape = resized(x.shape, rules.layout, layers.output_size)
     cuts = [
         _even_cuts(made, max(chunks) / read)
         for made, read, chunks in zip(shape, x.shape, x.chunks, strict=True)

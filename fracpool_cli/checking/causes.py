@@ -22,7 +22,7 @@ from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.schemes import SCHEMES
 
-_BEYOND_CHANCE = 64
+BEYOND_CHANCE = 64
 """No other draw gives so many wrong outputs just as a mistake in the kernel does."""
 
 
@@ -43,7 +43,7 @@ def find_causes(
             return causes
         return explainer.causes(_other_windows(finder, layers, was_given=False))
     # On a square input, swapped axes only swap the axes' windows, as another draw may too.
-    if causes.keys() - {"swapped-axes"} and np.count_nonzero(found.anywhere) >= _BEYOND_CHANCE:
+    if causes.keys() - {"swapped-axes"} and np.count_nonzero(found.anywhere) >= BEYOND_CHANCE:
         return causes
 
     finder = GridFinder(trial, bounds_of(grids[0]))
@@ -54,7 +54,8 @@ def find_causes(
         if "draw" in (draw := explainer.causes(draws)):
             if redrawn.chance > COINCIDENCE:
                 return draw
-            return draw | causes | explainer.causes(grid_mistakes.misused_draws(trial, layers))
+            swapped = explainer.causes(grid_mistakes.swapped_u(trial, grids[0], settings))
+            return draw | causes | swapped
     return causes or explainer.causes(_other_windows(finder, layers, was_given=True))
 
 
@@ -64,11 +65,10 @@ def _other_windows(finder: GridFinder, layers: Layers, was_given: bool) -> Itera
     if was_given and any(map(common_shift, right, finder.windows)):
         yield from their_windows(finder, right, was_given)  # An off-by-one is the likelier.
     inference = finder.infer(Expected(GridSettings(layers.output_size)))
-    if was_given and inference.fits and inference.chance <= COINCIDENCE:
-        yield from grid_mistakes.misused_draws(trial, layers)
+    # Shuffled steps can cut so many grids that a few misplaced boundaries fit them too.
+    is_far = trial.wrong(layers.grids[0]).mean() > 0.25
     for fit in inference.fits[:1]:
-        # Shuffled steps can cut so many grids that a few misplaced boundaries fit them too.
-        if not was_given or fit.u_ranges or not SCHEMES[fit.scheme].is_random:
+        if not was_given or is_far or fit.u_ranges or not SCHEMES[fit.scheme].is_random:
             how = f"their windows are those of {fit_text(fit, axis_names(trial.layout))}"
             yield Mistake("scheme" if was_given else "window", how, trial.result(inference.grid))
     yield from their_windows(finder, right, was_given)

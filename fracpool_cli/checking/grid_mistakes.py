@@ -19,9 +19,10 @@ from fracpool_cli.engine.arrays.layouts import axis_names, pooled_size, size_tex
 from fracpool_cli.engine.grids.families import arithmetic
 from fracpool_cli.engine.grids.generators import torch_samples
 from fracpool_cli.engine.grids.layers import Layers, make_layers
+from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.schemes import FRAMEWORKS, TORCH
+from fracpool_cli.settings.schemes import TORCH
 
 COINCIDENCE = 1e-4
 """A match that any other draw would give more often than this is no evidence of a cause."""
@@ -59,20 +60,12 @@ def other_draw(trial: Trial, settings: GridSettings, inference: Inference) -> It
     yield Mistake("draw", f"their windows are another draw of {how}", trial.result(inference.grid))
 
 
-def misused_draws(trial: Trial, layers: Layers) -> Iterator[Mistake]:
-    """Grids that the right seed or `u` gives when it is used in another way."""
-    (grid,), settings = layers.grids, layers.settings
-    if settings is not None and grid.random_u is not None:
-        kind = replace(undrawn(settings, grid.output_size), like=None)
+def swapped_u(trial: Trial, grid: Layer, settings: GridSettings) -> Iterator[Mistake]:
+    if grid.random_u is not None:
         us = np.flip(grid.random_u, -1)
-        swapped = {"plane_u": us} if layers.by_plane else {"random_u": tuple(us.tolist())}
-        for result in _with(trial, kind, **swapped):
+        swapped = {"plane_u": us} if us.ndim > 1 else {"random_u": tuple(us.tolist())}
+        for result in _with(trial, undrawn(settings, grid.output_size), like=None, **swapped):
             yield Mistake("swapped-axes", "the axes have each other's u", result)
-    if settings is not None and settings.seed is not None:
-        for like, framework in FRAMEWORKS.items():
-            how = f"their windows are those that {framework.title} draws from seed {settings.seed}"
-            for result in _with(trial, settings, like=like, scheme=None, global_seed=None):
-                yield Mistake("scheme", how, result)
 
 
 def undrawn(settings: GridSettings, size: tuple[int, ...]) -> GridSettings:

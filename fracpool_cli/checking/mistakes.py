@@ -144,6 +144,3 @@ def narrower_dtypes(x: Array, pool: Callable[[Array], Result], ours: Result) -> 
         how = f"rounded to {dtype_name(dtype)}"
         yield Mistake("rounding", f"the values were {how}", Result(after, ours.mask))
         yield Mistake("rounding", f"the input was {how}", pool(before))
-    if numbers.dtype.kind == "f":
-        whole = Result(np.trunc(values), ours.mask)
-        yield Mistake("rounding", "the values were truncated to integers", whole)

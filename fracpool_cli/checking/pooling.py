@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fracpool_cli.checking import report
-from fracpool_cli.checking.causes import find_causes
+from fracpool_cli.checking.causes import BEYOND_CHANCE, find_causes
 from fracpool_cli.checking.comparison import Comparison, conclude
 from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
 from fracpool_cli.checking.grid_inference.grids import GridFinder, Inference
@@ -74,8 +74,11 @@ def _check_inferred(
         found = _check(trial, Layers((inference.grid,), trial.like), warn, finder, inference)
         if as_given is None:
             as_given, is_certain, warn = found, inference.is_certain, lambda warning: None
-        if "window" in found.causes and not (is_certain and reading.theirs.mask is None):
-            continue  # A scheme's grid may have been missed, or their mask be miscounted.
+        is_slight = found.wrong_values is not None and found.wrong_values.sum() < BEYOND_CHANCE
+        if not (found.agree or is_certain) and (is_slight or "window" in found.causes):
+            continue  # The right grid may have been missed.
+        if "window" in found.causes and reading.theirs.mask is not None:
+            continue  # A miscounted mask can look like other windows.
         if "unwritten" in found.causes and reading.ignored is None:
             continue  # The zeros may have bent the grid.
         if found.agree or found.causes:
@@ -115,8 +118,7 @@ def _first_difference(trial: Trial, layers: Layers, ours: Result, found: Differe
     layout, first = trial.layout, found.first
     assert first is not None
     axes = zip(layout, np.nonzero(found.anywhere), found.anywhere.shape, strict=True)
-    places = [(_PLACES[letter], at, length) for letter, at, length in axes]
-    lines = [report.where_line(report.clusters(places))]
+    lines = [report.where_line([(_PLACES[letter], at, length) for letter, at, length in axes])]
     fields = receptive_fields(layers.of_plane(tuple(first[axis] for axis in kept_axes(layout))))
     box: list[int | slice] = list(first)
     spans = []

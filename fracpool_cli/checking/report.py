@@ -34,7 +34,7 @@ def verdict(ours: Result, theirs: Result, found: Differences | None, tolerance: 
     return text if found.in_mask is None else f"{text} and {found.in_mask.sum():,} mask entries"
 
 
-def clusters(places: Sequence[tuple[str, Array, int]]) -> list[str]:
+def where_line(places: Sequence[tuple[str, Array, int]], *notes: str) -> str:
     """Where differences gather. Each axis gives a name, their positions, and its length."""
     phrases = []
     for name, positions, length in places:
@@ -50,11 +50,7 @@ def clusters(places: Sequence[tuple[str, Array, int]]) -> list[str]:
     edges = [(positions == length - 1) for _, positions, length in places[-2:] if length > 3]
     if not phrases and len(edges) == 2 and (edges[0] | edges[1]).all():
         phrases.append(f"all in the last {places[-2][0]} or {places[-1][0]}")
-    return phrases
-
-
-def where_line(phrases: Sequence[str]) -> str:
-    return f"where: {'; '.join(phrases) or 'all over'}"
+    return f"where: {'; '.join([*phrases, *notes]) or 'all over'}"
 
 
 def numbers_text(values: Array) -> str:

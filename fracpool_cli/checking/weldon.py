@@ -10,7 +10,7 @@ from fracpool_cli.checking import weldon_mistakes
 from fracpool_cli.checking.comparison import Comparison, conclude
 from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
 from fracpool_cli.checking.mistakes import Explainer
-from fracpool_cli.checking.report import clusters, numbers_text, verdict, where_line
+from fracpool_cli.checking.report import numbers_text, verdict, where_line
 from fracpool_cli.checking.weldon_mistakes import WeldonTrial, as_rows, columns_of
 from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.errors import FracpoolError
@@ -50,20 +50,19 @@ def _first_difference(
     (bag, column), (bags, columns) = found.first, np.nonzero(found.anywhere)
     count, depth, _ = extremes.high.mask.shape
     if is_score:
-        phrases = clusters([("bag", bags, count), ("channel", columns, depth)])
+        where = where_line([("bag", bags, count), ("channel", columns, depth)])
         kept = np.concatenate([side.values[bag, column] for side in (extremes.high, extremes.low)])
         place = f"bag {bag}, channel {column}, whose extremes are {numbers_text(kept)}"
         shown = np.array([column])
     else:
         side, channel, rank = columns_of(extremes)
-        phrases = clusters([("bag", bags, count), ("channel", channel[columns], depth)])
         name = ("maxima", "minima")[side[column]]
-        if len(set(side[columns])) < len(set(side)):
-            phrases.append(f"only the {name}")
+        notes = [f"only the {name}"] if len(set(side[columns])) < len(set(side)) else []
+        where = where_line([("bag", bags, count), ("channel", channel[columns], depth)], *notes)
         place = f"rank {rank[column] + 1} of the {name} of bag {bag}, channel {channel[column]}"
         near = abs(rank - rank[column]) < 5
         shown = np.flatnonzero((side == side[column]) & (channel == channel[column]) & near)
-    lines = [where_line(phrases), f"first: at {[bag, column]}, {place}"]
+    lines = [where, f"first: at {[bag, column]}, {place}"]
     for whose, (values, mask) in (("ours  ", ours), ("theirs", Result(*found[:2]))):
         indices = "" if mask is None else f", mask {numbers_text(mask[bag, shown])}"
         lines.append(f"  {whose} {numbers_text(values[bag, shown])}{indices}")

@@ -228,7 +228,10 @@ def test_means_that_are_rounded_otherwise():
 def test_another_frameworks_seed_or_size():
     x = NOISE[..., :18]
     theirs = fp.fractional_max_pool2d(x, 9, 2, like="torch", seed=5)
-    assert "PyTorch draws" in best_cause(fp.check(x, theirs, kernel_size=2, seed=5))
+    found = fp.check(x, theirs, kernel_size=2, seed=5)
+    assert re.match("scheme: .*scheme torch", best_cause(found))
+    theirs = fp.fractional_max_pool2d(x, 11, like="tensorflow", seed=5)
+    assert re.match("scheme: .*scheme random", best_cause(fp.check(x, theirs, seed=5)))
     larger = fp.fractional_max_pool2d(x, (12, 13), random_u=0.3)
     assert fp.check(x, larger, ratio=1.44, random_u=0.3).causes == ["rounding"]
 

@@ -169,6 +169,13 @@ def test_a_mask_of_few_classes_is_refused_rather_than_misjudged():
     assert not fp.check(x, theirs * 7, data_format="HW")
 
 
+def test_a_scheme_with_a_u_is_preferred_where_shuffled_steps_fit_too():
+    x = np.kron(np.random.default_rng(0).integers(0, 3, (6, 6)), np.ones((8, 8), np.uint8))
+    for seed in range(5):
+        theirs = fp.fractional_max_pool2d(x, 34, seed=seed, data_format="HW")
+        assert fp.check(x, theirs, data_format="HW").fits[0].scheme == "paddle"
+
+
 def test_flat_data_cannot_tell():
     found = fp.check(np.ones((1, 1, 9, 9)), np.ones((1, 1, 6, 6)))
     assert (found.agree, found.unsettled) == (True, 12)

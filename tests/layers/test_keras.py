@@ -40,7 +40,7 @@ def test_training_moves_only_the_first_of_tied_extremes():
     model.compile(keras.optimizers.SGD(1.0), loss=lambda _, values: keras.ops.sum(values, 1))
     model.train_on_batch(np.arange(20)[None], np.zeros((1, 12)))
     _, mask = fp.weldon_pool(x, 2, return_mask=True)
-    gradient = fp.weldon_backward(np.ones(mask.shape), mask, x.shape)
+    gradient = fp.weldon_backward(np.ones(mask.shape), mask, x.shape, k=2)
     np.testing.assert_array_equal(table.get_weights()[0], (x - gradient)[0])
 
 

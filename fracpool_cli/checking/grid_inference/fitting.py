@@ -67,8 +67,6 @@ def _candidates(variants: Iterable[Variant], limits: list[Limits]) -> Iterator[M
     by_plane = len(limits[0].lowest_starts) > 1
     for variant in variants:
         rule = variant.settings.rule
-        if by_plane and not variant.may_differ_by_plane:
-            continue
         if not rule.has_u:
             orders = math.prod(map(count_orders, variant.cuts))
             chance = 2 ** min(count_unsettled(limits), 99) / orders

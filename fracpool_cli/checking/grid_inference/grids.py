@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fracpool_cli.checking.grid_inference.elimination import all_choices, eliminate, u_steps
-from fracpool_cli.checking.grid_inference.fitting import Fit, Match, fit_of, matches_within
+from fracpool_cli.checking.grid_inference.fitting import Fit, fit_of, matches_within
 from fracpool_cli.checking.grid_inference.limits import Limits, count_unsettled, find_limits
 from fracpool_cli.checking.grid_inference.search import find_windows, improved, usual_windows
 from fracpool_cli.checking.grid_inference.shuffled import lowest_within
@@ -73,11 +72,14 @@ class GridFinder:
                 fits += tuple(match.fit for match in matches_within(self.trial, kinds, limits))
                 return Inference(grid, fits, count_unsettled(limits))
         by_plane = expected.by_plane and self.may_differ_by_plane
-        for separately in (False, True) if by_plane else (False,):
-            for matches, limits in self._attempts(kinds, separately):
-                if matches:
-                    return self._inference(matches, limits)
-        nearest = self._nearest(kinds, even, by_plane)
+        with_u = [kind for kind in kinds if kind.settings.rule.has_u]
+        shuffled = [kind for kind in kinds if not kind.settings.rule.has_u]
+        separate = [kind for kind in kinds if by_plane and kind.may_differ_by_plane]
+        # The more freedom a kind has, the likelier it is to fit by chance.
+        for group, separately in ((with_u, False), (shuffled, False), (separate, True)):
+            if group and (inference := self._exact(group, separately)):
+                return inference
+        nearest = self._nearest(kinds, separate, even)
         values_only = replace(self.trial, theirs=self.trial.theirs._replace(mask=None))
         is_far = values_only.count_wrong(nearest.grid) > max(64, self.trial.theirs.values.size / 20)
         return nearest._replace(is_certain=is_far or self._rules_out(kinds))
@@ -86,42 +88,46 @@ class GridFinder:
         is_exact = not self.planes.take([0]).count_wrong(of_planes(bounds, [0]))
         return find_limits(self.planes if is_exact else self.loose, bounds)
 
-    def _inference(self, matches: list[Match], limits: list[Limits]) -> Inference:
-        fits, best = tuple(match.fit for match in matches), matches[0]
-        grid = self.trial.layer(best.bounds, best.us)
-        return Inference(grid, fits, count_unsettled(limits), best.chance)
+    def _fit(
+        self, kinds: list[Variant], within: list[Limits], errors: int | None = None
+    ) -> Inference | None:
+        """A grid within some limits that gives their result, or their values but for `errors`."""
+        trial = self.trial if errors is None else self.loose
+        if not (matches := matches_within(trial, kinds, within, errors or 0)):
+            return None
+        fits, (_, bounds, us, chance, _) = tuple(match.fit for match in matches), matches[0]
+        return Inference(self.trial.layer(bounds, us), fits, count_unsettled(within), chance)
 
-    def _attempts(
-        self, kinds: list[Variant], separately: bool
-    ) -> Iterator[tuple[list[Match], list[Limits]]]:
-        """Fit one grid for all planes, or one for each `separately`. The quick way comes first."""
-        if is_by_plane(self.windows) == separately:
-            yield matches_within(self.trial, kinds, self.limits), self.limits
-        if self.trial.is_plain and self.errors == 0 and count_unsettled(self.limits) == 0:
-            return  # No other windows give their values.
-        shuffled = [kind for kind in kinds if not kind.settings.rule.has_u and not separately]
+    def _exact(self, kinds: list[Variant], separately: bool) -> Inference | None:
+        """One grid for all planes, or one for each `separately`. The quick way comes first."""
         limits, errors = self.limits, self.trial.theirs.values.size // 10
-        while shuffled:  # Search again from the nearest shuffled grid, while that gets nearer.
-            guesses = [lowest_within(kind, limits) for kind in shuffled]
-            guess = min(guesses, key=self.loose.count_wrong)
+        if is_by_plane(self.windows) == separately and (found := self._fit(kinds, limits)):
+            return found
+        if self.trial.is_plain and self.errors == 0 and count_unsettled(limits) == 0:
+            return None  # No other windows give their values.
+        while not kinds[0].settings.rule.has_u:  # Search again from the nearest shuffled grid.
+            guess = min((lowest_within(kind, limits) for kind in kinds), key=self.loose.count_wrong)
             errors, before = self.loose.count_wrong(guess), errors
             if errors >= before:
                 break
             limits = self._limits(improved(self.loose, guess, errors)[1])
-            yield matches_within(self.trial, shuffled, limits), limits
-        is_large = self.planes.x[0].size > _LARGE_PLANE
-        for kind in () if is_large and self._is_varied() else kinds:
+            if found := self._fit(kinds, limits):
+                return found
+        if self.planes.x[0].size > _LARGE_PLANE and self._is_varied():
+            return None
+        for kind in kinds:
             if bounds := self._eliminate(kind, separately):
                 limits = self._limits(bounds)
-                yield matches_within(self.trial, kinds, limits), limits
-                yield matches_within(self.trial, [kind], _only(bounds)), limits
+                if found := self._fit(kinds, limits) or self._fit([kind], _only(bounds)):
+                    return found._replace(unsettled=count_unsettled(limits))
+        return None
 
     def _eliminate(self, kind: Variant, separately: bool) -> Bounds | None:
         size = self.planes.x[0].size if separately else self.trial.x.size
-        if size > _LARGEST_TRIED or (separately and not kind.may_differ_by_plane):
+        if size > _LARGEST_TRIED or (choices := all_choices(kind)) is None:
             return None
-        if (choices := all_choices(kind)) is None or not separately:
-            return choices and eliminate(self.trial, choices)
+        if not separately:
+            return eliminate(self.trial, choices)
         found = []
         for plane in range(len(self.planes.x)):
             if (bounds := eliminate(self.planes.take([plane]), choices)) is None:
@@ -129,22 +135,20 @@ class GridFinder:
             found.append(bounds)
         return joined(found)
 
-    def _nearest(self, kinds: list[Variant], even: list[Inference], by_plane: bool) -> Inference:
+    def _nearest(
+        self, kinds: list[Variant], separate: list[Variant], even: list[Inference]
+    ) -> Inference:
         """The grid with the fewest wrong values, so that only their mistakes are shown."""
         trial, limits = self.trial, self.limits
-        separate_kinds = [kind for kind in kinds if kind.may_differ_by_plane]
-        if is_by_plane(self.windows) and by_plane and separate_kinds:
-            kinds = separate_kinds
+        if is_by_plane(self.windows) and separate:
+            kinds = separate
         else:
             limits = [Limits(*(each[:1] for each in axis)) for axis in limits]
-        matches = matches_within(self.loose, kinds, limits, self.errors)
-        if not matches:
+        if not (drawn := self._fit(kinds, limits, self.errors)):
             _, bounds = min((_closest(kind, limits) for kind in kinds), key=lambda each: each[0])
-            matches = matches_within(self.loose, kinds, _only(bounds), trial.x.size)
-        found = [(self.loose.count_wrong(each.grid), each) for each in even]
-        if matches:
-            best = self._inference(matches, self.limits)
-            found.insert(0, (self.loose.count_wrong(matches[0].bounds), best))
+            drawn = self._fit(kinds, _only(bounds), trial.x.size)
+        found = [(self.loose.count_wrong(bounds_of(drawn.grid)), drawn)] if drawn else []
+        found += [(self.loose.count_wrong(each.grid), each) for each in even]
         if not found or (self.errors and trial.count_wrong(self.windows)):
             free = Inference(trial.layer(self.windows), (), count_unsettled(self.limits))
             found.append((2 * self.errors, free))  # Free windows always explain some by chance.

@@ -16,7 +16,7 @@ from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.engine.grids.sizes import plan_cuts
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.schemes import PADDLE, SCHEMES
+from fracpool_cli.settings.schemes import PADDLE, SCHEMES, TORCH
 
 STEPS = 10**7
 """`u` is sought in steps of one in this many, which is about what float32 tells apart."""
@@ -48,8 +48,7 @@ class Variant(NamedTuple):
 
     @property
     def may_differ_by_plane(self) -> bool:
-        rule = self.settings.rule
-        return rule.has_u and (self.settings.like is None or rule.pins_last_window)
+        return self.settings.rule.has_u and (not self.settings.like or self.settings.rule == TORCH)
 
     def windows(self, axis: int, steps: Array) -> tuple[Array, Array]:
         """For each `u`. A scheme that has none can cut what Paddle's does, so that stands in."""

@@ -36,7 +36,7 @@ def find_causes(
     explainer = Explainer(ours, trial.theirs, trial.tolerance, other_masks, is_sum)
     mistakes = chain(pool_mistakes.mistakes(trial, grids, ours), size_mistakes(trial, layers))
     causes = explainer.everyday_causes(mistakes, found)
-    if found is None or len(grids) > 1:
+    if found is None or len(grids) > 1 or "rounding" in causes:
         return causes
     if finder is not None:
         if causes or finder.errors:

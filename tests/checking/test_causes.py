@@ -344,6 +344,12 @@ def test_the_suggested_tolerance_is_enough(options):
         assert fp.check(NOISE, theirs, reduce=reduce, **options, **{name: float(size)})
 
 
+def test_last_bits_in_a_few_means_are_no_other_draw():
+    x, options = NOISE[:1, :1, :7, :7], {"reduce": "mean", "seed": 1}
+    means = fp.pool(x, fp.make_grid((7, 7), 5, seed=1), reduce="mean")
+    assert fp.check(x, np.nextafter(means, 9), **options).causes == ["rounding"]
+
+
 DRAWN = [
     {},
     {"like": "paddle"},

@@ -16,6 +16,7 @@ Axes = Sequence[Windows | None]
 # A tile that is not one run of memory must be copied first, which pays only above this size.
 _LARGEST_CONTIGUOUS = 1 << 21
 _FEWEST_CHANNELS = 64
+_LEFT_OVER = 0.1
 _LONGEST_ROW = 1 << 17
 _TILE_OVER_OVERLAP = 5
 """Neighbouring tiles both read what their windows share. A tile is this many times as long."""
@@ -59,7 +60,10 @@ def tile_shape(
         least = int(_TILE_OVER_OVERLAP * (width - step - 1))
         if least > room:
             overlaps_much, room = True, least
-        counts[axis] = min(max(1, int((room - width) / step) + 1), windows.count)
+        most = max(1, int((room - width) / step) + 1)
+        # A few windows that are left over join the other tiles, so that threads get equal work.
+        tiles = max(1, math.ceil(windows.count / most - _LEFT_OVER))
+        counts[axis] = math.ceil(windows.count / tiles)
         extents[axis] = min(math.ceil((counts[axis] - 1) * step) + width, shape[axis])
     return tuple(counts)
 

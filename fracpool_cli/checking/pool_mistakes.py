@@ -30,7 +30,7 @@ _STARTS = {0: "0", -1: "-1", 2.0**-126: "FLT_MIN, just above 0", 2.0**-1022: "DB
 def mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
     """The likeliest come first, for where several give the same result."""
     has_our_shape = ours.values.shape == trial.theirs.values.shape
-    groups = (_starts, _ties, _nans, _missing, _reductions, _roundings) if has_our_shape else ()
+    groups = (_starts, _ties, _nans, _reductions, _roundings) if has_our_shape else ()
     for group in (*groups, _layouts):
         with suppress(FracpoolError):  # A mistake can make a sum overflow.
             yield from group(trial, layers, ours)
@@ -57,7 +57,7 @@ def _starts(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mis
 
 def _ties(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
     """Each tie is broken by pooling the values' ranks, with a share of a rank for the position."""
-    applies = ours.mask is not None and trial.is_plain and trial.settings.reduction.keeps_highest
+    applies = ours.mask is not None and trial.is_plain and trial.settings.reduction.compares_values
     if not applies or differs(ours.values, trial.theirs.values, trial.tolerance).any():
         return
     area = math.prod(trial.size)
@@ -72,7 +72,8 @@ def _ties(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
     absent = is_missing(trial.x, trial.missing) | (trial.x != trial.x)
     ones = [1] * len(kept_shape(trial.x.shape, trial.layout))
     for which, order in orders.items():
-        keys = ranks * area + from_planes(order[None], ones, trial.layout)
+        places = from_planes(order[None], ones, trial.layout)
+        keys = ranks * area + (places if trial.settings.reduction.keeps_highest else -places)
         mask = replace(trial, x=keys, missing=Missing(where=absent)).result(*layers).mask
         assert mask is not None and ours.mask is not None
         mask = np.where(ours.values != ours.values, ours.mask, mask)  # NaN has its own rule.
@@ -81,6 +82,9 @@ def _ties(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
 
 
 def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+    if trial.missing.value is not None or trial.missing.where is not None:
+        unaware = replace(trial, missing=Missing())
+        yield Mistake("nan", "missing values count as numbers", unaware.result(*layers))
     x, theirs = as_numbers(trial.x), as_numbers(trial.theirs.values)
     if not np.isnan(x.max()):
         return
@@ -90,10 +94,8 @@ def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
         return replace(trial, x=x, like=like, settings=settings).result(*(grids or layers))
 
     omitted = under("omit")
-    began_at_extreme = np.isnan(omitted.values) & ~(abs(theirs) < 65504)
-    yield Mistake(
-        "nan", "NaN is passed over", _with_theirs(trial, omitted, began_at_extreme, theirs)
-    )
+    unbeaten = np.isnan(omitted.values) & ~(abs(theirs) < 65504)  # It began at a huge number.
+    yield Mistake("nan", "NaN is passed over", _with_theirs(trial, omitted, unbeaten, theirs))
     yield Mistake("nan", "NaN wins, and the mask names the first", under("propagate"))
     yield Mistake("nan", "NaN wins, and the mask names the last", under("propagate", like="torch"))
     zeroed = replace(trial, x=np.where(np.isnan(x), 0, x))
@@ -102,12 +104,6 @@ def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
         firsts = under("propagate", trial.layer([(s, s + 1) for s, _ in bounds_of(layers[0])]))
         how = "NaN wins only as a window's first element, as with best = first; if (x > best)"
         yield Mistake("nan", how, _with_theirs(trial, omitted, np.isnan(firsts.values), np.nan))
-
-
-def _missing(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
-    if trial.missing.value is not None or trial.missing.where is not None:
-        unaware = replace(trial, missing=Missing())
-        yield Mistake("nan", "missing values count as numbers", unaware.result(*layers))
 
 
 def _reductions(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:

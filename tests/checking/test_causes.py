@@ -158,6 +158,11 @@ def test_a_mistake_does_not_hide_the_grid(name):
     assert re.match(expected, best_cause(fp.check(x, *kernel(x))))
 
 
+def test_ties_among_minima():
+    theirs = pool(TIED, ROWS, COLUMNS, start=np.inf, wins=lambda new, best: new <= best)
+    assert re.match("ties: .*last element, as", best_cause(check(TIED, *theirs, reduce="min")))
+
+
 def test_a_miscounted_mask_does_not_hide_another_mistake():
     theirs = pool(NOISE, ROWS, COLUMNS, start=None, index=lambda n, c, y, x, *_: y * W + x + 1)
     wrong = documented_formula(NOISE)

@@ -27,8 +27,7 @@ class Fit(NamedTuple):
 
     @property
     def ranges_by_plane(self) -> list[Any]:
-        if self.u_ranges is None:
-            return []
+        assert self.u_ranges is not None
         return self.u_ranges if isinstance(self.u_ranges[0][0][0], list) else [self.u_ranges]
 
 

@@ -26,6 +26,8 @@ _LARGEST_TRIED = 1 << 22
 _LARGE_PLANE = 1 << 16
 """Above this, they are tried only if the values repeat much."""
 
+Kinds = list[Variant]
+
 
 class Inference(NamedTuple):
     """What the two arrays say of the grid."""
@@ -89,7 +91,7 @@ class GridFinder:
         return find_limits(self.planes if is_exact else self.loose, bounds)
 
     def _fit(
-        self, kinds: list[Variant], within: list[Limits], errors: int | None = None
+        self, kinds: Kinds, within: list[Limits], errors: int | None = None
     ) -> Inference | None:
         """A grid within some limits that gives their result, or their values but for `errors`."""
         trial = self.trial if errors is None else self.loose
@@ -98,7 +100,7 @@ class GridFinder:
         fits, (_, bounds, us, chance, _) = tuple(match.fit for match in matches), matches[0]
         return Inference(self.trial.layer(bounds, us), fits, count_unsettled(within), chance)
 
-    def _exact(self, kinds: list[Variant], separately: bool) -> Inference | None:
+    def _exact(self, kinds: Kinds, separately: bool) -> Inference | None:
         """One grid for all planes, or one for each `separately`. The quick way comes first."""
         limits, errors = self.limits, self.trial.theirs.values.size // 10
         if is_by_plane(self.windows) == separately and (found := self._fit(kinds, limits)):
@@ -135,9 +137,7 @@ class GridFinder:
             found.append(bounds)
         return joined(found)
 
-    def _nearest(
-        self, kinds: list[Variant], separate: list[Variant], even: list[Inference]
-    ) -> Inference:
+    def _nearest(self, kinds: Kinds, separate: Kinds, even: list[Inference]) -> Inference:
         """The grid with the fewest wrong values, so that only their mistakes are shown."""
         trial, limits = self.trial, self.limits
         if is_by_plane(self.windows) and separate:
@@ -154,7 +154,7 @@ class GridFinder:
             found.append((2 * self.errors, free))  # Free windows always explain some by chance.
         return min(found, key=lambda each: each[0])[1]
 
-    def _rules_out(self, kinds: list[Variant]) -> bool:
+    def _rules_out(self, kinds: Kinds) -> bool:
         """Whether the data says enough that a search which finds no grid can be trusted."""
         trial = self.trial
         inputs, outputs = as_numbers(trial.x), as_numbers(trial.theirs.values).ravel()[:4096]

@@ -18,6 +18,9 @@ from fracpool_cli.render.views import Ranking, TopChannel
 Box = tuple[int, int, int, int]
 """Top, left, bottom and right, half-open."""
 
+_MOST_TILES_ACROSS = 4096
+"""On a wider slide, neighbouring tiles share a cell."""
+
 
 def top_channels(
     ranking: Ranking,
@@ -33,7 +36,8 @@ def top_channels(
     photo_size = photo and pooled_size(photo.shape, photo.layout)[-2:]
     boxes_of: Callable[[Array], list[Box]] | None = None
     if coords is not None:
-        boxes_of = partial(_tile_boxes, TileMap.of(coords[0]), photo_size, photo_scale)
+        tiles = TileMap.of(coords[0], _MOST_TILES_ACROSS)
+        boxes_of = partial(_tile_boxes, tiles, photo_size, photo_scale)
     elif len(size) == 2:
         boxes_of = partial(_map_boxes, size, photo_size or size)
     found = []

@@ -140,4 +140,6 @@ def _picture_layout(first: int, second: int, last: int) -> str | None:
         return "HWC"
     if (first == 3 and _like_a_photo(second, last)) or second == last >= 7:
         return "CHW"
-    return None
+    short, long = sorted((second, last))
+    is_deep_map = short >= 7 and long <= 2.5 * short and first >= 4 * long
+    return "CHW" if is_deep_map else None

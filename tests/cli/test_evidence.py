@@ -91,6 +91,14 @@ def test_tiles_are_placed_on_a_thumbnail():
     assert result.top[0]["boxes"] == [[20, 20, 40, 60]]
 
 
+def test_tiles_apart_on_a_wide_slide_are_regions_apart():
+    scores = np.zeros((3000, 1))
+    scores[[2000, 2002]] = 1
+    np.savez("slide.npz", scores=scores, coords=[(64 * x, 0) for x in range(3000)])
+    boxes = fp.weldon_file("slide.npz", 2, top=1).top[0]["boxes"]
+    assert boxes == [[0, 2000, 1, 2001], [0, 2002, 1, 2003]]
+
+
 def test_draw_weldon_draws_what_the_command_does(fracpool, maps):
     fracpool("weldon cam.npy -k 3 --top 2 --names names.txt --on photo.jpg --overlay -o y.npy")
     fp.draw_weldon(maps, 3, top=2, names=NAMES, on="photo.jpg", name="cam.npy").save("z.png")

@@ -198,6 +198,7 @@ def test_warnings(fracpool, options, path, message):
         ("weldon -k 1", (480, 640, 3), "NLC", True),
         ("weldon -k 1", (3, 480, 640), "NLC", True),
         ("weldon -k 1", (64, 56, 56), "NLC", True),
+        ("weldon -k 1", (512, 12, 16), "NLC", True),
     ],
 )
 def test_assumed_layouts(fracpool, command, shape, layout, doubt):

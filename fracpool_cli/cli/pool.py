@@ -43,8 +43,19 @@ def pool(inputs: tuple[str, ...], short_k: str | None, **given: Any) -> int:
     """
     if short_k is not None:
         raise UsageError("-k could mean two things here; say --kernel-size or --weldon-k")
+    if _is_one_jpeg_to_pool_now(inputs, given):
+        from fracpool_cli.files.head_start import start_decoding
+
+        start_decoding(inputs[0])
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.cli.output import output_settings
     from fracpool_cli.library.pool_request import PoolRequest
 
     return launch(PoolRequest.of(given, output_settings(given)), inputs, given)
+
+
+def _is_one_jpeg_to_pool_now(inputs: tuple[str, ...], given: dict[str, Any]) -> bool:
+    may_not_read = ("dry_run", "resume", "scheduler", "files_from", "max_pixels")
+    if len(inputs) != 1 or given["jobs"] == 1 or any(given[name] for name in may_not_read):
+        return False
+    return inputs[0].lower().endswith((".jpg", ".jpeg"))

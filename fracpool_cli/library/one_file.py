@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -63,6 +62,8 @@ def run_on_file(
     with ExitStack() as inputs, ExitStack() as work:
 
         def work_file(output: Output) -> BinaryIO:
+            import tempfile
+
             return work.enter_context(tempfile.TemporaryFile())
 
         try:

@@ -9,15 +9,14 @@ from __future__ import annotations
 import io
 from typing import BinaryIO
 
-import imagecodecs
-import numpy as np
-from PIL import Image as Pillow
 from PIL.ImageFile import ImageFile
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs.jpeg.bands import END_OF_IMAGE, encode
 from fracpool_cli.files.codecs.shared.samples import frames_of
 from fracpool_cli.files.codecs.shared.tags import exif_for
+from fracpool_cli.files.head_start import decode_jpeg
 from fracpool_cli.files.refusals import unsupported
 from fracpool_cli.image import Credits, Image
 from fracpool_cli.settings.files import ReadSettings
@@ -28,7 +27,6 @@ _OTHER_PROCESSES = {
     **dict.fromkeys((0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF, 0xDE), "hierarchical JPEG"),
 }
 _START_OF_SCAN = 0xDA
-_END_OF_IMAGE = b"\xff\xd9"
 _IPTC_AUTHOR, _IPTC_COPYRIGHT = (2, 80), (2, 116)
 
 
@@ -40,9 +38,9 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
         file.seek(0)
         data = file.read()
         # imagecodecs would fill a file that lacks its end with grey, and not complain.
-        if scan is None or source.mode == "CMYK" or data.rfind(_END_OF_IMAGE, scan) < 0:
+        if scan is None or source.mode == "CMYK" or data.rfind(END_OF_IMAGE, scan) < 0:
             return None
-        pixels: Array = imagecodecs.jpeg8_decode(data)
+        pixels: Array = decode_jpeg(data)
         return pixels.reshape(1, *pixels.shape[:2], -1)
 
     samples = pillow.still_samples(source, kind, settings, quick)
@@ -86,19 +84,6 @@ def _iptc_credits(source: ImageFile) -> Credits:
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
-    """At quality 95, with colour at full size."""
     (frame,), colour = frames_of(image)
     dpi = [min(max(1, round(dots)), 65535) for dots in reversed(image.header.dpi or ())]
-    pixels = frame[..., 0] if frame.shape[2] == 1 else frame
-    # Given a real file, Pillow writes past Python and overlooks a short write.
-    encoded = io.BytesIO()
-    Pillow.fromarray(np.ascontiguousarray(pixels)).save(
-        encoded,
-        "JPEG",
-        quality=95,
-        subsampling="4:4:4",
-        dpi=dpi or (0, 0),
-        icc_profile=colour.icc,
-        exif=exif_for(image.header),
-    )
-    file.write(encoded.getbuffer())
+    file.write(encode(frame, colour.icc or b"", exif_for(image.header), dpi))

@@ -1,0 +1,50 @@
+"""The two ways in which a JPEG gets a second core."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fracpool_cli as fp
+from fracpool_cli.engine.threads import thread_limit
+from fracpool_cli.files import head_start
+from fracpool_cli.files.codecs.jpeg.bands import encode
+from tests.files.makers import noise, pillow
+
+
+@pytest.mark.parametrize("shape", [(2001, 2403, 3), (9, 65500, 3), (66000 // 8, 70, 1)])
+def test_bands_join_to_the_pixels_of_a_single_pass(shape):
+    frame, profile, tags = noise(shape), b"profile" * 20_000, Image.Exif()
+    tags[315] = "Author"
+    single = pillow(frame.squeeze(), "jpeg", quality=95, subsampling=0)
+    data = encode(frame, profile, tags.tobytes(), (300, 200))
+    with Image.open(io.BytesIO(data)) as joined:
+        assert (joined.info["icc_profile"], joined.info["dpi"]) == (profile, (300, 200))
+        assert joined.getexif()[315] == "Author"
+        np.testing.assert_array_equal(joined, Image.open(io.BytesIO(single)))
+    assert b"\xff\xd0" in data
+    with thread_limit(1):
+        assert encode(frame, profile, tags.tobytes(), (300, 200)) == data
+
+
+def test_a_head_start_changes_no_result(fracpool):
+    first, second = (pillow(x, "jpeg") for x in (noise((400, 500, 3)), 255 - noise((400, 500, 3))))
+    Path("x.jpg").write_bytes(first)
+    fracpool("pool x.jpg -r 1 -o y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), Image.open("x.jpg"))
+    head_start.start_decoding("x.jpg")
+    Path("x.jpg").write_bytes(second)
+    np.testing.assert_array_equal(fp.pool_file("x.jpg", ratio=1).values, Image.open("x.jpg"))
+    Path("x.jpg").write_bytes(first[:-2000])
+    assert "cut off" in fracpool("pool x.jpg -o y.npy", status=1).err
+
+
+def test_no_head_start_on_a_file_that_claims_too_many_pixels(monkeypatch):
+    data = bytearray(pillow(noise((400, 500, 3)), "jpeg"))
+    size = data.index(b"\xff\xc0") + 5
+    data[size : size + 4] = b"\xf0\x00\xf0\x00"
+    Path("x.jpg").write_bytes(data)
+    monkeypatch.setattr("threading.Thread", lambda **_: pytest.fail("it would be decoded"))
+    head_start.start_decoding("x.jpg")

@@ -28,6 +28,9 @@ RUNS = [
     "pool images/a.png -s 7 --kernel-size 2 --like torch --seed 1 --save-grid planes.json "
     "-o planes.npy",
     "pool images/a.png --load-grid layers.json -o loaded",
+    "pool images/a.png -s 7x9 --scheme area --save-grid area.json -o area.npy",
+    "pool images/a.png --pixel-size 2.5 --save-grid step.json -o step.npy",
+    "weldon tiles.csv -k 1 --key score --group-by slide --table grouped.csv -o ranked-groups",
     "unpool pooled/a.pooled.npy pooled/a.mask.npy -s 20x30 -o unpooled.npy",
 ]
 SCHEMES = {"paddle": None, "torch": 2, "paddle-docs": None, "pseudorandom": None, "random": None}
@@ -43,6 +46,7 @@ def write_inputs():
     for name, tiles in (("a", 9), ("b", 6)):
         scores = rng.normal(size=(tiles, 2)).astype(np.float32)
         np.savez(f"bags/{name}.npz", features=scores, coords=rng.integers(0, 99, (tiles, 2)))
+    Path("tiles.csv").write_text("slide,score\na,0.5\na,0.25\nb,1.5\nb,-2\n")
 
 
 def seeded_grids():
@@ -62,10 +66,9 @@ def main(folder):
     write_inputs()
     for words in RUNS:
         subprocess.run([sys.executable, "-m", "fracpool_cli", *words.split(), "-q"], check=True)
-    for manifest in Path().glob("*/manifest.jsonl"):  # Where they were made is of no interest.
-        manifest.write_text(manifest.read_text().replace(os.getcwd(), "/project"))
     grid = fp.make_grid((23, 37), scheme="torch", kernel_size=2, seed=7)
     Path("grid.pickle").write_bytes(pickle.dumps(grid))
+    Path("area.pickle").write_bytes(pickle.dumps(fp.Grid.load("area.json")))
     Path("seeds.json").write_text(json.dumps(seeded_grids()))
     Path("runs.json").write_text(json.dumps(RUNS, indent=0))
 

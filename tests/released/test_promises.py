@@ -12,7 +12,7 @@ from PIL import Image
 import fracpool_cli as fp
 from tests.released import freeze
 
-pytestmark = pytest.mark.parametrize("release", ["0.1.0", "0.2.0"], indirect=True)
+pytestmark = pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"], indirect=True)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def holds_all_of(new, old):
 def results_in(folder):
     """Without figures, which may be drawn better, and what only a resumed run reads."""
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    private = ("manifest.jsonl", ".mask.png", "seeds.json", "runs.json", "grid.pickle")
+    private = ("manifest.jsonl", ".mask.png", "seeds.json", "runs.json", ".pickle")
     return {p for p in found if not (p.name.endswith(private) or ".table-rows" in p.parts)}
 
 
@@ -54,6 +54,8 @@ def test_commands_give_the_released_files(fracpool, release):
     for inputs in ("images", "masks", "bags"):
         if (release / inputs).exists():
             shutil.copytree(release / inputs, inputs)
+    if (release / "tiles.csv").exists():
+        shutil.copy(release / "tiles.csv", ".")
     for words in content(release / "runs.json"):
         fracpool(words)
     assert_results_are_those_of(release)
@@ -93,6 +95,8 @@ def test_a_pickled_grid_loads_and_pickles_the_same_way(release):
     assert [starts.tolist() for starts in grid.starts] == content(release / "seeds.json")["torch 7"]
     assert (grid.seed, grid.input_size) == (7, (23, 37))
     assert b"fracpool_cli.engine.grid\ngrid_from_windows" in pickle.dumps(grid, 0)
+    for path in release.glob("area.pickle"):
+        assert pickle.loads(path.read_bytes()) == fp.Grid.load(release / "area.json")
 
 
 def test_a_seed_keeps_its_grid(release):

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from fracpool_cli.checking import grid_mistakes, pool_mistakes
-from fracpool_cli.checking.differences import Differences, Result
+from fracpool_cli.checking.differences import Differences, ValuesAndMask
 from fracpool_cli.checking.grid_inference.grids import GridFinder
 from fracpool_cli.checking.grid_inference.variants import Expected
 from fracpool_cli.checking.grid_mistakes import COINCIDENCE, size_mistakes
@@ -27,7 +27,11 @@ BEYOND_CHANCE = 64
 
 
 def find_causes(
-    trial: Trial, layers: Layers, ours: Result, found: Differences | None, finder: GridFinder | None
+    trial: Trial,
+    layers: Layers,
+    ours: ValuesAndMask,
+    found: Differences | None,
+    finder: GridFinder | None,
 ) -> dict[str, str]:
     """Best first. `finder` is what inferred the layers, if they were not given."""
     grids, settings = layers.grids, layers.settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fracpool_cli.checking.differences import Differences, Result
+from fracpool_cli.checking.differences import Differences, ValuesAndMask
 from fracpool_cli.checking.grid_inference.fitting import Fit
 from fracpool_cli.checking.grid_inference.grids import Inference
 from fracpool_cli.engine.arrays.dtypes import Array
@@ -63,7 +63,7 @@ def differences_of(comparison: Comparison) -> Differences | None:
 
 
 def conclude(
-    ours: Result,
+    ours: ValuesAndMask,
     found: Differences | None,
     explanations: dict[str, str],
     lines: Sequence[str],

@@ -12,7 +12,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.comparing import EXACT, Tolerance
 
 
-class Result(NamedTuple):
+class ValuesAndMask(NamedTuple):
     values: Array
     mask: Array | None
 
@@ -52,7 +52,7 @@ def differs(ours: Array, theirs: Array, tolerance: Tolerance = EXACT) -> Array:
     return wrong
 
 
-def compare(ours: Result, theirs: Result, tolerance: Tolerance) -> Differences | None:
+def compare(ours: ValuesAndMask, theirs: ValuesAndMask, tolerance: Tolerance) -> Differences | None:
     """None if the shapes differ."""
     if ours.values.shape != theirs.values.shape:
         return None
@@ -77,18 +77,18 @@ def last_bits(ours: Array, theirs: Array, tolerance: Tolerance) -> Tolerance:
     return Tolerance(max(tolerance.rtol, share), max(tolerance.atol, share * typical))
 
 
-def their_result(values: Array, mask: Array | None) -> Result:
+def their_result(values: Array, mask: Array | None) -> ValuesAndMask:
     if not values.size:
         raise FracpoolError(f"their result has shape {values.shape}, so it holds nothing to check")
     if mask is None:
-        return Result(values, None)
+        return ValuesAndMask(values, None)
     if mask.dtype.kind not in "iu":
         raise FracpoolError(f"their mask has dtype {mask.dtype}, but a mask holds integer indices")
     if not _is_reshaped(mask.shape, values.shape):
         raise FracpoolError(
             f"their mask has shape {mask.shape} and their values {values.shape}; they must be equal"
         )
-    return Result(values, mask.reshape(values.shape))
+    return ValuesAndMask(values, mask.reshape(values.shape))
 
 
 def _is_reshaped(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
@@ -99,8 +99,8 @@ def _is_reshaped(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     return given_long == long or given == (math.prod(shape),)
 
 
-def in_shape(theirs: Result, shape: tuple[int, ...]) -> Result:
+def in_shape(theirs: ValuesAndMask, shape: tuple[int, ...]) -> ValuesAndMask:
     if not _is_reshaped(theirs.values.shape, shape):
         return theirs
     mask = None if theirs.mask is None else theirs.mask.reshape(shape)
-    return Result(theirs.values.reshape(shape), mask)
+    return ValuesAndMask(theirs.values.reshape(shape), mask)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.differences import ValuesAndMask
 from fracpool_cli.checking.grid_inference.grids import Inference
 from fracpool_cli.checking.mistakes import Mistake
 from fracpool_cli.checking.report import fit_text
@@ -29,7 +29,7 @@ COINCIDENCE = 1e-4
 _MOST_DRAWS = 1 << 22
 
 
-def _with(trial: Trial, settings: GridSettings, **changes: Any) -> Iterator[Result]:
+def _with(trial: Trial, settings: GridSettings, **changes: Any) -> Iterator[ValuesAndMask]:
     """The result with changed settings, if those make a grid."""
     with suppress(FracpoolError):
         changed = replace(settings, **changes)

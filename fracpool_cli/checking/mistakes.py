@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Differences, Result, differs, last_bits
+from fracpool_cli.checking.differences import Differences, ValuesAndMask, differs, last_bits
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, dtype_name, from_numbers
 from fracpool_cli.settings.comparing import EXACT, Tolerance
 
@@ -22,7 +22,7 @@ class Mistake(NamedTuple):
 
     cause: str
     how: str
-    result: Result
+    result: ValuesAndMask
     rearrange: Callable[[Array], Array] = np.asarray
     """From the layout of our result, which `result` has, to theirs."""
     is_sum: bool = False
@@ -30,8 +30,8 @@ class Mistake(NamedTuple):
 
 
 class Explainer(NamedTuple):
-    ours: Result
-    theirs: Result
+    ours: ValuesAndMask
+    theirs: ValuesAndMask
     tolerance: Tolerance
     other_masks: OtherMasks
     is_sum: bool
@@ -84,7 +84,7 @@ def _reproduces(values: Array, theirs: Array, tolerance: Tolerance) -> bool:
     return not any(differs(values[at], theirs[at], tolerance).any() for at in parts)
 
 
-def _tolerance_advice(ours: Result, found: Differences) -> str | None:
+def _tolerance_advice(ours: ValuesAndMask, found: Differences) -> str | None:
     """What to allow, if the values differ only in their last bits."""
     near = last_bits(ours.values, found.theirs, EXACT)
     if not _reproduces(ours.values, found.theirs, near):
@@ -98,7 +98,7 @@ def _tolerance_advice(ours: Result, found: Differences) -> str | None:
     return f"the values differ only in their last bits; they agree with {name} {enough:g}"
 
 
-def _unwritten(ours: Result, found: Differences) -> Mistake:
+def _unwritten(ours: ValuesAndMask, found: Differences) -> Mistake:
     """Whole rows, columns or planes, the end of the buffer, or one block, left at 0."""
     zeros = as_numbers(found.theirs) == 0
     left = np.logical_and.accumulate(zeros.ravel()[::-1])[::-1].reshape(zeros.shape)
@@ -111,7 +111,9 @@ def _unwritten(ours: Result, found: Differences) -> Mistake:
     if mask is not None and found.their_mask is not None:
         mask = np.where(left, found.their_mask, mask)
     values = np.where(left, 0, as_numbers(ours.values))
-    return Mistake("unwritten", "that part of their result was left at 0", Result(values, mask))
+    return Mistake(
+        "unwritten", "that part of their result was left at 0", ValuesAndMask(values, mask)
+    )
 
 
 def other_bases(
@@ -133,7 +135,9 @@ def other_bases(
                 yield "mask-base", f"their mask wraps round at {bits} bits", mask.astype(narrow)
 
 
-def narrower_dtypes(x: Array, pool: Callable[[Array], Result], ours: Result) -> Iterator[Mistake]:
+def narrower_dtypes(
+    x: Array, pool: Callable[[Array], ValuesAndMask], ours: ValuesAndMask
+) -> Iterator[Mistake]:
     """The input or the result went through a narrower dtype."""
     numbers, values = as_numbers(x), as_numbers(ours.values)
     for dtype in (np.dtype(np.float32), np.dtype(np.float16), BFLOAT16):
@@ -142,5 +146,5 @@ def narrower_dtypes(x: Array, pool: Callable[[Array], Result], ours: Result) -> 
         with np.errstate(all="ignore"):
             before, after = (as_numbers(from_numbers(each, dtype)) for each in (numbers, values))
         how = f"rounded to {dtype_name(dtype)}"
-        yield Mistake("rounding", f"the values were {how}", Result(after, ours.mask))
+        yield Mistake("rounding", f"the values were {how}", ValuesAndMask(after, ours.mask))
         yield Mistake("rounding", f"the input was {how}", pool(before))

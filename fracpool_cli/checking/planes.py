@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result, differs, last_bits
+from fracpool_cli.checking.differences import ValuesAndMask, differs, last_bits
 from fracpool_cli.checking.trial import Bounds, Trial
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, from_numbers, is_float
 from fracpool_cli.engine.arrays.indices import Cutout
@@ -35,7 +35,7 @@ class Planes(Trial):
         return replace(
             self,
             x=self.x[index],
-            theirs=Result(values[index], None if mask is None else mask[index]),
+            theirs=ValuesAndMask(values[index], None if mask is None else mask[index]),
             missing=self.missing.part(self.x.shape, index),
             ignored=None if self.ignored is None else self.ignored[index],
         )
@@ -82,7 +82,9 @@ def plain_planes(trial: Trial) -> Planes:
     return Planes(
         as_planes(x, layout),
         "N" + pooled_letters(layout),
-        Result(as_planes(theirs, layout), None if mask is None else stacked(mask, theirs.shape)),
+        ValuesAndMask(
+            as_planes(theirs, layout), None if mask is None else stacked(mask, theirs.shape)
+        ),
         PoolSettings(trial.settings.reduce, trial.settings.nan_policy),
         trial.like,
         trial.tolerance,
@@ -99,7 +101,7 @@ def _ranks(trial: Trial, values: Array, missing: Missing) -> Region | None:
 
 def allowing_for_rounding(planes: Planes) -> Planes:
     """Planes in which their rounding does not hide their windows, and their mask is left out."""
-    planes = replace(planes, theirs=Result(planes.theirs.values, None))
+    planes = replace(planes, theirs=ValuesAndMask(planes.theirs.values, None))
     x, theirs = planes.x, planes.theirs.values
     near = last_bits(theirs, x, planes.tolerance)
     if not planes.settings.reduction.has_winner:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.checking.differences import Result, differs
+from fracpool_cli.checking.differences import ValuesAndMask, differs
 from fracpool_cli.checking.mistakes import Mistake, narrower_dtypes, other_bases
 from fracpool_cli.checking.mixups import misread, miswritten, mixups, relaid
 from fracpool_cli.checking.trial import Trial, bounds_of
@@ -27,7 +27,7 @@ from fracpool_cli.settings.reductions import MAX, MEAN, MIN
 _STARTS = {0: "0", -1: "-1", 2.0**-126: "FLT_MIN, just above 0", 2.0**-1022: "DBL_MIN"}
 
 
-def mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def mistakes(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     """The likeliest come first, for where several give the same result."""
     has_our_shape = ours.values.shape == trial.theirs.values.shape
     groups = (_starts, _ties, _nans, _reductions, _roundings) if has_our_shape else ()
@@ -36,15 +36,17 @@ def mistakes(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mi
             yield from group(trial, layers, ours)
 
 
-def _with_theirs(trial: Trial, result: Result, where: Array, values: ArrayLike) -> Result:
+def _with_theirs(
+    trial: Trial, result: ValuesAndMask, where: Array, values: ArrayLike
+) -> ValuesAndMask:
     """Where nothing won, a kernel shows what it started from: these values, and any index."""
     mask, their_mask = result.mask, trial.theirs.mask
     if mask is not None and their_mask is not None:
         mask = np.where(where, their_mask, mask)
-    return Result(np.where(where, values, as_numbers(result.values)), mask)
+    return ValuesAndMask(np.where(where, values, as_numbers(result.values)), mask)
 
 
-def _starts(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def _starts(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     """A running extreme that begins at a number which not every element beats."""
     values, reduction = as_numbers(ours.values), trial.settings.reduction
     for number, name in _STARTS.items() if trial.is_plain and reduction.compares_values else ():
@@ -55,7 +57,7 @@ def _starts(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mis
                 yield Mistake("zero-start", how, _with_theirs(trial, ours, unbeaten, start))
 
 
-def _ties(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def _ties(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     """Each tie is broken by pooling the values' ranks, with a share of a rank for the position."""
     applies = ours.mask is not None and trial.is_plain and trial.settings.reduction.compares_values
     if not applies or differs(ours.values, trial.theirs.values, trial.tolerance).any():
@@ -78,10 +80,10 @@ def _ties(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
         assert mask is not None and ours.mask is not None
         mask = np.where(ours.values != ours.values, ours.mask, mask)  # NaN has its own rule.
         how = f"a tie goes to the {which}; it should go to the first, row by row"
-        yield Mistake("ties", how, Result(ours.values, mask))
+        yield Mistake("ties", how, ValuesAndMask(ours.values, mask))
 
 
-def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def _nans(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     if trial.missing.value is not None or trial.missing.where is not None:
         unaware = replace(trial, missing=Missing())
         yield Mistake("nan", "missing values count as numbers", unaware.result(*layers))
@@ -89,7 +91,7 @@ def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
     if not np.isnan(x.max()):
         return
 
-    def under(policy: str, *grids: Layer, like: str | None = None) -> Result:
+    def under(policy: str, *grids: Layer, like: str | None = None) -> ValuesAndMask:
         settings = replace(trial.settings, nan_policy=policy)
         return replace(trial, x=x, like=like, settings=settings).result(*(grids or layers))
 
@@ -106,7 +108,7 @@ def _nans(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mista
         yield Mistake("nan", how, _with_theirs(trial, omitted, np.isnan(firsts.values), np.nan))
 
 
-def _reductions(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def _reductions(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     for how, other in other_reductions(trial):
         is_sum = not other.settings.reduction.has_winner
         if is_sum and is_float(trial.theirs.values.dtype) and not is_float(trial.x.dtype):
@@ -126,18 +128,20 @@ def other_reductions(trial: Trial) -> Iterator[tuple[str, Trial]]:
             yield how, replace(trial, settings=settings, statistics=ImageStatistics())
 
 
-def _roundings(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def _roundings(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     if trial.settings.reduction == MEAN and not is_float(trial.x.dtype):
         exact = replace(trial, like=None, x=trial.x.astype(np.float64)).result(*layers).values
         means = {"truncated": np.trunc(exact), "rounded down": np.floor(exact)}
         means |= {"rounded to nearest": np.rint(exact), "not rounded": exact}
         means["rounded with halves going up"] = np.floor(exact + 0.5)
         for how, values in means.items():
-            yield Mistake("rounding", f"the mean was {how}", Result(values, None), is_sum=True)
+            yield Mistake(
+                "rounding", f"the mean was {how}", ValuesAndMask(values, None), is_sum=True
+            )
     yield from narrower_dtypes(trial.x, lambda x: replace(trial, x=x).result(*layers), ours)
 
 
-def _layouts(trial: Trial, layers: Sequence[Layer], ours: Result) -> Iterator[Mistake]:
+def _layouts(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     layout = trial.layout
     for other, cause in mixups(layout).items():
         of_misread = replace(trial, x=misread(trial.x, layout, other)).result(*layers)

@@ -10,7 +10,7 @@ import numpy as np
 from fracpool_cli.checking import report
 from fracpool_cli.checking.causes import BEYOND_CHANCE, find_causes
 from fracpool_cli.checking.comparison import Comparison, conclude
-from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
+from fracpool_cli.checking.differences import Differences, ValuesAndMask, compare, in_shape
 from fracpool_cli.checking.grid_inference.grids import GridFinder, Inference
 from fracpool_cli.checking.grid_inference.readings import readings, their_size
 from fracpool_cli.checking.grid_inference.variants import Expected
@@ -102,7 +102,7 @@ def _check(
         warn(warning)
     masks = trial.theirs.mask is not None
     pooler = Pooler(layers, trial.layout, trial.settings, masks, trial.statistics, warn)
-    ours = Result(*pooler.pool_whole(trial.x, trial.missing)[:2])
+    ours = ValuesAndMask(*pooler.pool_whole(trial.x, trial.missing)[:2])
     found = compare(ours, trial.theirs, trial.tolerance)
     agree = found is not None and found.first is None
     lines = [report.verdict(ours, trial.theirs, found, trial.tolerance)]
@@ -114,7 +114,9 @@ def _check(
     return conclude(ours, found, causes, lines, layers.grids, inference)
 
 
-def _first_difference(trial: Trial, layers: Layers, ours: Result, found: Differences) -> list[str]:
+def _first_difference(
+    trial: Trial, layers: Layers, ours: ValuesAndMask, found: Differences
+) -> list[str]:
     layout, first = trial.layout, found.first
     assert first is not None
     axes = zip(layout, np.nonzero(found.anywhere), found.anywhere.shape, strict=True)

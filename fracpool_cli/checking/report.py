@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Differences, Result
+from fracpool_cli.checking.differences import Differences, ValuesAndMask
 from fracpool_cli.checking.grid_inference.fitting import Fit
 from fracpool_cli.checking.grid_inference.grids import Inference
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
@@ -17,7 +17,9 @@ from fracpool_cli.settings.comparing import EXACT, Tolerance
 _MOST_LISTED = 4
 
 
-def verdict(ours: Result, theirs: Result, found: Differences | None, tolerance: Tolerance) -> str:
+def verdict(
+    ours: ValuesAndMask, theirs: ValuesAndMask, found: Differences | None, tolerance: Tolerance
+) -> str:
     if found is None:
         return f"differ: their result has shape {theirs.values.shape}, and ours {ours.values.shape}"
     total = f"{ours.values.size:,}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result, differs
+from fracpool_cli.checking.differences import ValuesAndMask, differs
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
@@ -28,7 +28,7 @@ class Trial:
 
     x: Array
     layout: str
-    theirs: Result
+    theirs: ValuesAndMask
     settings: PoolSettings
     like: str | None
     tolerance: Tolerance
@@ -54,8 +54,8 @@ class Trial:
         pooler = Pooler(grids, self.layout, self.settings, masks, self.statistics)
         return pooler.pool_whole(self.x, self.missing)
 
-    def result(self, *layers: Layer) -> Result:
-        return Result(*self.pool(*layers)[:2])
+    def result(self, *layers: Layer) -> ValuesAndMask:
+        return ValuesAndMask(*self.pool(*layers)[:2])
 
     def layer(self, bounds: Bounds, us: Array | None = None) -> Layer:
         kept = kept_shape(self.x.shape, self.layout) if is_by_plane(bounds) else ()

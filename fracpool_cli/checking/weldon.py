@@ -8,7 +8,7 @@ import numpy as np
 
 from fracpool_cli.checking import weldon_mistakes
 from fracpool_cli.checking.comparison import Comparison, conclude
-from fracpool_cli.checking.differences import Differences, Result, compare, in_shape
+from fracpool_cli.checking.differences import Differences, ValuesAndMask, compare, in_shape
 from fracpool_cli.checking.mistakes import Explainer
 from fracpool_cli.checking.report import numbers_text, verdict, where_line
 from fracpool_cli.checking.weldon_mistakes import WeldonTrial, as_rows, columns_of
@@ -17,7 +17,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.comparing import Tolerance
 
 
-def check_weldon(trial: WeldonTrial, theirs: Result, tolerance: Tolerance) -> Comparison:
+def check_weldon(trial: WeldonTrial, theirs: ValuesAndMask, tolerance: Tolerance) -> Comparison:
     is_score = trial.settings.alpha is not None
     if is_score and theirs.mask is not None:
         raise FracpoolError("a score has no mask; check the scores alone, or the values and mask")
@@ -27,7 +27,7 @@ def check_weldon(trial: WeldonTrial, theirs: Result, tolerance: Tolerance) -> Co
     if values.size == ours.values.size and len(values) == len(ours.values):
         # Kernels often keep the axes of a row apart, as in [N, 2k, C].
         values, mask = as_rows(values), None if mask is None else as_rows(mask)
-    theirs = Result(values, mask)
+    theirs = ValuesAndMask(values, mask)
     if mask is None:
         ours = ours._replace(mask=None)
     found = compare(ours, theirs, tolerance)
@@ -44,7 +44,7 @@ def check_weldon(trial: WeldonTrial, theirs: Result, tolerance: Tolerance) -> Co
 
 
 def _first_difference(
-    is_score: bool, extremes: Extremes, ours: Result, found: Differences
+    is_score: bool, extremes: Extremes, ours: ValuesAndMask, found: Differences
 ) -> list[str]:
     assert found.first is not None
     (bag, column), (bags, columns) = found.first, np.nonzero(found.anywhere)
@@ -63,7 +63,7 @@ def _first_difference(
         near = abs(rank - rank[column]) < 5
         shown = np.flatnonzero((side == side[column]) & (channel == channel[column]) & near)
     lines = [where, f"first: at {[bag, column]}, {place}"]
-    for whose, (values, mask) in (("ours  ", ours), ("theirs", Result(*found[:2]))):
+    for whose, (values, mask) in (("ours  ", ours), ("theirs", ValuesAndMask(*found[:2]))):
         indices = "" if mask is None else f", mask {numbers_text(mask[bag, shown])}"
         lines.append(f"  {whose} {numbers_text(values[bag, shown])}{indices}")
     return lines

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result, differs
+from fracpool_cli.checking.differences import ValuesAndMask, differs
 from fracpool_cli.checking.mistakes import Mistake, narrower_dtypes, other_bases
 from fracpool_cli.checking.mixups import misread, moved_channels
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
@@ -50,20 +50,20 @@ class WeldonTrial:
         )
         return Extremes(high, low)
 
-    def result_of(self, extremes: Extremes) -> Result:
+    def result_of(self, extremes: Extremes) -> ValuesAndMask:
         alpha = self.settings.alpha
-        return Result(extremes.result(alpha), extremes.mask if alpha is None else None)
+        return ValuesAndMask(extremes.result(alpha), extremes.mask if alpha is None else None)
 
-    def result(self, **changes: Any) -> Result:
+    def result(self, **changes: Any) -> ValuesAndMask:
         return self.result_of(replace(self, **changes).extremes())
 
 
-def mistakes(trial: WeldonTrial, extremes: Extremes, ours: Result) -> Iterator[Mistake]:
+def mistakes(trial: WeldonTrial, extremes: Extremes, ours: ValuesAndMask) -> Iterator[Mistake]:
     if trial.settings.alpha is None:
         yield from _orders(extremes)
     elif extremes.high.mask.size and extremes.low.mask.size:
         how = "their score is the sum of the two sides' means; it should be half of that"
-        yield Mistake("not-halved", how, Result(ours.values * 2, None))
+        yield Mistake("not-halved", how, ValuesAndMask(ours.values * 2, None))
     for group in (_negated, _ties, _nans, _zero_starts, _layouts, _shares):
         with suppress(FracpoolError):  # A mistake can leave a bag too short.
             yield from group(trial, extremes)
@@ -88,7 +88,7 @@ def _orders(extremes: Extremes) -> Iterator[Mistake]:
     for ranks_how, (high, low) in rank_orders.items():
         for join_how, join in _JOINS.items():
             if how := ", and ".join(filter(None, (join_how, ranks_how))):
-                result = Result(join(high.values, low.values), join(high.mask, low.mask))
+                result = ValuesAndMask(join(high.values, low.values), join(high.mask, low.mask))
                 yield Mistake("order", how, result)
 
 
@@ -144,7 +144,9 @@ def _zero_starts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
     for which, sides in (mixes | {"extremes": (high_from_0, low_from_0)}).items():
         values = trial.result_of(Extremes(*sides)).values  # Their mask has no winner to name.
         if differs(values, trial.result_of(extremes).values).any():
-            yield Mistake("zero-start", f"the running {which} began at 0", Result(values, None))
+            yield Mistake(
+                "zero-start", f"the running {which} began at 0", ValuesAndMask(values, None)
+            )
 
 
 def _layouts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 import numpy as np
 
 from fracpool_cli.checking.comparison import Comparison
-from fracpool_cli.checking.differences import Result as TheirResult
-from fracpool_cli.checking.differences import their_result
+from fracpool_cli.checking.differences import ValuesAndMask, their_result
 from fracpool_cli.engine.arrays.dtypes import Array, DType, dtype_name
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.errors import FracpoolError, UsageError
@@ -181,7 +180,7 @@ class CheckRequest(GridRequest):
         return CheckResult(found, theirs, layers, warnings, view)
 
     def _check_ranking(
-        self, source: InputFile, image: Image, theirs: TheirResult, settings: WeldonSettings
+        self, source: InputFile, image: Image, theirs: ValuesAndMask, settings: WeldonSettings
     ) -> CheckResult:
         selection = select(image, settings, self.bags.channels, self.read.coords)
         alpha = alpha_channel(image.header, self.read)
@@ -200,7 +199,7 @@ class CheckRequest(GridRequest):
             found.append(kinds.PAGE._replace(part=_PART))
         return [output._replace(is_result=self.write.file is not None) for output in found]
 
-    def _their_result(self, images: Sequence[Image]) -> TheirResult:
+    def _their_result(self, images: Sequence[Image]) -> ValuesAndMask:
         """A bare file has the input's dtype, and a bare mask whatever width its size allows."""
         header = images[0].header
         if _is_bare(self.theirs) and self.their_reading.shape is None:
@@ -219,7 +218,7 @@ class CheckResult(Result):
     def __init__(
         self,
         found: Comparison,
-        theirs: TheirResult,
+        theirs: ValuesAndMask,
         layers: Layers | None,
         warnings: list[str],
         view: PoolView | WeldonView | None,
@@ -303,7 +302,7 @@ def _from_bytes(data: Array, dtype: DType, what: str) -> Array:
     return data.view(dtype)
 
 
-def _details(found: Comparison, theirs: TheirResult) -> dict[str, object]:
+def _details(found: Comparison, theirs: ValuesAndMask) -> dict[str, object]:
     wrong = {"values_differing": found.wrong_values, "mask_differing": found.wrong_mask}
     inferred = {"fits": [fit._asdict() for fit in found.fits], "unsettled": found.unsettled}
     return {

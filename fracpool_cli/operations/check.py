@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fracpool_cli.checking.comparison import Comparison
-from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.differences import ValuesAndMask
 from fracpool_cli.checking.pooling import check_on_layers, check_on_settings
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.checking.weldon import check_weldon
@@ -35,7 +35,11 @@ class CheckedPooling(NamedTuple):
 
 
 def check_pooling(
-    image: Image, rules: Rules, grid: GridSettings | Layers, theirs: Result, tolerance: Tolerance
+    image: Image,
+    rules: Rules,
+    grid: GridSettings | Layers,
+    theirs: ValuesAndMask,
+    tolerance: Tolerance,
 ) -> CheckedPooling:
     """Without a size, the result's is theirs. Without a seed or `u`, the grid is inferred."""
     layout, settings, statistics = rules
@@ -59,7 +63,7 @@ def check_pooling(
     return CheckedPooling(found, _layers_of(found, grid), warnings)
 
 
-def check_ranking(instances: Instances, theirs: Result, tolerance: Tolerance) -> Comparison:
+def check_ranking(instances: Instances, theirs: ValuesAndMask, tolerance: Tolerance) -> Comparison:
     return check_weldon(WeldonTrial(*instances), theirs, tolerance)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.regions import Pooled
 from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.render.views import PoolView, Result, Source
+from fracpool_cli.render.views import PoolView, ResultView, Source
 
 _MOST_ELEMENTS_FOR_LAYERS = 1 << 26
 
@@ -19,12 +19,12 @@ def result_of(
     pooled: Pooled,
     facts: tuple[str, ...] = (),
     after_layers: Callable[[int], Pooled] | None = None,
-) -> Result:
+) -> ResultView:
     missing = source.missing and Missing(source.missing.value, pooled.empty)
-    return Result(layers, pooled.values, pooled.mask, facts, missing, after_layers)
+    return ResultView(layers, pooled.values, pooled.mask, facts, missing, after_layers)
 
 
-def earlier_results(view: PoolView, result: Result) -> list[Result]:
+def earlier_results(view: PoolView, result: ResultView) -> list[ResultView]:
     """The result after each layer but the last, which a run does not keep.
 
     There are none for a huge input, or for a comparison, which is about the last layer alone.

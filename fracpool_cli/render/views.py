@@ -66,7 +66,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Result:
+class ResultView:
     """The source pooled on one stack of grids. The arrays have the source's layout."""
 
     layers: Layers
@@ -104,7 +104,7 @@ class Ranking:
 @dataclass(frozen=True)
 class PoolView:
     source: Source
-    results: tuple[Result, ...]
+    results: tuple[ResultView, ...]
     """One for each variant. A still picture shows the first."""
     settings: PoolSettings
     look: PictureSettings = _DEFAULT_LOOK

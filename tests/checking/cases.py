@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.differences import ValuesAndMask
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.classes import count_classes
@@ -127,7 +127,7 @@ def right_case(rng, name, longest):
             continue  # The frameworks know no alpha.
         if grid.rule.is_random:
             grid = replace(grid, seed=int(rng.integers(1, 1 << 30)))
-        trial = Trial(x, layout, Result(x, None), settings, grid.like, EXACT, Missing())
+        trial = Trial(x, layout, ValuesAndMask(x, None), settings, grid.like, EXACT, Missing())
         trial = with_class_counts(replace(trial, **others))
         masks = settings.reduction.has_winner and rng.random() < 0.4
         try:
@@ -136,4 +136,4 @@ def right_case(rng, name, longest):
             values, mask, _ = pooler.pool_whole(x, trial.missing)
         except FracpoolError:
             continue
-        return replace(trial, theirs=Result(values, mask)), grid
+        return replace(trial, theirs=ValuesAndMask(values, mask)), grid

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.differences import ValuesAndMask
 from fracpool_cli.checking.pooling import check_on_settings
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.missing import Missing
@@ -41,7 +41,7 @@ def test_plain_pooling_of_such_an_input_is_named(name):
     make_input, settings, others = OPTIONS[name]
     x = make_input(np.random.default_rng(1), (1, 3, 30, 30))
     grid = GridSettings((13,), seed=1)
-    plain = Trial(x, "NCHW", Result(x, None), PoolSettings(), None, EXACT, Missing())
+    plain = Trial(x, "NCHW", ValuesAndMask(x, None), PoolSettings(), None, EXACT, Missing())
     theirs = plain.result(*make_layers(x.shape, "NCHW", x.dtype, grid).grids)
     found = check(
         with_class_counts(replace(plain, theirs=theirs, settings=settings, **others)), grid

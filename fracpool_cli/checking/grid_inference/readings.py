@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fracpool_cli.checking.differences import Result, in_shape
+from fracpool_cli.checking.differences import ValuesAndMask, in_shape
 from fracpool_cli.checking.grid_inference.search import first_guesses
 from fracpool_cli.checking.mixups import misread, mixups, moved_channels, relaid
 from fracpool_cli.checking.planes import allowing_for_rounding, plain_planes
@@ -53,7 +53,7 @@ def readings(trial: Trial, shape: tuple[int, ...]) -> Iterator[Trial]:
     results = [theirs]
     for other in mixups(layout) if theirs.values.ndim == len(layout) else ():
         mask = None if theirs.mask is None else relaid(theirs.mask, other, layout)
-        results.append(Result(relaid(theirs.values, other, layout), mask))
+        results.append(ValuesAndMask(relaid(theirs.values, other, layout), mask))
     fitting = [replace(trial, theirs=each) for each in results if each.values.shape == shape]
     if not fitting:
         return
@@ -79,7 +79,7 @@ def _undone(trial: Trial) -> Iterator[Trial]:
     for other in mixups(layout):
         x, unmixed = misread(trial.x, layout, other), misread(values, layout, other)
         for pair in ((x, values), (trial.x, unmixed), (x, unmixed)):
-            yield replace(trial, x=pair[0], theirs=Result(pair[1], None))
+            yield replace(trial, x=pair[0], theirs=ValuesAndMask(pair[1], None))
 
 
 def _rough_errors(trial: Trial) -> int:

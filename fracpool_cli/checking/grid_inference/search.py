@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fracpool_cli.checking.differences import Result
+from fracpool_cli.checking.differences import ValuesAndMask
 from fracpool_cli.checking.grid_inference.winners import (
     over_all_planes,
     windows_around,
@@ -116,7 +116,7 @@ def _lines(planes: Planes, bounds: Bounds, axis: int) -> Planes:
         planes,
         x=lines(values),
         layout="NL",
-        theirs=Result(lines(planes.theirs.values), None),
+        theirs=ValuesAndMask(lines(planes.theirs.values), None),
         missing=Missing(planes.missing.value, None if empty is None else lines(empty)),
         ignored=None if planes.ignored is None else lines(planes.ignored),
     )

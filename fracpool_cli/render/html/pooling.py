@@ -35,7 +35,7 @@ from fracpool_cli.render.rules import (
     rule_sentences,
 )
 from fracpool_cli.render.style import CYAN, LEMON, hex_colour, printable
-from fracpool_cli.render.views import GridView, PoolView, Result, Source
+from fracpool_cli.render.views import GridView, PoolView, ResultView, Source
 from fracpool_cli.settings.operators import LUMA, ONE_HOT, WHOLE_CLASSES
 from fracpool_cli.settings.pictures import PictureSettings
 
@@ -99,7 +99,7 @@ def grid_page(view: GridView) -> bytes:
 
 
 def _variant(
-    view: PoolView, planes: Planes, excerpt: Excerpt, number: int, results: list[Result]
+    view: PoolView, planes: Planes, excerpt: Excerpt, number: int, results: list[ResultView]
 ) -> Data:
     """`results` are those after each layer."""
     weighted = not view.settings.reduction.has_winner
@@ -149,13 +149,13 @@ def _rule_data(view: PoolView, planes: Planes) -> Data:
     }
 
 
-def _layer_notes(view: PoolView, results: list[Result]) -> list[str]:
+def _layer_notes(view: PoolView, results: list[ResultView]) -> list[str]:
     if len(results[-1].layers.grids) > len(results) and view.theirs is None:
         return ["The input is too large to show each layer, so only the last is here."]
     return []
 
 
-def _centre(result: Result, choice: Choice, output: tuple[int, ...] | None) -> list[int]:
+def _centre(result: ResultView, choice: Choice, output: tuple[int, ...] | None) -> list[int]:
     """The input element to keep if not all fit."""
     if output is None:
         return [length // 2 for length in choice.planes.size]
@@ -163,7 +163,7 @@ def _centre(result: Result, choice: Choice, output: tuple[int, ...] | None) -> l
     return [axis.window(at).start for axis, at in zip(axes, output, strict=True)]
 
 
-def _bytes_each(view: PoolView, stages: list[Result]) -> float:
+def _bytes_each(view: PoolView, stages: list[ResultView]) -> float:
     """Roughly the browser's memory for each element of the input."""
     data = view.source.data
     itemsize = as_numbers(np.zeros(1, data.dtype)).itemsize

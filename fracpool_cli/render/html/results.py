@@ -20,7 +20,7 @@ from fracpool_cli.render.html.excerpts import Excerpt
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.source import colour_axis, raster_data, spans
 from fracpool_cli.render.planes import Planes, slices
-from fracpool_cli.render.views import Grids, Result, Theirs
+from fracpool_cli.render.views import Grids, ResultView, Theirs
 
 _MOST_COMPARED = 1 << 20
 
@@ -52,7 +52,11 @@ def windows_data(
 
 
 def result_data(
-    planes: Planes, result: Result, excerpt: Excerpt, weighted: bool, theirs: Theirs | None = None
+    planes: Planes,
+    result: ResultView,
+    excerpt: Excerpt,
+    weighted: bool,
+    theirs: Theirs | None = None,
 ) -> Data:
     stacks = [result.layers.of_plane()]
     if result.layers.by_plane:

@@ -37,7 +37,7 @@ def test_nan_is_missing_in_a_raster_and_wins_in_an_array():
 
 def test_whole_palette_entries_win_by_luma(fracpool):
     palette = [0, 0, 0, 0, 128, 0, 128, 0, 0, 128, 128, 0]
-    image = Image.fromarray(np.uint8([[1, 2, 2, 0], [0, 0, 0, 0]]), "P")
+    image = Image.fromarray(np.uint8([[1, 2, 2, 0], [0, 0, 0, 0]]))
     image.putpalette(palette)
     image.save("x.png")
     fracpool("pool x.png -s 1x2 --scheme adaptive -o y.png")

@@ -86,7 +86,7 @@ STEP = {"pixel_size": (2,)}
         ({"scheme": "adaptive", "random_u": (0.5,)}, "takes no u"),
         ({"scheme": "adaptive", "kernel_size": (2,)}, "takes no kernel"),
         ({"scheme": "area", "overlap": True}, "takes no overlap"),
-        ({"scheme": "adaptive", "like": "paddle"}, "has no scheme adaptive"),
+        ({"scheme": "adaptive", "like": "paddle"}, "needs no like"),
         (STEP | {"seed": 1}, "takes no seed"),
         (STEP | {"scheme": "adaptive"}, "cannot have scheme adaptive"),
         (STEP | {"ratio": (2,)}, "both set the size"),

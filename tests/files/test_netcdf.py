@@ -14,7 +14,7 @@ POOL = "pool x.nc --seed 1 --save-grid grid.json -o y.nc"
 FIELD = noise((3, 10, 12), "uint8", 99)
 GRID = ("time", "lat", "lon")
 PUBLIC = (
-    sorted(Path(os.environ["FRACPOOL_NETCDF"]).glob("*.nc"))
+    sorted(Path(os.environ["FRACPOOL_NETCDF"]).resolve().glob("*.nc"))
     if "FRACPOOL_NETCDF" in os.environ
     else []
 )

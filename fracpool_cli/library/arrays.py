@@ -51,5 +51,7 @@ def like_input(values: Array, empty: Array | None, x: Any) -> Array:
     if isinstance(x, np.ma.MaskedArray) and values.dtype == x.dtype:
         with np.errstate(over="ignore"):  # NumPy's default does not fit float16.
             default = np.ma.MaskedArray(np.empty(0, x.dtype)).fill_value
-            fill_value = None if x.fill_value == default else x.fill_value
+            # For bfloat16 it is no number, so only the bytes can be compared.
+            is_default = np.asarray(x.fill_value).tobytes() == np.asarray(default).tobytes()
+            fill_value = None if is_default else x.fill_value
     return np.ma.MaskedArray(values, empty, fill_value=fill_value)

@@ -168,7 +168,7 @@ def test_nan_in_a_raster_is_left_out(pooled, visit):
 
 
 def test_a_palette_picture_is_explained_by_luma(pooled, visit):
-    picture = Image.fromarray(np.uint8([[0, 1]]), "P")
+    picture = Image.fromarray(np.uint8([[0, 1]]))
     picture.putpalette([250, 228, 207, 0, 243, 0])
     picture.save("x.png")
     pooled("-s 1 --seed 1", "x.png")

@@ -17,11 +17,12 @@ from fracpool_cli.files.protection import Readers, check_outputs, identity
 from fracpool_cli.files.staging import staged, sweep
 from fracpool_cli.image import Header, Origin, axes_from
 from fracpool_cli.library.options import Given, grid_of, refuse
-from fracpool_cli.library.saving import check_grid_name
+from fracpool_cli.library.saving import check_grid_name, write_picture
 from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.operations.grids import layers_for
 from fracpool_cli.settings.files import suffix_of
 from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.outputs import OVERLAY, Output
 from fracpool_cli.settings.pictures import PICTURE_FORMATS
 from fracpool_cli.settings.schemes import SCHEMES
 
@@ -65,11 +66,10 @@ def save_grids(
         if grid_file is not None:
             staging.open(grid_file).write(grid_json(grids[0]))
         if picture is not None:
-            from fracpool_cli.render.pictures import drawn
             from fracpool_cli.render.views import GridStack, GridView
 
             view = GridView(tuple(GridStack(each.of_plane(), grid_facts(each)) for each in grids))
-            staging.open(picture).write(drawn(view, suffix_of(picture)[1:]))
+            write_picture(staging.open(picture), Output(OVERLAY, suffix_of(picture)[1:]), view)
     return paths
 
 

@@ -23,7 +23,7 @@ from fracpool_cli.settings.outputs import GRID_FILE, MASK, Output
 from fracpool_cli.settings.validation import check_choice
 
 if TYPE_CHECKING:
-    from fracpool_cli.render.views import PoolView, WeldonView
+    from fracpool_cli.render.views import View
 
 
 def write_settings(given: Given) -> WriteSettings:
@@ -100,16 +100,16 @@ def write_result(
         write_image(file, extension, image, stretch)
 
 
-def write_picture(file: BinaryIO, output: Output, view: PoolView | WeldonView) -> None:
+def write_picture(file: BinaryIO, output: Output, view: View) -> None:
     from fracpool_cli.files.codecs.png.bands import write_png
     from fracpool_cli.render.figures.mask_map import mask_map_scene
-    from fracpool_cli.render.pictures import drawn, scene_of
+    from fracpool_cli.render.pictures import page_of, scene_of
     from fracpool_cli.render.raster import to_pixels
     from fracpool_cli.render.svg import to_svg
     from fracpool_cli.render.views import PoolView
 
     if output.extension == "html":
-        file.write(drawn(view, "html"))
+        file.write(page_of(view))
         return
     if output.kind == MASK and isinstance(view, PoolView):
         scene = mask_map_scene(view)

@@ -1,4 +1,4 @@
-"""A view as the bytes of a file."""
+"""Which figure and which page a view gets."""
 
 from __future__ import annotations
 
@@ -6,17 +6,8 @@ from fracpool_cli.render.figures.evidence import evidence_scene
 from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.figures.overlay import overlay_scene
 from fracpool_cli.render.figures.weldon import weldon_scene
-from fracpool_cli.render.raster import encoded, to_pixels
 from fracpool_cli.render.scene import Scene
-from fracpool_cli.render.svg import to_svg
 from fracpool_cli.render.views import GridView, PoolView, View
-
-
-def drawn(view: View, form: str) -> bytes:
-    """`form` is png, svg or html."""
-    if form == "html":
-        return _page(view)
-    return to_svg(scene_of(view)).encode() if form == "svg" else encoded(to_pixels(scene_of(view)))
 
 
 def scene_of(view: View) -> Scene:
@@ -29,7 +20,7 @@ def scene_of(view: View) -> Scene:
     return weldon_scene(view)
 
 
-def _page(view: View) -> bytes:
+def page_of(view: View) -> bytes:
     from fracpool_cli.render.html.pooling import grid_page, pool_page
     from fracpool_cli.render.html.weldon import weldon_page
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 import fracpool_cli as fp
 from fracpool_cli.library.drawing import draw, draw_weldon
-from fracpool_cli.render.pictures import drawn
+from fracpool_cli.render.pictures import page_of
 from fracpool_cli.render.views import World
 from tests.render.conftest import INPUT, OUTPUT
 from tests.render.test_stills import texts
@@ -87,7 +87,7 @@ def test_each_plane_shows_its_own_grid(fracpool, visit):
 def placed(visit, names, units, at):
     view = draw(X[0, 0], GRID)._view
     view = replace(view, source=replace(view.source, world=World(names, units, at)))
-    Path("p.html").write_bytes(drawn(view, "html"))
+    Path("p.html").write_bytes(page_of(view))
     return visit("p.html")
 
 

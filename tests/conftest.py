@@ -22,11 +22,6 @@ class Ran:
         return [json.loads(line) for line in self.out.splitlines()]
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture
 def fracpool(capfd):
     """Run a command line in this process. Words are split; other arguments are passed whole."""

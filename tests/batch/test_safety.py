@@ -125,10 +125,15 @@ def test_reruns_in_a_copied_or_moved_folder(fracpool, how):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("earlier", [False, True])
 def test_a_rerun_after_a_kill_between_a_result_and_its_record(fracpool, earlier):
+    def die_at_the_first_record(_, records):
+        # While a slow job runs, the manifest is also handed empty lists.
+        if list(records):
+            os.kill(os.getpid(), 9)
+
     if earlier:
         fracpool("pool images -o out -s 9")
     if (child := os.fork()) == 0:
-        manifest.Manifest.append = lambda *_: os.kill(os.getpid(), 9)
+        manifest.Manifest.append = die_at_the_first_record
         try:
             fracpool("pool images -o out -j 1 -s 7")
         finally:

@@ -1,0 +1,8 @@
+"""What holds for the tests and for the examples in docstrings alike."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

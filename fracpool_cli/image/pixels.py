@@ -89,21 +89,21 @@ class Image:
         return held.with_validity_mask(self.invalid(self.everything)) if self.invalid else held
 
     def for_sums(self) -> Image:
-        """The image to pool if windows are summed.
-
-        A stored offset counts once in a value, but many times in a sum, and a sum may not fit the
-        stored type. So scaled values become real ones, in float64, with NaN where one is missing.
-        """
-        header, metadata = self.header, self.header.metadata
+        """The image to pool if windows are summed, with real values where stored ones won't do."""
+        metadata = self.header.metadata
         if metadata is None:
             return self
-        summed = replace(
-            self,
-            header=header._replace(metadata=metadata.summed()),
+        image = self.with_real_values() if metadata.sums_need_float64() else self
+        return replace(
+            image,
+            header=image.header._replace(metadata=metadata.summed()),
             companions=tuple(each.for_sums() for each in self.companions),
         )
-        if not (pairs := metadata.scales_for_sums()):
-            return summed
+
+    def with_real_values(self) -> Image:
+        """In float64, with the file's scale and offset applied, and with NaN for nodata."""
+        header, metadata = self.header, self.header.metadata
+        pairs = (metadata.value_scales() if metadata else ()) or [(1, 0)]
         scales, offsets = np.array(pairs, np.float64).T
 
         def read(box: Box) -> Array:
@@ -113,10 +113,12 @@ class Image:
             values[is_missing(stored, Missing(header.nodata))] = np.nan
             return values
 
-        real = summed.header.with_dtype(np.dtype(np.float64))._replace(
-            nodata=None if header.nodata is None else math.nan, negative_scale=()
+        real = header.with_dtype(np.dtype(np.float64))._replace(
+            nodata=None if header.nodata is None else math.nan,
+            negative_scale=(),
+            metadata=metadata and metadata.revalued(),
         )
-        return replace(summed, header=real, read=read, mapped=False)
+        return replace(self, header=real, read=read, mapped=False)
 
     def with_validity_mask(self, absent: Array) -> Image:
         """With a validity mask of the pixels that are `absent` in all their channels.

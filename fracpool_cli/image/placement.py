@@ -149,12 +149,16 @@ class Metadata(ABC):
         """The same for values that were rescaled for viewing, to which no scale or unit applies."""
         return self
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        """A scale and an offset, for all values or for each channel, if sums need real values.
+    def value_scales(self) -> Sequence[tuple[float, float]]:
+        """The scale and offset from stored to real values, for all of them or for each channel.
 
-        Empty if the stored values can be summed as they are.
+        Empty if the values that are read are the real ones.
         """
         return ()
+
+    def sums_need_float64(self) -> bool:
+        """An offset counts once in a value, but many times in a sum."""
+        return any(offset for _, offset in self.value_scales())
 
     def summed(self) -> Self:
         """The same for sums of the real values, to which no packing or valid range applies."""

@@ -23,7 +23,7 @@ from fracpool_cli.image import Axis, Header, Image, Origin
 from fracpool_cli.library import options
 from fracpool_cli.library.grid_request import GridRequest
 from fracpool_cli.library.options import Given, build
-from fracpool_cli.library.requests import InputFile, Result, WorkFiles, single_array
+from fracpool_cli.library.requests import InputFile, Result, WorkFiles, for_ranking, single_array
 from fracpool_cli.library.saving import write_picture
 from fracpool_cli.library.tensors import plain_array, split_masked
 from fracpool_cli.operations.channels import as_bag, select
@@ -137,7 +137,7 @@ class CheckRequest(GridRequest):
             raise FracpoolError("it holds several bags, but a check is of one; choose with --key")
         if self.weldon:
             names = read_channel_names(self.bags.names) if self.bags.names else ()
-            image = as_bag(image, self.read, False, names)
+            image = as_bag(for_ranking(image, stack), self.read, False, names)
         else:
             image = as_pool_input(image, self.pool, self.read.layout, self.grid.like)
         return [image, *self.open_theirs(source, image.header, stack)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
@@ -21,7 +22,7 @@ from fracpool_cli.library import saving
 from fracpool_cli.library.one_file import FileResult, Path, input_file, run_on_file
 from fracpool_cli.library.options import parse_keywords, warn
 from fracpool_cli.library.pool_request import PoolRequest, Variant
-from fracpool_cli.library.requests import InputFile, WorkFiles
+from fracpool_cli.library.requests import InputFile, WorkFiles, for_ranking, is_scaled
 from fracpool_cli.operations.buffers import Spill
 from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.operations.labels import vanished_classes
@@ -213,8 +214,10 @@ class PoolResult(FileResult[PoolRequest]):
             return None
         from fracpool_cli.operations.weldon import instances_of, rank_bags
 
-        instances = instances_of(image, self._request.weldon, pooled.rules.statistics.alpha)
-        head = rank_bags(instances, image.header, True, spill, pooled.arrays.mask)
+        with ExitStack() as stack:
+            real, alpha = for_ranking(image, stack), pooled.rules.statistics.alpha
+            instances = instances_of(real, self._request.weldon, alpha)
+            head = rank_bags(instances, real.header, True, spill, pooled.arrays.mask)
         self.report.details["weldon_shape"] = list(head.values.shape)
         return head
 
@@ -223,7 +226,8 @@ class PoolResult(FileResult[PoolRequest]):
 
         source = source_of(self._images[0], self._source.title, self._source.index_page)
         heads = [each.head for each in variants if each.head is not None]
-        return pool_view(source, [each.pooled for each in variants], look, heads)
+        view = pool_view(source, [each.pooled for each in variants], look, heads)
+        return replace(view, heads_are_scaled=bool(heads) and is_scaled(variants[0].image.header))
 
     def _alone(self, variant: _Pooled) -> PoolResult:
         """One variant, as a result that can be saved by itself."""

@@ -17,7 +17,7 @@ from fracpool_cli.image import Image
 from fracpool_cli.library import options
 from fracpool_cli.library.options import Given, build
 from fracpool_cli.library.partners import PartnerSearch
-from fracpool_cli.library.requests import InputFile, Request, WorkFiles, single_array
+from fracpool_cli.library.requests import InputFile, Request, WorkFiles, for_ranking, single_array
 from fracpool_cli.operations.channels import as_bag
 from fracpool_cli.operations.layouts import as_photo
 from fracpool_cli.settings import outputs as kinds
@@ -94,7 +94,8 @@ class WeldonRequest(Request):
             image = replace(image, ranks=self.ranks)
         path = source.partner or self.bags.on
         first, *others = (
-            as_bag(each, self.read, path is not None, self.names) for each in bags_in(image)
+            as_bag(for_ranking(each, stack), self.read, path is not None, self.names)
+            for each in bags_in(image)
         )
         if path is None:
             return [replace(first, companions=tuple(others))]

@@ -74,10 +74,7 @@ def pool_view(
 def weldon_view(
     source: Source, ranked: RankedBags, selection: Selection, look: PictureSettings
 ) -> WeldonView:
-    view = WeldonView(source, _ranking(ranked), selection.channels, selection.coords, look)
-    if selection.settings.rank_values is not None:
-        return view
-    return replace(view, negative_scale=ranked.settings.negative_scale)
+    return WeldonView(source, _ranking(ranked), selection.channels, selection.coords, look)
 
 
 def with_evidence(

@@ -54,18 +54,15 @@ def instances_of(
 ) -> Instances:
     """A pixel whose `alpha` channel is 0 is no instance. `channels` are those to pool."""
     header, values, missing = image.header, image.whole(), image.missing()
-    layout, negative = header.layout, header.negative_scale
+    layout = header.layout
     if alpha is not None:
         missing = with_transparent(values, layout.index("C"), alpha, missing)
     if channels is not None and "C" in layout:
         chosen = (slice(None),) * layout.index("C") + (_as_index(channels),)
         values, missing = values[chosen], missing and missing.part(values.shape, chosen)
-        negative = tuple(negative[channel] for channel in channels) if negative[1:] else negative
     settings = with_nan_default(settings, header)
     if header.is_labels and settings.rank_by is None and has_colours(header):
         settings = replace(settings, rank_by=COLOUR)
-    if any(negative):
-        settings = replace(settings, negative_scale=negative)
     return Instances(values, layout, settings, missing or Missing())
 
 

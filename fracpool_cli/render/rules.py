@@ -83,11 +83,13 @@ def rule_sentences(view: PoolView) -> list[str]:
     if view.settings.ranks_classes:
         sentences += _class_sentences(view)
     if view.settings.reduction.compares_values:
-        sentences += scale_sentences(view.statistics.negative_scale)
+        sentences += _scale_sentences(view.statistics.negative_scale)
+    if view.heads_are_scaled:
+        sentences.append("The cells show stored numbers, and the Weldon values are scaled.")
     return sentences
 
 
-def scale_sentences(negative_scale: tuple[bool, ...]) -> list[str]:
+def _scale_sentences(negative_scale: tuple[bool, ...]) -> list[str]:
     if not any(negative_scale):
         return []
     whose = "The file's scale" if all(negative_scale) else "Some channels' scale"

@@ -115,6 +115,8 @@ class PoolView:
     """What a comparison found, as sentences. Where shapes differ, it has no `theirs`."""
     statistics: ImageStatistics = _NO_STATISTICS
     """What else the engine was told of the input."""
+    heads_are_scaled: bool = False
+    """True if the heads have real values, where the source and the results have stored ones."""
 
 
 class TopChannel(NamedTuple):
@@ -146,8 +148,6 @@ class WeldonView:
     """The image that a map covers, or the thumbnail of the slide that the tiles are from."""
     photo_scale: float = 1
     """The slide's pixels for each of the thumbnail's. A tile's x and y are its top left corner."""
-    negative_scale: tuple[bool, ...] = ()
-    """As in `ImageStatistics`: where the lowest stored numbers ranked as the highest values."""
 
     @property
     def noun(self) -> str:

@@ -91,8 +91,6 @@ class WeldonSettings:
     """The array that `rank_by` names, in the input's layout and with one channel."""
     instance_counts: Any = field(default=None, metadata=UNRECORDED, compare=False)
     """`[N, C or 1]`: what a share is of, where only some of the instances are given."""
-    negative_scale: tuple[bool, ...] = field(default=(), metadata=UNRECORDED)
-    """For all values or for each channel: true where a higher stored value is a lower real one."""
 
     def __post_init__(self) -> None:
         _check_nan_policy(self.nan_policy)

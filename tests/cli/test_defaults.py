@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import rasterio
@@ -99,6 +100,63 @@ def test_a_negative_scale_ranks_the_scaled_values(fracpool, reduce, stored):
     fracpool(f"pool x.tif -s 1 --reduce {reduce} -o y.tif")
     with rasterio.open("y.tif") as result:
         assert (result.read().item(), result.scales) == (stored, (-2,))
+
+
+def scaled_geotiff(stored, scale, offset):
+    def calibrate(dataset):
+        dataset.scales, dataset.offsets = [scale], [offset]
+
+    geotiff(stored[None], nodata=7, then=calibrate)
+    return "x.tif"
+
+
+def scaled_imagej(stored, scale, offset):
+    calibration = {"cf": 0, "c0": offset, "c1": scale}
+    nodata = [(42113, "s", 0, "7", True)]
+    tifffile.imwrite("x.tif", stored, imagej=True, metadata=calibration, extratags=nodata)
+    return "x.tif"
+
+
+def scaled_hdf5(stored, scale, offset):
+    with h5py.File("x.h5", "w") as file:
+        dataset = file.create_dataset("x", data=stored, compression="gzip")
+        dataset.attrs.update(scale_factor=scale, add_offset=offset, _FillValue=np.uint16(7))
+    return "x.h5"
+
+
+@pytest.mark.parametrize("write", [scaled_geotiff, scaled_imagej, scaled_hdf5])
+@pytest.mark.parametrize(("scale", "offset"), [(0.5, 0), (1, -32768), (-2, 10)])
+@pytest.mark.parametrize("budget", [None, 4096])
+def test_weldon_gives_real_values(fracpool, memory_budget, write, scale, offset, budget):
+    stored = np.random.default_rng(0).permutation(60 * 70).astype(np.uint16).reshape(60, 70) + 7
+    real = np.where(stored == 7, np.nan, stored * float(scale) + offset)
+    values, mask = [np.nanmax(real), np.nanmin(real)], [np.nanargmax(real), np.nanargmin(real)]
+    path = write(stored, scale, offset)
+    if budget:
+        memory_budget(budget)
+    result = fp.weldon_file(path, 1, layout="HW")
+    assert (result.values.tolist(), result.mask.tolist()) == ([values], [mask])
+    np.save("theirs.npy", [values])
+    fracpool(f"check {path} theirs.npy -k 1 --layout HW")
+    fracpool(f"pool {path} -r 1 --weldon-k 1 --layout HW")
+    assert np.load("fracpool-out/x.weldon.npy").tolist() == [values]
+
+
+def test_weldon_takes_each_band_by_its_own_scale():
+    stored = np.int16([[[1, 9], [5, 5]]] * 2)
+    geotiff(stored, then=lambda dataset: setattr(dataset, "scales", [1, -0.5]))
+    assert fp.weldon_file("x.tif", 1).values.tolist() == [[9, -0.5, 1, -4.5]]
+    assert fp.weldon_file("x.tif", 1, channels=1).values.tolist() == [[-0.5, -4.5]]
+    assert fp.weldon_file("x.tif", 1, labels=True, channels=1).values.tolist() == [[9, 1]]
+
+
+def test_a_calibration_curve_is_refused_where_stored_values_would_mislead(fracpool):
+    stored = noise((6, 7))
+    tifffile.imwrite("rising.tif", stored, imagej=True, metadata={"cf": 1, "c1": 1, "c2": 1})
+    tifffile.imwrite("both.tif", stored, imagej=True, metadata={"cf": 1, "c1": -9, "c2": 1})
+    fracpool("pool rising.tif")
+    for command in ("weldon rising.tif -k 1", "pool rising.tif --reduce sum", "pool both.tif"):
+        assert "convert it to 32-bit" in fracpool(command, status=1).err
 
 
 def test_a_shape_of_two_layouts_is_refused(fracpool):

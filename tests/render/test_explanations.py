@@ -151,13 +151,16 @@ def test_a_negative_scale_is_named_as_the_reason(pooled, visit):
     assert "a lower stored number is a larger value" in " ".join(texts())
 
 
-def test_a_negative_scale_is_named_for_weldon_too(fracpool, visit):
+def test_weldon_pages_show_real_values(fracpool, visit):
     raster(np.int16([[50, 20], [30, 40]]), -0.5)
-    fracpool("weldon x.tif -k 1 --view --overlay --picture-format svg -o y.npy")
-    reader = visit(PAGE)
-    assert reader.text(".highest .value") == "20"
-    for said in (reader.text(".notice"), " ".join(texts())):
-        assert "a lower stored number is a larger value" in said
+    fracpool("weldon x.tif -k 1 --view -o y.npy")
+    assert visit(PAGE).text(".highest .value") == "-10"
+
+
+def test_scaled_weldon_values_beside_stored_cells_are_explained(pooled):
+    raster(np.int16([[50, 20], [30, 40]]), -0.5)
+    pooled("-r 1 --weldon-k 1 --overlay --picture-format svg", "x.tif")
+    assert "the Weldon values are scaled" in " ".join(texts())
 
 
 def test_nan_in_a_raster_is_left_out(pooled, visit):

@@ -26,7 +26,6 @@ from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, 
 from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
 from fracpool_cli.engine.arrays.pixels import (
     check_rank_by,
-    in_scaled_order,
     ranking_missing,
     ranking_plane,
 )
@@ -284,17 +283,11 @@ def _sides(
     bags: Bags, counts: tuple[int, int], settings: WeldonSettings, indexed: bool
 ) -> list[Ranked]:
     """Both sides, with mask -1 for each rank that has no instance."""
-    size, ranked = bags.x.shape[2:], bags
-    is_reversed = any(settings.negative_scale)
-    if is_reversed:
-        layout = "NC" + "L" * len(size)
-        x, missing = in_scaled_order(bags.x, layout, settings.negative_scale, bags.missing)
-        ranked = Bags(x, missing, bags.rank_values)
-    ranks = ranked.ranks(settings.rank_by)
+    size, ranks = bags.x.shape[2:], bags.ranks(settings.rank_by)
     rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
     fitted = min(counts[0], math.prod(size)), min(counts[1], math.prod(size))
-    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, indexed or is_reversed)
-    keeps_own = settings.rank_by is None and not is_reversed
+    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, indexed)
+    keeps_own = settings.rank_by is None
     if fitted == counts and keeps_own:
         return found
     sides = []

@@ -71,11 +71,11 @@ class Hdf5Metadata(Metadata):
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         return replace(self, samplings=chained(self.samplings, samplings))
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        return [self.packing] if self.packing[1] else ()
+    def value_scales(self) -> Sequence[tuple[float, float]]:
+        return () if self.packing == (1, 0) else [self.packing]
 
     def summed(self) -> Self:
-        stale = (*_RANGES, *_PACKING) if self.scales_for_sums() else _RANGES
+        stale = (*_RANGES, *_PACKING) if self.sums_need_float64() else _RANGES
         return replace(
             self, attributes={k: v for k, v in self.attributes.items() if k not in stale}
         )

@@ -20,7 +20,7 @@ from fracpool_cli.render.interest import ranked_plane
 from fracpool_cli.render.photos import Extent, photo_extent, photo_pixels, photo_size
 from fracpool_cli.render.planes import Choice, Patch, Planes, projected
 from fracpool_cli.render.previews import downsampled
-from fracpool_cli.render.rules import scale_sentences, weldon_ranked_by
+from fracpool_cli.render.rules import weldon_ranked_by
 from fracpool_cli.render.scene import Bitmap, Fill, Rect, Scene
 from fracpool_cli.render.scores import channel_scores
 from fracpool_cli.render.style import GREY, INK, NO_TILE, PAPER, distinct_texts, shortened
@@ -218,7 +218,6 @@ def evidence_scene(view: WeldonView) -> Scene:
     remarks = [_score_text(view, sides, noun), choice.sample_caption]
     if ranked_by := weldon_ranked_by(view):
         remarks.append(f"Ranked by {ranked_by}.")
-    remarks += scale_sentences(view.negative_scale)
     if len(planes.size) > 2:
         remarks.append("Each map is the maximum over its slices.")
     return page.page(title, [" ".join(filter(None, remarks)), *view.verdict], body, legend)

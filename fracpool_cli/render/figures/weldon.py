@@ -20,7 +20,7 @@ from fracpool_cli.render.figures.scales import colour_bar, with_coordinates, wit
 from fracpool_cli.render.figures.score_plot import score_plot
 from fracpool_cli.render.interest import ranked_plane
 from fracpool_cli.render.planes import Choice, Patch, Planes, projected, zoomed
-from fracpool_cli.render.rules import scale_sentences, weldon_ranked_by
+from fracpool_cli.render.rules import weldon_ranked_by
 from fracpool_cli.render.scene import Scene
 from fracpool_cli.render.scores import entry_places
 from fracpool_cli.render.style import NO_TILE, distinct_texts, number_text, shortened
@@ -56,7 +56,6 @@ def weldon_scene(view: WeldonView) -> Scene:
         f"{shortened(view.source.name)}: the {counts} of {math.prod(planes.size):,} {view.noun}s"
     )
     remarks, legend = [choice.caption, _ranked_by(view, choice)], ranks.keys(sides)
-    remarks += scale_sentences(view.negative_scale)
     if drawing.scale is not None:
         remarks.append(drawing.scale.caption)
         legend += special_keys(drawing.scale)

@@ -35,7 +35,7 @@ from fracpool_cli.render.photos import photo_extent, photo_pixels, photo_size
 from fracpool_cli.render.planes import Choice, Patch, Planes, slices
 from fracpool_cli.render.previews import fitted_size
 from fracpool_cli.render.raster import data_uri
-from fracpool_cli.render.rules import scale_sentences, weldon_ranked_by
+from fracpool_cli.render.rules import weldon_ranked_by
 from fracpool_cli.render.scores import columns_by_score
 from fracpool_cli.render.style import counted, printable
 from fracpool_cli.render.tilemap import TileMap, score_scale
@@ -72,7 +72,7 @@ def weldon_page(view: WeldonView) -> bytes:
         data = heading_data(view.source) | {
             "instances": instances,
             "rankedBy": ranked_by and printable(ranked_by),
-            "notes": notes + scale_sentences(view.negative_scale),
+            "notes": notes,
             "verdict": view.verdict,
             "source": _source_data(view, shown, excerpt),
             "ranks": ranks_data(view.ranking, excerpt, held, kept, view.theirs),

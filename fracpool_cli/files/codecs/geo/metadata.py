@@ -111,13 +111,12 @@ class RasterMetadata(Metadata):
         )
         return replace(self, bands=bands)
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        if any(band.offset for band in self.bands):
-            return [(band.scale, band.offset) for band in self.bands]
-        return ()
+    def value_scales(self) -> Sequence[tuple[float, float]]:
+        pairs = [(band.scale, band.offset) for band in self.bands]
+        return () if all(pair == (1, 0) for pair in pairs) else pairs
 
     def summed(self) -> Self:
-        if not self.scales_for_sums():
+        if not self.sums_need_float64():
             return self
         return replace(self, bands=tuple(b._replace(scale=1.0, offset=0.0) for b in self.bands))
 

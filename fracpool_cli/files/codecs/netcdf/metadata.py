@@ -45,8 +45,8 @@ class NetcdfMetadata(Metadata):
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         return replace(self, samplings=chained(self.samplings, samplings))
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        return [(1, 0)]  # The values are real already, but netCDF-3 has no 64-bit integers.
+    def sums_need_float64(self) -> bool:
+        return True  # netCDF-3 has no 64-bit integers.
 
     def summed(self) -> Self:
         """A variable that was repeated along an axis has no meaningful sum."""

@@ -81,17 +81,19 @@ class ImageJ:
         extras = {key: value for key, value in self.extras.items() if key != "Ranges"}
         return replace(self, entries=entries, extras=extras)
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        """Even without a calibration, as ImageJ has no integers wide enough for sums."""
+    def value_scales(self) -> Sequence[tuple[float, float]]:
         if "cf" not in self.entries:
-            return [(1, 0)]
+            return ()
         if _number(self.entries["cf"]) != _STRAIGHT_LINE:
             raise FracpoolError(
-                "its values have a calibration curve, so their sum means nothing; "
-                "convert it to 32-bit in ImageJ first"
+                "its values have a calibration curve, which only ImageJ applies; "
+                "convert it to 32-bit there first"
             )
         offset, scale, *_ = _coefficients(self.entries)
         return [(scale, offset)]
+
+    def sums_need_float64(self) -> bool:
+        return True  # ImageJ has no integers wide enough.
 
     def summed(self) -> Self:
         return self.revalued()
@@ -136,13 +138,16 @@ def series_in(pages: Sequence[Page]) -> Series:
     tag = ifd.tags.valueof("IJMetadata")
     extras = tag if isinstance(tag, dict) else {}
     scales, direction = _scales(ifd, entries), _direction(entries, ifd.bitspersample)
-    warnings: tuple[str, ...] = ()
     if not direction:
-        warnings = ("its calibration curve may both rise and fall; the stored values are pooled",)
+        raise FracpoolError(
+            "its calibration curve may both rise and fall, so its stored values do not rank as "
+            "its real ones; convert it to 32-bit in ImageJ first"
+        )
+    warnings: tuple[str, ...] = ()
     names = order[::-1] if sorted(order) == sorted(_COUNTS) else "TZC"
     parts = tuple(Axis(sizes[n], n, "batch", *scales.get(n, ())) for n in names if sizes[n] > 1)
     if min(sizes.values()) < 1 or count not in (1, len(pages) * ifd.imagedepth):
-        warnings += (
+        warnings = (
             f"its description counts {count} planes, but it has {len(pages)}, "
             "so they are read as plain frames",
         )

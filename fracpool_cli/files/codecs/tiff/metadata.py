@@ -97,8 +97,11 @@ class TiffMetadata(Metadata):
         description = self.description and self.description.revalued()
         return replace(self, description=description, colormap=None)
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        return self.description.scales_for_sums() if self.description else ()
+    def value_scales(self) -> Sequence[tuple[float, float]]:
+        return self.description.value_scales() if self.description else ()
+
+    def sums_need_float64(self) -> bool:
+        return self.description is not None and self.description.sums_need_float64()
 
     def summed(self) -> Self:
         return replace(self, description=self.description and self.description.summed())

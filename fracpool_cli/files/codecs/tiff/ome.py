@@ -88,8 +88,11 @@ class Ome:
     def revalued(self) -> Self:
         return self
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
-        return [(1, 0)]  # OME has no 64-bit integers.
+    def value_scales(self) -> Sequence[tuple[float, float]]:
+        return ()
+
+    def sums_need_float64(self) -> bool:
+        return True  # OME has no 64-bit integers.
 
     def summed(self) -> Self:
         return self

@@ -29,8 +29,11 @@ class Shaped:
     def revalued(self) -> Self:
         return self
 
-    def scales_for_sums(self) -> Sequence[tuple[float, float]]:
+    def value_scales(self) -> Sequence[tuple[float, float]]:
         return ()
+
+    def sums_need_float64(self) -> bool:
+        return False
 
     def summed(self) -> Self:
         return self

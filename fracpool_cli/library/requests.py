@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, NamedTuple, Self
 
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs.geo.detection import named_like_sidecars
 from fracpool_cli.files.reading import open_image
 from fracpool_cli.image import Header, Image
 from fracpool_cli.library.partners import PartnerSearch
@@ -113,7 +114,8 @@ class Request(ABC):
     def files_read(self, source: InputFile) -> list[str]:
         """All that one input's result depends on, with the input first."""
         paths = (source.path, *self.shared_inputs, source.partner)
-        return [source.located(path) for path in paths if path]
+        files = [source.located(path) for path in paths if path]
+        return files + [sidecar for file in files for sidecar in named_like_sidecars(file)]
 
     @property
     def partner_search(self) -> PartnerSearch | None:

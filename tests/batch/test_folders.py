@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
 
 from fracpool_cli.engine.grids.seeds import for_file
@@ -164,6 +165,21 @@ def test_resume_notices_a_changed_grid_file(fracpool):
         if size:
             fracpool(f"grid 20x30 -s {size} --save-grid g.json")
         assert fracpool("pool in --load-grid g.json --resume --json").records[0]["status"] == status
+
+
+def test_resume_notices_a_world_file_that_comes_changes_or_goes(fracpool):
+    def resumed():
+        return fracpool("pool in -r 2 --resume --json").records[0]["status"]
+
+    make("in/a.png")
+    assert (resumed(), resumed()) == ("ok", "skipped")
+    for size in (10, 300):
+        Path("in/a.pgw").write_text(f"{size}\n0\n0\n-{size}\n5\n5\n")
+        assert (resumed(), resumed()) == ("ok", "skipped")
+        with rasterio.open("fracpool-out/a.pooled.tiff") as result:
+            assert result.res == (2 * size, 2 * size)
+    os.unlink("in/a.pgw")
+    assert (resumed(), resumed()) == ("ok", "skipped")
 
 
 def test_a_full_disk_stops_the_run(fracpool, monkeypatch):

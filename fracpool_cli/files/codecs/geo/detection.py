@@ -36,29 +36,34 @@ def is_for_gdal(file: BinaryIO, kind: str) -> bool:
 
 def sidecars(path: str, kind: str) -> list[str]:
     """The paths of the files beside a picture that tell its place, its missing values or bands."""
+    return list(filter(_is_for_a_raster, named_like_sidecars(path, kind)))
+
+
+def named_like_sidecars(path: str, kind: str | None = None) -> list[str]:
+    """The files beside `path` with such names, for a picture of this kind or else of any."""
     stem, suffix = os.path.splitext(path)
     suffix = suffix.lower()
     world_files = [f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld"] if suffix else [".wld"]
     names = [(path, ".aux.xml"), (path, ".msk"), *((stem, ending) for ending in world_files)]
-    if kind == "tiff":
+    if kind in ("tiff", None):
         names += [(path, ".aux"), (stem, ".aux"), (stem, ".tfw"), (stem, ".tab")]
         names += [(stem, ".rpb"), (stem, "_rpc.txt")]
-    elif kind == "jpeg":
+    if kind in ("jpeg", None):
         names.append((stem, ".jgw"))
     found = []
     for start, ending in dict.fromkeys(names):
         for candidate in (start + ending, start + ending.upper()):
-            if os.path.isfile(candidate) and _is_for_a_raster(candidate, ending):
+            if os.path.isfile(candidate):
                 found.append(candidate)
                 break
     return found
 
 
-def _is_for_a_raster(path: str, ending: str) -> bool:
-    if ending not in _SIGNATURES:
+def _is_for_a_raster(path: str) -> bool:
+    if (signature := _SIGNATURES.get(os.path.splitext(path)[1].lower())) is None:
         return True
     with open(path, "rb") as file:
-        return file.read(16).lower().startswith(_SIGNATURES[ending])
+        return file.read(16).lower().startswith(signature)
 
 
 def _has_geo_box(file: BinaryIO) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from fracpool_cli.engine.arrays.layouts import pooled_size
-from fracpool_cli.engine.fractional.unpooling import looks_scrambled
+from fracpool_cli.engine.fractional.unpooling import check_width
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.holding import losses
 from fracpool_cli.image import Image
@@ -65,11 +65,7 @@ class UnpoolRequest(Request):
         pooled, mask, report = images[0].header, images[1].whole(), Report()
         values = unpool_image(images[0], mask, self.output_size, self.sum).values
         width = pooled_size(values.shape, pooled.layout)[-1]
-        if looks_scrambled(mask, width, pooled.layout):
-            report.warnings.append(
-                f"the mask's positions are out of order at width {width}; unless the kernel was "
-                "very wide, -s is not the size that was pooled (sizes are height first)"
-            )
+        report.add(check_width(mask, width, pooled.layout))
         header = unpooled_header(pooled, mask, values.shape)
         report.add(*losses(header, result_formats(header, self.write)))
         return _Unpooled(Image(header, values.__getitem__), self.write.stretch, report)

@@ -293,10 +293,17 @@ def test_help_has_examples_and_imports_nothing_heavy(command):
 
 
 @pytest.mark.parametrize(
-    ("size", "warns"), [("256x384", False), ("384x256", True), ("512x768", True)]
+    ("size", "status", "is_said"),
+    [("256x384", 0, False), ("384x256", 1, True), ("256x385", 1, True), ("512x768", 0, True)],
 )
-def test_unpool_warns_of_a_size_that_scrambles(fracpool, size, warns):
-    fracpool("pool -s 20x30 --overlap --seed 1 --mask -o small.png", SCENE)
-    assert (
-        "out of order" in fracpool(f"unpool small.png small.mask.npy -s {size} -o y.npy").err
-    ) == warns
+def test_unpool_refuses_or_doubts_a_size_that_scrambles(fracpool, size, status, is_said):
+    fracpool("pool -s 100x150 --overlap --seed 1 --mask -o small.png", SCENE)
+    ran = fracpool(f"unpool small.png small.mask.npy -s {size} -o y.npy", status=status)
+    assert ("out of order" in ran.err) == is_said
+
+
+def test_unpool_takes_the_widest_kernel(fracpool):
+    np.save("x.npy", np.random.default_rng(0).random((400, 10)))
+    fracpool("pool x.npy -s 400x3 --kernel-size 1x8 --mask -o small.npy")
+    fracpool("unpool small.npy small.mask.npy -s 400x10 -o y.npy")
+    assert np.load("y.npy").max() == np.load("x.npy").max()

@@ -88,17 +88,23 @@ def _sums(values: Array, places: Array, length: int) -> Array:
     return sums
 
 
-def looks_scrambled(mask: Array, width: int, layout: str) -> bool:
-    """True if, at this width, the first window of a row won further right than the last.
+def check_width(mask: Array, width: int, layout: str) -> list[str]:
+    """Raise or warn if, at this width, the first window of a row won further right than the last.
 
-    That takes a kernel of over half the width, or else a wrong width.
+    That takes a wrong width, or else a kernel of over half of it. No kernel is so wide that it
+    leaves no room for the other windows, each of which starts further right.
     """
-    first, last = (mask.take([end], pooled_axes(layout)[-1]) for end in (0, -1))
-    if mask.shape[pooled_axes(layout)[-1]] < 2:
-        return False
-    return bool(
-        (first[first >= 0] % width).max(initial=0) > (last[last >= 0] % width).min(initial=width)
-    )
+    axis = pooled_axes(layout)[-1]
+    count = mask.shape[axis]
+    first, last = (mask.take([end], axis) for end in (0, -1))
+    first_column = (first[first >= 0] % width).max(initial=0)
+    last_column = (last[last >= 0] % width).min(initial=width)
+    if count < 2 or first_column <= last_column:
+        return []
+    problem = f"the mask's positions are out of order at width {width}"
+    if last_column < count - 1:
+        raise FracpoolError(f"{problem}; {_ADVICE}, height first")
+    return [f"{problem}; unless the kernel was very wide, {_ADVICE}, height first"]
 
 
 def _check_mask(values: Array, mask: Array, small: tuple[int, ...], large: tuple[int, ...]) -> None:

@@ -43,12 +43,7 @@ class Pairs {
   }
 
   // False if there is a NaN to omit.
-  bool run() const {
-    if (job_.mask == nullptr) {
-      return each_row<void>();
-    }
-    return job_.mask_itemsize == 4 ? each_row<std::int32_t>() : each_row<Index>();
-  }
+  bool run() const { return job_.highest ? run_for<true>() : run_for<false>(); }
 
  private:
   using Place = std::int32_t;
@@ -70,21 +65,27 @@ class Pairs {
   }
 
   // Candidates meet in the order of their places, so a tie leaves the first, and so does a NaN.
-  template <bool Careful>
+  template <bool Highest, bool Careful>
   struct Best {
     Floats value;
     Places place;
 
-    Best against(Best later, Places counts = ~Places{}) const {
-      const Places beaten = counts & (Careful ? ~(later.value <= value) & ~either_nan(value, value)
-                                              : later.value > value);
-      return {beaten ? later.value : value, beaten ? later.place : place};
+    Best against(Best later) const {
+      const Places beats = Highest ? later.value > value : later.value < value;
+      if constexpr (Careful) {
+        const Places wins =
+            beats | (either_nan(later.value, later.value) & ~either_nan(value, value));
+        return {wins ? later.value : value, wins ? later.place : place};
+      }
+      // On a tie these give their second argument.
+      return {Highest ? _mm256_max_ps(later.value, value) : _mm256_min_ps(later.value, value),
+              beats ? later.place : place};
     }
   };
 
   // Each kind of loop pools one row of windows, and returns the lanes in which it met a NaN. Only
   // a careful one then has the right result, or may come near the end of an array.
-  template <class Mask>
+  template <bool Highest, class Mask>
   struct Loops {
     const std::uint8_t* data;
     std::uint8_t* values;
@@ -97,7 +98,6 @@ class Pairs {
     Index outputs;
     Index stride;
     Index corner;
-    Places flip;
     Places first_lanes;
 
     template <bool Careful>
@@ -118,8 +118,8 @@ class Pairs {
           const auto read = [&](Index row, Index column) {
             const Index at = plane + (row * across.size + column) * channels + channel;
             prefetch_rows(data + at * kSize<float>, across.size * channels * kSize<float>);
-            return Best<Careful>{as<Floats>(flip ^ load<Places>(data + at * kSize<float>)),
-                                 splat(static_cast<Place>(row * stride + column))};
+            return Best<Highest, Careful>{load<Floats>(data + at * kSize<float>),
+                                          splat(static_cast<Place>(row * stride + column))};
           };
           const auto of_row = [&](Index row) {
             const auto left = read(row, first);
@@ -138,38 +138,41 @@ class Pairs {
     template <bool Careful>
     [[gnu::always_inline]] Places by_column(Index plane, Index top, Index bottom, Index out) const {
       const std::uint8_t* count = counts;
-      Places lanes = first_lanes;
+      const auto below = splat(static_cast<Place>((bottom - top) * stride));
+      Places corners = first_lanes + static_cast<Place>(top * stride);
       Places nans{};
       for (Index column = 0; column < across.size;
-           column += kStep, lanes += kStep, out += *count++) {
+           column += kStep, corners += kStep, out += *count++) {
+        const auto pick = load<Places>(picks + column);
         const auto read = [&](Index row, Index shift) {
           const Index at = plane + row * across.size + column + shift;
           if (shift == 0) {
             prefetch(data + at * kSize<float>, kAhead);
           }
-          const Places bits = Careful
-                                  ? load_within<Place, Place>(data, std::min(at, inputs), inputs)
-                                  : load<Places>(data + at * kSize<float>);
-          return Best<Careful>{as<Floats>(flip ^ bits),
-                               lanes + static_cast<Place>(row * stride + shift)};
+          return as<Floats>(Careful ? load_within<Place, Place>(data, std::min(at, inputs), inputs)
+                                    : load<Places>(data + at * kSize<float>));
         };
-        const auto pick = load<Places>(picks + column);
-        const auto upper = read(top, 0);
-        const auto lower = read(bottom, 0);
-        nans |= either_nan(upper.value, lower.value);
+        // In a window of 1 the element meets itself. Places count from the window's corner.
+        const auto of_row = [&](Floats left, Floats next, Places place) {
+          const Floats right = _mm256_blendv_ps(left, next, as<Floats>(pick));
+          return Best<Highest, Careful>{left, place}.against({right, place + 1});
+        };
+        const Floats upper = read(top, 0);
+        const Floats lower = read(bottom, 0);
+        nans |= either_nan(upper, lower);
         const auto best =
-            upper.against(read(top, 1), pick < 0).against(lower.against(read(bottom, 1), pick < 0));
+            of_row(upper, read(top, 1), Places{}).against(of_row(lower, read(bottom, 1), below));
         const auto packed = [&](Places all) {
           return as<Places>(_mm256_permutevar8x32_epi32(as<__m256i>(all), as<__m256i>(pick)));
         };
-        write(out, packed(as<Places>(best.value)), packed(best.place),
+        write(out, packed(as<Places>(best.value)), packed(corners + best.place),
               Careful ? outputs - out : kStep);
       }
       return nans;
     }
 
     [[gnu::always_inline]] void write(Index out, Places bits, Places places, Index room) const {
-      store_as<Place, Place>(values + out * kSize<float>, bits ^ flip, room);
+      store_as<Place, Place>(values + out * kSize<float>, bits, room);
       if constexpr (!std::is_void_v<Mask>) {
         store_as<Mask, Place>(mask + out * kSize<Mask>, places, room, static_cast<Mask>(corner));
       }
@@ -191,7 +194,15 @@ class Pairs {
     return faults == 0 && axis.plane_step == 0;
   }
 
-  template <class Mask>
+  template <bool Highest>
+  bool run_for() const {
+    if (job_.mask == nullptr) {
+      return each_row<Highest, void>();
+    }
+    return job_.mask_itemsize == 4 ? each_row<Highest, std::int32_t>() : each_row<Highest, Index>();
+  }
+
+  template <bool Highest, class Mask>
   bool each_row() const {
     // Copies, since the compiler must assume that a loop's stores could change any member.
     const Axis down = down_;
@@ -199,19 +210,10 @@ class Pairs {
     const Index width = across_.size * channels_;
     const Index pooled_width = across_.count * channels_;
     const Index outputs = inputs / (down.size * width) * down.count * pooled_width;
-    const Loops<Mask> loops{job_.in.data,
-                            job_.values,
-                            job_.mask,
-                            picks_.data(),
-                            counts_.data(),
-                            across_,
-                            channels_,
-                            inputs,
-                            outputs,
-                            down.mask_stride,
-                            job_.corner,
-                            splat<Place>(job_.highest ? 0 : kLowest<Place>),
-                            lane_numbers<Place>()};
+    const Loops<Highest, Mask> loops{job_.in.data,     job_.values,    job_.mask,
+                                     picks_.data(),    counts_.data(), across_,
+                                     channels_,        inputs,         outputs,
+                                     down.mask_stride, job_.corner,    lane_numbers<Place>()};
     bool nans = false;  // Where one row has them, the next is likely to.
     for (Index plane = 0, out = 0; plane < inputs; plane += down.size * width) {
       for (Index row = 0; row < down.count; ++row, out += pooled_width) {

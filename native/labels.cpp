@@ -1,4 +1,6 @@
 // Counting and replacing labels. Labels come in long runs, which are passed a vector at a time.
+#include <numeric>
+
 #include "tally.hpp"
 
 namespace fracpool {
@@ -49,13 +51,94 @@ template <class Bits>
 constexpr bool kIsNarrow = sizeof(Bits) <= 2;
 
 template <class Bits>
+void count_runs(const Elements& in, Index* counts) {
+  each_run<Bits>(
+      in, [counts](Unsigned<Bits> label, Index /*at*/, auto count) { counts[label] += count; });
+}
+
+using Bytes = Vector<std::uint8_t>;
+constexpr Index kBlockBytes = 254 * kVectorBytes;  // So that a lane's count fits in its byte.
+constexpr std::size_t kMostCompared = 3 * kVectorBytes / 2;  // Beyond that, a table is quicker.
+
+Index sum_of(Bytes lanes) {
+  std::uint32_t sum = 0;
+  for (Index lane = 0; lane < kVectorBytes; ++lane) {
+    sum += lanes[lane];
+  }
+  return sum;
+}
+
+bool starts_with_short_runs(const std::uint8_t* block) {
+  const auto changes = as<Bytes>(load<Bytes>(block) != load<Bytes>(block + 1)) & 1;
+  return sum_of(changes) * kShortRun > kVectorBytes;
+}
+
+// Count a block by comparing all of it with each of a few labels. If it has any other label,
+// nothing is counted, and this returns false.
+bool count_by_comparing(const std::uint8_t* block, const std::vector<std::uint8_t>& labels,
+                        Index* counts) {
+  constexpr std::size_t kAtOnce = 4;
+  std::array<Index, kMostCompared> found{};
+  // The next block is fetched evenly during all passes over this one.
+  const auto fetch_step = static_cast<Index>(kVectorBytes / (labels.size() / kAtOnce + 1)) + 1;
+  Index fetched = kBlockBytes;
+  for (std::size_t first = 0; first < labels.size(); first += kAtOnce) {
+    std::array<Bytes, kAtOnce> wanted{};
+    std::array<Bytes, kAtOnce> matches{};
+    for (std::size_t i = 0; i < kAtOnce && first + i < labels.size(); ++i) {
+      wanted[i] = splat(labels[first + i]);
+    }
+    for (Index at = 0; at < kBlockBytes; at += kVectorBytes, fetched += fetch_step) {
+      prefetch(block, fetched);
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < kAtOnce; ++i) {
+        matches[i] -= as<Bytes>(load<Bytes>(block + at) == wanted[i]);
+      }
+    }
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < kAtOnce; ++i) {
+      found[first + i] = sum_of(matches[i]);
+    }
+  }
+  if (std::accumulate(found.data(), found.data() + labels.size(), Index{0}) != kBlockBytes) {
+    return false;
+  }
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    counts[labels[i]] += found[i];
+  }
+  return true;
+}
+
+// Speckled masks, such as land cover, have short runs, but few labels.
+void count_bytes(const Elements& in, Index* counts) {
+  std::vector<std::uint8_t> met;
+  for (Index at = 0; at < in.count; at += kBlockBytes) {
+    Elements block = in;
+    block.data += at;
+    block.count = std::min(kBlockBytes, in.count - at);
+    const bool may_compare = block.count == kBlockBytes && met.size() <= kMostCompared &&
+                             starts_with_short_runs(block.data);
+    if (may_compare && count_by_comparing(block.data, met, counts)) {
+      continue;
+    }
+    count_runs<std::int8_t>(block, counts);
+    if (may_compare) {
+      met.clear();
+      for (int label = 0; label <= kHighest<std::uint8_t>; ++label) {
+        if (counts[label] > 0) {
+          met.push_back(label);
+        }
+      }
+    }
+  }
+}
+
+template <class Bits>
 LabelCounts count_labels_of(const Elements& in) {
   LabelCounts found;
   if constexpr (kIsNarrow<Bits>) {
     std::vector<Index> counts(Index{kHighest<Unsigned<Bits>>} + 1);
-    each_run<Bits>(in, [table = counts.data()](Unsigned<Bits> label, Index /*at*/, auto count) {
-      table[label] += count;
-    });
+    sizeof(Bits) == 1 ? count_bytes(in, counts.data()) : count_runs<Bits>(in, counts.data());
     for (std::size_t label = 0; label < counts.size(); ++label) {
       if (counts[label] > 0) {
         found.labels.push_back(static_cast<Bits>(label));
@@ -103,7 +186,6 @@ void relabel_with(const RelabelJob& job, Table new_label) {
 Index relabel_bytes([[maybe_unused]] const RelabelJob& job) {
   Index at = 0;
 #ifdef __AVX2__
-  using Bytes = Vector<std::uint8_t>;
   constexpr std::size_t kMostParts = 4;
   std::array<std::uint8_t, 256> table{};
   std::vector<std::uint8_t> parts;

@@ -259,3 +259,13 @@ def test_strips_take_a_small_part_of_the_inputs_memory(shape, layout, out):
     tracemalloc.stop()
     assert count == np.prod(shape[:-2] + grid.output_size)
     assert peak < x.nbytes / 3
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+def test_values_and_mask_of_a_middling_input_are_apart(dtype):
+    x = np.random.default_rng(0).integers(0, 200, (3, 5, 301, 203)).astype(dtype)
+    values, mask = fp.fractional_max_pool2d(x, (211, 143), seed=1, return_mask=True)
+    expected = np.take_along_axis(x.reshape(3, 5, -1), mask.reshape(3, 5, -1), 2)
+    mask[...] = -1
+    assert_same(values, expected.reshape(values.shape))
+    assert values.flags.aligned and mask.flags.aligned

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ from fracpool_cli.engine.tiles import (
 _ONE_TILE = 1 << 16
 _MOST_KEPT_WINDOWS = 1 << 13
 _MOST_KEPT_TILES = 32
+_REUSED_BYTES = range(1 << 18, 1 << 25)
+_ALIGNMENT = 64
 
 
 class Tile(NamedTuple):
@@ -58,8 +60,7 @@ def pool_tiles(
     plan = plan_tiles(grid, layout, x.shape, memory_order(x), cutout, share(x.size, tile_elements))
     marks = None if where is None else np.broadcast_to(where, x.shape).transpose(plan.order)
     x = x.transpose(plan.order)
-    values = np.empty(plan.shape, dtype)
-    second = None if second_dtype is None else np.empty(plan.shape, second_dtype)
+    values, second = _allocate(plan.shape, dtype, second_dtype)
 
     def pool_one(number: int) -> None:
         tile = plan.tile(number)
@@ -68,6 +69,25 @@ def pool_tiles(
 
     parallel_map(pool_one, range(len(plan.boxes)))
     return values.transpose(plan.back), None if second is None else second.transpose(plan.back)
+
+
+def _allocate(
+    shape: Sequence[int], dtype: DType, second_dtype: DType | None
+) -> tuple[Array, Array | None]:
+    """Two results of middling size share one block, which the next call can then use again.
+
+    glibc keeps freed memory of up to twice its largest block. So two equal ones go back to the
+    system, and clearing new pages takes longer than pooling.
+    """
+    if second_dtype is None:
+        return np.empty(shape, dtype), None
+    count = math.prod(shape)
+    start = -(-count * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+    size = start + count * second_dtype.itemsize
+    if dtype.itemsize != second_dtype.itemsize or size not in _REUSED_BYTES:
+        return np.empty(shape, dtype), np.empty(shape, second_dtype)
+    block = np.empty(size, np.uint8)
+    return np.ndarray(shape, dtype, block), np.ndarray(shape, second_dtype, block, start)
 
 
 class TilePlan:

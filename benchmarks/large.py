@@ -7,6 +7,7 @@ import math
 import os
 import shutil
 import statistics
+import sys
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -35,6 +36,15 @@ GEOTIFF = [
     (34735, "H", 12, (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32633)),
 ]
 NODATA = (42113, "s", 0, "65535")
+ONLY_READING = """
+import gc, os
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.disable()
+import rasterio
+rasterio.open("in.tif", num_threads="all_cpus").read()
+os._exit(0)
+"""
+"""The least that a program on rasterio must do."""
 
 
 def run(rounds: int) -> None:
@@ -68,7 +78,7 @@ def rasters(rounds: int) -> None:
 
 def gdal(rounds: int) -> None:
     """Both read and write deflate. GDAL gets the faster of one thread and all of them."""
-    columns = ("fracpool, s", "GDAL, s", "Speed-up", "Result, MB", "GDAL's, MB")
+    columns = ("fracpool, s", "GDAL, s", "Speed-up", "Only reading, s", "Result, MB", "GDAL's, MB")
     heading("Deflate GeoTIFFs of uint16, with pixels of 30 m", "Input", "Work", *columns)
     deflate = "-q -co COMPRESS=DEFLATE -co PREDICTOR=2 in.tif gdal.tif"
     threads = "-co NUM_THREADS=ALL_CPUS --config GDAL_NUM_THREADS ALL_CPUS"
@@ -93,12 +103,14 @@ def gdal(rounds: int) -> None:
             "ours": partial(execute, FRACPOOL, f"pool in.tif {options} -o ours.tif"),
             "plain": partial(execute, [peer], words),
             "threads": partial(execute, [peer], f"{warping} {threads} {words}"),
+            "reading": partial(execute, [sys.executable, "-c", ONLY_READING]),
         }
         times = medians(rivals, min(rounds, 5))
         ours, theirs = times["ours"] / 1000, min(times["plain"], times["threads"]) / 1000
         sizes = (os.path.getsize(path) / 1e6 for path in ("ours.tif", "gdal.tif"))
         name = f"{side:,} squared, {'strips with nodata' if has_nodata else 'tiles'}"
-        row(name, f"`{options}` beside `{peer}`", ours, theirs, theirs / ours, *sizes)
+        work = f"`{options}` beside `{peer}`"
+        row(name, work, ours, theirs, theirs / ours, times["reading"] / 1000, *sizes)
 
 
 def _growth(command: str, rounds: int) -> tuple[float, ...]:

@@ -165,6 +165,11 @@ class Header(NamedTuple):
             return values
         return tuple(values[asked.index(axis.name)] for axis in self.pooled_axes)
 
+    @property
+    def is_scaled(self) -> bool:
+        """True if its stored numbers are not its values. Classes are never scaled."""
+        return not self.is_labels and bool(self.metadata and self.metadata.value_scales())
+
     def with_dtype(self, dtype: DType) -> Header:
         """The header of a result in another dtype, such as a sum.
 

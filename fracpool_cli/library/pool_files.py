@@ -22,7 +22,7 @@ from fracpool_cli.library import saving
 from fracpool_cli.library.one_file import FileResult, Path, input_file, run_on_file
 from fracpool_cli.library.options import parse_keywords, warn
 from fracpool_cli.library.pool_request import PoolRequest, Variant
-from fracpool_cli.library.requests import InputFile, WorkFiles, for_ranking, is_scaled
+from fracpool_cli.library.requests import InputFile, WorkFiles, for_ranking
 from fracpool_cli.operations.buffers import Spill
 from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.operations.labels import vanished_classes
@@ -227,7 +227,7 @@ class PoolResult(FileResult[PoolRequest]):
         source = source_of(self._images[0], self._source.title, self._source.index_page)
         heads = [each.head for each in variants if each.head is not None]
         view = pool_view(source, [each.pooled for each in variants], look, heads)
-        return replace(view, heads_are_scaled=bool(heads) and is_scaled(variants[0].image.header))
+        return replace(view, heads_are_scaled=bool(heads) and variants[0].image.header.is_scaled)
 
     def _alone(self, variant: _Pooled) -> PoolResult:
         """One variant, as a result that can be saved by itself."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, NamedTuple, Self
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.geo.detection import named_like_sidecars
 from fracpool_cli.files.reading import open_image
-from fracpool_cli.image import Header, Image
+from fracpool_cli.image import Image
 from fracpool_cli.library.partners import PartnerSearch
 from fracpool_cli.operations.report import Report
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings, split_suffix
@@ -137,14 +137,9 @@ def display_name(path: str) -> str:
     return "standard input" if path == STDIO else path
 
 
-def is_scaled(header: Header) -> bool:
-    """True if its stored numbers are not its values. A class is a class, whatever the file says."""
-    return not header.is_labels and bool(header.metadata and header.metadata.value_scales())
-
-
 def for_ranking(image: Image, stack: ExitStack) -> Image:
     """The image with its real values, since a Weldon result has no place for a scale."""
-    if not is_scaled(image.header):
+    if not image.header.is_scaled:
         return image
     from fracpool_cli.files.spooling import spooling
 

@@ -87,6 +87,11 @@ def guess_for_bags(header: Header) -> Guess | None:
 def _relabelled(header: Header, layout: str) -> Header:
     axes = relabelled(header.axes, layout)
     moved = {axis.name for axis in header.pooled_axes if axis not in axes} & set("XYZ")
+    loses_bands = len(set(header.negative_scale)) > 1 and axes[-1].role != "channel"
+    if loses_bands or (moved and header.is_scaled):
+        raise FracpoolError(
+            f"--layout {layout} renames its axes, which loses the scale of its values; use --axes"
+        )
     if moved and header.metadata and header.metadata.contents:
         header = header.warning(
             f"--layout {layout} renames its axes, which loses its "

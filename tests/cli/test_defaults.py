@@ -150,6 +150,16 @@ def test_weldon_takes_each_band_by_its_own_scale():
     assert fp.weldon_file("x.tif", 1, labels=True, channels=1).values.tolist() == [[9, 1]]
 
 
+@pytest.mark.parametrize(
+    ("scales", "layout"), [([2, 2, 2], "DHW"), ([1, -2, 3], "CHW"), ([1, -2, 3], "HWN")]
+)
+def test_a_layout_that_would_lose_the_scale_is_refused(fracpool, scales, layout):
+    geotiff(noise((3, 3, 3), "int16"), then=lambda dataset: setattr(dataset, "scales", scales))
+    assert "use --axes" in fracpool(f"pool x.tif -s 1 --layout {layout}", status=1).err
+    fracpool("pool x.tif -s 1 --layout HWC")
+    fracpool(f"weldon x.tif -k 1 --layout {layout}")
+
+
 def test_a_calibration_curve_is_refused_where_stored_values_would_mislead(fracpool):
     stored = noise((6, 7))
     tifffile.imwrite("rising.tif", stored, imagej=True, metadata={"cf": 1, "c1": 1, "c2": 1})

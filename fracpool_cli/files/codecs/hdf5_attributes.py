@@ -74,11 +74,15 @@ class Hdf5Metadata(Metadata):
     def value_scales(self) -> Sequence[tuple[float, float]]:
         return () if self.packing == (1, 0) else [self.packing]
 
+    def revalued(self) -> Self:
+        return self._without(*_RANGES, *_PACKING)
+
     def summed(self) -> Self:
-        stale = (*_RANGES, *_PACKING) if self.sums_need_float64() else _RANGES
-        return replace(
-            self, attributes={k: v for k, v in self.attributes.items() if k not in stale}
-        )
+        return self.revalued() if self.sums_need_float64() else self._without(*_RANGES)
+
+    def _without(self, *names: str) -> Self:
+        kept = {name: value for name, value in self.attributes.items() if name not in names}
+        return replace(self, attributes=kept)
 
     def attributes_for(self, header: Header) -> dict[str, Any]:
         """A result's, with its spacings."""

@@ -1,4 +1,4 @@
-"""Apply what the user says of an input's axes and missing values."""
+"""Apply what the user says of an input's classes, axes and missing values."""
 
 from __future__ import annotations
 
@@ -10,7 +10,16 @@ from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.image import Image
 from fracpool_cli.image.axes import pooling
+from fracpool_cli.image.kinds import CELL_AREAS, CLASSES
 from fracpool_cli.settings.files import NO_NODATA
+
+
+def with_labels(image: Image, given: bool) -> Image:
+    """Take the values for classes if `--labels` is given. Cell areas stay what they are."""
+    kind = image.header.kind
+    if given and kind != CELL_AREAS:
+        kind = CLASSES
+    return replace(image, header=image.header._replace(kind=kind, is_labels=kind == CLASSES))
 
 
 def with_axes(image: Image, given: str) -> Image:

@@ -14,6 +14,7 @@ from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.reductions.results import result_nodata
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
+from fracpool_cli.image.kinds import AMOUNTS, Kind
 from fracpool_cli.image.placement import Metadata, Sampling, World
 from fracpool_cli.settings.reductions import SUM
 
@@ -96,6 +97,8 @@ class Header(NamedTuple):
     masked_by_channel: bool = False
     """True if each channel has a validity mask of its own."""
     credits: Credits = Credits()
+    kind: Kind = AMOUNTS
+    """What the values are, by the file's word or by `--labels`."""
 
     @property
     def shape(self) -> tuple[int, ...]:

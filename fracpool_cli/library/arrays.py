@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.meaning import with_nodata
+from fracpool_cli.files.meaning import with_labels, with_nodata
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.library.tensors import split_masked
 from fracpool_cli.settings.validation import check_layout
@@ -29,11 +29,10 @@ def image_of(
         values.dtype,
         _ORIGIN,
         masked=masked is not None,
-        is_labels=is_labels,
         masked_by_channel=masked is not None,
     )
     invalid = None if masked is None else masked.__getitem__
-    image = Image(header, values.__getitem__, invalid=invalid)
+    image = with_labels(Image(header, values.__getitem__, invalid=invalid), is_labels)
     return image if nodata is None else with_nodata(image, nodata)
 
 

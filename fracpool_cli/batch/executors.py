@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fracpool_cli.errors import FatalError, describe, missing_extra
-from fracpool_cli.files.staging import remove_unfinished
+from fracpool_cli.files import staging
 
 CONNECT_SECONDS = 4
 _WORKER_SECONDS = 10
@@ -53,25 +53,27 @@ def processes(count: int) -> Workers:
 
     count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    executor = ProcessPoolExecutor(count, context, _start_worker)
+    executor = ProcessPoolExecutor(count, context, _start_worker, (staging.work_prefix,))
 
     def stop() -> None:
         for process in multiprocessing.active_children():
             process.kill()
         executor.shutdown(cancel_futures=True)
+        staging.remove_work_folders()
 
     return Workers(executor, count, stop, (BrokenExecutor,))
 
 
-def _start_worker() -> None:
+def _start_worker(work_prefix: str) -> None:
     import multiprocessing
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
-            remove_unfinished()
+            staging.remove_unfinished()
             os._exit(1)
 
+    staging.work_prefix = work_prefix
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -7,8 +7,9 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from fracpool_cli.errors import FatalError, FracpoolError, describe
@@ -18,6 +19,10 @@ from fracpool_cli.settings.files import STDIO
 _TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
 _unfinished: set[str] = set()
 _creating = threading.Lock()
+_ABANDONED_SECONDS = 24 * 3600
+
+work_prefix = f"fracpool-{os.urandom(8).hex()}-"
+"""How the names of this run's work folders begin. Its worker processes use the same."""
 
 
 class Temporary:
@@ -151,6 +156,23 @@ def lock(descriptor: int, alone: bool) -> bool:
     return True
 
 
+def is_abandoned(descriptor: int) -> bool:
+    """Whether the run that locked this file has ended. NFS needs the file open for writing.
+
+    Where the file system has no locks, only a file that has not changed for a day counts.
+    """
+    if sys.platform != "win32":  # Windows itself refuses to rename or remove an open file.
+        import fcntl
+
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        except OSError:
+            return time.time() - os.fstat(descriptor).st_mtime > _ABANDONED_SECONDS
+    return True
+
+
 def sweep(folders: Iterable[str]) -> None:
     """Remove the temporary files of killed runs and workers."""
     for folder in folders:
@@ -160,7 +182,7 @@ def sweep(folders: Iterable[str]) -> None:
         for path in (os.path.join(folder, name) for name in filter(_TEMPORARY.fullmatch, names)):
             with suppress(OSError):
                 with open(path, "r+b") as file:
-                    if not lock(file.fileno(), alone=True):
+                    if not is_abandoned(file.fileno()):
                         continue
                     if sys.platform != "win32":
                         os.unlink(path)
@@ -168,11 +190,31 @@ def sweep(folders: Iterable[str]) -> None:
                     os.unlink(path)  # It removes only what nobody has open.
 
 
+def work_folder() -> AbstractContextManager[str]:
+    """A temporary folder, for a library that needs a path. An interrupted run removes it too."""
+    import tempfile
+
+    with _creating:
+        return tempfile.TemporaryDirectory(prefix=work_prefix)
+
+
+def remove_work_folders() -> None:
+    """Remove the work folders that this run's jobs left when they were stopped."""
+    import shutil
+    import tempfile
+
+    with suppress(OSError):
+        for entry in os.scandir(tempfile.gettempdir()):
+            if entry.name.startswith(work_prefix):
+                shutil.rmtree(entry.path, ignore_errors=True)
+
+
 def remove_unfinished() -> None:
-    """For a process that is about to exit while other threads are still writing."""
-    _creating.acquire(timeout=1)
+    """Remove all temporary files, as the process is about to exit with jobs still under way."""
+    _creating.acquire(timeout=1)  # It is kept, so that those jobs make no more.
     for temporary in list(_unfinished):
         _remove(temporary)
+    remove_work_folders()
 
 
 def _remove(temporary: str) -> None:

@@ -65,7 +65,7 @@ class UnpoolRequest(Request):
         pooled, mask, report = images[0].header, images[1].whole(), Report()
         values = unpool_image(images[0], mask, self.output_size, self.sum).values
         width = pooled_size(values.shape, pooled.layout)[-1]
-        report.add(check_width(mask, width, pooled.layout))
+        check_width(mask, width, pooled.layout)
         header = unpooled_header(pooled, mask, values.shape)
         report.add(*losses(header, result_formats(header, self.write)))
         return _Unpooled(Image(header, values.__getitem__), self.write.stretch, report)

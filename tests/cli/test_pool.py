@@ -294,9 +294,9 @@ def test_help_has_examples_and_imports_nothing_heavy(command):
 
 @pytest.mark.parametrize(
     ("size", "status", "is_said"),
-    [("256x384", 0, False), ("384x256", 1, True), ("256x385", 1, True), ("512x768", 0, True)],
+    [("256x384", 0, False), ("384x256", 1, True), ("256x385", 1, True), ("512x768", 1, True)],
 )
-def test_unpool_refuses_or_doubts_a_size_that_scrambles(fracpool, size, status, is_said):
+def test_unpool_refuses_a_size_that_scrambles(fracpool, size, status, is_said):
     fracpool("pool -s 100x150 --overlap --seed 1 --mask -o small.png", SCENE)
     ran = fracpool(f"unpool small.png small.mask.npy -s {size} -o y.npy", status=status)
     assert ("out of order" in ran.err) == is_said

@@ -88,23 +88,23 @@ def _sums(values: Array, places: Array, length: int) -> Array:
     return sums
 
 
-def check_width(mask: Array, width: int, layout: str) -> list[str]:
-    """Raise or warn if, at this width, the first window of a row won further right than the last.
+def check_width(mask: Array, width: int, layout: str) -> None:
+    """Raise if, at this width, a row's first window won further right than some row's last.
 
-    That takes a wrong width, or else a kernel of over half of it. No kernel is so wide that it
-    leaves no room for the other windows, each of which starts further right.
+    At the right width that takes a kernel of over half of it. Such a kernel leaves a column for
+    each other window to start at, and windows that lie half a row apart then share winners.
     """
-    axis = pooled_axes(layout)[-1]
-    count = mask.shape[axis]
-    first, last = (mask.take([end], axis) for end in (0, -1))
-    first_column = (first[first >= 0] % width).max(initial=0)
-    last_column = (last[last >= 0] % width).min(initial=width)
+    rows = np.moveaxis(mask, pooled_axes(layout)[-1], -1)
+    count, first, last = rows.shape[-1], rows[..., 0], rows[..., -1]
+    first_column = (first[first >= 0].astype(np.int64) % width).max(initial=0)
+    last_column = (last[last >= 0].astype(np.int64) % width).min(initial=width)
     if count < 2 or first_column <= last_column:
-        return []
-    problem = f"the mask's positions are out of order at width {width}"
-    if last_column < count - 1:
-        raise FracpoolError(f"{problem}; {_ADVICE}, height first")
-    return [f"{problem}; unless the kernel was very wide, {_ADVICE}, height first"]
+        return
+    left, right = rows[..., : -(count // 2)], rows[..., count // 2 :]
+    if last_column < count - 1 or not ((left == right) & (left >= 0)).any():
+        raise FracpoolError(
+            f"the mask's positions are out of order at width {width}; {_ADVICE}, height first"
+        )
 
 
 def _check_mask(values: Array, mask: Array, small: tuple[int, ...], large: tuple[int, ...]) -> None:

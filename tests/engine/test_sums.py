@@ -187,3 +187,16 @@ def test_tensorflows_way_to_average_gives_way_to_weights():
     x, grid = np.array([[[[0.0], [6], [0]]]]), fp.make_grid((1, 3), (1, 2), scheme="area")
     means = fp.pool(x, grid, reduce="mean", data_format="NHWC", like="tensorflow")
     assert means.ravel().tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"])
+@pytest.mark.parametrize("end", ["min", "max"])
+def test_a_mean_beside_nodata_at_the_limit_stays_in_range(backend, dtype, end):
+    is_float = dtype[0] == "f"
+    limit = getattr((np.finfo if is_float else np.iinfo)(dtype), end)
+    value = np.nextafter(limit, limit * 0) if is_float else limit + (1 if end == "min" else -1)
+    for n in (7, 10, 23):
+        x, grid = np.full(n, value, dtype), fp.make_grid(n, 3, scheme="area")
+        means = fp.pool(x, grid, reduce="mean", data_format="L", nodata=np.array(limit).item())
+        assert (means != limit).all()
+        assert np.allclose(means.astype(float) / 2, float(value) / 2, rtol=1e-15, atol=0)

@@ -70,7 +70,9 @@ def number_dtype(dtype: DType) -> DType:
 
 
 def from_numbers(values: Array, dtype: DType) -> Array:
-    """Round floats to the nearest value of a float dtype, bfloat16 included."""
+    """Round floats to the nearest value of a dtype. For integers, halves go to even."""
+    if not is_float(dtype):
+        return _nearest_integers(values, dtype)
     if not is_bfloat16(dtype):
         return values.astype(dtype)
     single = values.astype(np.float32)
@@ -82,16 +84,32 @@ def from_numbers(values: Array, dtype: DType) -> Array:
     return result
 
 
+def _nearest_integers(values: Array, dtype: DType) -> Array:
+    nearest: Array = np.rint(values)
+    if dtype.itemsize < 8:
+        return nearest.astype(dtype)
+    # As a float, the highest integer of 64 bits rounds up and out of its range.
+    limits = np.iinfo(dtype)
+    inside = np.clip(nearest, limits.min, np.nextafter(float(limits.max), 0)).astype(dtype)
+    return np.where(nearest >= float(limits.max), dtype.type(limits.max), inside)
+
+
 def neighbours(value: Array) -> tuple[Array, Array]:
-    """The next value below and the next above `[value]`, in its dtype."""
+    """The next value below and the next above `[value]`, in its dtype.
+
+    At an end of the dtype's finite range, both are the one neighbour that it has.
+    """
     if value.dtype.kind == "b":
         return ~value, ~value
-    if value.dtype.kind in "iu":
-        return value - 1, value + 1
-    if is_bfloat16(value.dtype):
-        bits = int(value.view(np.uint16)[0])
-        steps = [bits + 1, bits - 1] if bits & 0x8000 else [bits - 1, bits + 1]
-        both = np.array(steps if bits & 0x7FFF else [0x8001, 1], np.uint16).view(value.dtype)
-        return both[:1], both[1:]
     with np.errstate(all="ignore"):
-        return np.nextafter(value, -np.inf), np.nextafter(value, np.inf)
+        if value.dtype.kind in "iu":
+            below, above = value - 1, value + 1
+        elif is_bfloat16(value.dtype):
+            bits = int(value.view(np.uint16)[0])
+            steps = [bits + 1, bits - 1] if bits & 0x8000 else [bits - 1, bits + 1]
+            both = np.array(steps if bits & 0x7FFF else [0x8001, 1], np.uint16).view(value.dtype)
+            below, above = both[:1], both[1:]
+        else:
+            below, above = np.nextafter(value, -np.inf), np.nextafter(value, np.inf)
+    low, middle, high = (as_numbers(each)[0] for each in (below, value, above))
+    return below if -np.inf < low < middle else above, above if middle < high < np.inf else below

@@ -80,3 +80,21 @@ def move_off(results: Array, fill: Array, rounded_up: Array) -> None:
     if hit.any():
         below, above = neighbours(fill)
         results[hit] = np.where(rounded_up[hit], below, above)
+
+
+def clear_of_nodata(values: Array, nodata: float | None) -> Array:
+    """`values`, with floats that are nearly `nodata` moved to where GDAL tells them from it.
+
+    GDAL masks a float of either width within 4.8e-7 of nodata's size. This moves them to 6e-7.
+
+    >>> clear_of_nodata(np.float32([-9999, -9998.999, 5]), -9999)
+    array([-9.999000e+03, -9.998994e+03,  5.000000e+00], dtype=float32)
+    """
+    if values.dtype.kind != "f" or values.itemsize < 4 or not nodata or not math.isfinite(nodata):
+        return values
+    with np.errstate(over="ignore", invalid="ignore"):
+        held = values.dtype.type(nodata)
+        below, above = held - abs(held) * 6e-7, held + abs(held) * 6e-7
+    near = (values > below) & (values < above)
+    near &= values != held
+    return np.where(near, np.where(values < held, below, above), values) if near.any() else values

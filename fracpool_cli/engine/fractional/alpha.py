@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float, native
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, from_numbers, is_float, native
 from fracpool_cli.engine.arrays.missing import Missing, held_value, is_missing, move_off
 from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.grid import Grid
@@ -82,7 +82,7 @@ def weighted_means(region: Region, grid: Grid, alpha: int, settings: PoolSetting
         np.multiply(_channel(x, axis, channel), weights, product, where=counted)
         with np.errstate(all="ignore"):
             means = pool(product) / total
-            colour = _rounded(means, x).astype(pooled.values.dtype)
+            colour = from_numbers(_rounded(means, x), pooled.values.dtype)
         if nodata is not None:
             move_off(colour, nodata, colour > means)
         np.copyto(_channel(pooled.values, axis, channel), colour, where=varies & (total > 0))

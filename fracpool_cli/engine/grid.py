@@ -28,17 +28,19 @@ class Grid:
     Get one from `make_grid` or `Grid.from_boundaries`.
     """
 
-    __slots__ = ("_axes", "_random_u", "_seed")
+    __slots__ = ("_axes", "_like", "_random_u", "_seed")
 
     def __init__(
         self,
         axes: Iterable[Windows],
         random_u: tuple[float, ...] | None = None,
         seed: int | None = None,
+        like: str | None = None,
     ) -> None:
         self._axes = tuple(axes)
         self._random_u = random_u
         self._seed = seed
+        self._like = like
 
     @classmethod
     def from_boundaries(cls, boundaries: Iterable[Any], *, overlap: bool = False) -> Grid:
@@ -127,6 +129,11 @@ class Grid:
         """The seed, given or drawn, that makes this grid again. None if no seed made it."""
         return self._seed
 
+    @property
+    def like(self) -> str | None:
+        """The framework that the grid's file names, whose rules `pool` then follows. Or None."""
+        return self._like
+
     def _content(self) -> tuple[object, ...]:
         if has_weights(self):
             return self.input_size, self.steps
@@ -140,13 +147,14 @@ class Grid:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.steps is not None:
-            return grid_from_steps, (self.input_size, self.steps, has_weights(self))
+            return grid_from_steps, (self.input_size, self.steps, has_weights(self), self.like)
         return grid_from_windows, (
             self.input_size,
             self.starts,
             self.ends,
             self.random_u,
             self.seed,
+            self.like,
         )
 
     def __repr__(self) -> str:
@@ -163,7 +171,7 @@ def has_weights(grid: Grid) -> bool:
 
 
 def grid_from_steps(
-    input_size: Sequence[int], steps: Sequence[Fraction], has_weights: bool
+    input_size: Sequence[int], steps: Sequence[Fraction], has_weights: bool, like: str | None = None
 ) -> Grid:
     """An area grid, or without weights an adaptive one."""
     if min(steps) < 1:
@@ -171,7 +179,7 @@ def grid_from_steps(
             f"a step of {min(steps)} is less than one element; it must be 1 or more"
         )
     axes = zip(input_size, steps, strict=True)
-    return Grid(Windows.even(size, step, has_weights) for size, step in axes)
+    return Grid((Windows.even(size, step, has_weights) for size, step in axes), like=like)
 
 
 def grid_from_windows(
@@ -180,6 +188,7 @@ def grid_from_windows(
     ends: Sequence[Any],
     random_u: tuple[float, ...] | None = None,
     seed: int | None = None,
+    like: str | None = None,
 ) -> Grid:
     """A grid from listed windows, which must be non-empty, in order and in range."""
     axes = []
@@ -200,7 +209,7 @@ def grid_from_windows(
                 f"non-empty, in order and within 0 to {size}"
             )
         axes.append(Windows.listed(size, first, last))
-    return Grid(axes, random_u, seed)
+    return Grid(axes, random_u, seed, like)
 
 
 def _integers(given: Any, what: str) -> Array:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.grid import Grid, grid_from_steps, grid_from_windows
+from fracpool_cli.engine.grid import Grid, axes_of, grid_from_steps, grid_from_windows
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.planes import Layer, planes_from_windows
 from fracpool_cli.engine.grids.trace import total_coverage
@@ -54,7 +55,7 @@ def grid_json(layers: Layers) -> bytes:
 
 
 def save_grid(grid: Layer, path: str | os.PathLike[str]) -> None:
-    save_file(os.fspath(path), grid_json(Layers((grid,))))
+    save_file(os.fspath(path), grid_json(Layers((grid,), grid.like)))
 
 
 def load_grid(path: str | os.PathLike[str]) -> Layer | tuple[Layer, ...]:
@@ -69,7 +70,12 @@ def load_layers(path: str) -> Layers:
             # From bytes, json itself recognises a byte-order mark and UTF-16.
             document = json.loads(_content(file), parse_float=_number)
         grids, like = _grids(document), document.get("like")
-        return Layers(grids, like if like in tuple(FRAMEWORKS) else None)
+        like = like if like in tuple(FRAMEWORKS) else None
+        named = (
+            Grid(axes_of(grid), like=like) if isinstance(grid, Grid) else replace(grid, like=like)
+            for grid in grids
+        )
+        return Layers(tuple(named), like)
     except FracpoolError as error:
         cause = str(error)
     except OSError as error:

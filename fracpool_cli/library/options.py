@@ -13,7 +13,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.layers import Layers, given_layers
 from fracpool_cli.engine.grids.planes import PlaneGrids
 from fracpool_cli.errors import UsageError
 from fracpool_cli.library.tensors import is_tensor, plain_array
@@ -90,7 +90,7 @@ def grid_of(given: Given, grid: Any = None) -> GridSettings | Layers:
         grids = tuple(grid) if isinstance(grid, Sequence) else (grid,)
         if not grids or not all(isinstance(layer, Grid | PlaneGrids) for layer in grids):
             raise UsageError(f"grid must be a Grid or a sequence of them, not {grid!r}")
-        return Layers(grids, like)
+        return given_layers(grids, like)
     from fracpool_cli.files.gridfile import load_layers
 
     refuse(given, makers, "cannot change a grid from --load-grid; give only one")

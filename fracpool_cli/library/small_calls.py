@@ -56,8 +56,9 @@ def pool_if_small(
         return None
     if plan.scheme is not None:
         grid = _new_grid(plan.scheme, plan.cuts, u, seed, x.dtype == np.float64)
-    found = pool_small(x, grid, layout, plan.highest, masks) if type(grid) is Grid else None
-    if found is None:
+    if type(grid) is not Grid or grid.like is not None:
+        return None
+    if (found := pool_small(x, grid, layout, plan.highest, masks)) is None:
         return None
     values, mask = found
     return values if mask is None else (values, mask)

@@ -89,6 +89,14 @@ class Layers:
                 )
 
 
+def given_layers(grids: tuple[Layer, ...], like: str | None) -> Layers:
+    """The caller's grids as layers. Without `like`, they follow the framework that they name."""
+    named = sorted({grid.like for grid in grids if grid.like})
+    if like is None and len(named) > 1:
+        raise FracpoolError(f"the grids were saved like {' and '.join(named)}; pick one with like")
+    return Layers(grids, like or next(iter(named), None))
+
+
 def make_layers(shape: Sequence[int], layout: str, dtype: DType, settings: GridSettings) -> Layers:
     """The layers for an input of this shape. If nothing fixes them, a seed is drawn.
 

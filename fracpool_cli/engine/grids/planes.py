@@ -28,6 +28,7 @@ class PlaneGrids:
     ends: tuple[Array, ...]
     random_u: Array | None = None
     seed: int | None = None
+    like: str | None = None
 
     @property
     def planes(self) -> tuple[int, ...]:
@@ -46,7 +47,7 @@ class PlaneGrids:
     def __getitem__(self, plane: int | tuple[int, ...]) -> Grid:
         us = None if self.random_u is None else tuple(self.random_u[plane].tolist())
         starts, ends = ([each[plane] for each in side] for side in (self.starts, self.ends))
-        return _listed(self.input_size, starts, ends, us, self.seed)
+        return _listed(self.input_size, starts, ends, us, self.seed, self.like)
 
     def __repr__(self) -> str:
         return f"{self[(0,) * len(self.planes)]!r} for each of {self.planes} planes"
@@ -129,7 +130,8 @@ def _listed(
     ends: Sequence[Array],
     random_u: tuple[float, ...] | None = None,
     seed: int | None = None,
+    like: str | None = None,
 ) -> Grid:
     axes = zip(size, starts, ends, strict=True)
     listed = (Windows.listed(n, s.astype(np.int64), e.astype(np.int64)) for n, s, e in axes)
-    return Grid(listed, random_u, seed)
+    return Grid(listed, random_u, seed, like)

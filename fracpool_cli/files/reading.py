@@ -25,8 +25,10 @@ from fracpool_cli.files.formats import (
     format_in,
     titles,
 )
-from fracpool_cli.files.meaning import with_axes, with_nodata
+from fracpool_cli.files.meaning import with_axes, with_labels, with_nodata
 from fracpool_cli.files.refusals import damaged, unsupported
+from fracpool_cli.files.spilling import spooling
+from fracpool_cli.files.staging import work_folder
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import STDIO, ReadSettings
@@ -64,13 +66,10 @@ def _guarded(image: Image, kind: str, prefix: str, stack: ExitStack) -> Image:
         read=guarded(image.read),
         invalid=image.invalid and guarded(image.invalid),
         indices=image.indices and guarded(image.indices),
+        weights=image.weights and guarded(image.weights),
         companions=tuple(_guarded(each, kind, prefix, stack) for each in image.companions),
     )
-    if found.order is None or found.mapped:
-        return found
-    from fracpool_cli.files.spooling import spooling
-
-    return spooling(found, stack)
+    return found if found.order is None or found.mapped else spooling(found, stack)
 
 
 def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image, str]:
@@ -93,8 +92,7 @@ def _as_asked(image: Image, settings: ReadSettings) -> Image:
     if not image.header.axes:
         raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
     check_elements(image.header.shape)
-    if settings.labels:
-        image = replace(image, header=image.header._replace(is_labels=True))
+    image = with_labels(image, settings.labels)
     image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
     if settings.axes:
         image = with_axes(image, settings.axes)
@@ -147,11 +145,10 @@ def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
     if file.isatty():
         raise FracpoolError("it is a terminal; pipe a file in, or name one")
     import shutil
-    import tempfile
 
     head = file.read(_PIPE_HEAD)
     _format(io.BytesIO(head), source, settings)
-    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    folder = stack.enter_context(work_folder())
     copy = stack.enter_context(open(os.path.join(folder, "input"), "w+b"))  # noqa: SIM115
     copy.write(head)
     shutil.copyfileobj(file, copy)

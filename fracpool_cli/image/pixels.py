@@ -53,6 +53,8 @@ class Image:
     """The file's array that `--rank-by` names."""
     bag_name: str | None = None
     """Its name, if it is one of a file's named bags."""
+    weights: Reader | None = None
+    """The cell areas in a box, which weight a mean. They broadcast to its values."""
 
     @classmethod
     def held(cls, header: Header, load: Callable[[], Array]) -> Image:
@@ -74,6 +76,12 @@ class Image:
     def strip_size(self) -> int:
         """About how many elements to read at once."""
         return memory.strip_elements()
+
+    @property
+    def is_fortran(self) -> bool:
+        """True if the file runs through its first axis fastest, as its results then do."""
+        axes = len(self.header.axes)
+        return axes > 1 and self.order == tuple(reversed(range(axes)))
 
     def whole(self) -> Array:
         """All values. Those of a large file are a read-only map, of it or of a work file."""

@@ -1,5 +1,8 @@
 import io
+import itertools
 import json
+import struct
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +13,8 @@ import pytest
 import scipy.io
 
 from fracpool_cli import FracpoolError
-from fracpool_cli.files.codecs.shared import blocks
+from fracpool_cli.files.codecs.shared import chunked
+from fracpool_cli.settings.files import ReadSettings
 from tests.cases import assert_same
 from tests.files.makers import load, noise, run_without, written
 from tests.files.rasters import netcdf
@@ -121,11 +125,12 @@ def test_no_chunk_is_unpacked_again_and_again(memory_budget, chunk, most):
         times[str(box)] += 1
         return X[box]
 
-    source = blocks.Blocks(unpack, X.shape, X.dtype, chunk)
+    file = chunked.ChunkedFile(ReadSettings())
+    source = file.image(load(stored()).header, unpack, chunk, X.size)
     for plane, row in np.ndindex(X.shape[:2]):
         box = np.s_[plane : plane + 1, row : row + 1, :]
         assert_same(source.read(box), X[box])
-    source.close()
+    file.close()
     assert max(times.values()) == most
 
 
@@ -160,3 +165,20 @@ def test_older_matlab_files(options):
         load(written(scipy.io.savemat, {"x": scores * 1j}, **options), "x.mat")
     with pytest.raises(FracpoolError, match="damaged or cut off"):
         load(data[:-300], "x.mat")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_no_damaged_byte_in_a_matlab_file_ends_the_process(compressed):
+    sound = written(scipy.io.savemat, {"a": np.eye(2, dtype=bool), "features": np.eye(2)})
+    second = sound.index(b"\x0e\0\0\0", 132)
+    for at, byte in itertools.product(range(128, len(sound)), (1, 8, 14, 255)):
+        data = sound[:at] + bytes([byte]) + sound[at + 1 :]
+        if compressed:
+            packed = map(zlib.compress, (data[128:second], data[second:]))
+            data = data[:128] + b"".join(struct.pack("<II", 15, len(p)) + p for p in packed)
+        Path(f"{at}-{byte}.mat").write_bytes(data)
+    files = {path.name for path in Path().glob("*.mat")}
+    ran = run_without("h5py", f"pool . -s 1 -j 1 --json --key {'a' if compressed else 'features'}")
+    records = [json.loads(line) for line in ran.stdout.splitlines()]
+    assert ran.returncode == 1 and {Path(each["input"]).name for each in records} == files
+    assert "please report this" not in ran.stderr

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -24,12 +24,12 @@ from fracpool_cli.files.codecs.hdf5_attributes import (
     numbers,
     valid_range,
 )
-from fracpool_cli.files.codecs.shared.blocks import Blocks
+from fracpool_cli.files.codecs.shared.chunked import ChunkedFile
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image
 from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, sampling_note, with_samplings
-from fracpool_cli.files.codecs.shared.scratch import write_by_path
 from fracpool_cli.files.refusals import check_pixels
+from fracpool_cli.files.spilling import write_by_path
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
@@ -71,7 +71,7 @@ def _is_netcdf(file: BinaryIO) -> bool:
 @contextmanager
 def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
     h5py = _h5py()
-    with h5py.File(file, "r", rdcc_nbytes=0) as root, ExitStack() as stack:
+    with h5py.File(file, "r", rdcc_nbytes=0) as root, closing(ChunkedFile(settings)) as chunked:
         names: list[str] = []
         root.visit_links(names.append)
         names = [name for name in names if not name.startswith(("#refs#", "#subsystem#"))]
@@ -88,7 +88,7 @@ def _opened(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
             check_dtype(dataset.dtype)
             _load_filters(dataset)
             header = npy.array_header("hdf5", dataset.shape if dataset.size else (0,), dtype, key)
-            image = _image(file, dataset, header, settings, stack)
+            image = _image(file, dataset, header, settings, chunked)
             if is_matlab:
                 return _transposed(image)
             return _described(_with_missing(image, dataset.attrs, settings), dataset)
@@ -112,25 +112,19 @@ def _describing(datasets: dict[str, Any]) -> set[str]:
 
 
 def _image(
-    file: BinaryIO, dataset: Any, header: Header, settings: ReadSettings, stack: ExitStack
+    file: BinaryIO, dataset: Any, header: Header, settings: ReadSettings, chunked: ChunkedFile
 ) -> Image:
     from h5py import h5t
 
     size, order = dataset.size or 0, tuple(range(dataset.ndim))
-    is_over_limit = dataset.chunks and size > settings.max_pixels
-    if size * dataset.dtype.itemsize > memory.small_file_bytes() or is_over_limit:
-        if dataset.chunks:
-            # Chunks that were never written take no room, so a tiny file can claim any shape.
-            chunk = math.prod(dataset.chunks)
-            check_pixels(chunk, settings, "elements in one chunk")
-            unwritten = size - chunk * dataset.id.get_num_chunks()
-            check_pixels(unwritten, settings, "elements that it does not store")
-            blocks = Blocks(dataset.__getitem__, dataset.shape, header.dtype, dataset.chunks)
-            return Image(header, stack.enter_context(closing(blocks)).read, order)
+    if dataset.chunks and size:
+        stored = math.prod(dataset.chunks) * dataset.id.get_num_chunks()
+        return chunked.image(header, dataset.__getitem__, dataset.chunks, stored)
+    if size * dataset.dtype.itemsize > memory.small_file_bytes():
         is_plain = dataset.id.get_type() == h5t.py_create(dataset.dtype)
         if is_plain and (offset := dataset.id.get_offset()) and dataset.id.get_storage_size():
-            stored = header.dtype.newbyteorder(dataset.dtype.byteorder)
-            return flat_image(file, header, Flat(offset, stored, order), settings)
+            dtype = header.dtype.newbyteorder(dataset.dtype.byteorder)
+            return flat_image(file, header, Flat(offset, dtype, order), settings)
     check_pixels(size, settings, "elements")
     return Image.held(header, lambda: np.asarray(dataset[()], header.dtype))
 

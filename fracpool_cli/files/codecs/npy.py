@@ -123,6 +123,8 @@ class NpyWriter:
         header = {"descr": descr, "fortran_order": fortran, "shape": self._shape}
         npy.write_array_header_1_0(file, header)
         self._start = file.tell()
+        self.count = 0
+        """How many values were written."""
 
     def __setitem__(self, box: Box, values: Array) -> None:
         shape, corner = self._shape, [part.start or 0 for part in box]
@@ -134,9 +136,11 @@ class NpyWriter:
             place = [*np.add(corner[: len(outer)], outer), *corner[len(outer) :]]
             self._file.seek(self._start + int(np.ravel_multi_index(place, shape)) * values.itemsize)
             self._file.write(np.ascontiguousarray(values[outer]).reshape(-1).view(np.uint8).data)
+        self._file.flush()
+        self.count += values.size
 
     def mapped(self) -> Array:
-        """What was written, as a read-only map."""
-        self._file.flush()
+        """A read-only map of the whole array, which also shows what is written later."""
+        self._file.truncate(self._start + math.prod(self._shape) * self._dtype.itemsize)
         order: Literal["C", "F"] = "F" if self._fortran else "C"
         return np.asarray(np.memmap(self._file, self._dtype, "r", self._start, self._shape, order))

@@ -6,7 +6,6 @@ import logging
 import math
 import os
 import shutil
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.codecs.geo.detection import sidecars
 from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.refusals import unsupported
+from fracpool_cli.files.staging import work_folder
 from fracpool_cli.settings import memory
 
 try:
@@ -62,7 +62,7 @@ def open_dataset(path: str, kind: str, stack: ExitStack) -> Any:
     """
     if kind not in _DRIVERS:
         raise unsupported(f"georeferenced {kind}", "convert it to GeoTIFF")
-    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    folder = stack.enter_context(work_folder())
     stem, suffix = os.path.splitext(path)
     beside = sidecars(path, kind)
     for source in beside:

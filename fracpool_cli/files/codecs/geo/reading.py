@@ -27,6 +27,7 @@ from fracpool_cli.files.codecs.shared.sampling_note import with_samplings
 from fracpool_cli.files.formats import NAMED
 from fracpool_cli.files.refusals import check_pixels, damaged, unsupported
 from fracpool_cli.image import Colour, Credits, Header, Image, Origin, axes_from
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
@@ -159,7 +160,7 @@ def _header(dataset: Any, path: str, kind: str, settings: ReadSettings) -> Heade
         colour,
         metadata=metadata,
         nan_is_missing=True,
-        is_labels=colour.palette is not None,
+        kind=AMOUNTS if colour.palette is None else CLASSES,
         negative_scale=is_negative if any(is_negative) else (),
         credits=Credits(
             tags.get("TIFFTAG_ARTIST") or tags.get("EXIF_Artist") or tags.get("Author", ""),

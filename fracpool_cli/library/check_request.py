@@ -173,10 +173,10 @@ class CheckRequest(GridRequest):
         found, layers, warnings = check_pooling(image, rules, grid, theirs, self.tolerance)
         view = None
         if self._pictures():
-            from fracpool_cli.operations.views import pool_view, source_of
+            from fracpool_cli.operations.views import pool_view
 
             pooled = pool_image(image, layers, rules, self.pool.reduction.has_winner)
-            view = pool_view(source_of(image, source.title), [pooled], self.pictures)
+            view = pool_view(image, source.title, [pooled], self.pictures)
         return CheckResult(found, theirs, layers, warnings, view)
 
     def _check_ranking(
@@ -187,10 +187,10 @@ class CheckRequest(GridRequest):
         instances = instances_of(image, selection.settings, alpha, selection.channels)
         found, view = check_ranking(instances, theirs, self.tolerance), None
         if self._pictures():
-            from fracpool_cli.operations.views import source_of, weldon_view
+            from fracpool_cli.operations.views import weldon_view
 
             ranked = rank_bags(instances, image.header, masks=True)
-            view = weldon_view(source_of(image, source.title), ranked, selection, self.pictures)
+            view = weldon_view(image, source.title, ranked, selection, self.pictures)
         return CheckResult(found, theirs, None, list(selection.warnings), view)
 
     def _pictures(self) -> list[Output]:

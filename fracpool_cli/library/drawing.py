@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +15,12 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.staging import save_file
 from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import image_of
 from fracpool_cli.library.grids import pooled_array
-from fracpool_cli.library.options import build, parse_keywords
+from fracpool_cli.library.options import build, parse_keywords, refuse
 from fracpool_cli.library.saving import write_picture
 from fracpool_cli.library.tensors import plain_array, split_masked
 from fracpool_cli.library.weldon import RankBy, array_instances, ranking_settings
@@ -32,6 +33,8 @@ from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 
 if TYPE_CHECKING:
     from fracpool_cli.render.views import PoolView, WeldonView
+
+Names = Iterable[str] | Mapping[int, str] | str | os.PathLike[str]
 
 _BAG_LAYOUTS = {1: "L", 2: "LC", 3: "NLC", 4: "NCHW", 5: "NCDHW"}
 _MAP_LAYOUTS = {**_BAG_LAYOUTS, 2: "HW", 3: "CHW"}
@@ -95,7 +98,7 @@ def draw(
     height and width to magnify, `value_range` the ends of the colour scale, and `name` the title.
     `bare` leaves out the title, legend and second panel.
     """
-    from fracpool_cli.operations.views import pool_view, source_of
+    from fracpool_cli.operations.views import pool_view
 
     look = _look(zoom, value_range, bare, show_channel)
     values, masked = _copied(x)
@@ -111,7 +114,7 @@ def draw(
     }
     copy = values if masked is None else np.ma.MaskedArray(values, masked)
     pooled = pooled_array(copy, () if grid is None else grid, layout, None, keywords)
-    view = pool_view(source_of(pooled.source, str(name)), [pooled], look)
+    view = pool_view(pooled.source, str(name), [pooled], look)
     return Picture(replace(view, results=(replace(view.results[0], facts=pooled.layers.facts),)))
 
 
@@ -123,8 +126,9 @@ def draw_weldon(
     alpha: float | None = None,
     coords: ArrayLike | None = None,
     top: int | None = None,
-    names: Sequence[str] | str | os.PathLike[str] | None = None,
+    names: Names | None = None,
     on: ArrayLike | str | os.PathLike[str] | None = None,
+    on_box: str | Sequence[int] | None = None,
     on_scale: float | None = None,
     rank_by: RankBy = None,
     pad_short: bool = False,
@@ -143,11 +147,13 @@ def draw_weldon(
     <Picture of slide>
 
     `coords` has each instance's x and y, for a tile map. Without `data_format`, one to five axes
-    are L, LC, NLC, NCHW and NCDHW. `on` is the photo that a map covers, as a file or an array; two
-    and three axes are then HW and CHW. `top` draws so many of the best channels, which `names`
-    names. The arguments from `zoom` on are `draw`'s.
+    are L, LC, NLC, NCHW and NCDHW. `on` is the photo that a map was made from, as a file or an
+    array; two and three axes are then HW and CHW. `on_box` is the part of it that the map covers:
+    "whole", or the top, left, bottom and right in pixels. `top` draws so many of the best channels,
+    which `names` names. The arguments from `zoom` on are `draw`'s.
     """
-    from fracpool_cli.operations.views import source_of, weldon_view, with_evidence
+    from fracpool_cli.operations.evidence import place_photo
+    from fracpool_cli.operations.views import weldon_view
 
     look = _look(zoom, value_range, bare, show_channel)
     settings, ranks = ranking_settings(
@@ -160,23 +166,29 @@ def draw_weldon(
             "nan_policy": nan_policy,
         }
     )
-    given = parse_keywords({"top": top, "on_scale": on_scale, "nodata": nodata}, OF_WELDON)
+    placing = {"on_box": on_box, "on_scale": on_scale}
+    given = parse_keywords({"top": top, "nodata": nodata, **placing}, OF_WELDON)
+    evidence = build(BagSettings, given)
+    if on is None:
+        refuse(given, placing, "places the evidence on a photo; add --on")
     values, masked = _copied(x)
     layouts = _MAP_LAYOUTS if on is not None and coords is None else _BAG_LAYOUTS
     layout = data_format or layouts.get(values.ndim, "NLC")
     image = image_of(values, masked, layout, given.get("nodata"))
     if names is not None:
-        image = replace(image, header=with_channel_names(image.header, _names(names)))
+        image = replace(image, header=with_channel_names(image.header, channel_names_from(names)))
     places = None
     if coords is not None:
         places = fitted_coords(plain_array("coords", coords).copy(), image.header, "coords")
+    photo, files = None, []
+    if on is not None:
+        picture, files = _opened_photo(on)
+        photo_name = os.path.basename(files[0]) if files else ""
+        photo = place_photo(picture, photo_name, image.header, places, evidence)
     ranked = rank_bags(array_instances(image, settings, ranks), image.header, masks=True)
     selection = Selection(tuple(range(ranked.channel_count)), settings, places)
-    view = weldon_view(source_of(image, str(name)), ranked, selection, look)
-    photo, files = (None, []) if on is None else _photo(on)
-    evidence = build(BagSettings, given)
-    photo_name = os.path.basename(files[0]) if files else ""
-    return Picture(with_evidence(view, image.header, photo, photo_name, evidence), files)
+    view = weldon_view(image, str(name), ranked, selection, look, photo=photo, top=evidence.top)
+    return Picture(view, files)
 
 
 def look_from(keywords: Mapping[str, Any], usual: PictureSettings) -> PictureSettings:
@@ -196,16 +208,26 @@ def _copied(x: Any) -> tuple[Array, Array | None]:
     return values.copy("K"), None if masked is None else masked.copy()
 
 
-def _names(given: Sequence[str] | str | os.PathLike[str]) -> tuple[str, ...]:
+def channel_names_from(given: Names) -> tuple[str, ...]:
+    """The channels' names in order, from a file, a list or a mapping of numbers to names."""
     from fracpool_cli.files.names import read_channel_names
 
     if isinstance(given, str | os.PathLike):
         return read_channel_names(os.fspath(given))
-    return tuple(map(str, given))
+    if isinstance(given, Mapping):
+        by_number = {str(number): name for number, name in given.items()}  # JSON's keys are text.
+        if by_number.keys() == set(map(str, range(len(given)))):
+            return tuple(str(by_number[str(number)]) for number in range(len(given)))
+    elif isinstance(given, Iterable) and not isinstance(given, set | frozenset | bytes):
+        return tuple(map(str, given))
+    raise UsageError(
+        f"names {reprlib.repr(given)} must be a file, a list, or a mapping from each channel's "
+        "number, counted from 0, to its name"
+    )
 
 
-def _photo(on: Any) -> tuple[Image, list[str]]:
-    """The photo, and its file if it has one."""
+def _opened_photo(on: Any) -> tuple[Image, list[str]]:
+    """Open `on`, which is a path or an array. Returns the photo, and its file if it has one."""
     from fracpool_cli.files.reading import open_image
     from fracpool_cli.operations.layouts import as_photo
     from fracpool_cli.settings.files import ReadSettings

@@ -222,11 +222,12 @@ class PoolResult(FileResult[PoolRequest]):
         return head
 
     def _view(self, variants: Sequence[_Pooled], look: PictureSettings) -> PoolView:
-        from fracpool_cli.operations.views import pool_view, source_of
+        from fracpool_cli.operations.views import pool_view
 
-        source = source_of(self._images[0], self._source.title, self._source.index_page)
+        title, index_page = self._source.title, self._source.index_page
         heads = [each.head for each in variants if each.head is not None]
-        view = pool_view(source, [each.pooled for each in variants], look, heads)
+        pooled = [each.pooled for each in variants]
+        view = pool_view(self._images[0], title, pooled, look, heads, index_page=index_page)
         return replace(view, heads_are_scaled=bool(heads) and variants[0].image.header.is_scaled)
 
     def _alone(self, variant: _Pooled) -> PoolResult:

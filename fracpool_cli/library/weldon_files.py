@@ -53,14 +53,18 @@ def weldon_file(path: Path, k: float, *, root: Path | None = None, **options: An
     if "weldon_k" in options:
         raise UsageError("k and weldon_k are one option; give only k")
     ranks = options.pop("rank_by") if is_array_of_ranks(options.get("rank_by")) else None
-    names = options.pop("names") if isinstance(options.get("names"), list | tuple) else None
+    names = (
+        None if isinstance(options.get("names"), str | os.PathLike) else options.pop("names", None)
+    )
     given = parse_keywords({**options, "weldon_k": k}, OF_WELDON)
     request = WeldonRequest.of(given, saving.write_settings(given))
     if ranks is not None:
         weldon = replace(request.weldon, rank_by="rank_by")
         request = replace(request, weldon=weldon, ranks=plain_array("rank_by", ranks))
     if names is not None:
-        request = replace(request, names=tuple(map(str, names)))
+        from fracpool_cli.library.drawing import channel_names_from
+
+        request = replace(request, names=channel_names_from(names))
     return run_on_file(request, input_file(path, root, request), request.run)
 
 
@@ -92,6 +96,13 @@ class WeldonResult(FileResult[WeldonRequest]):
             return work_files(Output(kind, "npy"))
 
         self._bags = [self._rank(bag, None if bags[1:] else spill) for bag in bags]
+        self._photo = None
+        if images[1:]:
+            from fracpool_cli.operations.evidence import place_photo
+
+            name = os.path.basename(source.partner or request.bags.on or "")
+            coords = self._bags[0].selection.coords
+            self._photo = place_photo(images[1], name, bags[0].header, coords, request.bags)
         self._by_part = dict(zip(name_parts(bags), self._bags, strict=True))
         self._ranked = join_bags(
             [bag.ranked for bag in self._bags],
@@ -220,15 +231,21 @@ class WeldonResult(FileResult[WeldonRequest]):
         ]
 
     def _view(self, bag: _Bag, look: PictureSettings) -> WeldonView:
-        from fracpool_cli.operations.views import source_of, weldon_view, with_evidence
+        from fracpool_cli.operations.views import weldon_view
 
-        title, photo = self._source.title, self._images[1] if self._images[1:] else None
+        title = self._source.title
         if bag.image.bag_name is not None:
             title += f"[{bag.image.bag_name}]"
-        source = source_of(bag.image, title, self._source.index_page)
-        view = weldon_view(source, bag.ranked, bag.selection, look)
-        photo_name = os.path.basename(self._source.partner or self._request.bags.on or "")
-        return with_evidence(view, bag.image.header, photo, photo_name, self._request.bags)
+        return weldon_view(
+            bag.image,
+            title,
+            bag.ranked,
+            bag.selection,
+            look,
+            photo=self._photo,
+            top=self._request.bags.top,
+            index_page=self._source.index_page,
+        )
 
     def _write_c_header(self, file: BinaryIO, name: str) -> None:
         from fracpool_cli.files.codecs.c_header import write_vector

@@ -72,6 +72,8 @@ class WeldonRequest(Request):
             raise UsageError("a score is a mean, so it has no mask; drop --score or --mask")
         if self.bags.on_scale is not None and self.bags.on is None:
             raise UsageError("--on-scale places tiles on a thumbnail; add --on")
+        if self.bags.on_box is not None and self.bags.on is None:
+            raise UsageError("--on-box places a map on a photo; add --on")
         kinds.check_pictures(look, mask_map=False)
         write.check_single_stream(write.mask or look.overlay or look.view)
 

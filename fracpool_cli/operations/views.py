@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 from fracpool_cli.checking.comparison import Comparison, differences_of
-from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.operations.channels import Selection, channel_names
 from fracpool_cli.operations.evidence import top_channels
@@ -15,6 +14,7 @@ from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.operations.pool import PooledImage, after_layers
 from fracpool_cli.operations.weldon import RankedBags
 from fracpool_cli.render.classes import with_classes
+from fracpool_cli.render.photos import Photo
 from fracpool_cli.render.results import result_of
 from fracpool_cli.render.views import (
     FrameAxis,
@@ -25,11 +25,10 @@ from fracpool_cli.render.views import (
     WeldonView,
     World,
 )
-from fracpool_cli.settings.bags import BagSettings
 from fracpool_cli.settings.pictures import PictureSettings
 
 
-def source_of(image: Image, title: str, index_page: str | None = None) -> Source:
+def _source_of(image: Image, title: str, index_page: str | None = None) -> Source:
     header, colour = image.header, image.header.colour
     channels = [axis for axis in header.axes if axis.role == "channel"]
     frames = [part for a in header.axes if a.role == "batch" for part in a.parts or [a]]
@@ -50,12 +49,17 @@ def source_of(image: Image, title: str, index_page: str | None = None) -> Source
 
 
 def pool_view(
-    source: Source,
+    image: Image,
+    title: str,
     variants: Sequence[PooledImage],
     look: PictureSettings,
     heads: Sequence[RankedBags] = (),
+    *,
+    labels: PooledImage | None = None,
+    index_page: str | None = None,
 ) -> PoolView:
     """`heads` are each variant's Weldon pooling, if there is any."""
+    source = _source_of(image, title, index_page)
     layout, settings, statistics = variants[0].rules
     if layout != source.layout:  # Its frames are one-hot classes.
         source = replace(source, layout=layout, frame_axes=(), is_image=False)
@@ -72,26 +76,22 @@ def pool_view(
 
 
 def weldon_view(
-    source: Source, ranked: RankedBags, selection: Selection, look: PictureSettings
+    image: Image,
+    title: str,
+    ranked: RankedBags,
+    selection: Selection,
+    look: PictureSettings,
+    *,
+    photo: Photo | None = None,
+    top: int | None = None,
+    index_page: str | None = None,
 ) -> WeldonView:
-    return WeldonView(source, _ranking(ranked), selection.channels, selection.coords, look)
-
-
-def with_evidence(
-    view: WeldonView, header: Header, photo: Image | None, photo_name: str, asked: BagSettings
-) -> WeldonView:
-    """The view on its photo, and with its best channels if those were asked for."""
-    if asked.on_scale is not None and (photo is None or view.coords is None):
-        raise FracpoolError("--on-scale places tiles on a thumbnail; it needs --on and coordinates")
-    scale = asked.on_scale or 1
-    if photo is not None:
-        view = replace(view, photo=source_of(photo, photo_name), photo_scale=scale)
-    if asked.top is None:
-        return view
-    top = top_channels(
-        view.ranking, asked.top, header, view.coords, photo.header if photo else None, scale
+    """The view of a Weldon pooling, on its photo and with its `top` best channels if given."""
+    source = _source_of(image, title, index_page)
+    view = WeldonView(
+        source, _ranking(ranked), selection.channels, selection.coords, look, photo=photo
     )
-    return replace(view, top=top)
+    return view if top is None else replace(view, top=top_channels(view, top))
 
 
 def with_comparison(view: PoolView | WeldonView, found: Comparison) -> PoolView | WeldonView:

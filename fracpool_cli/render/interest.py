@@ -86,14 +86,28 @@ def _asked_plane(planes: Planes, asked: int | str) -> Choice:
 
 
 def _channel_number(asked: int | str, names: list[str]) -> int:
+    """The channel that a number or a name means. Part of a name will do if only one has it."""
     if isinstance(asked, int) and 0 <= asked < len(names):
         return asked
-    if isinstance(asked, str) and asked and names.count(asked) == 1:
-        return names.index(asked)
-    if isinstance(asked, str) and asked and asked in names:
-        numbers = ", ".join(str(at) for at, name in enumerate(names) if name == asked)
-        raise FracpoolError(f"channels {numbers} are all named {asked!r}; show one by its number")
+    found = _matching(asked, names) if isinstance(asked, str) and asked else []
+    if len(found) == 1:
+        return found[0]
+    if found:
+        some = "; ".join(f"{at} is {names[at]}" for at in found[:_MOST_NAMED])
+        raise FracpoolError(
+            f"--show-channel {asked} fits {len(found)} channels ({some}); give one's number"
+        )
     advice = f"give a number from 0 to {len(names) - 1}"
     if named := [name for name in names if name]:
         advice += f", or a name such as {', '.join(named[:_MOST_NAMED])}"
     raise FracpoolError(f"there is no channel {asked!r} to show; {advice}")
+
+
+def _matching(asked: str, names: list[str]) -> list[int]:
+    """The names that fit best: as a whole, or as one of a list of synonyms, or by any part."""
+    wanted, folded = asked.casefold(), [name.casefold() for name in names]
+    return (
+        [at for at, name in enumerate(names) if name == asked]
+        or [at for at, name in enumerate(folded) if wanted in map(str.strip, name.split(","))]
+        or [at for at, name in enumerate(folded) if wanted in name]
+    )

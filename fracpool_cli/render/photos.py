@@ -2,58 +2,56 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.colours import ColourScale
 from fracpool_cli.render.planes import Choice, Planes, projected
 from fracpool_cli.render.previews import preview
 from fracpool_cli.render.tilemap import TileMap
-from fracpool_cli.render.views import Source, WeldonView
 
+Box = tuple[int, int, int, int]
+"""Top, left, bottom and right, half-open."""
 Extent = tuple[tuple[float, float], tuple[float, float]]
-"""The rows and the columns of a map that a photo covers. Their ends may lie within cells."""
+"""The rows and the columns of a map that a photo spans. They may end within or beyond its cells."""
 
 
-def photo_size(photo: Source) -> tuple[int, int]:
-    *_, height, width = Planes(photo).size
-    return height, width
+class Photo(NamedTuple):
+    """The image that a map was made from, or the thumbnail of the slide that tiles are from."""
 
+    planes: Planes
+    name: str
+    box: Box
+    """The pixels that a map covers."""
+    scale: float
+    """The slide's pixels for each of the thumbnail's. A tile's x and y are its top left corner."""
 
-def photo_pixels(photo: Source, height: int, width: int) -> Array:
-    """RGB, smoothly resized."""
-    choice = Choice(Planes(photo))
-    plane = projected(choice.volume(choice.planes.input))
-    scale = replace(ColourScale.fitted(plane, choice.is_picture, photo.palette), ramp="grey")
-    sampled = Image.fromarray(preview(plane, 2 * max(height, width), scale, None))
-    return np.asarray(sampled.resize((width, height), Image.Resampling.LANCZOS))
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.planes.size[-2], self.planes.size[-1]
 
+    def resized(self, height: int, width: int) -> Array:
+        """The photo in RGB, smoothly resized."""
+        choice = Choice(self.planes)
+        plane = projected(choice.volume(self.planes.input))
+        scale = ColourScale.fitted(plane, choice.is_picture, self.planes.source.palette)
+        sampled = preview(plane, 2 * max(height, width), replace(scale, ramp="grey"), None)
+        smooth = Image.fromarray(sampled).resize((width, height), Image.Resampling.LANCZOS)
+        return np.asarray(smooth)
 
-def photo_extent(view: WeldonView, tiles: TileMap | None) -> Extent:
-    """`tiles` is None for instances that are the cells of a map, which covers the whole photo."""
-    assert view.photo is not None
-    planes = Planes(view.source)
-    if tiles is None and not planes.flat:
-        return (0, planes.size[-2]), (0, planes.size[-1])
-    if tiles is None or view.coords is None:
-        raise FracpoolError(
-            "--on needs a map, or tiles with coordinates, and these instances have no place; "
-            "give --coords, or a --layout such as CHW"
-        )
-    height, width = (length * view.photo_scale for length in photo_size(view.photo))
-    coords = as_numbers(view.coords)
-    x, y = coords.max((0, 1), where=np.isfinite(coords), initial=0).tolist()
-    if y >= height or x >= width:
-        least = math.floor(view.photo_scale * max(y / height, x / width)) + 1
-        raise FracpoolError(
-            f"the tiles reach x {x:g} and y {y:g}, but at --on-scale {view.photo_scale:g} the "
-            f"image ends at x {width:g} and y {height:g}; give the slide's pixels for each of the "
-            f"image's, which is about {least} or more"
-        )
-    top, left = (-start / tiles.pitch for start in tiles.corner)
-    return (top, top + height / tiles.pitch), (left, left + width / tiles.pitch)
+    def extent(self, map_size: tuple[int, ...], tiles: TileMap | None) -> Extent:
+        """Where the photo's edges lie among the tiles, or else among the cells of a map."""
+
+        def along(axis: int) -> tuple[float, float]:
+            if tiles is not None:
+                start = -tiles.corner[axis] / tiles.pitch
+                return start, start + self.size[axis] * self.scale / tiles.pitch
+            first, last = self.box[axis::2]
+            cells, pixels = map_size[axis - 2], last - first
+            return -first * cells / pixels, (self.size[axis] - first) * cells / pixels
+
+        return along(0), along(1)

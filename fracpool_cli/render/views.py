@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import Missing
@@ -15,6 +15,9 @@ from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.pictures import PictureSettings
+
+if TYPE_CHECKING:
+    from fracpool_cli.render.photos import Photo
 
 Grids = tuple[Grid, ...]
 _DEFAULT_LOOK, _NO_STATISTICS = PictureSettings(), ImageStatistics()
@@ -144,10 +147,7 @@ class WeldonView:
     verdict: tuple[str, ...] = ()
     top: tuple[TopChannel, ...] = ()
     """The channels to draw, best first. Without any, the strongest is drawn."""
-    photo: Source | None = None
-    """The image that a map covers, or the thumbnail of the slide that the tiles are from."""
-    photo_scale: float = 1
-    """The slide's pixels for each of the thumbnail's. A tile's x and y are its top left corner."""
+    photo: Photo | None = None
 
     @property
     def noun(self) -> str:

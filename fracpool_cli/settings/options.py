@@ -100,6 +100,7 @@ EVIDENCE = (
     Option("top", values.INTEGER, "Rank the channels by score, and show the best N."),
     Option("on", values.FILE._replace(placeholder="IMAGE"),
            "Draw on this photo or slide thumbnail, or on each input's in this folder."),
+    Option("on_box", values.BOX, "The photo's pixels that the map covers: whole, or T,L,B,R."),
     Option("on_scale", values.REAL, "The slide's pixels for each of the thumbnail's."),
 )
 TABLE = (

@@ -148,6 +148,10 @@ def _parse_priority(text: str) -> str | tuple[int, ...]:
     return tuple(map(int, _parts(text, ",")))
 
 
+def _parse_box(text: str) -> str | tuple[int, ...]:
+    return "whole" if text.strip().lower() == "whole" else _parse_integers(text)
+
+
 def _parse_ratio(text: str) -> float:
     if root := re.fullmatch(r"(sqrt|cbrt)\(?([\d.]+)\)?", text):
         return (math.sqrt if root[1] == "sqrt" else math.cbrt)(float(root[2]))
@@ -232,6 +236,7 @@ CHANNELS = Kind("LIST", "channels like 2 or 5,27, or a range like 3:", _parse_ch
 COORDS = Kind("NAMES|RANGE", "a name, two like x,y, or a range like 1:3", _parse_coords, _coords)
 CHANNEL = Kind("C", f"a channel's number, a name or {LUMA}", _parse_channel, integer)
 ZOOM = Kind("Y,X,H,W", "a region Y,X,H,W like 100,200,24,32", _parse_integers, several(integer))
+BOX = Kind("BOX", "whole, or a box T,L,B,R like 0,100,400,500", _parse_box, several(integer))
 RANGE = Kind("LO,HI", "two numbers LO,HI like -3,3", _parse_reals, several(real))
 FORMATS = Kind("LIST", "a list like npy,png", _parse_names, _name_list)
 LAYOUT = Kind("LETTERS", "a layout like NCHW", lambda text: text.strip().upper())

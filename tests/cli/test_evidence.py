@@ -1,5 +1,6 @@
 """Which classes a map shows, where, and under which names."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ def maps(in_scratch_folder):
 
 def test_top_lists_the_best_channels_and_their_regions(fracpool):
     command = "weldon cam.npy -k 3 --score --top 2 --names names.txt"
-    [record] = fracpool(f"{command} --on photo.jpg --json").records
+    [record] = fracpool(f"{command} --on photo.jpg --on-box whole --json").records
     assert record["top"] == [
         {"channel": 3, "name": "fox", "score": 4, "boxes": [[20, 10, 40, 30], [60, 50, 80, 60]]},
         {"channel": 1, "name": "café au lait", "score": 1.5, "boxes": [[0, 0, 20, 30]]},
@@ -76,7 +77,9 @@ def test_a_folder_of_photos_pairs_by_path(fracpool, maps):
         np.save(f"maps/{slide}.npy", maps)
         Image.fromarray(noise((80, width, 3))).save(f"photos/{slide}.png")
     np.save("maps/lone.npy", maps)
-    records = fracpool("weldon maps -k 1 --top 1 --on photos --overlay --json", status=1).records
+    records = fracpool(
+        "weldon maps -k 1 --top 1 --on photos --on-box whole --overlay --json", status=1
+    ).records
     found = {Path(r["input"]).parent.name: r["error"] or r["top"][0]["boxes"] for r in records}
     assert (found["a"], found["b"]) == ([[20, 10, 40, 20]], [[20, 20, 40, 40]])
     assert "no photo" in found["maps"]
@@ -100,6 +103,91 @@ def test_tiles_apart_on_a_wide_slide_are_regions_apart():
 
 
 def test_draw_weldon_draws_what_the_command_does(fracpool, maps):
-    fracpool("weldon cam.npy -k 3 --top 2 --names names.txt --on photo.jpg --overlay -o y.npy")
-    fp.draw_weldon(maps, 3, top=2, names=NAMES, on="photo.jpg", name="cam.npy").save("z.png")
+    on = "--on photo.jpg --on-box 20,0,60,60"
+    fracpool(f"weldon cam.npy -k 3 --top 2 --names names.txt {on} --overlay -o y.npy")
+    options = {"top": 2, "names": NAMES, "on": "photo.jpg", "on_box": (20, 0, 60, 60)}
+    fp.draw_weldon(maps, 3, name="cam.npy", **options).save("z.png")
+    fp.weldon_file("cam.npy", 3, **options).draw().save("w.png")
+    assert Path("z.png").read_bytes() == Path("w.png").read_bytes()
     assert Path("z.png").read_bytes() == Path("y.overlay.png").read_bytes()
+
+
+def test_cells_that_touch_at_a_corner_share_a_box():
+    np.save("cam.npy", np.eye(4, 6)[None])
+    assert fp.weldon_file("cam.npy", 4, top=1, layout="CHW").top[0]["boxes"] == [[0, 0, 4, 4]]
+
+
+@pytest.mark.parametrize("outputs", ["", "--top 1", "--overlay"])
+def test_a_map_of_another_aspect_is_refused_with_the_centred_box(fracpool, maps, outputs):
+    error = fracpool(f"weldon cam.npy -k 3 --on photo.jpg {outputs} -o y.npy", status=1).err
+    assert "--on-box whole" in error and "--on-box 20,0,60,60" in error
+    assert not Path("y.npy").exists()
+    with pytest.raises(fp.FracpoolError, match="20,0,60,60"):
+        fp.draw_weldon(maps, 3, on="photo.jpg")
+
+
+@pytest.mark.parametrize("size", [(375, 500), (97, 1000), (1000, 127), (33, 64), (20, 500)])
+@pytest.mark.parametrize("rounded", [math.floor, math.ceil])
+def test_a_networks_rounding_needs_no_box(size, rounded):
+    cells = np.ones((1, *(max(1, rounded(length / 32)) for length in size)))
+    np.save("cam.npy", cells)
+    np.save("photo.npy", np.zeros(size, np.uint8))
+    assert fp.weldon_file("cam.npy", cells.size, top=1, on="photo.npy").top[0]["boxes"] == [
+        [0, 0, *size]
+    ]
+
+
+def test_boxes_are_placed_within_the_box_that_is_given(fracpool):
+    command = "weldon cam.npy -k 3 --top 1 --on photo.jpg --on-box 20,3,60,57 --json"
+    [record] = fracpool(command).records
+    assert record["top"][0]["boxes"] == [[30, 12, 40, 30], [50, 48, 60, 57]]
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ("cam.npy --on photo.jpg --on-box 0,0,60,80", 1),
+        ("cam.npy --on photo.jpg --on-box 40,0,40,60", 2),
+        ("cam.npy --on photo.jpg --on-box -1,0,40,60", 2),
+        ("cam.npy --on photo.jpg --on-box 0,0,60", 2),
+        ("cam.npy --on photo.jpg --on-box centre", 2),
+        ("cam.npy --layout CHW --on-box whole", 2),
+        ("slide.npz --on photo.jpg --on-box whole", 1),
+    ],
+)
+def test_a_box_that_cannot_work(fracpool, options, status):
+    np.savez("slide.npz", scores=[[1], [2], [3]], coords=[(0, 0), (0, 9), (9, 9)])
+    assert "--on-box" in fracpool(f"weldon -k 1 {options}", status=status).err
+
+
+@pytest.mark.parametrize("key", [int, str, np.int64])
+def test_names_may_be_a_mapping_from_numbers(maps, key):
+    names = {key(number): NAMES[number] for number in (4, 0, 3, 1, 2)}
+    assert fp.weldon_file("cam.npy", 3, top=1, layout="CHW", names=names).top[0]["name"] == "fox"
+    fp.draw_weldon(maps, 3, top=2, data_format="CHW", names=names).save("p.svg")
+    assert ">fox<" in Path("p.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [{0: "cat"}, dict(enumerate(NAMES, 1)), {n: at for at, n in enumerate(NAMES)}, set(NAMES), 5],
+)
+def test_names_that_are_not_one_for_each_channel_in_order(maps, names):
+    with pytest.raises(fp.FracpoolError, match="names"):
+        fp.draw_weldon(maps, 3, data_format="CHW", names=names)
+    with pytest.raises(fp.FracpoolError, match="names"):
+        fp.weldon_file("cam.npy", 3, layout="CHW", names=names)
+
+
+@pytest.mark.parametrize(
+    ("asked", "number"), [("tabby", 1), ("Tiger", 3), ("tiger cat", 2), ("egypt", 0), ("cat", None)]
+)
+def test_part_of_a_name_shows_the_only_channel_that_has_it(maps, asked, number):
+    names = ["Egyptian cat", "tabby, tabby cat", "tiger cat", "tiger, Panthera tigris", "owl"]
+    options = {"data_format": "CHW", "names": names, "show_channel": asked}
+    if number is None:
+        with pytest.raises(fp.FracpoolError, match=r"Egyptian cat.*tabby cat.*tiger cat"):
+            fp.draw_weldon(maps, 3, **options)
+    else:
+        fp.draw_weldon(maps, 3, **options).save("p.svg")
+        assert f"channel {number} of 5 ({names[number]})" in Path("p.svg").read_text("utf-8")

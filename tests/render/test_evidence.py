@@ -12,7 +12,7 @@ from tests.render.conftest import PAGE
 from tests.render.test_geometry import blobs, picture
 from tests.render.test_stills import SVG, count, texts
 
-ON = "weldon x.npy -k 2 --score --on photo.png --names names.txt"
+ON = "weldon x.npy -k 2 --score --on photo.png --on-box whole --names names.txt"
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +52,21 @@ def test_the_extremes_are_outlined_where_they_lie_on_the_photo(fracpool):
     assert np.ptp(colour(4, 4)) < 10
     # The two high cells are one region, so no line runs between them.
     assert tuple(colour(1, 4.5)) != style.ORANGE
+
+
+def test_a_map_of_a_crop_lies_in_its_box(fracpool, visit):
+    fracpool(f"{ON.replace('whole', '0,70,280,350')} --top 1 --overlay --bare --view -o y.npy")
+    pixels = picture("y.overlay.png")[..., :3]
+    assert pixels.shape[:2] == (800, 1200)
+    assert outline_of(pixels[:, 200:1000], style.ORANGE, (7, 7)) == [[1, 2], [4, 6]]
+    assert outline_of(pixels[:, 200:1000], style.SKY, (7, 7)) == [[5, 7], [0, 1]]
+    reddest = np.argwhere((pixels[..., 0] > 120) & (pixels[..., 1] < 50)).mean(0)
+    assert reddest == pytest.approx((171, 765), abs=25)
+    for outside in (pixels[:, :195], pixels[:, 1005:]):
+        assert np.ptp(outside) == 0 and outside.max() < pixels[500, 600].min()
+    reader = visit(PAGE)
+    (left, top), (right, bottom) = (position(reader.page, 0, at, at) for at in (0, 1))
+    assert (right - left) / (bottom - top) == pytest.approx(1)
 
 
 def test_the_best_channels_are_drawn_in_order_with_names_and_scores(fracpool):

@@ -17,7 +17,7 @@ from fracpool_cli.render.figures.outlines import Cell, outline_cells
 from fracpool_cli.render.figures.scales import colour_bar
 from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.interest import ranked_plane
-from fracpool_cli.render.photos import Extent, photo_extent, photo_pixels, photo_size
+from fracpool_cli.render.photos import Extent
 from fracpool_cli.render.planes import Choice, Patch, Planes, projected
 from fracpool_cli.render.previews import downsampled
 from fracpool_cli.render.rules import weldon_ranked_by
@@ -48,11 +48,14 @@ class EvidencePanels:
         self._extent: Extent = (0, rows), (0, across)
         shape = rows, across
         if view.photo is not None:
-            self._extent, shape = photo_extent(view, self._tiles), photo_size(view.photo)
+            self._extent, shape = view.photo.extent(self._planes.size, self._tiles), view.photo.size
         self.height, self.width = (max(round(side * n / max(shape)), 44) for n in shape)
+        self.covered = self._rect_of(0, 0)._replace(
+            **{k: getattr(self._rect_of(rows - 1, across - 1), k) for k in ("right", "bottom")}
+        )
         self.photo = None
         if view.photo is not None:
-            self.photo = photo_pixels(view.photo, self.height, self.width)
+            self.photo = view.photo.resized(self.height, self.width)
         scales = [score_scale(self._choice(at).bag(), view.look.value_range) for at in columns]
         self.scale = ColourScale.of_scores(min(s.low for s in scales), max(s.high for s in scales))
 
@@ -77,14 +80,17 @@ class EvidencePanels:
             colours[is_empty] = NO_TILE
             return colours
         special = ~np.isfinite(as_numbers(values.values)) | values.is_missing()
-        is_small = values.shape[0] < self.height and values.shape[1] < self.width
+        left, top, right, bottom = self.covered
+        is_small = values.shape[0] < bottom - top and values.shape[1] < right - left
         if self._tiles is None and is_small and not special.any():
             levels = self._smooth_levels(values)
             colours = self.scale.colours[levels]
-            opacity = self._opacity(levels)
+            opacity = np.where(is_empty, 0, self._opacity(levels))
         else:
             opacity = np.where(is_empty, 0, _TILE_OPACITY)
         grey = np.asarray(Image.fromarray(self.photo).convert("L"))[..., None] * 0.78 + 56
+        if self._tiles is None:  # What lies outside the map's box is dimmed.
+            grey[is_empty] *= 0.5
         mixed: Array = grey + (colours - grey) * opacity[..., None]
         return mixed.round().astype(np.uint8)
 
@@ -129,8 +135,10 @@ class EvidencePanels:
     def _smooth_levels(self, values: Patch) -> Array:
         """Levels on the colour scale, interpolated between the middles of the cells."""
         levels = Image.fromarray(self.scale.levels(as_numbers(values.values)[..., 0]))
-        smooth = np.asarray(levels.resize((self.width, self.height), Image.Resampling.BICUBIC))
-        return smooth.clip(*levels.getextrema())
+        left, top, right, bottom = self.covered
+        smooth = np.asarray(levels.resize((right - left, bottom - top), Image.Resampling.BICUBIC))
+        around = (top, self.height - bottom), (left, self.width - right)
+        return np.pad(smooth.clip(*levels.getextrema()), around, "edge")
 
     def _cell_of(self, index: int) -> Cell:
         if self._tiles is None:
@@ -150,7 +158,7 @@ class EvidencePanels:
 
     def _draw_boxes(self, scene: Scene, channel: TopChannel) -> None:
         assert self._view.photo is not None
-        height, width = photo_size(self._view.photo)
+        height, width = self._view.photo.size
         down, across = self.height / height, self.width / width
         for top, left, bottom, right in channel.boxes:
             box = Rect(*map(round, (left * across, top * down, right * across, bottom * down)))
@@ -213,6 +221,8 @@ def evidence_scene(view: WeldonView) -> Scene:
         swatch = Scene(32, 26)
         _dashed_box(swatch, Rect(0, 4, 30, 22))
         legend.append(page.row([swatch, page.line(f"box around touching high {noun}s")], 8))
+    if view.photo is not None and view.photo.box != (0, 0, *view.photo.size):
+        legend.append(page.line("The dimmed part lies outside the map.", colour=GREY))
     legend += special_keys(panels.scale)
     title = f"{shortened(view.source.name)}: {_subject(view, len(drawn))}"
     remarks = [_score_text(view, sides, noun), choice.sample_caption]

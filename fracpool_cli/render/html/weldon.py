@@ -31,7 +31,7 @@ from fracpool_cli.render.html.source import (
     usual_scale,
 )
 from fracpool_cli.render.interest import ranked_plane
-from fracpool_cli.render.photos import photo_extent, photo_pixels, photo_size
+from fracpool_cli.render.photos import Photo
 from fracpool_cli.render.planes import Choice, Patch, Planes, slices
 from fracpool_cli.render.previews import fitted_size
 from fracpool_cli.render.raster import data_uri
@@ -158,7 +158,7 @@ def _tile_maps(
         coords = as_numbers(by_bag[bag][instances.start : instances.stop])
         tiles = TileMap.of(coords, _MOST_ACROSS)
         if view.photo is not None:
-            height, width = (length * view.photo_scale for length in photo_size(view.photo))
+            height, width = (length * view.photo.scale for length in view.photo.size)
             if max(height, width) <= _MOST_ACROSS * tiles.pitch:
                 tiles = tiles.covering(height, width)
         maps.append((tiles, coords))
@@ -172,15 +172,16 @@ def _map_data(tiles: TileMap, coords: Array | None) -> Data:
     return data | {"corner": tiles.corner, "pitch": tiles.pitch, "coords": packed(coords.T)}
 
 
-def _photo_uri(photo: Source) -> str:
-    return data_uri(photo_pixels(photo, *fitted_size(photo_size(photo), _PHOTO_SIDE)), "jpeg")
+def _photo_uri(photo: Photo) -> str:
+    return data_uri(photo.resized(*fitted_size(photo.size, _PHOTO_SIDE)), "jpeg")
 
 
 def _photo_places(view: WeldonView, maps: Sequence[tuple[TileMap, Array | None]]) -> Data:
     """The cells that the photo covers on each map, and the shape that it gives a cell."""
     assert view.photo is not None
-    extents = [photo_extent(view, tiles) for tiles, _ in maps] or [photo_extent(view, None)]
-    pairs = zip(photo_size(view.photo), extents[0], strict=True)
+    size, photo = Planes(view.source).size, view.photo
+    extents = [photo.extent(size, tiles) for tiles, _ in maps] or [photo.extent(size, None)]
+    pairs = zip(view.photo.size, extents[0], strict=True)
     sides = [pixels / (stop - start) for pixels, (start, stop) in pairs]
     return {"extents": extents, "cellShape": [side / max(sides) for side in sides]}
 

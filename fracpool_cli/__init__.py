@@ -19,8 +19,8 @@ _MODULES = {
     "Comparison": "checking.comparison",
     "Grid": "engine.grid",
     "Picture": "library.drawing",
-    "PoolResult": "library.pool_files",
-    "WeldonResult": "library.weldon_files",
+    "PoolResult": "library.files",
+    "WeldonResult": "library.files",
     "check": "library.checking",
     "draw": "library.drawing",
     "draw_weldon": "library.drawing",
@@ -32,10 +32,10 @@ _MODULES = {
     "make_grid": "library.grids",
     "pool": "library.grids",
     "pool_backward": "library.gradients",
-    "pool_file": "library.pool_files",
+    "pool_file": "library.files",
     "unpool": "library.gradients",
     "weldon_backward": "library.gradients",
-    "weldon_file": "library.weldon_files",
+    "weldon_file": "library.files",
     "weldon_pool": "library.weldon",
     "weldon_score": "library.weldon",
 }
@@ -47,6 +47,10 @@ if TYPE_CHECKING:
     from fracpool_cli.library.drawing import Picture as Picture
     from fracpool_cli.library.drawing import draw as draw
     from fracpool_cli.library.drawing import draw_weldon as draw_weldon
+    from fracpool_cli.library.files import PoolResult as PoolResult
+    from fracpool_cli.library.files import WeldonResult as WeldonResult
+    from fracpool_cli.library.files import pool_file as pool_file
+    from fracpool_cli.library.files import weldon_file as weldon_file
     from fracpool_cli.library.fractional import fractional_max_pool1d as fractional_max_pool1d
     from fracpool_cli.library.fractional import fractional_max_pool2d as fractional_max_pool2d
     from fracpool_cli.library.fractional import fractional_max_pool3d as fractional_max_pool3d
@@ -55,14 +59,10 @@ if TYPE_CHECKING:
     from fracpool_cli.library.gradients import weldon_backward as weldon_backward
     from fracpool_cli.library.grids import make_grid as make_grid
     from fracpool_cli.library.grids import pool as pool
-    from fracpool_cli.library.pool_files import PoolResult as PoolResult
-    from fracpool_cli.library.pool_files import pool_file as pool_file
     from fracpool_cli.library.weldon import k_max_pool as k_max_pool
     from fracpool_cli.library.weldon import k_min_pool as k_min_pool
     from fracpool_cli.library.weldon import weldon_pool as weldon_pool
     from fracpool_cli.library.weldon import weldon_score as weldon_score
-    from fracpool_cli.library.weldon_files import WeldonResult as WeldonResult
-    from fracpool_cli.library.weldon_files import weldon_file as weldon_file
 else:
     __all__ = ["FracpoolError", *_MODULES]
 

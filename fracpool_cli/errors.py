@@ -1,5 +1,8 @@
 """The one exception family."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FracpoolError(ValueError):
     """An argument or an input that cannot work.
@@ -14,6 +17,15 @@ class UsageError(FracpoolError):
 
 class FatalError(FracpoolError):
     """A failure that every further input would meet too, such as a full disk. It ends the run."""
+
+
+@contextmanager
+def prefixed(prefix: str) -> Iterator[None]:
+    """Start the message of any of our errors with `prefix`, which says what it is about."""
+    try:
+        yield
+    except FracpoolError as error:
+        raise type(error)(f"{prefix}{error}") from error
 
 
 def describe(error: BaseException) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fracpool_cli.batch import executors
 from fracpool_cli.batch.cohort import Cohort
@@ -28,7 +28,7 @@ from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.protection import Readers, identity
 from fracpool_cli.files.staging import sweep
-from fracpool_cli.library.requests import Request
+from fracpool_cli.operations.operation import Operation
 from fracpool_cli.operations.report import Report
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
@@ -41,7 +41,9 @@ if TYPE_CHECKING:
 class Batch:
     """Making one finds the inputs and checks the outputs' names, and writes nothing."""
 
-    def __init__(self, request: Request, inputs: Sequence[str], settings: BatchSettings) -> None:
+    def __init__(
+        self, request: Operation[Any], inputs: Sequence[str], settings: BatchSettings
+    ) -> None:
         self._settings, write = settings, request.write
         inputs = with_listed(inputs, settings.files_from)
         if settings.resume and (write.folder is None or STDIO in inputs):
@@ -177,7 +179,7 @@ class Batch:
         yield from dispatch(self.request, pending, conditions, start)
 
 
-def _index_path(request: Request, inputs: Sequence[str]) -> str | None:
+def _index_path(request: Operation[Any], inputs: Sequence[str]) -> str | None:
     """Pages of several inputs or bags get an index, and a folder's index is kept up to date."""
     folder, read = request.write.folder, request.read
     if folder is None or request.command == "check":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from fracpool_cli.batch.record import Record
-from fracpool_cli.library.requests import display_name
+from fracpool_cli.operations.operation import display_name
 
 _FIXES = {
     "keys": "--key names one for all",

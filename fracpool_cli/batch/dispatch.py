@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
+from typing import Any
 
 from fracpool_cli.batch.execute import Conditions, Outcome, execute
 from fracpool_cli.batch.executors import Workers
 from fracpool_cli.batch.naming import Job
 from fracpool_cli.errors import FatalError, describe
-from fracpool_cli.library.requests import Request
+from fracpool_cli.operations.operation import Operation
 
 Chunk = list[Job]
 """Jobs that are sent to a worker together."""
@@ -24,7 +25,10 @@ _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone
 
 
 def dispatch(
-    request: Request, jobs: Sequence[Job], conditions: Conditions, start: Callable[[], Workers]
+    request: Operation[Any],
+    jobs: Sequence[Job],
+    conditions: Conditions,
+    start: Callable[[], Workers],
 ) -> Generator[list[Outcome], None, None]:
     """Outcomes as they come, and an empty list now and then while none does."""
     running = _Running(partial(execute, request, conditions=conditions), start)

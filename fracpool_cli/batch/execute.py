@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.staging import Staging, staged
-from fracpool_cli.image import Image
-from fracpool_cli.library.requests import Request, Result
+from fracpool_cli.operations.operation import Operation, Plan
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID_FILE, Output
 
@@ -48,7 +47,7 @@ class Outcome(NamedTuple):
     fatal: bool = False
 
 
-def execute(request: Request, jobs: Sequence[Job], conditions: Conditions) -> list[Outcome]:
+def execute(request: Operation[Any], jobs: Sequence[Job], conditions: Conditions) -> list[Outcome]:
     """The one function that every executor calls. It stops at a fatal failure."""
     outcomes, settings = [], request.settings
     options = state.options_hash(settings)
@@ -58,7 +57,7 @@ def execute(request: Request, jobs: Sequence[Job], conditions: Conditions) -> li
     with thread_limit(conditions.threads):
         for job in jobs:
             path = job.source.path
-            record = Record(request.command, path, settings=settings, details=request.details)
+            record = Record(request.command, path, settings=dict(settings), details=request.details)
             try:
                 rows = _attempt(request, job, conditions, options, record)
                 outcomes.append(Outcome(job.name, record, rows))
@@ -75,13 +74,13 @@ def execute(request: Request, jobs: Sequence[Job], conditions: Conditions) -> li
     return outcomes
 
 
-def planned_outputs(request: Request, job: Job) -> list[str]:
+def planned_outputs(request: Operation[Any], job: Job) -> list[str]:
     """The paths that a job would write, which are none if it cannot work."""
     return execute(request, [job], Conditions(dry_run=True))[0].record.outputs
 
 
 def _attempt(
-    request: Request, job: Job, conditions: Conditions, options: str, record: Record
+    request: Operation[Any], job: Job, conditions: Conditions, options: str, record: Record
 ) -> Rows | None:
     """Returns the job's part of a table."""
     if job.refusal:
@@ -93,17 +92,15 @@ def _attempt(
         images = request.open(source, stack)
         if not conditions.dry_run:
             record.describe(images[0].header)
-        paths = {
-            each: output_path(write, job.name, each) for each in request.outputs(source, images)
-        }
+        plan = request.plan(source, images)
+        paths = {each: output_path(write, job.name, each) for each in plan.outputs}
         record.outputs = list(paths.values())
         if conditions.dry_run:
             record.status, record.dry_run = "skipped", True
             return None
         staging = stack.enter_context(staged(Readers.of(inputs)))
-        result = _run_and_write(request, job._replace(source=source), images, paths, staging)
-        record.conclude(result, paths)
-        rows = result.table_rows() if write.table or conditions.shows_rows else None
+        _run_and_write(request, job.name, plan, paths, staging, record)
+        rows, record.rows = record.rows if write.table or conditions.shows_rows else None, None
         if rows is not None and (kept := rows_path(write, job.name)):
             rows.save(staging.open(source.located(kept)))
         if write.folder is not None and conditions.journal is not None:
@@ -116,22 +113,28 @@ def _attempt(
 
 
 def _run_and_write(
-    request: Request, job: Job, images: list[Image], paths: Mapping[Output, str], staging: Staging
-) -> Result:
-    located = job.source.located
-    unwritten = {output.ending: output for output in paths}
+    request: Operation[Any],
+    name: str,
+    plan: Plan,
+    paths: Mapping[Output, str],
+    staging: Staging,
+    record: Record,
+) -> None:
+    located, unwritten = plan.source.located, dict(paths)
 
-    def work_file(output: Output) -> BinaryIO:
+    def work_file(part: str, kind: str) -> BinaryIO:
         """A large array that is an output is built right where it will be."""
-        if (planned := unwritten.pop(output.ending, None)) is not None:
-            return staging.open(located(paths[planned]))
+        for output in unwritten:
+            if (output.part, output.kind, output.extension) == (part, kind, "npy"):
+                return staging.open(located(unwritten.pop(output)))
         return staging.spool(located(next(iter(paths.values()), STDIO)))
 
-    result = request.run(job.source, images, work_file)
-    name = os.path.basename(output_stem(request.write, job.name))
-    for output in unwritten.values():
-        result.write_output(output, staging.open(located(paths[output])), name)
-    return result
+    result = request.run(plan, work_file, record)
+    stem = os.path.basename(output_stem(request.write, name))
+    for output, path in unwritten.items():
+        if output.applies_to(result):
+            output.write(result, staging.open(located(path)), stem)
+    record.conclude({output: path for output, path in paths.items() if output.applies_to(result)})
 
 
 def _state(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from fracpool_cli.batch.execute import planned_outputs
 from fracpool_cli.batch.history import History
@@ -22,7 +23,7 @@ from fracpool_cli.files.protection import (
     is_read_only,
     replaced_input,
 )
-from fracpool_cli.library.requests import Request, display_name
+from fracpool_cli.operations.operation import Operation, display_name
 from fracpool_cli.settings.files import STDIO, WriteSettings, suffix_of
 from fracpool_cli.settings.pictures import INDEX
 
@@ -31,7 +32,7 @@ _PAGE_MARKS = (b"default-src 'none'; img-src data:;", b'<script id="card" type="
 
 
 def guard(
-    request: Request,
+    request: Operation[Any],
     jobs: Sequence[Job],
     existing: Mapping[str, list[str]],
     inputs: Collection[Identity | None],
@@ -94,7 +95,7 @@ def _check_fixed_names(
     return dict.fromkeys(foreign, "was not written by fracpool")
 
 
-def _planned(request: Request, job: Job, at_risk: list[str]) -> list[str]:
+def _planned(request: Operation[Any], job: Job, at_risk: list[str]) -> list[str]:
     """A pipe cannot be read twice, so whatever its outputs might be called counts."""
     path = job.source.path
     is_pipe = path == STDIO or (os.path.exists(path) and not os.path.isfile(path))
@@ -133,7 +134,7 @@ def _is_empty_or_corrupt(path: str, stamp: list[int] | None) -> bool:
     return False
 
 
-def _check_apart(request: Request, jobs: Sequence[Job]) -> None:
+def _check_apart(request: Operation[Any], jobs: Sequence[Job]) -> None:
     """Under `--name`, the result of `a.mask` is named like the mask of `a`."""
     by_name = {job.name: job for job in jobs}
     for job in jobs:

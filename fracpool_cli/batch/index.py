@@ -10,7 +10,7 @@ from fracpool_cli.batch.history import History
 from fracpool_cli.batch.record import Record
 from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.staging import staged
-from fracpool_cli.library.requests import display_name
+from fracpool_cli.operations.operation import display_name
 from fracpool_cli.render.html.cards import read_card
 from fracpool_cli.render.html.index import Entry, index_page
 from fracpool_cli.settings.outputs import PAGE

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from fracpool_cli.batch.finding import Found
 from fracpool_cli.errors import UsageError
-from fracpool_cli.library.requests import InputFile
-from fracpool_cli.library.saving import path_beside
+from fracpool_cli.operations.operation import InputFile
+from fracpool_cli.operations.outputs import path_beside
 from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
 from fracpool_cli.settings.outputs import GRID_FILE, Output
 from fracpool_cli.settings.pictures import INDEX

@@ -9,7 +9,7 @@ from functools import cache
 from fracpool_cli.batch.finding import Found
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.protection import identity
-from fracpool_cli.library.partners import PartnerSearch, files_by_stem
+from fracpool_cli.operations.pairs import PartnerSearch, files_by_stem
 from fracpool_cli.settings.files import STDIO
 
 

@@ -13,7 +13,6 @@ from fracpool_cli import __version__
 from fracpool_cli.batch.state import State, is_path
 from fracpool_cli.engine.arrays.dtypes import dtype_name
 from fracpool_cli.image import Header
-from fracpool_cli.library.requests import Result
 from fracpool_cli.operations.report import Report
 from fracpool_cli.settings.outputs import Output
 
@@ -45,7 +44,6 @@ class Record(Report):
     status: Literal["ok", "failed", "skipped"] = "ok"
     error: str | None = None
     outputs: list[str] = field(default_factory=list)
-    output_shape: list[int] | None = None
     facts: Facts | None = None
     dry_run: bool = False
     state: State | None = None
@@ -56,9 +54,8 @@ class Record(Report):
         self.facts = Facts(header.layout, dtype, shape, origin.format, origin.key, conversions)
         self.warnings += origin.warnings
 
-    def conclude(self, result: Result, paths: Mapping[Output, str]) -> None:
-        self.include(result.report)
-        self.output_shape = None if result.shape is None else list(result.shape)
+    def conclude(self, paths: Mapping[Output, str]) -> None:
+        self.outputs = list(paths.values())
         if isinstance(variants := self.details.get("variants"), list):
             self.details["variants"] = [
                 {**fields, "outputs": [p for each, p in paths.items() if each.part == f"v{number}"]}

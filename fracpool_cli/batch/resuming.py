@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from fracpool_cli.batch.execute import Outcome
 from fracpool_cli.batch.history import History
 from fracpool_cli.batch.naming import Job, rows_path
 from fracpool_cli.batch.state import input_stamp, output_stamp
-from fracpool_cli.library.requests import Request
+from fracpool_cli.operations.operation import Operation
 
 
-def done_before(request: Request, options: str, job: Job, history: History) -> Outcome | None:
+def done_before(
+    request: Operation[Any], options: str, job: Job, history: History
+) -> Outcome | None:
     """None unless the job's inputs, `options` and outputs are as its latest record has them."""
     record, write = history.latest(job.name), request.write
     if record is None or record.state is None or job.refusal or write.save_grid:

@@ -13,9 +13,9 @@ from fracpool_cli.batch.history import History
 from fracpool_cli.batch.record import Record
 from fracpool_cli.batch.state import Stamp
 from fracpool_cli.files.formats import EXTENSIONS
-from fracpool_cli.library.options import field_names
 from fracpool_cli.operations.report import Report
 from fracpool_cli.settings import outputs as kinds
+from fracpool_cli.settings.building import field_names
 from fracpool_cli.settings.files import WriteSettings, split_suffix
 from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
 from fracpool_cli.settings.pairs import PairSettings

@@ -54,8 +54,8 @@ def check(source: str, theirs: str, their_mask: str | None, **given: Any) -> int
     """
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.cli.output import names_a_file
-    from fracpool_cli.library.check_request import CheckRequest
-    from fracpool_cli.library.saving import write_settings
+    from fracpool_cli.operations.check import CheckOperation
+    from fracpool_cli.operations.outputs import write_settings
 
     write, output = write_settings(given), given["output"]
     if not (given["overlay"] or given["view"]):
@@ -65,4 +65,4 @@ def check(source: str, theirs: str, their_mask: str | None, **given: Any) -> int
         write = replace(write, file=output)
     else:
         write = replace(write, folder=output or DEFAULT_FOLDER)
-    return launch(CheckRequest.of(given, write, source, theirs, their_mask), [source], given)
+    return launch(CheckOperation.of(given, write, source, theirs, their_mask), [source], given)

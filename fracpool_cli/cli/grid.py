@@ -36,7 +36,7 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
       fracpool grid 480x640 -s 224 --seed 7 --save-grid grid.json
     """
     from fracpool_cli.files.gridfile import grid_json
-    from fracpool_cli.library.plain_grids import grids_to_show, save_grids
+    from fracpool_cli.operations.grid_command import grids_to_show, save_grids
     from fracpool_cli.operations.grid_report import grid_facts, grid_notes, grid_warnings
 
     grids, quiet = grids_to_show(size, given), given["quiet"]
@@ -50,11 +50,12 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
     elif not quiet:
         for layers in grids:
             say(", ".join(grid_facts(layers)))
+    is_chosen = given["seed"] is not None or given["random_u"] is not None
     for layers in grids:
         scheme = f"{layers.facts[0]}: " if len(grids) > 1 else ""
         for warning in grid_warnings(layers):
             say(f"warning: {scheme}{warning}", "yellow")
-        for note in [] if quiet else grid_notes(layers):
+        for note in [] if quiet or not is_chosen else grid_notes(layers):
             say(f"note: {scheme}{note}", "dim")
     for path in [] if quiet else written:
         say(f"  wrote {path}", "green")

@@ -24,7 +24,7 @@ def info(inputs: tuple[str, ...], **given: Any) -> int:
       fracpool info slides --key attention_scores --json
     """
     from fracpool_cli.cli.launch import launch
-    from fracpool_cli.library.info_request import InfoRequest
-    from fracpool_cli.library.options import build
+    from fracpool_cli.operations.info import InfoOperation
+    from fracpool_cli.settings.building import build
 
-    return launch(InfoRequest(read=build(ReadSettings, given)), inputs, given)
+    return launch(InfoOperation(read=build(ReadSettings, given)), inputs, given)

@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from typing import Any
 
 from fracpool_cli.batch.batch import Batch
 from fracpool_cli.cli.progress import progress
@@ -13,12 +14,12 @@ from fracpool_cli.cli.report import Summary
 from fracpool_cli.cli.statuses import DIFFERENT, DONE, FAILED
 from fracpool_cli.cli.terminal import say
 from fracpool_cli.errors import FatalError
-from fracpool_cli.library.options import Given, build
-from fracpool_cli.library.requests import Request
+from fracpool_cli.operations.operation import Operation
 from fracpool_cli.settings.batch import BatchSettings
+from fracpool_cli.settings.building import Given, build
 
 
-def launch(request: Request, inputs: Sequence[str], given: Given) -> int:
+def launch(request: Operation[Any], inputs: Sequence[str], given: Given) -> int:
     """Returns the exit status."""
     if not gc.isenabled():
         gc.freeze()

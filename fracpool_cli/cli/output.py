@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES
-from fracpool_cli.library.options import Given
-from fracpool_cli.library.saving import to_one_file, write_settings
+from fracpool_cli.operations.outputs import to_one_file, write_settings
+from fracpool_cli.settings.building import Given
 from fracpool_cli.settings.files import DEFAULT_FOLDER, STDIO, WriteSettings, suffix_of
 
 _DATA_SUFFIXES = (

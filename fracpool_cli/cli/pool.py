@@ -49,9 +49,9 @@ def pool(inputs: tuple[str, ...], short_k: str | None, **given: Any) -> int:
         start_decoding(inputs[0])
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.cli.output import output_settings
-    from fracpool_cli.library.pool_request import PoolRequest
+    from fracpool_cli.operations.pool import PoolOperation
 
-    return launch(PoolRequest.of(given, output_settings(given)), inputs, given)
+    return launch(PoolOperation.of(given, output_settings(given)), inputs, given)
 
 
 def _is_one_jpeg_to_pool_now(inputs: tuple[str, ...], given: dict[str, Any]) -> bool:

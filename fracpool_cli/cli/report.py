@@ -14,7 +14,8 @@ from fracpool_cli.batch.record import Record
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
-from fracpool_cli.library.requests import display_name
+from fracpool_cli.operations.operation import display_name
+from fracpool_cli.operations.report import bag_messages
 from fracpool_cli.settings.files import STDIO
 
 _MOST_LISTED = 20
@@ -33,7 +34,7 @@ class Summary:
         self._counts: Counter[str] = Counter()
         self._layouts: Counter[str] = Counter()
         self._conversions: Counter[str] = Counter()
-        self.differing = 0
+        self.differing = self._failed_bags = 0
         self._failures: list[str] = []
         self._messages: dict[tuple[str, str], tuple[str, str, int]] = {}
 
@@ -43,7 +44,7 @@ class Summary:
 
     @property
     def failed(self) -> int:
-        return self._counts["failed"]
+        return self._counts["failed"] + self._failed_bags
 
     def add(self, record: Record, rows: Rows | None) -> None:
         status, name = "planned" if record.dry_run else record.status, display_name(record.input)
@@ -80,6 +81,11 @@ class Summary:
         elif status == "ok" and "top" in record.details and not self._quiet:
             for line in record.lines:
                 say(f"{name}: {line}")
+        bag_warnings, bag_failures = bag_messages(record)
+        for bag, message in bag_warnings:
+            self._count_message("warning", f"{name}[{bag}]", message)
+        self._failures += [f"{name}[{bag}]: {cause}" for bag, cause in bag_failures]
+        self._failed_bags += len(bag_failures)
         for message in record.warnings:
             self._count_message("warning", name, message)
         for message in [] if self._quiet else record.notes:
@@ -102,7 +108,7 @@ class Summary:
 
     def list_problems(self) -> None:
         for (kind, _), (name, message, count) in self._messages.items():
-            who = name if count == 1 else f"{count} files, such as {name}"
+            who = name if count == 1 else f"{count} inputs, such as {name}"
             say(f"{kind}: {who}: {message}", "yellow" if kind == "warning" else "dim")
         for line in self._failures:
             say(f"error: {line}", "red")

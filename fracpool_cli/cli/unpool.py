@@ -48,14 +48,14 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
         raise UsageError("give the size of the input that was pooled with -s, and a file with -o")
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.cli.output import output_settings
-    from fracpool_cli.library.options import build
-    from fracpool_cli.library.unpool_request import UnpoolRequest
+    from fracpool_cli.operations.unpool import UnpoolOperation
+    from fracpool_cli.settings.building import build
 
-    request = UnpoolRequest(
+    operation = UnpoolOperation(
         read=build(ReadSettings, given),
         write=output_settings(given),
-        mask=mask_file,
+        shared_inputs=(mask_file,),
         output_size=given["output_size"],
         sum=bool(given["sum"]),
     )
-    return launch(request, [pooled], given)
+    return launch(operation, [pooled], given)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
 from typing import Any
 
 from fracpool_cli.cli.command import FOLDERS, INPUTS, NAME, OUTPUT, OVERWRITE, command
@@ -37,6 +39,11 @@ def weldon(inputs: tuple[str, ...], **given: Any) -> int:
         raise UsageError("-k is missing; give a count, or between 0 and 1 a share of the instances")
     from fracpool_cli.cli.launch import launch
     from fracpool_cli.cli.output import output_settings
-    from fracpool_cli.library.weldon_request import WeldonRequest
+    from fracpool_cli.operations.outputs import write_settings
+    from fracpool_cli.operations.weldon import WeldonOperation, is_picture_name
 
-    return launch(WeldonRequest.of(given, output_settings(given)), inputs, given)
+    if is_picture_name(given["output"]) and not os.path.isdir(given["output"]):
+        write = replace(write_settings(given), file=given["output"])
+    else:
+        write = output_settings(given)
+    return launch(WeldonOperation.of(given, write), inputs, given)

@@ -12,14 +12,19 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.checking.comparison import Comparison
 from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.library.arrays import array_image
-from fracpool_cli.library.check_request import CheckRequest
-from fracpool_cli.library.one_file import Path, input_file
-from fracpool_cli.library.options import parse_keywords, refuse, warn
-from fracpool_cli.library.requests import InputFile
-from fracpool_cli.library.saving import write_settings
-from fracpool_cli.library.tensors import plain_array
-from fracpool_cli.library.weldon import ranking_settings
+from fracpool_cli.files.gridfile import grid_json
+from fracpool_cli.files.staging import save_file
+from fracpool_cli.image import Axis, Header, Image, Origin
+from fracpool_cli.library.arrays import array_image, image_of
+from fracpool_cli.library.files import Path, input_file
+from fracpool_cli.library.options import parse_keywords, warn
+from fracpool_cli.library.tensors import plain_array, split_masked
+from fracpool_cli.library.weldon import ragged_bags, ranking_settings
+from fracpool_cli.operations.check import CheckOperation
+from fracpool_cli.operations.operation import InputFile
+from fracpool_cli.operations.outputs import write_settings
+from fracpool_cli.operations.report import Report
+from fracpool_cli.settings.building import refuse
 from fracpool_cli.settings.options import OF_CHECK, PICTURES, READING
 
 _FOR_FILES = [
@@ -60,27 +65,59 @@ def check(
         given["score"] = True
         if 0 in (given["k"], given.get("k_low")):
             del given["alpha"]
-    is_file = isinstance(x, str | os.PathLike)
-    if not is_file:
+    if not isinstance(x, str | os.PathLike):
         refuse(given, _FOR_FILES, "is for reading a file, but x is an array")
         given.setdefault("layout", "NCHW" if given.get("k") is None else "NLC")
         given["labels"] = given.get("labels") or given.get("priority") is not None or None
-    request = CheckRequest.of(given, write_settings(given), x, theirs, their_mask, grid)
+    path = os.fspath(x) if isinstance(x, str | os.PathLike) else None
+    if their_mask is not None and not isinstance(their_mask, str | os.PathLike):
+        their_mask = plain_array("their_mask", their_mask, masked_as=-1)
+    mask = None if their_mask is None else _path_or_image("their mask", their_mask)
+    write, report = write_settings(given), Report()
+    operation = CheckOperation.of(
+        given, write, path, _path_or_image("their result", theirs), mask, grid
+    )
     with ExitStack() as stack:
-        if isinstance(x, str | os.PathLike):
-            source = input_file(x, root, request)
-            images = request.open(source, stack)
+        if path is None:
+            source, inputs = InputFile("x", "x"), list(operation.shared_inputs)
+            image = _input_image(x, ranks, operation)
+            images = [image, *operation.open_theirs(source, image.header, stack)]
         else:
-            source, read = InputFile("x", "x"), request.read
-            image = array_image("x", x, given["layout"], read.nodata, read.labels)
-            images = [image, *request.open_theirs(source, image.header, stack)]
-        if ranks is not None:
-            images[0] = replace(images[0], ranks=plain_array("rank_by", ranks))
-        result = request.run(source, images, None)
-    if request.write.save_grid:
-        result.save_grid(
-            request.write.save_grid,
-            request.files_read(source) if is_file else request.shared_inputs,
+            source = input_file(path, root, operation)
+            images, inputs = operation.open(source, stack), operation.files_read(source)
+            images[0] = _with_ranks(images[0], ranks)
+        checked = operation.run(operation.plan(source, images), None, report)
+    if write.save_grid:
+        save_file(write.save_grid, grid_json(checked.layers), inputs)
+    warn(report.warnings)
+    return checked.comparison
+
+
+def _input_image(x: Any, ranks: Any, operation: CheckOperation) -> Image:
+    """An array as an image. Bags of different lengths become its companions."""
+    read = operation.read
+    assert read.layout is not None
+    bags = ragged_bags(x, read.layout, ranks) if operation.weldon else None
+    if bags is None:
+        return _with_ranks(array_image("x", x, read.layout, read.nodata, read.labels), ranks)
+    images = [
+        replace(
+            _with_ranks(image_of(values, masked, read.layout[1:], read.nodata), own),
+            bag_name=str(number),
         )
-    warn(result.report.warnings)
-    return result.comparison
+        for number, (values, masked, own) in enumerate(bags)
+    ]
+    return replace(images[0], companions=tuple(images))
+
+
+def _with_ranks(image: Image, ranks: Any) -> Image:
+    return image if ranks is None else replace(image, ranks=plain_array("rank_by", ranks))
+
+
+def _path_or_image(name: str, given: Any) -> str | Image:
+    """A path as text, or an array as an image whose axes have no names."""
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    values, masked = split_masked(name, given)
+    header = Header(tuple(map(Axis, values.shape)), values.dtype, Origin("array"))
+    return Image(header, values.__getitem__, invalid=None if masked is None else masked.__getitem__)

@@ -20,15 +20,15 @@ from fracpool_cli.files.staging import save_file
 from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import image_of
 from fracpool_cli.library.grids import pooled_array
-from fracpool_cli.library.options import build, parse_keywords, refuse
-from fracpool_cli.library.saving import write_picture
+from fracpool_cli.library.options import parse_keywords
 from fracpool_cli.library.tensors import plain_array, split_masked
 from fracpool_cli.library.weldon import RankBy, array_instances, ranking_settings
+from fracpool_cli.operations.bags import rank_bags
 from fracpool_cli.operations.channels import Selection, fitted_coords, with_channel_names
-from fracpool_cli.operations.weldon import rank_bags
+from fracpool_cli.operations.outputs import write_picture
 from fracpool_cli.settings.bags import BagSettings
+from fracpool_cli.settings.building import build, refuse
 from fracpool_cli.settings.options import LOOK, OF_WELDON, by_keyword
-from fracpool_cli.settings.outputs import OVERLAY, Output
 from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Picture:
 
     def _drawn(self, form: str) -> bytes:
         file = io.BytesIO()
-        write_picture(file, Output(OVERLAY, form), self._view)
+        write_picture(file, form, self._view)
         return file.getvalue()
 
     def __repr__(self) -> str:
@@ -115,7 +115,9 @@ def draw(
     copy = values if masked is None else np.ma.MaskedArray(values, masked)
     pooled = pooled_array(copy, () if grid is None else grid, layout, None, keywords)
     view = pool_view(pooled.source, str(name), [pooled], look)
-    return Picture(replace(view, results=(replace(view.results[0], facts=pooled.layers.facts),)))
+    return Picture(
+        replace(view, results=(replace(view.results[0], facts=pooled.pooler.layers.facts),))
+    )
 
 
 def draw_weldon(
@@ -180,7 +182,7 @@ def draw_weldon(
     places = None
     if coords is not None:
         places = fitted_coords(plain_array("coords", coords).copy(), image.header, "coords")
-    photo, files = None, []
+    photo, files = None, list[str]()
     if on is not None:
         picture, files = _opened_photo(on)
         photo_name = os.path.basename(files[0]) if files else ""

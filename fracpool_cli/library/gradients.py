@@ -64,7 +64,7 @@ def pool_backward(
     """
     image = image_of(plain_array("grad", grad, masked_as=0), None, data_format)
     indices, size = plain_array("mask", mask, masked_as=-1), _size("input_size", input_size, image)
-    return unpool_image(image, indices, size, add=True).values
+    return unpool_image(image, indices, size, add=True)[0]
 
 
 def weldon_backward(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.layers import Layers, make_layers, plane_layers
 from fracpool_cli.engine.grids.planes import Layer
@@ -18,28 +19,18 @@ from fracpool_cli.engine.grids.seeds import draw_plane_u
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import array_image, like_input
-from fracpool_cli.library.options import (
-    Kernel,
-    Ratio,
-    Reals,
-    Seed,
-    Size,
-    grid_of,
-    parse_keywords,
-    pool_settings,
-    warn,
-)
+from fracpool_cli.library.options import Kernel, Ratio, Reals, Seed, Size, parse_keywords, warn
 from fracpool_cli.library.small_calls import pool_if_small
 from fracpool_cli.library.tensors import is_dask_array
-from fracpool_cli.operations.grids import layers_for
-from fracpool_cli.operations.pool import PooledImage, pool_image
-from fracpool_cli.operations.rules import Rules, rules_for
+from fracpool_cli.operations.fractional import PooledImage, make_pooler, pool_image
+from fracpool_cli.operations.grids import grid_of, layers_for
+from fracpool_cli.settings.building import pool_settings
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.options import OF_GRID, OF_POOL
 from fracpool_cli.settings.values import SHAPE
 
-ARRAY_READING = ReadSettings(layout="NCHW")
+_ARRAY_READING = ReadSettings(layout="NCHW")
 """An array's layout is always given."""
 OwnImage = TypeVar("OwnImage", bound=Image)
 
@@ -213,7 +204,7 @@ def pool_array(
         from fracpool_cli.library.lazy.chunks import dask_image
         from fracpool_cli.library.lazy.pool import pool_lazily
 
-        return pool_lazily(*_planned(dask_image, x, grid, layout, keywords), masks)
+        return pool_lazily(*_planned(dask_image, x, grid, layout, masks, keywords))
     values, mask, empty = pooled_array(x, grid, layout, masks, keywords).arrays
     values = like_input(values, empty, x)
     return values if mask is None else (values, mask)
@@ -222,24 +213,28 @@ def pool_array(
 def pooled_array(
     x: Any, grid: Any, layout: str, masks: bool | None, keywords: Mapping[str, Any]
 ) -> PooledImage:
-    """`masks` of None asks for a mask if the reduction has one."""
-    image, layers, rules = _planned(array_image, x, grid, layout, keywords)
-    if masks is None:
-        masks = rules.settings.reduction.has_winner
-    pooled = pool_image(image, layers, rules, masks)
+    """Pool an array as an image of one strip. `masks` of None makes a mask if there can be one."""
+    pooled = pool_image(*_planned(array_image, x, grid, layout, masks, keywords))
     warn(pooled.warnings)
     return pooled
 
 
 def _planned(
-    as_image: Callable[..., OwnImage], x: Any, grid: Any, layout: str, keywords: Mapping[str, Any]
-) -> tuple[OwnImage, Layers, Rules]:
+    as_image: Callable[..., OwnImage],
+    x: Any,
+    grid: Any,
+    layout: str,
+    masks: bool | None,
+    keywords: Mapping[str, Any],
+) -> tuple[OwnImage, Pooler]:
+    """The array as an image, and the pooler that the call's keywords ask for."""
     given = parse_keywords(keywords, OF_POOL)
     is_labels = given["labels"] = bool(given.get("labels")) or "priority" in given
     grid = grid_of(given, grid)
     settings = pool_settings(given, grid.like)
     image = as_image("x", x, layout, given.get("nodata"), is_labels)
     layers = layers_for(image.header, grid)
-    rules = rules_for(image, settings, ARRAY_READING, grid)
+    masks = settings.reduction.has_winner if masks is None else masks
+    pooler = make_pooler(image, layers, settings, _ARRAY_READING, masks)
     warn(layers.warnings)
-    return image, layers, rules
+    return image, pooler

@@ -20,7 +20,9 @@ from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.engine.grids.seeds import fresh_u
 from fracpool_cli.engine.grids.sizes import cut_grid, drawn_u, plan_cuts
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.library.options import grid_of, parse_keywords, pool_settings
+from fracpool_cli.library.options import parse_keywords
+from fracpool_cli.operations.grids import grid_of
+from fracpool_cli.settings.building import pool_settings
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.options import OF_POOL
 from fracpool_cli.settings.schemes import Scheme

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
@@ -13,11 +13,17 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import image_of, like_input
-from fracpool_cli.library.options import build, parse_keywords
+from fracpool_cli.library.options import parse_keywords
 from fracpool_cli.library.tensors import is_dask_array, plain_array, split_masked
+from fracpool_cli.operations.bags import (
+    Instances,
+    instances_of,
+    join_bags,
+    rank_bags,
+    without_instance,
+)
 from fracpool_cli.operations.channels import select
-from fracpool_cli.operations.ragged import join_bags, without_instance
-from fracpool_cli.operations.weldon import Instances, instances_of, rank_bags
+from fracpool_cli.settings.building import build
 from fracpool_cli.settings.operators import WeldonSettings
 from fracpool_cli.settings.options import OF_WELDON
 from fracpool_cli.settings.validation import check_layout
@@ -238,19 +244,14 @@ def _rank(
         from fracpool_cli.library.lazy.weldon import rank_lazily
 
         return rank_lazily(dask_image("x", x, data_format, marker), settings, ranks, return_mask)
-    bags = _ragged(x, data_format)
+    bags = ragged_bags(x, data_format, ranks)
     layout = data_format if bags is None else data_format[1:]
-    if bags is None:
-        bags, ranks = [split_masked("x", x)], [ranks]
-    elif ranks is None:
-        ranks = [None] * len(bags)
-    elif len(ranks) != len(bags):
-        raise FracpoolError(f"rank_by has {len(ranks)} bags and x {len(bags)}; give as many")
+    bags = bags or [(*split_masked("x", x), ranks)]
     is_masked, names, results = bags[0][1] is not None, [], []
-    for number, (bag, own_ranks) in enumerate(zip(bags, ranks, strict=True)):
+    for number, (values, masked, own_ranks) in enumerate(bags):
         names.append(f"bag {number}")
         try:
-            image = image_of(*bag, layout, marker)
+            image = image_of(values, masked, layout, marker)
             instances = array_instances(image, settings, own_ranks)
             results.append(rank_bags(instances, image.header, return_mask or is_masked))
         except FracpoolError as error:
@@ -262,10 +263,11 @@ def _rank(
     return (values, joined.mask) if return_mask and joined.mask is not None else values
 
 
-def _ragged(x: Bags, layout: str) -> list[tuple[Array, Array | None]] | None:
-    """The bags of a list, if they differ in length: in one dtype, and all masked if one is.
+def ragged_bags(x: Bags, layout: str, ranks: Any) -> list[tuple[Array, Array | None, Any]] | None:
+    """Each bag's values, masked elements and `ranks`, if `x` is a list of bags of unlike length.
 
-    They are ranked one by one, since padding them to the longest could take far more memory.
+    They get one dtype, and are all masked if one is. They are ranked one by one, since
+    padding them to the longest could take far more memory.
     """
     if not isinstance(x, list | tuple) or layout[0] != "N":
         return None
@@ -276,11 +278,19 @@ def _ragged(x: Bags, layout: str) -> list[tuple[Array, Array | None]] | None:
         dtype = np.result_type(*{v.dtype for v, _ in bags if v.size} or {bags[0][0].dtype})
     except TypeError as error:
         raise FracpoolError(f"the bags' dtypes have nothing in common: {error}") from error
+    if ranks is None:
+        ranks = [None] * len(bags)
+    is_list = isinstance(ranks, Sized) and getattr(ranks, "ndim", 1) > 0
+    if not is_list or len(ranks) != len(bags):
+        raise FracpoolError(
+            f"x has {len(bags)} bags, so rank_by must be a channel or as many arrays"
+        )
     is_masked = any(masked is not None for _, masked in bags)
     return [
         (
             values.astype(dtype, copy=False),
             np.zeros(values.shape, bool) if is_masked and masked is None else masked,
+            own_ranks,
         )
-        for values, masked in bags
+        for (values, masked), own_ranks in zip(bags, ranks, strict=True)
     ]

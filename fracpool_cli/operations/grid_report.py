@@ -9,9 +9,31 @@ from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.sizes import seed_matters
 from fracpool_cli.engine.grids.trace import percent, receptive_fields, total_coverage
+from fracpool_cli.files.gridfile import grid_fields
 from fracpool_cli.image import Header, Sampling
 from fracpool_cli.operations.grids import swap_hint
 from fracpool_cli.operations.report import Report
+
+
+def report_grids(
+    header: Header, variants: Sequence[Layers], run_seed: object, is_chosen: bool, report: Report
+) -> None:
+    """Report the grids of one input.
+
+    `run_seed` is the seed from which the input's own was derived, if it was. `is_chosen` says that
+    the user gave a seed or a `u`.
+    """
+    layers = variants[0]
+    facts = list(grid_facts(layers))
+    if run_seed is not None:
+        facts.append(f"derived from seed {run_seed} and the path")
+    coverage = percent(total_coverage(layers.of_plane()))
+    report.lines.append(f"{', '.join(facts)}, coverage {coverage}")
+    report.details |= {**grid_fields(layers), "grid": facts}
+    repeated = _repeated_variants(variants)
+    notes = grid_notes(layers) if is_chosen and not repeated else []
+    report.add([*grid_warnings(layers, header.layout), *repeated], notes)
+    _report_shift(header, variants, report)
 
 
 def grid_facts(layers: Layers) -> tuple[str, ...]:
@@ -20,6 +42,7 @@ def grid_facts(layers: Layers) -> tuple[str, ...]:
 
 
 def grid_warnings(layers: Layers, layout: str | None = None) -> list[str]:
+    """Warnings of input that no window covers, of an idle kernel, and of a swapped size."""
     found, settings, grids = list(layers.warnings), layers.settings, layers.of_plane()
     if (coverage := total_coverage(grids)) < 1:
         advice = "" if layers.like else "; disjoint windows of scheme paddle cover all of it"
@@ -40,6 +63,7 @@ def grid_warnings(layers: Layers, layout: str | None = None) -> list[str]:
 
 
 def grid_notes(layers: Layers) -> list[str]:
+    """A note for someone who gave a seed or a `u`, if any other would give the same grid."""
     grids, settings = layers.of_plane(), layers.settings
     if settings is None or not settings.rule.is_random or seed_matters(grids, settings):
         return []
@@ -47,7 +71,7 @@ def grid_notes(layers: Layers) -> list[str]:
     return [f"{what} does not matter here, as all steps are equal"]
 
 
-def repeated_variants(variants: Sequence[Layers]) -> list[str]:
+def _repeated_variants(variants: Sequence[Layers]) -> list[str]:
     """A warning if some variants have one grid, and so are one result."""
     count = len(variants)
     if count == 1 or any(layers.by_plane for layers in variants):
@@ -67,8 +91,8 @@ def repeated_variants(variants: Sequence[Layers]) -> list[str]:
     ]
 
 
-def report_shift(header: Header, variants: Sequence[Layers], report: Report) -> None:
-    """How far any window's centre lies from where a result's metadata puts it, in its pixels."""
+def _report_shift(header: Header, variants: Sequence[Layers], report: Report) -> None:
+    """Report how far a window's centre may lie from where the result's metadata puts it."""
     report.details["max_shift"] = None
     if not header.is_placed:
         return

@@ -1,4 +1,4 @@
-"""The layers for one image, from the settings or from a grid that was given."""
+"""From options to a grid's settings, and from those to the layers for one image."""
 
 from __future__ import annotations
 
@@ -7,17 +7,47 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
-from fracpool_cli.engine.grids.layers import Layers, make_layers
+from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grids.layers import Layers, given_layers, make_layers
+from fracpool_cli.engine.grids.planes import PlaneGrids
 from fracpool_cli.engine.grids.seeds import for_file
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.errors import FracpoolError, UsageError
+from fracpool_cli.files.gridfile import load_layers
+from fracpool_cli.files.reading import open_image
 from fracpool_cli.image import Header
+from fracpool_cli.settings.building import Given, build, field_names, refuse
+from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings
+from fracpool_cli.settings.schemes import FRAMEWORKS
+from fracpool_cli.settings.validation import check_choice
 
 _BY_AXIS = ("output_size", "ratio", "kernel_size", "random_u", "pixel_size")
 
 
+def grid_of(given: Given, grid: Any = None) -> GridSettings | Layers:
+    """The settings that make a grid, or else the layers of `grid` or of a grid file."""
+    like, path = given.get("like"), given.get("load_grid")
+    if grid is None and path is None:
+        return _grid_settings(given)
+    if like is not None:
+        check_choice("framework", like, tuple(FRAMEWORKS))
+    makers = {*field_names(GridSettings), "seed_per_file"} - {"like"}
+    if grid is not None:
+        refuse(given, [*makers, "load_grid"], "makes a grid, but one was given")
+        grids = tuple(grid) if isinstance(grid, Sequence) else (grid,)
+        if not grids or not all(isinstance(layer, Grid | PlaneGrids) for layer in grids):
+            raise UsageError(f"grid must be a Grid or a sequence of them, not {grid!r}")
+        return given_layers(grids, like)
+    refuse(given, makers, "cannot change a grid from --load-grid; give only one")
+    layers = load_layers(str(path))
+    return layers if like is None else replace(layers, like=like)
+
+
 def layers_for(header: Header, grid: GridSettings | Layers) -> Layers:
+    """The layers on which an image with this header is pooled."""
     if isinstance(grid, Layers):
         grid.check_planes(header.shape, header.layout)
         return grid
@@ -25,7 +55,8 @@ def layers_for(header: Header, grid: GridSettings | Layers) -> Layers:
     try:
         return make_layers(header.shape, header.layout, header.dtype, settings)
     except FracpoolError as error:
-        if hint := swap_hint(pooled_size(header.shape, header.layout), settings):
+        size = pooled_size(header.shape, header.layout)
+        if hint := swap_hint(size, settings) or _fit_hint(size, settings):
             raise FracpoolError(f"{error}; {hint}") from error
         raise
 
@@ -61,3 +92,25 @@ def swap_hint(size: Sequence[int], settings: GridSettings) -> str | None:
         f"sizes are height first, so {size_text(wanted)} turns this {size_text(size)} input on "
         f"its side; did you mean {size_text(wanted[::-1])}?"
     )
+
+
+def _fit_hint(size: Sequence[int], settings: GridSettings) -> str | None:
+    """Advice for an output size that is larger than the input."""
+    wanted = settings.output_size or ()
+    for_each_axis = wanted * len(size) if len(wanted) == 1 else wanted
+    if not any(m and m > n for m, n in zip(for_each_axis, size, strict=False)):
+        return None
+    return f"--fit {max(m for m in wanted if m)} keeps the aspect, and copies a smaller input"
+
+
+def _grid_settings(given: Given) -> GridSettings:
+    """The settings that make a grid. A `u` for each plane may come from a file."""
+    u = given.get("random_u")
+    if isinstance(u, str):
+        build(GridSettings, given, random_u=None, u_file=u)  # Wrong usage comes before reading.
+        with open_image(u, ReadSettings(), f"-u {u}: ") as image:
+            plane_u = image.whole().copy()
+        return build(GridSettings, given, random_u=None, u_file=u, plane_u=plane_u)
+    if isinstance(u, np.ndarray):
+        return build(GridSettings, given, random_u=None, plane_u=u)
+    return build(GridSettings, given)

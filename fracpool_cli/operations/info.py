@@ -1,30 +1,63 @@
-"""What an image holds, and how it was read."""
+"""`info`: what an image holds, and how it was read."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 from fracpool_cli.engine.arrays.dtypes import dtype_name
 from fracpool_cli.engine.arrays.summary import Summary, summarize
 from fracpool_cli.image import PRINTED, Axis, Header, Image
+from fracpool_cli.operations.layouts import Guess, guess_for_bags, guess_for_pooling, with_layout
+from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles
 from fracpool_cli.operations.report import Report
+from fracpool_cli.settings.recorded import recorded
 
 _MOST_LISTED, _LONGEST = 12, 200
 
 
-def describe_image(image: Image, weldon_layout: str) -> Report:
-    header, summary = image.header, _summary(image)
-    # An array's axes have only the names that a layout gave them.
-    axes = () if header.origin.assumed else header.own_axes
-    own = header.metadata.facts() if header.metadata else {}
-    details = _fields(header, axes, summary) | {"weldon_layout": weldon_layout, **own}
-    phrases = _phrases(header, axes, summary, own, weldon_layout)
-    lines = [f"{label:<11} {text}" for label, text in phrases.items() if text]
-    return Report(details=details, lines=lines)
+@dataclass(frozen=True, kw_only=True)
+class InfoOperation(Operation[None]):
+    """Its images are the input with its layout, and the input as it was read. It only reports."""
+
+    command = "info"
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return recorded(self.read)
+
+    def open(self, source: InputFile, stack: ExitStack) -> list[Image]:
+        image = source.open(self.read, stack)
+        header = image.header
+        guess = None if self.read.layout else guess_for_pooling(header)
+        if guess and guess.other:  # Nothing is pooled, so the doubt is only pointed out.
+            header = header.warning(
+                f"shape {header.shape} could be {guess.layout} or {guess.other}; "
+                "pooling it needs --layout"
+            )
+        header = with_layout(header, self.read.layout, guess and Guess(guess.layout))
+        return [replace(image, header=header), image]
+
+    def plan(self, source: InputFile, images: Sequence[Image], last: Plan | None = None) -> Plan:
+        return Plan(source, images)
+
+    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> None:
+        image, as_read = plan.images
+        header, summary = image.header, _summary(image)
+        guess = guess_for_bags(as_read.header) if header.origin.assumed else None
+        weldon_layout = guess.layout if guess else header.layout
+        # An array's axes have only the names that a layout gave them.
+        axes = () if header.origin.assumed else header.own_axes
+        own = header.metadata.facts() if header.metadata else {}
+        report.details |= _fields(header, axes, summary) | {"weldon_layout": weldon_layout, **own}
+        phrases = _phrases(header, axes, summary, own, weldon_layout)
+        report.lines += [f"{label:<11} {text}" for label, text in phrases.items() if text]
 
 
 def _fields(header: Header, axes: Sequence[Axis], summary: Summary) -> dict[str, object]:
+    """The fields of the record."""
     nodata = header.nodata
     return {
         "min": summary.low,
@@ -53,7 +86,7 @@ def _phrases(
     own: dict[str, object],
     weldon_layout: str,
 ) -> dict[str, str]:
-    """By label. What does not apply is empty."""
+    """The lines for the terminal, by label. What does not apply is empty."""
     origin, layout = header.origin, header.layout
     is_plain = {axis.name for axis in axes} <= set("NYXC") and not header.axes[0].parts
     has_icc = header.colour is not None and header.colour.icc
@@ -118,7 +151,7 @@ def _label(name: str) -> str:
 
 
 def _fact_text(fact: object) -> str:
-    """Whole in the record, and short here."""
+    """A fact of a file's metadata as text, cut short. The record has all of it."""
     if isinstance(fact, list | tuple):
         text = ", ".join(
             f"[{_fact_text(x)}]" if isinstance(x, list) else _fact_text(x) for x in fact

@@ -19,7 +19,7 @@ from fracpool_cli.engine.fractional.classes import (
     unlabelled_class,
     vanished,
 )
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.operators import (
@@ -34,10 +34,9 @@ _MOST_NAMED = 8
 _LIST_OF_COLOURS = "its classes are colours, not numbers, so --priority cannot list them"
 
 
-def class_rules(
-    image: Image, settings: PoolSettings, statistics: ImageStatistics, layout_given: bool
-) -> tuple[str, PoolSettings, ImageStatistics]:
-    """The layout, settings and statistics under which a mask's classes survive."""
+def with_class_rules(pooler: Pooler, image: Image, layout_given: bool) -> Pooler:
+    """The pooler under which a mask's classes survive. This reads the mask to count them."""
+    settings, statistics = pooler.settings, pooler.statistics
     if settings.rank_by is None:
         image, rank_by = _class_coding(image, layout_given)
         if rank_by == COLOUR and isinstance(settings.priority, tuple):
@@ -51,7 +50,7 @@ def class_rules(
         corner = (0,) * len(layout)
         ranks = class_ranks(image.whole(), layout, settings, image.missing(), corner, counts)
         statistics = statistics._replace(class_ranks=ranks)
-    return layout, settings, statistics
+    return pooler._replace(layout=layout, settings=settings, statistics=statistics)
 
 
 def check_classes(header: Header, settings: PoolSettings) -> None:
@@ -71,11 +70,12 @@ def has_colours(header: Header) -> bool:
     return channels in ([3], [4]) and not are_planes
 
 
-def vanished_classes(
-    before: ClassCounts, result: Image, layout: str, settings: PoolSettings
-) -> list[str]:
-    """A warning of the classes that the input has and its result lacks."""
-    if layout != result.header.layout:
+def vanished_classes(pooler: Pooler, result: Image) -> list[str]:
+    """A warning of the classes that a mask has and its result lacks."""
+    before, settings = pooler.statistics.class_counts, pooler.settings
+    if before is None:
+        return []
+    if pooler.layout != result.header.layout:
         result = _frames_as_channels(result)
     is_8_bit = result.header.dtype == np.uint8
     labelled = ClassCounts()

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fracpool_cli.files.rows import Rows
 
 
 @dataclass(kw_only=True)
@@ -16,6 +20,9 @@ class Report:
     """The options by name. An operation adds those for which it chose the input's own default."""
     lines: list[str] = field(default_factory=list)
     """The details in words, for the terminal. They are not stored."""
+    output_shape: list[int] | None = None
+    rows: Rows | None = None
+    """Its part of a Weldon table, if one is written or the rows are few enough to show."""
 
     def add(self, warnings: Iterable[str], notes: Iterable[str] = ()) -> None:
         """Add the messages that it does not have yet."""
@@ -27,3 +34,10 @@ class Report:
         self.details |= other.details
         self.settings = self.settings | other.settings
         self.lines += other.lines
+
+
+def bag_messages(report: Report) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """The warnings and the failures of a file's named bags, each with its bag's name."""
+    warnings: Any = report.details.get("warnings_by_bag", {})
+    failures: Any = report.details.get("failed_bags", {})
+    return [(bag, text) for bag in warnings for text in warnings[bag]], list(failures.items())

@@ -1,35 +1,106 @@
-"""Put an image's values back where its mask says that they came from."""
+"""`unpool`: put an image's values back where its mask says that they came from."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import BinaryIO
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
-from fracpool_cli.engine.fractional.unpooling import unpool_array, unpool_missing
-from fracpool_cli.errors import FracpoolError
+from fracpool_cli.engine.fractional.unpooling import check_width, unpool_array, unpool_missing
+from fracpool_cli.errors import FracpoolError, UsageError
+from fracpool_cli.files.holding import losses
 from fracpool_cli.image import PRINTED, Header, Image
-from fracpool_cli.settings.grids import Sizes
+from fracpool_cli.operations.layouts import for_pooling
+from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles, single_array
+from fracpool_cli.operations.outputs import check_label_formats, result_formats, write_result
+from fracpool_cli.operations.report import Report
+from fracpool_cli.settings.files import ReadSettings
+from fracpool_cli.settings.grids import GridSettings, Sizes
+from fracpool_cli.settings.outputs import UNPOOLED, Output
+from fracpool_cli.settings.recorded import recorded
 
 
-class Unpooled(NamedTuple):
-    values: Array
-    empty: Array | None
-    """What got no value, if the image can have missing values."""
+@dataclass(frozen=True, kw_only=True)
+class UnpoolOperation(Operation[Image]):
+    """Its images are the pooled values and their mask, which is its one shared input."""
+
+    command = "unpool"
+    output_size: Sizes
+    sum: bool
+    size_is_confirmed: bool = False
+    """True if a manifest gives this size, so that the mask's order need not bear it out."""
+
+    def __post_init__(self) -> None:
+        GridSettings(self.output_size)
+        self.write.check_single_stream(False)
+        if self.read.labels:
+            check_label_formats(self.write)
+        if folder := self.write.folder:
+            raise UsageError(f"-o {folder} must be a file, such as restored.npy or restored.png")
+
+    @property
+    def settings(self) -> dict[str, object]:
+        (mask,), size = self.shared_inputs, list(self.output_size)
+        return recorded(self.read, self.write) | {
+            "mask": mask,
+            "output_size": size,
+            "sum": self.sum,
+        }
+
+    def open(self, source: InputFile, stack: ExitStack) -> list[Image]:
+        (path,), values = self.shared_inputs, single_array(source.open(self.read, stack))
+        mask = source.open_other(path, "mask", ReadSettings(max_pixels=self.read.max_pixels), stack)
+        if mask.header.colour is not None and mask.header.dtype.itemsize < 4:
+            raise FracpoolError(f"mask {path}: it is a picture; give the .mask.npy file")
+        return [replace(values, header=for_pooling(values.header, self.read.layout)), mask]
+
+    def plan(self, source: InputFile, images: Sequence[Image], last: Plan | None = None) -> Plan:
+        if self.sum and images[0].header.is_labels:
+            raise FracpoolError("its values are classes, of which --sum would invent more; drop it")
+        extension = result_formats(images[0].header, self.write)[0]
+        writer = _StretchedFile if self.write.stretch else _ValuesFile
+        return Plan(source, images, [writer(UNPOOLED, extension, is_result=True)])
+
+    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> Image:
+        pooled, mask = plan.images[0], plan.images[1].whole()
+        values, _ = unpool_image(pooled, mask, self.output_size, self.sum)
+        if not self.size_is_confirmed:
+            layout = pooled.header.layout
+            check_width(mask, pooled_size(values.shape, layout)[-1], layout)
+        header = _unpooled_header(pooled.header, mask, values.shape)
+        report.add(*losses(header, result_formats(header, self.write)))
+        report.output_shape = list(values.shape)
+        return Image(header, values.__getitem__)
 
 
-def unpool_image(image: Image, mask: Array, size: Sizes, add: bool) -> Unpooled:
-    """With `add`, values that share a position are added up. Otherwise the last one stays."""
+class _ValuesFile(Output):
+    def write(self, result: Image, file: BinaryIO, name: str) -> None:
+        write_result(file, self.extension, result)
+
+
+class _StretchedFile(Output):
+    def write(self, result: Image, file: BinaryIO, name: str) -> None:
+        write_result(file, self.extension, result, stretch=True)
+
+
+def unpool_image(image: Image, mask: Array, size: Sizes, add: bool) -> tuple[Array, Array | None]:
+    """Put each value where the mask says. Also gives what got none, if values can be missing.
+
+    With `add`, values that share a position are added up. Otherwise the last one stays.
+    """
     header, missing = image.header, image.missing()
     size = header.in_file_order(size)
     if missing is None:
-        return Unpooled(unpool_array(image.whole(), mask, size, header.layout, add), None)
-    return Unpooled(*unpool_missing(image.whole(), mask, size, header.layout, add, missing))
+        return unpool_array(image.whole(), mask, size, header.layout, add), None
+    return unpool_missing(image.whole(), mask, size, header.layout, add, missing)
 
 
-def unpooled_header(pooled: Header, mask: Array, shape: tuple[int, ...]) -> Header:
+def _unpooled_header(pooled: Header, mask: Array, shape: tuple[int, ...]) -> Header:
     """The header of the input that was pooled, with its own position and scale."""
     size = pooled_size(shape, pooled.layout)
     has_scale = any(axis.spacing and axis.unit != PRINTED for axis in pooled.pooled_axes)

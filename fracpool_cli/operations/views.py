@@ -8,11 +8,11 @@ from functools import partial
 
 from fracpool_cli.checking.comparison import Comparison, differences_of
 from fracpool_cli.image import PRINTED, Header, Image
+from fracpool_cli.operations.bags import RankedBags
 from fracpool_cli.operations.channels import Selection, channel_names
 from fracpool_cli.operations.evidence import top_channels
+from fracpool_cli.operations.fractional import PooledImage, after_layers
 from fracpool_cli.operations.grid_report import grid_facts
-from fracpool_cli.operations.pool import PooledImage, after_layers
-from fracpool_cli.operations.weldon import RankedBags
 from fracpool_cli.render.classes import with_classes
 from fracpool_cli.render.photos import Photo
 from fracpool_cli.render.results import result_of
@@ -60,14 +60,19 @@ def pool_view(
 ) -> PoolView:
     """`heads` are each variant's Weldon pooling, if there is any."""
     source = _source_of(image, title, index_page)
-    layout, settings, statistics = variants[0].rules
+    pooler = variants[0].pooler
+    layout, settings, statistics = pooler.layout, pooler.settings, pooler.statistics
     if layout != source.layout:  # Its frames are one-hot classes.
         source = replace(source, layout=layout, frame_axes=(), is_image=False)
     if statistics.class_counts and look.value_range is None:
         source = with_classes(source, statistics.class_counts)
     results = tuple(
         result_of(
-            source, each.layers, each.arrays, grid_facts(each.layers), partial(after_layers, each)
+            source,
+            each.pooler.layers,
+            each.arrays,
+            grid_facts(each.pooler.layers),
+            partial(after_layers, each),
         )
         for each in variants
     )

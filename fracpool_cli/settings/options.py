@@ -43,7 +43,8 @@ SIZE = (
 )
 GRID = (
     Option("seed", values.INTEGER, "Repeat a grid. Without it, one is drawn and reported."),
-    Option("scheme", values.choice(SCHEMES), "Whose rule cuts the axes.  [default: paddle]"),
+    Option("scheme", values.choice(SCHEMES),
+           "Whose rule cuts the axes.  [default: paddle; for a sum, area]"),
     Option("kernel_size", values.KERNEL,
            "Fixed windows, height first: 2 or 2x3.  [default: disjoint windows]"),
     Option("overlap", None, "Extend each disjoint window by one element."),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.pictures import PictureSettings
@@ -12,6 +12,8 @@ MASK, WELDON_MASK, OVERLAY, VIEW, GRID = "mask", "weldon-mask", "overlay", "view
 
 
 class Output(NamedTuple):
+    """One file of a plan. Each command has a subclass for each thing that it writes."""
+
     kind: str
     extension: str
     part: str = ""
@@ -28,22 +30,25 @@ class Output(NamedTuple):
         """
         return "." + ".".join(filter(None, (self.part, self.kind, self.extension)))
 
+    def write(self, result: Any, file: BinaryIO, name: str) -> None:
+        """Write its share of the operation's result. A C header's identifiers begin with `name`."""
+        raise NotImplementedError
+
+    def applies_to(self, result: Any) -> bool:
+        """False if the result has nothing for it, as for the picture of a bag that failed."""
+        return True
+
 
 PAGE = Output(VIEW, "html")
 GRID_FILE = Output(GRID, "json")
 
 
-def still_pictures(look: PictureSettings, mask_map: bool, part: str = "") -> list[Output]:
-    """The mask map if there is one, and the overlay if it was asked for, in each format."""
-    kinds = [MASK] if mask_map else []
-    if look.overlay:
-        kinds.append(OVERLAY)
-    return [Output(kind, form, part) for kind in kinds for form in look.picture_formats or ["png"]]
+def check_pictures(look: PictureSettings, has_still: bool = False) -> None:
+    """Refuse an option that is about pictures where none is drawn.
 
-
-def check_pictures(look: PictureSettings, mask_map: bool) -> None:
-    """Refuse an option that is about pictures where none is drawn."""
-    has_still = mask_map or look.overlay
+    `has_still` says that a still picture is drawn even without `--overlay`.
+    """
+    has_still = has_still or look.overlay
     if look.picture_formats and not has_still:
         raise UsageError("--picture-format is for overlays and mask maps; add --overlay")
     if look.bare and not has_still:

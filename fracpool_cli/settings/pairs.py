@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.operators import PoolSettings
 
 
@@ -30,3 +31,13 @@ class PairSettings:
     @property
     def settings(self) -> PoolSettings:
         return PoolSettings(self.label_reduce, priority=self.label_priority)
+
+    def reading(self, of_images: ReadSettings) -> ReadSettings:
+        """How the labels are read, given how their images are."""
+        return ReadSettings(
+            labels=True,
+            nodata=self.label_nodata,
+            max_pixels=of_images.max_pixels,
+            no_orient=of_images.no_orient,
+            axes=of_images.axes,
+        )

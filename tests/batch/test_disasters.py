@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from fracpool_cli.batch import executors
-from fracpool_cli.library import requests
+from fracpool_cli.operations import operation
 from tests.conftest import files_in
 from tests.files.makers import noise
 
@@ -86,9 +86,9 @@ def test_ctrl_c(undisturbed, jobs):
 
 
 def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monkeypatch):
-    read = requests.open_image
+    read = operation.open_image
     monkeypatch.setattr(
-        requests,
+        operation,
         "open_image",
         lambda path, settings: os._exit(9) if path == "in/77.bmp" else read(path, settings),
     )

@@ -202,21 +202,6 @@ def test_refused_before_any_work(fracpool, others, options, cause):
     assert files_in(".") == before and os.listdir() == ["in"]
 
 
-def test_a_light_page_gets_a_note(fracpool):
-    page = np.full((200, 300), 250, np.uint8)
-    page[10::20] = 20
-    save("page.png", page)
-    assert "--reduce min" in fracpool("pool page.png -r 3 -o y.png").err
-    save("bars.png", page.repeat(12, 0))
-    for words in (
-        "page.png --reduce min",
-        "bars.png",
-        SAMPLES / "scene.png",
-        SAMPLES / "stars.png",
-    ):
-        assert "dark lines" not in fracpool(f"pool -r 3 -o y.png {words}").err
-
-
 def test_labels_never_become_jpeg(fracpool):
     save("a.jpg", noise((40, 40), top=5) * 50)
     (record,) = fracpool("pool a.jpg --labels --format same,npy --json").records

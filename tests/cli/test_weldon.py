@@ -152,7 +152,7 @@ def test_ragged_rows_are_refused_for_npz_only(fracpool):
         ("-k 0", 2, "keeps nothing"),
         ("-k 2 --alpha 0.5", 2, "add --score"),
         ("-k 2 --score --mask", 2, "no mask"),
-        ("-k 2 -o y.png", 2, "its formats are npy"),
+        ("-k 2 -o y.tif", 2, "its formats are npy"),
         ("-k 2 --table t.xlsx", 2, ".csv or .npz"),
         ("-k 2 --channels 3:", 1, "does not fit the 1 channels"),
         ("-k 2 --coords 0:1", 1, "two columns"),

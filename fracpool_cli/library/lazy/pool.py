@@ -16,31 +16,27 @@ from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.strips import strip_for
-from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.library.arrays import like_input
 from fracpool_cli.library.lazy.chunks import DaskImage, in_one_chunk_along
 from fracpool_cli.library.tensors import split_masked
-from fracpool_cli.operations.rules import Rules
 
 Cuts = Sequence[Sequence[slice]]
 """For each axis, what each chunk holds of it."""
 
 
-def pool_lazily(
-    image: DaskImage, layers: Layers, rules: Rules, masks: bool
-) -> Array | tuple[Array, Array]:
-    """The values, or with `masks` the values and the mask, which share their tasks."""
+def pool_lazily(image: DaskImage, pooler: Pooler) -> Array | tuple[Array, Array]:
+    """The values, or with masks the values and the mask, which share their tasks."""
     x, header = image.array, image.header
-    pooler = Pooler(layers, rules.layout, rules.settings, masks, rules.statistics, warnings.warn)
+    pooler = pooler._replace(warn=warnings.warn)
     pooler.check(x.shape, x.dtype)
-    shape = resized(x.shape, rules.layout, layers.output_size)
+    shape = resized(x.shape, pooler.layout, pooler.layers.output_size)
     cuts = [
         _even_cuts(made, max(chunks) / read)
         for made, read, chunks in zip(shape, x.shape, x.chunks, strict=True)
     ]
-    if pooler.needs_whole_pixels and "C" in rules.layout:
-        cuts[rules.layout.index("C")] = [slice(0, shape[rules.layout.index("C")])]
+    if pooler.needs_whole_pixels and "C" in pooler.layout:
+        cuts[pooler.layout.index("C")] = [slice(0, shape[pooler.layout.index("C")])]
     dtype = pooler.result_dtype(x.dtype)
     empty = np.empty((0,) * x.ndim, dtype)
     meta = np.ma.MaskedArray(empty) if image.has_masked_chunks else empty
@@ -48,7 +44,7 @@ def pool_lazily(
     chunks = [tuple(part.stop - part.start for part in parts) for parts in cuts]
     pairs = _sources(x, cuts, pooler).map_blocks(_pool_chunk, plan, chunks=chunks, meta=meta)
     values: Array = pairs.map_blocks(operator.itemgetter(0), meta=meta)
-    if not masks:
+    if not pooler.masks:
         return values
     return values, pairs.map_blocks(operator.itemgetter(1), meta=empty.astype(pooler.mask_dtype))
 

@@ -29,9 +29,14 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library.arrays import image_of, like_input
 from fracpool_cli.library.lazy.chunks import DaskImage, corners, in_one_chunk_along, stand_in
 from fracpool_cli.library.tensors import is_dask_array, plain_array, split_masked
+from fracpool_cli.operations.bags import (
+    Instances,
+    RankedBags,
+    join_bags,
+    rank_bags,
+    without_instance,
+)
 from fracpool_cli.operations.channels import select
-from fracpool_cli.operations.ragged import join_bags, without_instance
-from fracpool_cli.operations.weldon import Instances, RankedBags, rank_bags
 from fracpool_cli.settings.operators import WeldonSettings
 
 _MERGED_AT_ONCE = 16

@@ -1,33 +1,79 @@
-"""Write results: an array, an image or a picture, and one named file with its companions."""
+"""The outputs that several commands share, and the choice of their formats and paths."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import EXTENSIONS, READ_SUFFIXES, extension_for
+from fracpool_cli.files.gridfile import grid_json
 from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.files.protection import Readers, check_outputs, identity
+from fracpool_cli.files.spilling import npy_writer
 from fracpool_cli.files.staging import staged
 from fracpool_cli.files.writing import write_image
 from fracpool_cli.image import Header, Image
-from fracpool_cli.library.options import Given, build
-from fracpool_cli.library.requests import Result
-from fracpool_cli.operations.buffers import npy_writer
+from fracpool_cli.settings.building import Given, build
 from fracpool_cli.settings.files import SAME, STDIO, WriteSettings, split_suffix, suffix_of
-from fracpool_cli.settings.outputs import GRID_FILE, MASK, Output
+from fracpool_cli.settings.outputs import GRID, MASK, OVERLAY, VIEW, Output
+from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.validation import check_choice
 
 if TYPE_CHECKING:
     from fracpool_cli.render.views import View
 
 
+class Drawable(Protocol):
+    def view(self, part: str) -> View:
+        """What the pictures of one variant or bag show."""
+
+
+class OnGrid(Protocol):
+    @property
+    def layers(self) -> Layers:
+        """The grids that were used."""
+
+
+class PictureFile(Output):
+    """An overlay, a mask map or a page."""
+
+    def write(self, result: Drawable, file: BinaryIO, name: str) -> None:
+        write_picture(file, self.extension, result.view(self.part), self.kind == MASK)
+
+
+class GridFile(Output):
+    """The grids as JSON."""
+
+    def write(self, result: OnGrid, file: BinaryIO, name: str) -> None:
+        file.write(grid_json(result.layers))
+
+
+def grid_files(write: WriteSettings) -> list[Output]:
+    """The grid file, if it was asked for."""
+    return [GridFile(GRID, "json")] if write.save_grid else []
+
+
+def still_pictures(look: PictureSettings, part: str, mask_map: bool = False) -> list[Output]:
+    """The mask map if there is one, and the overlay if it was asked for, in each format."""
+    kinds = [MASK] if mask_map else []
+    if look.overlay:
+        kinds.append(OVERLAY)
+    formats = look.picture_formats or ["png"]
+    return [PictureFile(kind, extension, part) for kind in kinds for extension in formats]
+
+
+def pages(look: PictureSettings, part: str) -> list[Output]:
+    """The page, if it was asked for."""
+    return [PictureFile(VIEW, "html", part)] if look.view else []
+
+
 def write_settings(given: Given) -> WriteSettings:
-    """What to write, but not yet where."""
+    """The settings for what to write, but not yet where."""
     formats = tuple(dict.fromkeys(map(extension_for, given.get("formats") or ())))
     for name in formats:
         check_choice("format", name, (*EXTENSIONS, SAME))
@@ -56,21 +102,6 @@ def to_one_file(write: WriteSettings, path: str) -> WriteSettings:
     return replace(write, file=path, formats=(name,))
 
 
-def path_beside(file: str, output: Output) -> str:
-    return file if output.is_result else split_suffix(file)[0] + output.ending
-
-
-def save_result(
-    result: Result, outputs: Sequence[Output], file: str, inputs: Collection[str]
-) -> None:
-    """Write a result to `file`, and its companions beside it."""
-    paths = {output: path_beside(file, output) for output in outputs if output != GRID_FILE}
-    check_outputs(list(paths.values()), set(map(identity, inputs)))
-    with staged(Readers.of(inputs)) as staging:
-        for output, path in paths.items():
-            result.write_output(output, staging.open(path), os.path.basename(split_suffix(file)[0]))
-
-
 def result_formats(result: Header, write: WriteSettings) -> list[str]:
     """The extensions of a result's files. Labels are never stored in a way that changes them."""
     names = choose_formats(result, write.formats, write.stretch)
@@ -87,20 +118,40 @@ def check_label_formats(write: WriteSettings) -> None:
         raise UsageError(f"{what} would invent classes, so it is refused for labels")
 
 
+def path_beside(file: str, output: Output) -> str:
+    """Where an output goes under `-o file`."""
+    return file if output.is_result else split_suffix(file)[0] + output.ending
+
+
+def save_outputs(
+    result: Any, outputs: Sequence[Output], file: str, inputs: Collection[str]
+) -> None:
+    """Write a result to `file`, and its companions beside it."""
+    wanted = [each for each in outputs if each.kind != GRID and each.applies_to(result)]
+    paths = [path_beside(file, output) for output in wanted]
+    check_outputs(paths, set(map(identity, inputs)))
+    with staged(Readers.of(inputs)) as staging:
+        for output, path in zip(wanted, paths, strict=True):
+            output.write(result, staging.open(path), os.path.basename(split_suffix(file)[0]))
+
+
 def write_array(file: BinaryIO, values: Array, source: Header, fortran: bool = False) -> None:
+    """Write a `.npy` file that was made from an image with the header `source`."""
     npy_writer(file, values.shape, values.dtype, source, fortran)[()] = values
 
 
 def write_result(
     file: BinaryIO, extension: str, image: Image, stretch: bool = False, fortran: bool = False
 ) -> None:
+    """Write an image in the format of this extension."""
     if extension == "npy":
         write_array(file, image.whole(), image.header, fortran)
     else:
         write_image(file, extension, image, stretch)
 
 
-def write_picture(file: BinaryIO, output: Output, view: View) -> None:
+def write_picture(file: BinaryIO, extension: str, view: View, mask_map: bool = False) -> None:
+    """Draw a view as PNG or SVG, or write its page."""
     from fracpool_cli.files.codecs.png.bands import write_png
     from fracpool_cli.render.figures.mask_map import mask_map_scene
     from fracpool_cli.render.pictures import page_of, scene_of
@@ -108,14 +159,11 @@ def write_picture(file: BinaryIO, output: Output, view: View) -> None:
     from fracpool_cli.render.svg import to_svg
     from fracpool_cli.render.views import PoolView
 
-    if output.extension == "html":
+    if extension == "html":
         file.write(page_of(view))
         return
-    if output.kind == MASK and isinstance(view, PoolView):
-        scene = mask_map_scene(view)
-    else:
-        scene = scene_of(view)
-    if output.extension == "svg":
+    scene = mask_map_scene(view) if mask_map and isinstance(view, PoolView) else scene_of(view)
+    if extension == "svg":
         file.write(to_svg(scene).encode())
     else:
         write_png(file, to_pixels(scene))

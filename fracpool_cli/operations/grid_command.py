@@ -1,4 +1,4 @@
-"""Grids by themselves, for an input of which only the size is known."""
+"""`grid`: grids by themselves, for an input of which only the size is known."""
 
 from __future__ import annotations
 
@@ -16,13 +16,12 @@ from fracpool_cli.files.gridfile import grid_json
 from fracpool_cli.files.protection import Readers, check_outputs, identity
 from fracpool_cli.files.staging import staged, sweep
 from fracpool_cli.image import Header, Origin, axes_from
-from fracpool_cli.library.options import Given, grid_of, refuse
-from fracpool_cli.library.saving import check_grid_name, write_picture
 from fracpool_cli.operations.grid_report import grid_facts
-from fracpool_cli.operations.grids import layers_for
+from fracpool_cli.operations.grids import grid_of, layers_for
+from fracpool_cli.operations.outputs import check_grid_name, write_picture
+from fracpool_cli.settings.building import Given, refuse
 from fracpool_cli.settings.files import suffix_of
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.outputs import OVERLAY, Output
 from fracpool_cli.settings.pictures import PICTURE_FORMATS
 from fracpool_cli.settings.schemes import SCHEMES
 
@@ -69,7 +68,7 @@ def save_grids(
             from fracpool_cli.render.views import GridStack, GridView
 
             view = GridView(tuple(GridStack(each.of_plane(), grid_facts(each)) for each in grids))
-            write_picture(staging.open(picture), Output(OVERLAY, suffix_of(picture)[1:]), view)
+            write_picture(staging.open(picture), suffix_of(picture)[1:], view)
     return paths
 
 

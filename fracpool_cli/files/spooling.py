@@ -1,5 +1,0 @@
-"""Moved to `spilling`."""
-
-from fracpool_cli.files.spilling import spooling
-
-__all__ = ["spooling"]

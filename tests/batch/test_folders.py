@@ -86,7 +86,7 @@ def test_one_bad_file_among_good_ones(fracpool, jobs):
     Path("in/4.png").write_text("text")
     summary = fracpool(f"pool in -o out -s 3 --kernel-size 2 -j {jobs}", status=1).err
     assert "8 done, 1 failed" in summary and "error: in/4.png: " in summary
-    assert summary.count("coverage is") == 1 and "8 files, such as" in summary
+    assert summary.count("coverage is") == 1 and "8 inputs" in summary
     records = list(map(json.loads, Path("out/manifest.jsonl").read_text().splitlines()))
     assert [record["input"] for record in records if record["status"] != "ok"] == ["in/4.png"]
     assert len(files_in("out")) == 8

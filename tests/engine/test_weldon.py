@@ -1,3 +1,4 @@
+import itertools
 from functools import cache
 
 import numpy as np
@@ -14,13 +15,32 @@ from tests.cases import assert_same, assert_same_bits
 pytestmark = pytest.mark.usefixtures("backend")
 
 
-def ranked(x, layout, settings, missing=None):
+def ranked(x, k, layout="NLC", where=None, **options):
     """Values and mask, after a check that the values are the same when no mask is asked for."""
-    strips = [strip for _, strip in weldon_strips(x, layout, settings, missing)]
-    values = np.concatenate([strip.values for strip in strips])
-    alone = weldon_strips(x, layout, settings, missing, masks=False)
-    assert_same_bits(np.concatenate([strip.values for _, strip in alone]), values)
-    return values, np.concatenate([strip.mask for strip in strips])
+    if where is not None:
+        x = np.ma.array(x, mask=where, fill_value=np.zeros((), x.dtype))
+    values, mask = fp.weldon_pool(x, k, data_format=layout, return_mask=True, **options)
+    alone = fp.weldon_pool(x, k, data_format=layout, **options)
+    assert_same_bits(np.ma.getdata(alone), np.ma.getdata(values))
+    return np.ma.getdata(values), mask
+
+
+def assert_as_reference(x, k, k_low):
+    values, mask = ranked(x, k, k_low=k_low)
+    expected, expected_mask = reference.weldon(x, k, k_low)
+    assert_same(mask, expected_mask)
+    assert_same_bits(values, expected)
+
+
+def assert_as_stable_sort(x, k):
+    """For `[N, L, C]` without NaN that is too large for the reference."""
+    series = x.swapaxes(1, 2)
+    order = np.unique(series, return_inverse=True)[1].reshape(series.shape)
+    sides = [np.argsort(side, kind="stable")[..., :k] for side in (-order, order)]
+    values, mask = ranked(x, k)
+    np.testing.assert_array_equal(mask, np.hstack([side.reshape(len(x), -1) for side in sides]))
+    expected = [np.take_along_axis(series, side, 2).reshape(len(x), -1) for side in sides]
+    assert_same_bits(values, np.hstack(expected))
 
 
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
@@ -32,7 +52,7 @@ def test_equals_the_reference(dtype):
         x = cases.values(rng, (rng.integers(1, 3), length, rng.integers(1, widest)), dtype)
         value, where = cases.missing(rng, x)
         pads = dtype.kind not in "biu" or value is not None
-        most = min(cases.pick(rng, [4, 40]), length + 2 * pads)
+        most = min(cases.pick(rng, [4, 40, 800]), length + 2 * pads)
         k, k_low = rng.permutation([rng.integers(1, most + 1), rng.integers(most + 1)]).tolist()
         policy = cases.pick(rng, ["propagate", "omit"])
         rank_by = cases.pick(rng, [None, None, x.shape[2] - 1])
@@ -40,10 +60,9 @@ def test_equals_the_reference(dtype):
         layout = cases.pick(rng, ["NLC", "NCL", "LCN"])
         order = ["NLC".index(letter) for letter in layout]
         given = cases.stored(rng, x.transpose(order).copy())
-        missing = Missing(value, None if where is None else where.transpose(order))
-        values, mask = ranked(
-            given, layout, WeldonSettings(k, k_low, rank_by, True, policy), missing
-        )
+        marks = None if where is None else where.transpose(order)
+        options = {"k_low": k_low, "rank_by": rank_by, "nan_policy": policy, "nodata": value}
+        values, mask = ranked(given, k, layout, marks, pad_short=True, **options)
         assert_same(mask, expected_mask)
         assert_same_bits(values, expected)
 
@@ -54,27 +73,52 @@ def test_every_length_and_width_around_a_vectors(dtype):
     shapes = [(n, 1) for n in range(3, 70)] + [(9, n) for n in range(2, 70)]
     for shape in [*shapes, (4, 6600), *((1024 + n, n) for n in (1, 3, 7, 8, 9))]:
         x = cases.values(rng, (1, *shape), np.dtype(dtype))
-        values, mask = ranked(cases.stored(rng, x), "NLC", WeldonSettings(3, 2))
-        expected, expected_mask = reference.weldon(x, 3, 2)
-        assert_same(mask, expected_mask)
-        assert_same_bits(values, expected)
+        assert_as_reference(cases.stored(rng, x), 3, 2)
+
+
+@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
+def test_any_share_of_bags_with_nothing_missing(dtype):
+    rng = np.random.default_rng(dtype.num)
+    for length, share in itertools.product([50, 700], [0.1, 0.2, 0.6]):
+        k, k_low = rng.permutation([int(share * length), cases.pick(rng, [0, 1, 20])]).tolist()
+        assert_as_reference(cases.values(rng, (1, length, 2), dtype), k, k_low)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "odd", [[0.0, -0.0], [-0.0], [np.nan], [-np.nan], [np.inf, 1e-40]], ids=str
+)
+def test_a_few_zeros_or_nans_keep_their_bits_and_order_at_a_large_k(dtype, odd):
+    rng = np.random.default_rng(0)
+    for (k, k_low), sign in itertools.product([(90, 90), (90, 0), (0, 90)], [1, -1]):
+        x = (sign * (1 + rng.random((1, 600, 1)))).astype(dtype)
+        x[0, rng.choice(600, 8), 0] = np.resize(odd, 8)
+        assert_as_reference(x, k, k_low)
+
+
+@pytest.mark.parametrize("k", [3, 200])
+def test_wide_values_that_differ_only_in_their_last_bits(k):
+    steps = np.random.default_rng(0).integers(0, 3000, (2, 900, 2))
+    assert_as_stable_sort(1 + steps * np.finfo(float).eps, k)
+    assert_as_stable_sort(2**61 + steps, k)
 
 
 def test_several_batch_axes_are_bags_in_order():
     x = np.random.default_rng(0).integers(0, 9, (2, 3, 4, 5, 6))
     bags = x.transpose(0, 2, 1, 3, 4).reshape(8, 1, 3, 5, 6)
     assert_same(as_bags(x, "NDNHW"), bags)
+    # Only a file's axes can give such a layout.
     settings = WeldonSettings(0.1, pad_short=True)
-    actual = ranked(x, "NDNHW", settings, Missing(8, x == 0))
-    expected = ranked(bags, "NCDHW", settings, Missing(8, bags == 0))
-    assert_same(actual[0], expected[0])
-    assert_same(actual[1], expected[1])
+    strips = [strip for _, strip in weldon_strips(x, "NDNHW", settings, Missing(8, x == 0))]
+    values, mask = ranked(bags, 0.1, "NCDHW", bags == 0, nodata=8, pad_short=True)
+    assert_same(np.concatenate([strip.values for strip in strips]), values)
+    assert_same(np.concatenate([strip.mask for strip in strips]), mask)
 
 
 def test_missing_values_stay_out_of_a_bag_of_many_blocks():
     x = np.full((2000, 2500), 65535, np.uint16)
     x[0, 5], x[1000, 0], x[1999, 2499] = 7, 0, 7
-    values, mask = ranked(x.T, "HW", WeldonSettings(4, 1, pad_short=True), Missing(65535))
+    values, mask = ranked(x.T, 4, "HW", k_low=1, pad_short=True, nodata=65535)
     assert values.tolist() == [[7, 7, 0, 65535, 0]]
     assert mask.tolist() == [[10_000, x.size - 1, 1000, -1, 1000]]
 
@@ -84,18 +128,15 @@ def test_missing_values_stay_out_of_a_bag_of_many_blocks():
 def test_bags_shared_among_threads_are_each_ranked(bags, threads):
     x = np.random.default_rng(bags).standard_normal((bags, 400_000 // bags, 3), np.float32)
     with thread_limit(threads):
-        values = ranked(x, "NLC", WeldonSettings(1))[0]
+        values = ranked(x, 1)[0]
     assert_same(values, np.hstack([x.max(1), x.min(1)]))
 
 
 def test_a_score_stores_no_padding():
-    settings = WeldonSettings(10**11, pad_short=True, alpha=1.0)
-    ((_, strip),) = weldon_strips(np.array([1.0, 2.0, 6.0]), "L", settings)
-    assert strip.score(1.0).tolist() == [[3]]
-    ((_, strip),) = weldon_strips(
-        np.array([1.0, 2.0]), "L", WeldonSettings(3, 1, None, True, alpha=1)
-    )
-    assert strip.mask.tolist() == [[1, 0, -1, 0]]
+    options = {"pad_short": True, "data_format": "L"}
+    assert fp.weldon_score([1.0, 2.0, 6.0], 10**11, **options).tolist() == [[3]]
+    mask = fp.weldon_score([1.0, 2.0], 3, k_low=1, return_mask=True, **options)[1]
+    assert mask.tolist() == [[1, 0, -1, 0]]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -123,10 +164,22 @@ def stably_sorted(kind, length, channels, k):
 
 
 @pytest.mark.parametrize("kind", ["constant", "rising", "falling", "few", "noise"])
-@pytest.mark.parametrize(("length", "channels", "k"), [(700_000, 3, 10), (100_000, 1, 100)])
+@pytest.mark.parametrize(
+    ("length", "channels", "k"), [(700_000, 3, 10), (100_000, 1, 100), (300_000, 1, 4000)]
+)
 def test_long_bags_equal_a_stable_sort(kind, length, channels, k):
-    mask = ranked(long_bags(kind, length, channels), "NLC", WeldonSettings(k))[1]
+    x = long_bags(kind, length, channels)
+    values, mask = ranked(x, k)
     np.testing.assert_array_equal(mask, stably_sorted(kind, length, channels, k))
+    channel = np.tile(np.arange(channels).repeat(k), 2)
+    assert_same_bits(values, x[[[0], [1]], mask, channel])
+
+
+def test_a_large_k_of_a_bag_that_is_ranked_in_runs():
+    x = np.random.default_rng(0).permutation(2_500_000).astype(np.float32)
+    values, mask = ranked(x, 100_000, "L")
+    assert_same(values[0], np.r_[2_499_999:2_399_999:-1, :100_000].astype(np.float32))
+    assert_same(x[mask], values)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint64", "float32", "float64"])
@@ -135,12 +188,7 @@ def test_ties_and_a_dtypes_own_ends_keep_their_order_in_bags_of_any_length(dtype
     choices = np.array([ends.min, ends.max, 1, 2, 3, 4], dtype)
     for length, channels, k in [(30, 70, 9), (500, 3, 40), (1100, 67, 2), (6000, 2, 130)]:
         for few in (choices[:1], choices[:2], choices, np.repeat(choices, [1, 1, 2, 900, 90, 2])):
-            x = rng.choice(few, (1, length, channels))
-            values, mask = ranked(x, "NLC", WeldonSettings(k))
-            order = np.unique(x, return_inverse=True)[1].reshape(x.shape)[0].T
-            sides = [np.argsort(side, kind="stable")[:, :k] for side in (-order, order)]
-            assert mask.ravel().tolist() == np.ravel(sides).tolist()
-            assert_same_bits(values.ravel(), x[0][sides, np.arange(channels)[:, None]].ravel())
+            assert_as_stable_sort(rng.choice(few, (1, length, channels)), k)
 
 
 def test_ties_go_to_the_lower_index_on_both_sides():
@@ -191,9 +239,17 @@ def test_a_share_does_not_count_padding():
     assert fp.k_max_pool(bags[:1], 0.2, nan_policy="omit").tolist() == [[81, 64]]
     padded = fp.k_max_pool(bags, 0.2, nan_policy="omit", pad_short=True)
     assert_same(padded, np.array([[81, 64, np.nan, np.nan], [19, 18, 17, 16]]))
-    with pytest.raises(fp.FracpoolError, match="differ in length"):
+    with pytest.raises(fp.FracpoolError, match="pad_short"):
         fp.k_max_pool(bags, 0.2, nan_policy="omit")
 
 
 def test_alpha_zero_leaves_the_low_side_out():
     assert fp.weldon_score([[[4.0], [-np.inf]]], 1, alpha=0).tolist() == [[2]]
+
+
+@pytest.mark.parametrize("rank_by", [np.array(0), np.array(0.5), [[1, 2]]], ids=str)
+def test_a_rank_by_that_does_not_fit_the_bags_is_refused(rank_by):
+    short, long = [[1, 9], [3, 8]], [[3, 8], [2, 7], [1, 9]]
+    for bags in ([short, short], [short, long]):
+        with pytest.raises(fp.FracpoolError, match=r"rank.by"):
+            fp.weldon_pool(bags, 1, rank_by=rank_by)

@@ -141,15 +141,21 @@ class Compiled:
         _hand_over(written, (out, None))
 
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
-        high, low = _contiguous(*sides[0]), _contiguous(*sides[1])
-        try:
-            self.kernels.extremes(
-                *_arguments(block, rule), ((_bits(high[0]), high[1]), (_bits(low[0]), low[1]))
-            )
-        except OverflowError:  # A k so large that its block has billions of instances.
-            vectorized.extremes(block, rule, (high, low))
-        _hand_over(high, sides[0])
-        _hand_over(low, sides[1])
+        if not _filter_is_faster(block, sides):
+            vectorized.extremes(block, rule, sides)
+            return
+        self.kernels.extremes(*_arguments(block, rule), [(_bits(v), mask) for v, mask in sides])
+
+
+def _filter_is_faster(block: Block, sides: Sequence[Side]) -> bool:
+    """Whether k is small enough for the C++ to beat NumPy's sort: up to about 1% of the instances.
+
+    Series that lie side by side fill its vectors better, and masks make sorting thrice as slow.
+    """
+    _, length, side_by_side = block.x.shape
+    (high, mask), (low, _) = sides
+    most = length / 128 + 2 * min(side_by_side, 8)
+    return bool(max(high.shape[1], low.shape[1]) <= (most if mask is None else 3 * most))
 
 
 def _overlap(block: Block, cuts: Sequence[Cut]) -> float:

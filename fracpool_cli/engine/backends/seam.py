@@ -72,7 +72,7 @@ class Summing(NamedTuple):
 
 
 Side: TypeAlias = "tuple[Array, Array | None]"
-"""Room for each series' k most extreme values, `[..., k]`, and for their indices if wanted."""
+"""Room for each series' k most extreme values, `[series, k]`, and for their indices if wanted."""
 
 
 class Backend(Protocol):
@@ -130,6 +130,6 @@ class Backend(Protocol):
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
         """Write the highest and the lowest along the middle of a packed `[outer, length, inner]`.
 
-        Each side is in the order of `[outer, inner, k]`, most extreme first. A rank with no
-        instance gets the fill and index -1.
+        Each side is a contiguous `[outer * inner, k]`, most extreme first. A rank with no instance
+        gets the fill and index -1.
         """

@@ -30,12 +30,14 @@ from fracpool_cli.engine.arrays.pixels import (
     ranking_plane,
 )
 from fracpool_cli.engine.backends.seam import Rule
+from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.weldon.ranking import Ranked, rank_instances
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.operators import COLOUR, WeldonSettings
 
 _LARGEST_K = 1 << 40
+_MOST_AVERAGED_ALONE = 1 << 19
 _PAD = "pad short bags with NaN (--pad-short; in Python, pad_short)"
 _Count: TypeAlias = "int | Array"
 """A side's k: one for all series, or `[N, C]` where a share of each comes to different numbers."""
@@ -68,8 +70,10 @@ class Extremes:
 
     def score(self, alpha: float) -> Array:
         """`(mean of top + alpha * mean of bottom) / 2`, or the mean of the only side."""
+        sides = [side for side in (self.high, self.low) if side.mask.shape[2]]
+        is_large = sum(side.values.size for side in sides) > _MOST_AVERAGED_ALONE
+        means = parallel_map(_mean, sides) if is_large else [_mean(side) for side in sides]
         with np.errstate(all="ignore"):
-            means = [_mean(side) for side in (self.high, self.low) if side.mask.shape[2]]
             score: Array = (
                 means[0] if len(means) == 1 else means[0] / 2 + (alpha and alpha * (means[1] / 2))
             )
@@ -173,9 +177,10 @@ def weldon_strips(
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
-    step = max(1, memory.strip_results() // (channels * (high + low)))
     full = max(asked) <= math.prod(size) and not _may_lack(groups[0], settings)
     indexed = masks or not full or settings.rank_by is not None
+    # Values alone need far less working memory than values with masks.
+    step = max(1, memory.strip_results() * (1 if indexed else 4) // (channels * (high + low)))
     for number, group in enumerate(groups):
         for first in range(0, count, step):
             bags = group if step >= count else group.part(slice(first, first + step))
@@ -342,11 +347,16 @@ def _rows(high: Array, low: Array) -> Array:
 
 
 def _mean(side: Ranked) -> Array:
-    present = side.mask >= 0
+    """Each series' mean over the ranks that have an instance, in at least float64."""
     values = as_numbers(side.values)
-    values = np.where(present, values, 0).astype(np.promote_types(values.dtype, np.float64))
-    counts = present.sum(2)
-    means: Array = values.sum(2) / counts
-    # Dividing first costs a rounding, so it is only for sums that overflowed.
-    divided = np.clip((values / counts[..., None]).sum(2), values.min(2), values.max(2))
+    values = values.astype(np.promote_types(values.dtype, np.float64))
+    counts = np.array([[side.mask.shape[2]]])
+    if any(side.mask.strides) and side.mask.min(initial=0) < 0:
+        values[side.mask < 0], counts = 0, (side.mask >= 0).sum(2)
+    with np.errstate(all="ignore"):
+        means: Array = values.sum(2) / counts
+        if np.isfinite(means).all():
+            return means
+        # Dividing first costs a rounding, so it is only for sums that overflowed.
+        divided = np.clip((values / counts[..., None]).sum(2), values.min(2), values.max(2))
     return np.where(np.isfinite(means) | (counts == 0), means, divided)

@@ -1,4 +1,7 @@
-"""The most extreme instances of every series in an array of any size and memory order."""
+"""Rank the instances of bags of any size and memory order, in blocks that threads share.
+
+A series is one channel of one bag. A long one is cut into runs, whose winners are ranked again.
+"""
 
 from __future__ import annotations
 
@@ -13,11 +16,14 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native, packed
 from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.backends import backend_for
-from fracpool_cli.engine.backends.seam import Backend, Block, Rule, Side
-from fracpool_cli.engine.threads import parallel_map, share
+from fracpool_cli.engine.backends.seam import Block, Rule, Side
+from fracpool_cli.engine.threads import parallel_map, share, thread_count
 from fracpool_cli.engine.tiles import Box, boxes
 
-_RUNS_AT_ONCE = 64
+_LARGEST_SORTED = 1 << 20
+"""In elements. Only a k of more than a quarter of this needs a larger one."""
+_SERIES_IN_A_CACHE_LINE = 16
+_MOST_RUNS_AT_ONCE = 64
 
 
 class Ranked(NamedTuple):
@@ -28,60 +34,79 @@ class Ranked(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """How to cut `[N, C, *positions]`, once its axes are in `order`."""
+    """How to cut `[N, C, *positions]` into blocks, once its axes are in memory `order`."""
 
     order: tuple[int, ...]
     positions: range
+    """Where the axes of the positions then are."""
     series: tuple[int, int]
     """The lengths of the other two axes."""
     parts: list[Box]
-    """Boxes of `series`."""
+    """Boxes of `series`. The results of each are contiguous."""
     runs: list[Box]
     """Boxes of the positions."""
-    indices: DType
-
-    def source(self, part: Box, run: Box) -> Box:
-        return (*part[: self.positions[0]], *run, *part[self.positions[0] :])
+    mask_dtype: DType
 
 
 def rank_instances(
-    bags: Array, where: Array | None, counts: tuple[int, int], rule: Rule, indexed: bool = True
+    bags: Array, where: Array | None, counts: tuple[int, int], rule: Rule, masks: bool = True
 ) -> list[Ranked]:
-    """Both sides of `[N, C, *positions]`. No count is above the number of positions.
+    """The `counts` highest and lowest instances of each series of `[N, C, *positions]`.
 
-    Where nothing is absent, `indexed` may be False, and the masks are then a read-only 0.
+    No count is above the number of positions. Where nothing is absent, `masks` may be False, and
+    the masks are then a read-only 0.
     """
-    backend, dtype = backend_for(bags.dtype), native(bags.dtype)
-    plan = _plan(bags.shape, bags.strides, max(counts), share(bags.size, backend.TILE_ELEMENTS))
-    marks = None if where is None else where.transpose(plan.order)
-    ranker = _Ranker(backend, bags.transpose(plan.order), marks, rule, plan)
-    if indexed:
-        results = [_room(plan.series, k, dtype, plan.indices) for k in counts]
-    else:
-        results = [
-            Ranked(np.empty((*plan.series, k), dtype), _zeros(plan.series, k)) for k in counts
-        ]
+    k = max(counts)
+    budget = backend_for(bags.dtype).TILE_ELEMENTS
+    if 128 * k > math.prod(bags.shape[2:]):  # Whole series are sorted, and that takes memory.
+        budget = _LARGEST_SORTED
+    plan = _plan(bags.shape, bags.strides, k, share(bags.size, budget))
+    source = Block(
+        bags.transpose(plan.order), None if where is None else where.transpose(plan.order)
+    )
+    sides = _empty_sides(
+        plan.series, counts, native(bags.dtype), plan.mask_dtype if masks else None
+    )
 
-    def work(part: Box) -> None:
-        ranker.rank(part, [(v[part], mask[part] if indexed else None) for v, mask in results])
+    def rank_part(part: Box) -> None:
+        own = [(_rows(v[part]), None if mask is None else _rows(mask[part])) for v, mask in sides]
+        if len(plan.runs) == 1:
+            _rank_block(_block(source, plan, part, plan.runs[0]), rule, own)
+        else:
+            _rank_in_runs(source, plan, part, rule, own)
 
-    parallel_map(work, plan.parts)
+    parallel_map(rank_part, plan.parts)
+    results = [Ranked(v, _zeros(v.shape) if mask is None else mask) for v, mask in sides]
     if plan.order.index(0) < plan.order.index(1):
         return results
-    return [Ranked(values.swapaxes(0, 1), index.swapaxes(0, 1)) for values, index in results]
+    return [Ranked(values.swapaxes(0, 1), mask.swapaxes(0, 1)) for values, mask in results]
 
 
-def _room(series: Sequence[int], k: int, dtype: DType, indices: DType) -> Ranked:
-    return Ranked(np.empty((*series, k), dtype), np.empty((*series, k), indices))
+def _empty_sides(
+    series: Sequence[int], counts: Sequence[int], dtype: DType, mask_dtype: DType | None
+) -> list[Side]:
+    return [
+        (np.empty(shape, dtype), None if mask_dtype is None else np.empty(shape, mask_dtype))
+        for shape in [(*series, k) for k in counts]
+    ]
 
 
-def _zeros(series: Sequence[int], k: int) -> Array:
-    return np.ndarray((*series, k), np.int32, bytes(4), strides=(0, 0, 0))
+def _rows(ranks: Array) -> Array:
+    """A view of contiguous `[a, b, k]` as a row for each series."""
+    return ranks.reshape(ranks.shape[0] * ranks.shape[1], ranks.shape[2], copy=False)
+
+
+def _zeros(shape: tuple[int, ...]) -> Array:
+    """Read-only zeros that take no memory."""
+    return np.ndarray(shape, np.int32, bytes(4), strides=(0, 0, 0))
 
 
 @lru_cache(maxsize=8)
 def _plan(shape: tuple[int, ...], strides: tuple[int, ...], k: int, budget: int) -> _Plan:
-    """Batches of one shape follow each other, and planning takes as long as ranking a small one."""
+    """Cut bags into blocks of about `budget` elements that follow their memory order.
+
+    Cached, since batches of one shape follow each other and a small one is as quick to rank.
+    """
     kept = sorted((0, 1), key=lambda axis: -abs(strides[axis]))
     step = min((abs(s) for s, n in zip(strides[2:], shape[2:], strict=True) if n > 1), default=0)
     outer = [axis for axis in kept if shape[axis] == 1 or abs(strides[axis]) > step]
@@ -91,88 +116,104 @@ def _plan(shape: tuple[int, ...], strides: tuple[int, ...], k: int, budget: int)
     extents = _block_shape([shape[axis] for axis in order], positions, k, budget)
     first, second = outer + inner
     series = shape[first], shape[second]
-    parts = boxes(series, [extents[order.index(first)], extents[order.index(second)]])
-    if len(parts) > 1 and parts[0][1].stop == series[1]:
-        parts = _staggered(series, len(parts))
+    rows, columns = extents[order.index(first)], extents[order.index(second)]
+    if columns < series[1]:
+        parts = boxes(series, [1, columns])
+    else:
+        parts = _staggered(series, math.ceil(series[0] / rows))
     runs = boxes(shape[2:], [extents[axis] for axis in positions])
     return _Plan(order, positions, series, parts, runs, index_dtype(shape[2:]))
 
 
 def _staggered(series: tuple[int, int], count: int) -> list[Box]:
-    """The first part is the caller's. It is the largest, since a helper has yet to wake up."""
-    edges = [0, *(round(series[0] * (n + 0.5) / (count + 0.5)) for n in range(1, count + 1))]
+    """Cut the first axis into `count` parts, of which the first is the largest.
+
+    The calling thread takes that one, while the others have yet to wake up.
+    """
+    edges = [0, *(round(series[0] * (n + 0.25) / (count + 0.25)) for n in range(1, count + 1))]
     return [(slice(a, b), slice(0, series[1])) for a, b in itertools.pairwise(edges) if a < b]
 
 
 def _block_shape(shape: Sequence[int], positions: range, k: int, budget: int) -> list[int]:
-    """Extents of a block: inner series first, then instances, then outer series."""
-    # Runs much longer than k, or joining their winners would be as much work again.
-    shortest = min(math.prod(shape[axis] for axis in positions), max(64 * k, 1024))
-    extents, room = list(shape), max(1, budget // shortest)
+    """The extents of a block, filled from the innermost axis outwards."""
+    # Runs are much longer than k, or ranking their winners would be as much work again.
+    shortest_run = max(1024, min(64 * k, _LARGEST_SORTED), 4 * k)
+    shortest_run = min(shortest_run, math.prod(shape[axis] for axis in positions))
+    # Series that lie side by side are read together, or each would fetch all their memory.
+    side_by_side = min(_SERIES_IN_A_CACHE_LINE, _LARGEST_SORTED // shortest_run)
+    extents, room = list(shape), max(1, budget // shortest_run, side_by_side)
     for axis in reversed(range(len(shape))):
         if axis == positions[-1]:
-            room = max(shortest, budget // math.prod(extents[axis + 1 :]))
-        blocks = -(-shape[axis] // room)
-        extents[axis] = -(-shape[axis] // blocks)
+            room = max(shortest_run, budget // math.prod(extents[axis + 1 :]))
+        blocks = math.ceil(shape[axis] / room)
+        extents[axis] = math.ceil(shape[axis] / blocks)
         room = 1 if blocks > 1 else room // shape[axis]
     return extents
 
 
-class _Ranker(NamedTuple):
-    """An input whose axes are in the plan's order."""
+def _block(source: Block, plan: _Plan, part: Box, run: Box) -> Block:
+    """One run of some series, as a packed `[outer, length, inner]`."""
+    start, stop = plan.positions.start, plan.positions.stop
+    box = (*part[:start], *run, *part[start:])
+    x = source.x[box]
+    shape = math.prod(x.shape[:start]), -1, math.prod(x.shape[stop:])
+    where = None if source.where is None else packed(source.where[box]).reshape(shape)
+    return Block(packed(x).reshape(shape), where)
 
-    backend: Backend
-    x: Array
-    marks: Array | None
-    rule: Rule
-    plan: _Plan
 
-    def rank(self, part: Box, sides: Sequence[Side]) -> None:
-        """Rank each run of instances, and then the winners of the runs."""
-        runs = self.plan.runs
-        if len(runs) == 1:
-            self.backend.extremes(self._block(part, runs[0]), self.rule, sides)
-            return
-        shapes = [values.shape for values, _ in sides]
-        best: list[list[Ranked]] = []
-        for group in range(0, len(runs), _RUNS_AT_ONCE):
-            some = runs[group : group + _RUNS_AT_ONCE]
-            best += parallel_map(lambda run: self._rank_run(part, run, shapes), some)
-            best = [[self._join([run[at] for run in best], at, shapes[at][2]) for at in (0, 1)]]
-        for (values, mask), found in zip(sides, best[0], strict=True):
-            values[...] = found.values
+def _rank_block(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
+    backend_for(block.x.dtype).extremes(block, rule, sides)
+
+
+def _rank_in_runs(source: Block, plan: _Plan, part: Box, rule: Rule, sides: Sequence[Side]) -> None:
+    """Rank a few runs at a time, and keep the best of their winners and those so far."""
+    series, counts = len(sides[0][0]), [values.shape[1] for values, _ in sides]
+    mask_dtype = None if sides[0][1] is None else plan.mask_dtype
+
+    def rank_run(run: Box) -> list[Side]:
+        block, offset = _block(source, plan, part, run), 0
+        for axis, span in zip(plan.positions, run, strict=True):
+            offset = offset * source.x.shape[axis] + span.start
+        fitted = [min(k, block.x.shape[1]) for k in counts]
+        winners = _empty_sides([series], fitted, block.x.dtype, mask_dtype)
+        _rank_block(block, rule, winners)
+        for _, mask in winners:
             if mask is not None:
-                mask[...] = found.mask
+                np.add(mask, offset, out=mask, where=mask >= 0)
+        return winners
 
-    def _block(self, part: Box, run: Box) -> Block:
-        box, positions = self.plan.source(part, run), self.plan.positions
-        x = self.x[box]
-        shape = math.prod(x.shape[: positions.start]), -1, math.prod(x.shape[positions.stop :])
-        where = None if self.marks is None else packed(self.marks[box]).reshape(shape)
-        return Block(packed(x).reshape(shape), where)
+    at_once = min(
+        _MOST_RUNS_AT_ONCE, max(thread_count(), _LARGEST_SORTED // (series * sum(counts)))
+    )
+    found: list[list[Side]] = []
+    for first in range(0, len(plan.runs), at_once):
+        found += parallel_map(rank_run, plan.runs[first : first + at_once])
+        found = [_best_of(found, counts, rule)]
+    for (values, mask), (best, index) in zip(sides, found[0], strict=True):
+        values[...] = best
+        if mask is not None:
+            mask[...] = index
 
-    def _rank_run(self, part: Box, run: Box, shapes: list[tuple[int, ...]]) -> list[Ranked]:
-        block, first = self._block(part, run), 0
-        for axis, span in zip(self.plan.positions, run, strict=True):
-            first = first * self.x.shape[axis] + span.start
-        sides = [
-            _room(series, min(k, block.x.shape[1]), block.x.dtype, self.plan.indices)
-            for *series, k in shapes
-        ]
-        self.backend.extremes(block, self.rule, sides)
-        for _, index in sides if first else ():
-            index[index >= 0] += first
-        return sides
 
-    def _join(self, runs: list[Ranked], side: int, k: int) -> Ranked:
-        """Equal values stand in order of position within each run, and so they do when joined."""
-        values, index = (np.concatenate(parts, axis=-1) for parts in zip(*runs, strict=True))
-        if not k:
-            return Ranked(values, index)
-        *series, length = values.shape
-        block = Block(packed(values).reshape(-1, length, 1), (index < 0).reshape(-1, length, 1))
-        counts = (0, min(k, length)) if side else (min(k, length), 0)
-        sides = [_room(series, count, values.dtype, np.dtype(np.int64)) for count in counts]
-        self.backend.extremes(block, self.rule, sides)
+def _best_of(runs: list[list[Side]], counts: Sequence[int], rule: Rule) -> list[Side]:
+    """The extremes among the winners of several runs.
+
+    Equal values stand in order of position within each run, and so they do when joined.
+    """
+
+    def join(side: int) -> Side:
+        values = np.concatenate([run[side][0] for run in runs], 1)
+        masks = [mask for run in runs if (mask := run[side][1]) is not None]
+        index = np.concatenate(masks, 1) if masks else None
+        if not (k := min(counts[side], values.shape[1])):
+            return values, index
+        block = Block(values[..., None], None if index is None else index[..., None] < 0)
+        picks_dtype = None if index is None else np.dtype(np.int64)
+        sides = _empty_sides([len(values)], (0, k) if side else (k, 0), values.dtype, picks_dtype)
+        _rank_block(block, rule, sides)
         best, picks = sides[side]
-        return Ranked(best, np.where(picks < 0, -1, np.take_along_axis(index, picks, -1)))
+        if index is None or picks is None:
+            return best, None
+        return best, np.where(picks < 0, -1, np.take_along_axis(index, picks, 1))
+
+    return parallel_map(join, (0, 1))

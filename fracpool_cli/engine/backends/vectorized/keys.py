@@ -42,7 +42,7 @@ def keys_of(x: Array, highest: bool, absent: Array | None) -> Array:
     keys, nans = _ordered(x)
     if not highest:
         np.invert(keys, out=keys)
-    if nans is not None:
+    if nans is not None and nans.any():
         np.copyto(keys, np.iinfo(keys.dtype).max, where=nans)
     if absent is not None:
         np.copyto(keys, np.iinfo(keys.dtype).min, where=absent)

@@ -9,7 +9,7 @@ from fracpool_cli.checking.differences import Differences, ValuesAndMask
 from fracpool_cli.checking.grid_inference.fitting import Fit
 from fracpool_cli.checking.grid_inference.grids import Inference
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.grids.planes import Layer
+from fracpool_cli.engine.grid import Layer
 
 
 @dataclass(frozen=True, eq=False, repr=False)

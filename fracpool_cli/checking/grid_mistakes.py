@@ -16,10 +16,10 @@ from fracpool_cli.checking.mistakes import Mistake
 from fracpool_cli.checking.report import fit_text
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.layouts import axis_names, pooled_size, size_text
+from fracpool_cli.engine.grid import Layer
 from fracpool_cli.engine.grids.families import arithmetic
-from fracpool_cli.engine.grids.generators import torch_samples
+from fracpool_cli.engine.grids.imitation import torch_samples
 from fracpool_cli.engine.grids.layers import Layers, make_layers
-from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.schemes import TORCH

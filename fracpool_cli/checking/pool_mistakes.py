@@ -18,8 +18,9 @@ from fracpool_cli.checking.trial import Trial, bounds_of
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
-from fracpool_cli.engine.grids.planes import Layer, from_planes, kept_shape
+from fracpool_cli.engine.fractional.regions import ImageStatistics
+from fracpool_cli.engine.grid import Layer
+from fracpool_cli.engine.grids.planes import from_planes, kept_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.reductions import MAX, MEAN, MIN

@@ -17,9 +17,8 @@ from fracpool_cli.checking.grid_inference.variants import Expected
 from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.layouts import axis_names, check_shape, pooled_axes, resized
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.grids.layers import Layers, make_layers
+from fracpool_cli.engine.grids.layers import Layers, make_layers, receptive_fields
 from fracpool_cli.engine.grids.planes import kept_axes
-from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
 

@@ -11,10 +11,10 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.regions import Pooled
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled
+from fracpool_cli.engine.grid import Layer, make_layer
 from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.grids.planes import Layer, kept_shape, make_layer
+from fracpool_cli.engine.grids.planes import kept_shape
 from fracpool_cli.settings.comparing import Tolerance
 from fracpool_cli.settings.operators import PoolSettings
 

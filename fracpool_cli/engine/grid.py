@@ -1,4 +1,4 @@
-"""The grid that pooling, masks and pictures all read.
+"""The grid that pooling, masks and pictures all read: one for all planes, or one for each.
 
 Users' pickles name this module's `grid_from_windows` and `grid_from_steps`, so none may move.
 """
@@ -8,13 +8,13 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeAlias
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.grids.windows import Windows
+from fracpool_cli.engine.grids.gridfile import grid_file_json, read_grid_file
+from fracpool_cli.engine.grids.windows import Windows, checked_bounds, windows_between
 from fracpool_cli.errors import FracpoolError
 
 
@@ -28,7 +28,7 @@ class Grid:
     Get one from `make_grid` or `Grid.from_boundaries`.
     """
 
-    __slots__ = ("_axes", "_like", "_random_u", "_seed")
+    __slots__ = ("_axes", "_input_size", "_like", "_output_size", "_random_u", "_seed")
 
     def __init__(
         self,
@@ -38,6 +38,8 @@ class Grid:
         like: str | None = None,
     ) -> None:
         self._axes = tuple(axes)
+        self._input_size = tuple([axis.size for axis in self._axes])
+        self._output_size = tuple([axis.count for axis in self._axes])
         self._random_u = random_u
         self._seed = seed
         self._like = like
@@ -50,16 +52,7 @@ class Grid:
         """
         if not isinstance(boundaries, Iterable):
             raise FracpoolError(f"boundaries {boundaries!r} must be one list for each axis")
-        axes = []
-        for axis, given in enumerate(boundaries):
-            cuts = _integers(given, f"the boundaries of axis {axis}")
-            if len(cuts) < 2 or cuts[0] != 0 or (np.diff(cuts) < 1).any():
-                raise FracpoolError(
-                    f"the boundaries of axis {axis}, {_excerpt(cuts)}, must start at 0 and rise "
-                    "to the axis's size"
-                )
-            ends = np.append(cuts[1:-1] + 1, cuts[-1]) if overlap else cuts[1:]
-            axes.append(Windows.listed(int(cuts[-1]), cuts[:-1], ends))
+        axes = [windows_between(axis, cuts, overlap) for axis, cuts in enumerate(boundaries)]
         if not axes:
             raise FracpoolError("the boundaries are empty; give one list for each axis")
         return cls(axes)
@@ -67,23 +60,22 @@ class Grid:
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Any:
         """The grid in a grid file. One with several layers gives a tuple, as `pool` takes them."""
-        from fracpool_cli.files.gridfile import load_grid
-
-        return load_grid(path)
+        grids = load_grids(os.fspath(path))
+        return grids[0] if len(grids) == 1 else grids
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a grid file, which `Grid.load` and `--load-grid` read."""
-        from fracpool_cli.files.gridfile import save_grid
-
-        save_grid(self, path)
+        _save(self, path, self.random_u, self.coverage)
 
     @property
     def input_size(self) -> tuple[int, ...]:
-        return tuple(axis.size for axis in self._axes)
+        """The length of each pooled axis."""
+        return self._input_size
 
     @property
     def output_size(self) -> tuple[int, ...]:
-        return tuple(axis.count for axis in self._axes)
+        """The number of windows on each pooled axis."""
+        return self._output_size
 
     @property
     def starts(self) -> tuple[Array, ...]:
@@ -135,6 +127,7 @@ class Grid:
         return self._like
 
     def _content(self) -> tuple[object, ...]:
+        """What makes two grids equal."""
         if has_weights(self):
             return self.input_size, self.steps
         return (self.input_size, *(bounds.tobytes() for bounds in self.starts + self.ends))
@@ -161,23 +154,61 @@ class Grid:
         return f"Grid(input_size={self.input_size}, output_size={self.output_size})"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class PlaneGrids:
+    """A grid for each plane: `grids[n, c]` is a `Grid`.
+
+    Arrays have the kept axes first, N before C, and then the windows or the axes' `u`.
+    """
+
+    input_size: tuple[int, ...]
+    starts: tuple[Array, ...]
+    ends: tuple[Array, ...]
+    random_u: Array | None = None
+    seed: int | None = None
+    like: str | None = None
+
+    @property
+    def planes(self) -> tuple[int, ...]:
+        """How many planes there are along each kept axis."""
+        return tuple(self.starts[0].shape[:-1])
+
+    @property
+    def output_size(self) -> tuple[int, ...]:
+        """The number of windows on each pooled axis."""
+        return tuple(starts.shape[-1] for starts in self.starts)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a grid file, which `Grid.load` and `--load-grid` read."""
+        _save(self, path, None, self[(0,) * len(self.planes)].coverage)
+
+    def __getitem__(self, plane: int | tuple[int, ...]) -> Grid:
+        us = None if self.random_u is None else tuple(self.random_u[plane].tolist())
+        axes = zip(self.input_size, self.starts, self.ends, strict=True)
+        windows = (Windows.listed(n, starts[plane], ends[plane]) for n, starts, ends in axes)
+        return Grid(windows, us, self.seed, self.like)
+
+    def __repr__(self) -> str:
+        return f"{self[(0,) * len(self.planes)]!r} for each of {self.planes} planes"
+
+
+Layer: TypeAlias = Grid | PlaneGrids
+
+
 def axes_of(grid: Grid) -> tuple[Windows, ...]:
     """A grid's windows by axis. A function, so that it stays out of `Grid`'s public names."""
     return grid._axes
 
 
 def has_weights(grid: Grid) -> bool:
+    """True for an area grid, whose elements count by their shares."""
     return any(axis.has_weights for axis in grid._axes)
 
 
 def grid_from_steps(
     input_size: Sequence[int], steps: Sequence[Fraction], has_weights: bool, like: str | None = None
 ) -> Grid:
-    """An area grid, or without weights an adaptive one."""
-    if min(steps) < 1:
-        raise FracpoolError(
-            f"a step of {min(steps)} is less than one element; it must be 1 or more"
-        )
+    """An area grid with these steps of 1 or more, or without weights an adaptive one."""
     axes = zip(input_size, steps, strict=True)
     return Grid((Windows.even(size, step, has_weights) for size, step in axes), like=like)
 
@@ -191,39 +222,49 @@ def grid_from_windows(
     like: str | None = None,
 ) -> Grid:
     """A grid from listed windows, which must be non-empty, in order and in range."""
-    axes = []
-    for axis, size in enumerate(input_size):
-        first = _integers(starts[axis], f"the starts of axis {axis}")
-        last = _integers(ends[axis], f"the ends of axis {axis}")
-        if len(first) != len(last) or len(first) > size:
-            raise FracpoolError(
-                f"axis {axis} has {len(first)} starts and {len(last)} ends; "
-                f"it needs as many of each, at most its size {size}"
-            )
-        wrong = (first < 0) | (last <= first) | (last > size)
-        wrong[1:] |= (np.diff(first) < 0) | (np.diff(last) < 0)
-        if wrong.any():
-            at = int(wrong.argmax())
-            raise FracpoolError(
-                f"window {at} of axis {axis} is [{first[at]}, {last[at]}); windows must be "
-                f"non-empty, in order and within 0 to {size}"
-            )
-        axes.append(Windows.listed(size, first, last))
+    axes = (
+        Windows.listed(size, *checked_bounds(axis, size, starts[axis], ends[axis]))
+        for axis, size in enumerate(input_size)
+    )
     return Grid(axes, random_u, seed, like)
 
 
-def _integers(given: Any, what: str) -> Array:
-    problem = FracpoolError(f"{what} must be a non-empty list of whole numbers")
-    try:
-        values = np.asarray(given)
-    except ValueError:
-        raise problem from None
-    if values.ndim != 1 or values.dtype.kind not in "iu" or not len(values):
-        raise problem
-    if isinstance(given, list) and any(isinstance(value, bool) for value in given):
-        raise problem
-    return values.astype(np.int64)
+def make_layer(
+    input_size: Sequence[int],
+    starts: Sequence[Array],
+    ends: Sequence[Array],
+    random_u: Array | None = None,
+    seed: int | None = None,
+    like: str | None = None,
+) -> Layer:
+    """`PlaneGrids` with these sound windows, or a `Grid` if they are those of one plane."""
+    layer = PlaneGrids(tuple(input_size), tuple(starts), tuple(ends), random_u, seed, like)
+    return layer if max(layer.planes, default=1) > 1 else layer[(0,) * len(layer.planes)]
 
 
-def _excerpt(values: Array) -> str:
-    return f"[{', '.join(map(str, values[:8]))}{', ...' if len(values) > 8 else ''}]"
+def load_grids(path: str) -> tuple[Layer, ...]:
+    """Read all layers of a grid file."""
+    layers, like = read_grid_file(path)
+    return tuple(
+        Grid(layer, like=like) if isinstance(layer, list) else make_layer(*layer, like=like)
+        for layer in layers
+    )
+
+
+def grid_file_content(grids: Sequence[Layer], facts: dict[str, Any], like: str | None) -> bytes:
+    """The grid file of these layers. `facts` say how they were made."""
+    layers = [
+        list(grid._axes) if isinstance(grid, Grid) else (grid.input_size, grid.starts, grid.ends)
+        for grid in grids
+    ]
+    sizes = {"input_size": grids[0].input_size, "output_size": grids[-1].output_size}
+    return grid_file_json(layers, sizes | facts, like)
+
+
+def _save(
+    grid: Layer, path: str | os.PathLike[str], random_u: tuple[float, ...] | None, coverage: float
+) -> None:
+    from fracpool_cli.files.staging import save_file
+
+    facts = {"scheme": None, "seed": grid.seed, "random_u": random_u, "coverage": coverage}
+    save_file(os.fspath(path), grid_file_content([grid], facts, grid.like))

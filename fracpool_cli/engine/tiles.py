@@ -30,6 +30,7 @@ def memory_order(x: Array) -> tuple[int, ...]:
 
 
 def output_shape(shape: Sequence[int], axes: Axes) -> tuple[int, ...]:
+    """The shape of the result of pooling."""
     return tuple([w.count if w else n for n, w in zip(shape, axes, strict=True)])
 
 
@@ -89,7 +90,7 @@ def limit_rows(counts: Sequence[int], axes: Axes) -> tuple[int, ...]:
 
 
 def _evenly(length: int, most: int) -> int:
-    """The size of the fewest equal parts of at most `most`."""
+    """The length of each part, if `length` is cut into the fewest equal parts of at most `most`."""
     return math.ceil(length / math.ceil(length / most))
 
 

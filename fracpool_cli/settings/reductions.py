@@ -11,8 +11,6 @@ class Reduction(NamedTuple):
     name: str
     noun: str
     """What its result is called in a sentence."""
-    module: str
-    """The module of `engine.reductions` that computes it."""
     has_winner: bool
     """True if the result is one of the window's elements, so that there is a mask."""
     takes_labels: bool
@@ -52,10 +50,10 @@ class Reduction(NamedTuple):
         return self.has_winner and not self.compares_values
 
 
-MAX = Reduction("max", "maximum", "extreme", has_winner=True, takes_labels=True, keeps_highest=True)
-MIN = Reduction("min", "minimum", "extreme", has_winner=True, takes_labels=True, keeps_lowest=True)
-MEAN = Reduction("mean", "mean", "mean", has_winner=False, takes_labels=False)
-MODE = Reduction("mode", "mode", "mode", has_winner=True, takes_labels=True)
-SUM = Reduction("sum", "sum", "sum", has_winner=False, takes_labels=False, adds_up=True)
+MAX = Reduction("max", "maximum", has_winner=True, takes_labels=True, keeps_highest=True)
+MIN = Reduction("min", "minimum", has_winner=True, takes_labels=True, keeps_lowest=True)
+MEAN = Reduction("mean", "mean", has_winner=False, takes_labels=False)
+MODE = Reduction("mode", "mode", has_winner=True, takes_labels=True)
+SUM = Reduction("sum", "sum", has_winner=False, takes_labels=False, adds_up=True)
 
 REDUCTIONS = {row.name: row for row in (MAX, MIN, MEAN, MODE, SUM)}

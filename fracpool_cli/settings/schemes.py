@@ -62,6 +62,8 @@ class Framework(NamedTuple):
     omits_nan: bool
     """True if its maximum passes over NaN."""
     seeds: range | None = None
+    dimensions: tuple[int, ...] = (2, 3)
+    """How many axes it can pool."""
 
 
 FRAMEWORKS = {
@@ -71,6 +73,8 @@ FRAMEWORKS = {
         Framework(
             "torch", "PyTorch", (TORCH, ADAPTIVE), omits_nan=False, seeds=range(-(2**63), 2**64)
         ),
-        Framework("tensorflow", "TensorFlow", (RANDOM, PSEUDORANDOM), omits_nan=True),
+        Framework(
+            "tensorflow", "TensorFlow", (RANDOM, PSEUDORANDOM), omits_nan=True, dimensions=(2,)
+        ),
     )
 }

@@ -9,7 +9,7 @@ from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.classes import count_classes
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.regions import ImageStatistics
 from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.comparing import EXACT

@@ -12,7 +12,7 @@ import fracpool_cli as fp
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.engine.grid import grid_from_windows
-from fracpool_cli.engine.grids.trace import total_coverage
+from fracpool_cli.engine.grids.layers import total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.reductions import extreme
 from fracpool_cli.engine.threads import thread_limit

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fracpool_cli.engine.fractional.labels import count_labels
+from fracpool_cli.engine.fractional.classes import count_labels
 
 pytestmark = pytest.mark.usefixtures("backend")
 

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.grids.layers import plane_layers
-from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.grids import GridSettings
 from tests import reference
 
@@ -62,39 +62,37 @@ def test_weights_count_in_equality_and_survive_pickling():
         assert (copy, copy.steps) == (grid, grid.steps)
 
 
-def test_each_layer_of_an_area_stack_has_weights():
-    layers = plane_layers([40], GridSettings((7,), scheme="area", layers=2))
-    assert [grid.steps for grid in layers.grids] == [(Fraction(40, 16),), (Fraction(16, 7),)]
-    assert layers.has_weights
-    assert layers.facts == ("scheme area", "2 layers")
+def test_each_layer_of_an_area_stack_has_weights(fracpool):
+    said = fracpool("grid 40 -s 7 --scheme area --layers 2 --save-grid grid.json").out
+    layers = fp.Grid.load("grid.json")
+    assert [grid.steps for grid in layers] == [(Fraction(40, 16),), (Fraction(16, 7),)]
+    assert all(grid.weights for grid in layers)
+    assert "area" in said and "2 layers" in said
 
 
 def test_a_pixel_size_counts_input_pixels_where_it_has_no_unit():
-    (grid,) = plane_layers([103, 30], GridSettings(pixel_size=(10, 10 / 3))).grids
+    grid = fp.make_grid((103, 30), pixel_size=(10, 10 / 3))
     assert (grid.output_size, grid.steps) == ((11, 9), (10, Fraction(10, 3)))
-    with pytest.raises(fp.FracpoolError, match=r"width: pixel size 0\.5 is finer"):
-        plane_layers([9, 9], GridSettings(pixel_size=(2, 0.5)))
-
-
-STEP = {"pixel_size": (2,)}
+    with pytest.raises(fp.FracpoolError, match=r"width.*0\.5"):
+        fp.make_grid((9, 9), pixel_size=(2, 0.5))
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("flags", "named"),
     [
-        ({"scheme": "area", "seed": 1}, "takes no seed"),
-        ({"scheme": "adaptive", "random_u": (0.5,)}, "takes no u"),
-        ({"scheme": "adaptive", "kernel_size": (2,)}, "takes no kernel"),
-        ({"scheme": "area", "overlap": True}, "takes no overlap"),
-        ({"scheme": "adaptive", "like": "paddle"}, "needs no like"),
-        (STEP | {"seed": 1}, "takes no seed"),
-        (STEP | {"scheme": "adaptive"}, "cannot have scheme adaptive"),
-        (STEP | {"ratio": (2,)}, "both set the size"),
-        (STEP | {"like": "paddle"}, "no framework"),
-        (STEP | {"layers": 2}, "one layer"),
-        ({"pixel_size": (0,)}, "must be a positive number"),
+        ("--scheme area --seed 1", "area seed"),
+        ("--scheme adaptive -u 0.5", "adaptive u"),
+        ("--scheme adaptive --kernel-size 2", "adaptive kernel"),
+        ("--scheme area --overlap", "area overlap"),
+        ("--scheme adaptive --like paddle", "adaptive like"),
+        ("--pixel-size 2 --seed 1", "area seed"),
+        ("--pixel-size 2 --scheme adaptive", "pixel adaptive"),
+        ("--pixel-size 2 -r 2", "pixel ratio"),
+        ("--pixel-size 2 --like paddle", "pixel framework"),
+        ("--pixel-size 2 --layers 2", "pixel layer"),
+        ("--pixel-size 0", "pixel 0"),
     ],
 )
-def test_what_has_no_meaning_is_refused(options, message):
-    with pytest.raises(UsageError, match=message):
-        GridSettings(**options)
+def test_what_has_no_meaning_is_refused(fracpool, flags, named):
+    error = fracpool(f"grid 9x9 {flags}", status=2).err
+    assert set(named.split()) <= set(re.findall(r"\w+", error))

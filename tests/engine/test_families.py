@@ -3,7 +3,7 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.grids.families import DOUBLE, SINGLE, family
-from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis
+from fracpool_cli.engine.grids.schemes import AxisCut, Draw, cut_axis
 
 EDGES = [1e-9, 0.1, 0.25, 0.3, 0.5, 0.75, 0.9, 1 - 2**-24, 1 - 2**-40]
 
@@ -30,14 +30,14 @@ def test_many_us_at_once_give_each_ones_windows(scheme, has_kernel, overlap):
         us = np.concatenate([EDGES, rng.random(4)])
         starts, ends, _ = family(scheme, None, cut, us, DOUBLE if double else SINGLE)
         for at, u in enumerate(us.tolist()):
-            expected = cut_axis(scheme, AxisSpec(*cut, u, (0, 0, 0), double)).whole
+            expected = cut_axis(scheme, cut, Draw(u, double)).whole
             np.testing.assert_array_equal([starts[at], ends[at]], expected, f"{cut} {u}")
 
 
 def test_like_paddle_keeps_its_sound_windows_and_mends_an_empty_one():
     assert fp.make_grid((5, 5), 3, random_u=0.75, like="paddle").ends[0][-1] == 4
     assert fp.make_grid((5, 5), 3, random_u=0.75).ends[0][-1] == 5
-    with pytest.warns(UserWarning, match="Paddle rounds a window of the height") as heard:
+    with pytest.warns(UserWarning, match=r"Paddle.*height") as heard:
         grid = fp.make_grid((11, 4), 4, kernel_size=1, random_u=0.9, like="paddle")
     assert grid == fp.make_grid((11, 4), 4, kernel_size=1, random_u=0.9)
     assert heard[0].filename == __file__
@@ -45,7 +45,7 @@ def test_like_paddle_keeps_its_sound_windows_and_mends_an_empty_one():
 
 def test_sixteen_bits_that_leave_the_axis_get_our_windows():
     x = np.random.default_rng(0).random((1, 1, 2, 70000)).astype(np.float16)
-    with pytest.warns(UserWarning, match="PyTorch rounds a window of the width"):
+    with pytest.warns(UserWarning, match=r"PyTorch.*width"):
         values = fp.fractional_max_pool2d(x, (1, 50000), 2, 0.5, like="torch")
     np.testing.assert_array_equal(
         values, fp.fractional_max_pool2d(x, (1, 50000), 2, 0.5, scheme="torch")

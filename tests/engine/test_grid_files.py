@@ -47,3 +47,10 @@ def test_grids_of_two_frameworks_need_like(fracpool):
     with pytest.raises(fp.FracpoolError, match=r"paddle.*tensorflow"):
         fp.pool(x, grids)
     assert fp.pool(x, grids, like="torch", return_mask=True)[1].dtype == np.int64
+
+
+def test_grids_for_each_plane_unpickle_from_the_module_that_they_had():
+    grids = fp.make_grid((9, 9), 4, seed=1, planes=(1, 2))
+    stored = pickle.dumps(grids, protocol=0)
+    old = stored.replace(b"engine.grid\nPlaneGrids", b"engine.grids.planes\nPlaneGrids")
+    assert old != stored and pickle.loads(old)[0, 1] == grids[0, 1]

@@ -4,8 +4,7 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.arrays.nans import refuse_nan
-from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.engine.arrays.scanning import refuse_nan, summarize
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.operators import COLOUR, PoolSettings

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fracpool_cli as fp
-from fracpool_cli.engine.grids.planes import PlaneGrids
+from fracpool_cli.engine.grid import PlaneGrids
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits
 

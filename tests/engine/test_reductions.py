@@ -10,7 +10,7 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.regions import ImageStatistics
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.operators import COLOUR, PoolSettings
 from tests import cases, reference
@@ -105,12 +105,12 @@ def test_both_zeros_are_one_class():
 @pytest.mark.parametrize("rule", [{"reduce": "mode"}, {"priority": "rare"}])
 def test_nan_follows_its_policy_and_layers_trace_back(rule):
     x = np.array([4, 4, np.nan, 7, 3, 3, 3, 7], np.float32)
-    layers = Layers((fp.make_grid(8, 2), fp.make_grid(2, 1)))
+    layers = fp.make_grid(8, 2), fp.make_grid(2, 1)
     for policy, value, index in (
         ("propagate", np.nan, 2),
         ("omit", *{"reduce": (4, 0), "priority": (7, 3)}[min(rule)]),
     ):
-        found = Pooler(layers, "L", PoolSettings(**rule, nan_policy=policy), True).pool_whole(x)
+        found = cases.pool(x, layers, "L", nan_policy=policy, return_mask=True, **rule)
         assert_same(found.values, np.array([value], np.float32))
         assert found.mask.tolist() == [index]
 

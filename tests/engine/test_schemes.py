@@ -8,11 +8,9 @@ from scipy import stats
 
 import fracpool_cli as fp
 from fracpool_cli.engine.grid import axes_of
-from fracpool_cli.engine.grids.layers import plane_layers
-from fracpool_cli.engine.grids.schemes import AxisSpec, cut_axis
-from fracpool_cli.engine.grids.seeds import draw_plane_u
-from fracpool_cli.engine.grids.sizes import make_grids, seed_matters
-from fracpool_cli.engine.grids.trace import receptive_fields, total_coverage
+from fracpool_cli.engine.grids.layers import receptive_fields, total_coverage
+from fracpool_cli.engine.grids.schemes import AxisCut, Draw, cut_axis
+from fracpool_cli.engine.grids.sizes import seed_matters
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.schemes import SCHEMES
@@ -23,6 +21,17 @@ RANDOM_SCHEMES = [name for name, row in SCHEMES.items() if row.is_random]
 def windows(*args, **kwargs):
     grid = fp.make_grid(*args, **kwargs)
     return grid.starts[0].tolist(), grid.ends[0].tolist()
+
+
+@pytest.fixture
+def layers_of(fracpool):
+    """The layers that the `grid` command makes."""
+
+    def make(words):
+        fracpool(f"grid {words} --save-grid grid.json")
+        return fp.Grid.load("grid.json")
+
+    return make
 
 
 @pytest.mark.parametrize("scheme", ["paddle", "paddle-docs"])
@@ -39,7 +48,7 @@ def test_all_small_sizes_give_sound_windows(scheme):
             fixed = scheme == "torch" or (scheme in ("paddle", "random") and rng.random() < 0.5)
             kernel = int(rng.integers(1, n - m + 2)) if fixed else None
             starts, ends = cut_axis(
-                scheme, AxisSpec(n, m, kernel, False, u, (n, m, 0), False)
+                scheme, AxisCut(n, m, kernel, False), Draw(u, False, (n, m, 0))
             ).whole
             case = (n, m, kernel, u)
             assert len(starts) == m and starts[0] >= 0 and ends[-1] <= n, case
@@ -112,11 +121,10 @@ PINNED = {
 
 
 @pytest.mark.parametrize("scheme", RANDOM_SCHEMES)
-def test_a_seed_keeps_its_grid(scheme):
-    kernel = (2,) if scheme == "torch" else None
-    settings = GridSettings(ratio=(1.6,), kernel_size=kernel, scheme=scheme, seed=7, layers=2)
-    starts = [axis.tolist() for grid in make_grids((17, 13), settings) for axis in grid.starts]
-    assert starts == PINNED[scheme]
+def test_a_seed_keeps_its_grid(layers_of, scheme):
+    kernel = "--kernel-size 2" if scheme == "torch" else ""
+    layers = layers_of(f"17x13 -r 1.6 {kernel} --scheme {scheme} --seed 7 --layers 2")
+    assert [axis.tolist() for grid in layers for axis in grid.starts] == PINNED[scheme]
 
 
 def test_only_paddle_shares_u_between_axes():
@@ -147,21 +155,22 @@ def test_ratios(n, ratio, m):
     assert fp.make_grid(n, ratio=ratio).output_size == (m,)
 
 
-def test_like_tensorflow_a_ratio_above_a_layers_length_is_refused():
+def test_like_tensorflow_a_ratio_above_a_layers_length_is_refused(fracpool):
     assert fp.make_grid((5, 5), ratio=5, like="tensorflow", seed=1).output_size == (1, 1)
-    with pytest.raises(fp.FracpoolError, match="refuses ratio 3 for an axis of 2 elements"):
-        plane_layers((7, 7), GridSettings(ratio=(3,), like="tensorflow", seed=1, layers=2))
+    assert (
+        "ratio 3" in fracpool("grid 7x7 -r 3 --like tensorflow --seed 1 --layers 2", status=2).err
+    )
 
 
 def test_a_seed_keeps_its_u_for_each_plane():
-    us = draw_plane_u(7, (1, 2, 2))
+    us = fp.make_grid((9, 9), scheme="pseudorandom", seed=7, planes=(1, 2)).random_u
     assert us.tolist() == [[[0.969614, 0.329817], [0.363974, 0.010587]]]
     assert us[0, 0, 0] == fp.make_grid(9, seed=7).random_u[0]
 
 
-def test_layer_sizes():
-    assert make_grids((256, 384), GridSettings(layers=6))[-1].output_size == (32, 48)
-    layers = make_grids((64, 27), GridSettings((8, None), layers=3))
+def test_layer_sizes(layers_of):
+    assert layers_of("256x384 --layers 6")[-1].output_size == (32, 48)
+    layers = layers_of("64x27 -s 8,none --layers 3")
     assert [grid.output_size for grid in layers] == [(32, 27), (16, 27), (8, 27)]
 
 
@@ -177,9 +186,9 @@ def test_coverage():
 def test_where_the_seed_is_said_not_to_matter_it_does_not(scheme):
     kernel = (2,) if scheme == "torch" else None
     for n, m in [(224, 112), (224, 158), (12, 4), (9, 1), (9, 9)]:
-        settings = [GridSettings((m,), None, kernel, False, scheme, seed) for seed in range(20)]
-        stacks = {make_grids((n,), each) for each in settings}
-        assert seed_matters(next(iter(stacks)), settings[0]) == (len(stacks) > 1)
+        options = {"kernel_size": kernel, "scheme": scheme}
+        first, *others = {fp.make_grid(n, m, seed=seed, **options) for seed in range(20)}
+        assert seed_matters([first], GridSettings((m,), **options)) == bool(others)
 
 
 def test_a_grid_is_immutable_and_pickles():

@@ -65,7 +65,7 @@ def test_any_call_has_the_same_result_or_refusal_both_ways():
 
 def test_a_grid_that_does_not_fit_is_refused():
     for size in ((8, 9), (9,), (9, 9, 9)):
-        with pytest.raises(fp.FracpoolError, match="the grid is for size"):
+        with pytest.raises(fp.FracpoolError, match="x".join(map(str, size))):
             fp.pool(np.ones((1, 1, 9, 9)), fp.make_grid(size, 3))
 
 

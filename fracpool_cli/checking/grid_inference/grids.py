@@ -17,8 +17,8 @@ from fracpool_cli.checking.grid_inference.winners import joined
 from fracpool_cli.checking.planes import allowing_for_rounding, plain_planes
 from fracpool_cli.checking.trial import Bounds, Trial, bounds_of, is_by_plane, of_planes
 from fracpool_cli.engine.arrays.dtypes import as_numbers
+from fracpool_cli.engine.grid import Layer
 from fracpool_cli.engine.grids.layers import plane_layers
-from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.settings.comparing import EXACT
 
 _LARGEST_TRIED = 1 << 22

@@ -23,21 +23,24 @@ def is_bfloat16(dtype: DType) -> bool:
 
 @lru_cache
 def is_float(dtype: DType) -> bool:
+    """True for every float dtype, bfloat16 included."""
     return issubclass(dtype.type, np.floating) or is_bfloat16(dtype)
 
 
 @lru_cache
 def infinity_bits(dtype: DType) -> int:
-    """For a float dtype of at most 8 bytes. Any higher magnitude is NaN."""
+    """The bits of infinity in a float dtype of at most 8 bytes. Any higher magnitude is NaN."""
     return 0x7F80 if is_bfloat16(dtype) else _INFINITY_BITS[dtype.itemsize]
 
 
 @lru_cache
 def dtype_name(dtype: DType) -> str:
+    """The dtype's name in messages and files."""
     return "bfloat16" if is_bfloat16(dtype) else dtype.name
 
 
 def check_dtype(dtype: DType) -> None:
+    """Raise unless values of this dtype can be pooled."""
     if not (dtype.kind in "biu" or is_float(dtype)):
         kinds = {"O": "Python objects", "U": "strings", "S": "strings", "c": "complex numbers"}
         what = "structured records" if dtype.names else kinds.get(dtype.kind, "values")
@@ -47,6 +50,7 @@ def check_dtype(dtype: DType) -> None:
 
 
 def native(dtype: DType) -> DType:
+    """The same dtype in this machine's byte order."""
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 

@@ -13,6 +13,7 @@ from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 
 
 def index_dtype(size: Sequence[int]) -> DType:
+    """The dtype of a mask that points into a plane of this size."""
     return np.dtype(np.int32 if math.prod(size) <= 1 << 31 else np.int64)
 
 
@@ -24,15 +25,17 @@ class Cutout(NamedTuple):
 
     @classmethod
     def around(cls, size: Sequence[int]) -> Cutout:
+        """The cutout of an array that is the whole plane."""
         return cls(tuple(size), (0,) * len(size))
 
     @property
     def strides(self) -> tuple[int, ...]:
+        """How far a step along each pooled axis moves an index."""
         return tuple(math.prod(self.size[axis + 1 :]) for axis in range(len(self.size)))
 
 
 def gather(x: Array, mask: Array, layout: str, cutout: Cutout | None = None) -> Array:
-    """The elements of `x` that `mask` names, in whose kept axes it may have length 1.
+    """The elements of `x` that `mask` points at. A kept axis of the mask may have length 1.
 
     Where the mask is -1 the result is some element of the plane.
     """
@@ -55,7 +58,7 @@ def gather(x: Array, mask: Array, layout: str, cutout: Cutout | None = None) -> 
 
 
 def _from_whole_planes(x: Array, mask: Array, first: int, last: int) -> Array:
-    """One flat index is several times as fast as one for each axis."""
+    """`gather` by one flat index, which is several times as fast as one for each axis."""
     outer, inner = math.prod(x.shape[:first]), math.prod(x.shape[last:])
     index = np.maximum(mask, 0, dtype=np.intp)
     if outer * inner > 1:

@@ -16,6 +16,7 @@ _NAMES = {"L": "length", "D": "depth", "H": "height", "W": "width"}
 
 @lru_cache
 def pooled_axes(layout: str) -> tuple[int, ...]:
+    """The numbers of the axes that are pooled."""
     return tuple(axis for axis, letter in enumerate(layout) if letter in POOLED_AXES)
 
 
@@ -25,10 +26,12 @@ def plane_layout(axes: int) -> str:
 
 
 def pooled_letters(layout: str) -> str:
+    """The layout without its kept axes."""
     return "".join(layout[axis] for axis in pooled_axes(layout))
 
 
 def pooled_size(shape: Sequence[int], layout: str) -> tuple[int, ...]:
+    """The lengths of the axes that are pooled."""
     return tuple([shape[axis] for axis in pooled_axes(layout)])
 
 
@@ -46,15 +49,17 @@ def axis_names(axes: str | int) -> tuple[str, ...]:
     (('height', 'width'), ('length',))
     """
     if isinstance(axes, int):
-        axes = "L" if axes == 1 else POOLED_AXES[-axes:]
-    return tuple(_NAMES[letter] for letter in pooled_letters(axes))
+        axes = plane_layout(axes)
+    return tuple(_NAMES[letter] for letter in axes if letter in _NAMES)
 
 
 def size_text(size: Iterable[object]) -> str:
+    """A size as users write it, such as "32x48"."""
     return "x".join(map(str, size))
 
 
 def check_shape(shape: Sequence[int], layout: str) -> None:
+    """Raise unless the shape has an axis for each letter, and some elements."""
     if len(shape) != len(layout):
         raise FracpoolError(
             f"layout {layout} names {len(layout)} axes, but shape {tuple(shape)} has "
@@ -64,5 +69,6 @@ def check_shape(shape: Sequence[int], layout: str) -> None:
 
 
 def check_elements(shape: Sequence[int]) -> None:
+    """Raise for a shape that has no elements."""
     if 0 in shape:
         raise FracpoolError(f"shape {tuple(shape)} has no elements, so there is nothing to pool")

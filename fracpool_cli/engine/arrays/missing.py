@@ -34,7 +34,7 @@ class Missing(NamedTuple):
 
 
 def is_missing(x: Array, missing: Missing | None) -> Array:
-    """A new bool array of the shape of `x`.
+    """Which elements of `x` are missing, as a new bool array of its shape.
 
     >>> is_missing(np.array([7, 255, 9], np.uint8), Missing(255)).tolist()
     [False, True, False]
@@ -53,7 +53,7 @@ def is_missing(x: Array, missing: Missing | None) -> Array:
 
 
 def held_value(value: int | float | None, dtype: DType) -> Array | None:
-    """`[value]` in `dtype`, or None if no element of that dtype can equal it."""
+    """`[value]` as an array of `dtype`, or None if no element of that dtype can equal it."""
     if value is None:
         return None
     dtype = native(dtype)
@@ -67,7 +67,7 @@ def held_value(value: int | float | None, dtype: DType) -> Array | None:
 
 
 def fill_value(value: int | float | None, dtype: DType) -> Array:
-    """What stands where nothing won: `[value]`, or without one NaN, or without that 0."""
+    """The result of a window that has no element: `[value]`, or else NaN, or else 0."""
     held = held_value(value, dtype)
     if held is not None:
         return held

@@ -13,6 +13,7 @@ LUMA_WEIGHTS = (299, 587, 114)  # ITU-R BT.601, in thousandths so that integers 
 
 
 def check_rank_by(rank_by: int | str, channels: int) -> None:
+    """Raise unless pixels with so many channels can be ranked that way."""
     if rank_by == LUMA and channels > 4:
         raise FracpoolError(
             f"luma needs grey or RGB pixels, but there are {channels} channels; "
@@ -25,7 +26,7 @@ def check_rank_by(rank_by: int | str, channels: int) -> None:
 
 
 def ranking_plane(x: Array, axis: int, rank_by: int | str) -> Array:
-    """`x` with its channel axis reduced to length 1."""
+    """The number that ranks each pixel: `x` with its channel `axis` reduced to length 1."""
     if isinstance(rank_by, int):
         return np.expand_dims(np.moveaxis(x, axis, 0)[rank_by, ...], axis)
     if rank_by == ONE_HOT:
@@ -37,7 +38,7 @@ def ranking_plane(x: Array, axis: int, rank_by: int | str) -> Array:
 
 
 def ranking_missing(x: Array, axis: int, rank_by: int | str, missing: Missing) -> Missing:
-    """Which pixels of the ranking plane are no candidates."""
+    """Which pixels of the ranking plane are missing, and so cannot win."""
     if missing.value is None and missing.where is None:
         return missing
     before = (slice(None),) * axis
@@ -54,7 +55,7 @@ def ranking_missing(x: Array, axis: int, rank_by: int | str, missing: Missing) -
 def in_scaled_order(
     x: Array, layout: str, negative_scale: tuple[bool, ...], missing: Missing
 ) -> tuple[Array, Missing]:
-    """Numbers that rank as the real values do, and which of them are missing."""
+    """Flip the channels that have a negative scale, so that they rank as their real values do."""
     if missing.value is not None:
         missing = Missing(where=is_missing(x, missing))
     numbers = as_numbers(x)
@@ -75,6 +76,7 @@ def _one_hot_classes(x: Array, axis: int) -> Array:
 
 
 def _luma(channels: list[Array]) -> Array:
+    """The brightness of RGB pixels, times a constant."""
     dtype = channels[0].dtype
     wide = np.float64 if dtype.kind not in "biu" or dtype.itemsize > 4 else np.int64
     total: Array = np.zeros(

@@ -18,7 +18,7 @@ _MAX, _MIN = PoolSettings(MAX.name), PoolSettings(MIN.name)
 
 
 def with_transparent(x: Array, axis: int, alpha: int, missing: Missing | None) -> Missing | None:
-    """`missing`, with the transparent pixels if there are any."""
+    """`missing`, extended to the transparent pixels if there are any."""
     clear = _channel(x, axis, alpha) == 0
     if not clear.any():
         return missing
@@ -27,7 +27,7 @@ def with_transparent(x: Array, axis: int, alpha: int, missing: Missing | None) -
 
 
 def with_transparent_as_zero(region: Region, alpha: int) -> Region:
-    """For a sum, to which a transparent pixel adds nothing. What is missing stays so."""
+    """Set transparent pixels to 0, so that they add nothing to a sum. Missing ones stay so."""
     x, layout, _, missing = region
     clear = as_numbers(_channel(x, layout.index("C"), alpha)) == 0
     if not clear.any():
@@ -106,5 +106,8 @@ def _channel(x: Array, axis: int, channel: int) -> Array:
 
 
 def _rounded(values: Array, like: Array) -> Array:
-    """Halves go to even. A quotient of two rounded means can miss a half in its last bits."""
+    """Round to whole numbers if `like` has those, with halves to even.
+
+    A quotient of two rounded means can miss a half in its last bits, so those are dropped first.
+    """
     return values if is_float(like.dtype) else np.rint(np.round(values, 9))

@@ -14,11 +14,11 @@ from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
 from fracpool_cli.engine.fractional.regions import Pooled, Region
-from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.planes import PlaneGrids, kept_axes, kept_shape
+from fracpool_cli.engine.grid import Grid, PlaneGrids
+from fracpool_cli.engine.grids.planes import kept_axes, kept_shape
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.reductions import reduce_region
-from fracpool_cli.engine.reductions.results import result_dtype
+from fracpool_cli.engine.reductions.sums import result_dtype
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box, boxes
 from fracpool_cli.errors import FracpoolError
@@ -75,7 +75,7 @@ def _box_of_planes(counts: Sequence[int], most: int) -> list[int]:
 
 
 def _checked(starts: Array, ends: Array, size: int, counts: tuple[int, ...]) -> tuple[Array, Array]:
-    """One axis's starts and ends for each of the planes."""
+    """One axis's starts and ends, broadcast to all planes. Raises unless they are sound."""
     starts, ends = (np.broadcast_to(each, (*counts, each.shape[-1])) for each in (starts, ends))
     in_order = all((each[..., 1:] >= each[..., :-1]).all() for each in (starts, ends))
     in_range = starts[..., 0].min() >= 0 and ends[..., -1].max() <= size
@@ -110,7 +110,7 @@ def _pool_alone(
     settings: PoolSettings,
     into: Sequence[Array | None],
 ) -> None:
-    """The same for one plane, with any reduction."""
+    """As `_pool_together`, for one plane and any reduction."""
     axes = zip(region.values.shape[1:], windows, strict=True)
     grid = Grid(Windows.listed(size, starts[0], ends[0]) for size, (starts, ends) in axes)
     found = reduce_region(region, grid, settings, masks=into[1] is not None)

@@ -13,8 +13,8 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_floa
 from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size, size_text
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by
+from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional import frameworks
 from fracpool_cli.engine.fractional.alpha import (
     visible_winners,
@@ -23,21 +23,20 @@ from fracpool_cli.engine.fractional.alpha import (
 )
 from fracpool_cli.engine.fractional.by_plane import pool_planes
 from fracpool_cli.engine.fractional.classes import ClassCounts, count_classes
+from fracpool_cli.engine.fractional.frameworks import running_means
 from fracpool_cli.engine.fractional.ranks import (
     ranks_name_classes,
     ranks_of,
     winners_at,
     winning_classes,
 )
-from fracpool_cli.engine.fractional.regions import Pooled, Region
-from fracpool_cli.engine.fractional.running_means import running_means
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Region
 from fracpool_cli.engine.fractional.strips import Strip, layers_in
-from fracpool_cli.engine.grid import Grid, axes_of, has_weights
+from fracpool_cli.engine.grid import Grid, Layer, axes_of, has_weights
 from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.reductions import reduce_region
-from fracpool_cli.engine.reductions.results import result_dtype, result_nodata
+from fracpool_cli.engine.reductions.extreme import is_small, pool_small
+from fracpool_cli.engine.reductions.sums import result_dtype, result_nodata
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
@@ -57,6 +56,7 @@ class Pooler(NamedTuple):
 
     @property
     def mask_dtype(self) -> DType:
+        """The dtype of the mask."""
         if self.layers.like == "torch":
             return np.dtype(np.int64)
         return index_dtype(self.layers.input_size)
@@ -137,6 +137,10 @@ class Pooler(NamedTuple):
 
     def _pool(self, region: Region, strip: Strip) -> Pooled:
         x, settings, like = region.values, self.settings, self.layers.like
+        if is_small(x) and self._is_plain_extreme(region, strip):
+            highest = settings.reduction.keeps_highest
+            if result := pool_small(x, strip.layers[0], self.layout, highest, self.masks):
+                return Pooled(*result)
         if like is not None:
             settings = replace(settings, nan_policy=frameworks.nan_policy_like(like, settings))
         copies = self._only_copies(settings, x.dtype)
@@ -167,7 +171,19 @@ class Pooler(NamedTuple):
             mask = mask.astype(self.mask_dtype, copy=False)
         return Pooled(values, mask, empty)
 
+    def _is_plain_extreme(self, region: Region, strip: Strip) -> bool:
+        """True for a max or min of whole planes on one grid, with no rule that changes it."""
+        settings, layers, (nodata, where) = self.settings, self.layers, region.missing
+        is_whole = len(strip.layers) == 1 and strip.layers[0] is layers.grids[0]
+        if layers.like or not is_whole or nodata is not None:
+            return False
+        if settings.rank_by is not None or settings.priority or settings.nan_policy == "omit":
+            return False
+        is_reversed = any(self.statistics.negative_scale)
+        return settings.reduction.compares_values and where is None and not is_reversed
+
     def _only_copies(self, settings: PoolSettings, dtype: DType) -> bool:
+        """True if each window is one element that is kept as it is."""
         if settings.reduction.adds_up:  # Even a sum of one element has its own missing value.
             return False
         if not all(windows.copies for grid in self.layers.spans() for windows in axes_of(grid)):

@@ -11,8 +11,7 @@ from fracpool_cli.engine.arrays.indices import gather
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
 from fracpool_cli.engine.arrays.pixels import in_scaled_order, ranking_missing, ranking_plane
 from fracpool_cli.engine.fractional.classes import class_ranks, classes_of_ranks
-from fracpool_cli.engine.fractional.regions import Pooled, Region
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Region
 from fracpool_cli.settings.operators import WHOLE_CLASSES, PoolSettings
 
 
@@ -77,7 +76,7 @@ def winning_classes(
 def _priority_ranks(
     region: Region, corner: Sequence[int], settings: PoolSettings, statistics: ImageStatistics
 ) -> Array:
-    """0 for no class, and higher for a class that should win. NaN follows its policy."""
+    """Each pixel's rank: 0 for no class, higher for one that should win. NaN has its policy."""
     x, layout, _, missing = region
     ranks = statistics.class_ranks
     if ranks is None:

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.indices import Cutout
-from fracpool_cli.engine.arrays.layouts import pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.tiles import Axes
+from fracpool_cli.engine.fractional.classes import ClassCounts
 
 
 class Region(NamedTuple):
@@ -23,13 +21,22 @@ class Region(NamedTuple):
 
 
 class Pooled(NamedTuple):
+    """The result of pooling: the values, and each winner's index if that was asked for."""
+
     values: Array
     mask: Array | None
     empty: Array | None = None
     """Which results are missing. Given whenever the input's `Missing.where` was."""
 
 
-def by_axis(grid: Grid, layout: str) -> Axes:
-    """The windows of each axis of a layout, and None for each kept axis."""
-    windows = dict(zip(pooled_axes(layout), axes_of(grid), strict=True))
-    return [windows.get(axis) for axis in range(len(layout))]
+class ImageStatistics(NamedTuple):
+    """Class counts and the channels' meaning, taken from the full image before its strips."""
+
+    class_counts: ClassCounts | None = None
+    alpha: int | None = None
+    """The channel that is alpha."""
+    premultiplied: bool = False
+    negative_scale: tuple[bool, ...] = ()
+    """For all values or for each channel: true where a higher stored value is a lower real one."""
+    class_ranks: Array | None = None
+    """Each pixel's rank under the priority, which several grids can share. For one strip only."""

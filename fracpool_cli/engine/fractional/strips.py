@@ -7,18 +7,16 @@ from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.layouts import pooled_axes
-from fracpool_cli.engine.fractional.regions import by_axis
-from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.grids.planes import Layer, PlaneGrids, kept_axes
-from fracpool_cli.engine.grids.trace import receptive_fields
+from fracpool_cli.engine.grid import Grid, Layer, PlaneGrids, axes_of
+from fracpool_cli.engine.grids.layers import Layers, receptive_fields
+from fracpool_cli.engine.grids.planes import kept_axes
 from fracpool_cli.engine.tiles import Box, boxes, limit_windows, output_shape, tile_shape
 
 _STRIP_WINDOWS = 1 << 21
 
 
 class Strip(NamedTuple):
-    """Pooling turns the input's `source` into the result's `box`."""
+    """A part of a job that fits in memory: from the input's `source` to the result's `box`."""
 
     box: Box
     source: Box
@@ -27,6 +25,7 @@ class Strip(NamedTuple):
 
     @classmethod
     def everything(cls, ndim: int, layers: Sequence[Grid]) -> Strip:
+        """The whole job as one strip."""
         box = (slice(None),) * ndim
         return cls(box, box, layers, Cutout.around(layers[0].input_size))
 
@@ -46,8 +45,8 @@ def plan_strips(
     if order is None:
         yield Strip.everything(len(shape), layers)
         return
-    fields = by_axis(receptive_fields(layers), layout)
-    lengths, axes = [shape[a] for a in order], [fields[a] for a in order]
+    fields = dict(zip(pooled_axes(layout), axes_of(receptive_fields(layers)), strict=True))
+    lengths, axes = [shape[a] for a in order], [fields.get(a) for a in order]
     whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None
     counts = limit_windows(tile_shape(lengths, axes, budget, whole), axes, _STRIP_WINDOWS)
     for tile in boxes(output_shape(lengths, axes), counts):

@@ -28,14 +28,15 @@ from fracpool_cli.engine.tiles import (
 )
 
 _ONE_TILE = 1 << 16
-_MOST_KEPT_WINDOWS = 1 << 13
+MOST_KEPT_WINDOWS = 1 << 13
+"""A plan with more windows on an axis takes memory like the data, and is not kept."""
 _MOST_KEPT_TILES = 32
 _REUSED_BYTES = range(1 << 18, 1 << 25)
 _ALIGNMENT = 64
 
 
 class Tile(NamedTuple):
-    """A backend turns the input's `source` into the result's `box`."""
+    """A part of a strip for one thread. It turns the input's `source` into the result's `box`."""
 
     box: Box
     source: Box
@@ -52,12 +53,15 @@ def pool_tiles(
     dtype: DType,
     second_dtype: DType | None,
 ) -> tuple[Array, Array | None]:
-    """The values, and a second result such as a mask if it has a dtype, in the input's order.
+    """Pool tile by tile into the values, and a second result such as a mask if it has a dtype.
 
     `pool(block, tile, values, second)` writes one tile of both.
     """
     x, layout, cutout, (_, where) = region
-    plan = plan_tiles(grid, layout, x.shape, memory_order(x), cutout, share(x.size, tile_elements))
+    windows, elements = axes_of(grid), share(x.size, tile_elements)
+    is_kept = max(grid.output_size) <= MOST_KEPT_WINDOWS  # Inputs often come alike.
+    make_plan = _recent_plan if is_kept else TilePlan
+    plan = make_plan(windows, layout, x.shape, memory_order(x), cutout, elements)
     marks = None if where is None else np.broadcast_to(where, x.shape).transpose(plan.order)
     x = x.transpose(plan.order)
     values, second = _allocate(plan.shape, dtype, second_dtype)
@@ -74,7 +78,7 @@ def pool_tiles(
 def _allocate(
     shape: Sequence[int], dtype: DType, second_dtype: DType | None
 ) -> tuple[Array, Array | None]:
-    """Two results of middling size share one block, which the next call can then use again.
+    """Make room for both results. Of middling size, they share a block that can be used again.
 
     glibc keeps freed memory of up to twice its largest block. So two equal ones go back to the
     system, and clearing new pages takes longer than pooling.
@@ -116,10 +120,12 @@ class TilePlan:
                 limit_rows(tile_shape(lengths, axes, elements), axes), axes, AT_ONCE
             )
         self.boxes = boxes(self.shape, counts)
-        self._kept: dict[int, Tile] | None = {} if _is_worth_keeping(windows) else None
+        self._kept: dict[int, Tile] = {}
+        self._keeps_tiles = max(axis.count for axis in windows) <= MOST_KEPT_WINDOWS
 
     def tile(self, number: int) -> Tile:
-        if self._kept is not None and number in self._kept:
+        """One tile, by its place in `boxes`."""
+        if number in self._kept:
             return self._kept[number]
         box, cutout = self.boxes[number], self._cutout
         source, cuts, corner = list(box), [], 0
@@ -131,28 +137,9 @@ class TilePlan:
             cuts.append(Cut(axis, starts, ends, stride, windows.weights(first, last)))
             corner += (origin + start) * stride
         tile = Tile(box, tuple(source), cuts, corner)
-        if self._kept is not None and number < _MOST_KEPT_TILES:
+        if self._keeps_tiles and number < _MOST_KEPT_TILES:
             self._kept[number] = tile
         return tile
 
 
-def plan_tiles(
-    grid: Grid,
-    layout: str,
-    shape: tuple[int, ...],
-    order: tuple[int, ...],
-    cutout: Cutout,
-    elements: int,
-) -> TilePlan:
-    """Tiles of about that many elements. Inputs often come alike, so recent plans are kept."""
-    windows = axes_of(grid)
-    make = _recent_plan if _is_worth_keeping(windows) else TilePlan
-    return make(windows, layout, shape, order, cutout, elements)
-
-
 _recent_plan = lru_cache(maxsize=16)(TilePlan)
-
-
-def _is_worth_keeping(windows: tuple[Windows, ...]) -> bool:
-    """False for an axis so long that its windows take memory like the data."""
-    return all(axis.count <= _MOST_KEPT_WINDOWS for axis in windows)

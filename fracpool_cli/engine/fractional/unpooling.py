@@ -62,7 +62,10 @@ def unpool_missing(
 
 
 def scatter(values: Array, mask: Array, size: Sequence[int], add: bool) -> Array:
-    """From `[planes, ...]` to `[planes, *size]`, passing over a mask of -1."""
+    """Put `[planes, ...]` values at their mask positions in zeros of `[planes, *size]`.
+
+    A mask of -1 is passed over.
+    """
     count, area = len(values), math.prod(size)
     won = mask.reshape(count, -1) >= 0
     places = (mask.reshape(count, -1).astype(np.intp) + np.arange(count)[:, None] * area)[won]
@@ -75,7 +78,10 @@ def scatter(values: Array, mask: Array, size: Sequence[int], add: bool) -> Array
 
 
 def _sums(values: Array, places: Array, length: int) -> Array:
-    """Floats add up in order, as in the frameworks, though 16-bit ones are rounded only once."""
+    """Add up the values that share a place.
+
+    Floats add up in order, as in the frameworks, though 16-bit ones are rounded only once.
+    """
     numbers = as_numbers(values)
     sums = np.zeros(length, numbers.dtype)
     with np.errstate(all="ignore"):
@@ -108,6 +114,7 @@ def check_width(mask: Array, width: int, layout: str) -> None:
 
 
 def _check_mask(values: Array, mask: Array, small: tuple[int, ...], large: tuple[int, ...]) -> None:
+    """Raise unless the mask fits the values, of size `small`, and the result, of size `large`."""
     if mask.shape != values.shape:
         raise FracpoolError(
             f"the mask has shape {mask.shape} and the values {values.shape}; they must be equal, "
@@ -123,6 +130,7 @@ def _check_mask(values: Array, mask: Array, small: tuple[int, ...], large: tuple
 
 
 def check_indices(mask: Array, size: Sequence[int]) -> None:
+    """Raise unless the mask holds indices into a plane of this size, or -1."""
     if mask.dtype.kind not in "iu":
         raise FracpoolError(f"the mask has dtype {mask.dtype}, but a mask holds integer indices")
     for index in (int(mask.min()), int(mask.max())):

@@ -15,7 +15,7 @@ from fracpool_cli.engine.arrays.dtypes import (
     is_float,
     native,
 )
-from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis, u_scale
+from fracpool_cli.engine.grids.schemes import AxisCut, Draw, cut_axis, u_scale
 from fracpool_cli.settings.schemes import SCHEMES
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -38,7 +38,10 @@ def arithmetic(scheme: str, like: str | None, dtype: DType) -> DType:
 
 
 def family(scheme: str, like: str | None, cut: AxisCut, us: Array, real: DType) -> Family:
-    """With `like`, the framework's own windows wherever they are sound, and else ours."""
+    """One axis's windows for each `u`.
+
+    With `like`, the framework's own windows wherever they are sound, and else ours.
+    """
     kernel_fits = cut.m + (cut.kernel or 1) - 1 <= cut.n
     if like is not None and SCHEMES[scheme].rounds_in_floats and kernel_fits:
         starts, ends, unsound = _rounded_family(scheme, cut, us, real)
@@ -55,7 +58,7 @@ def turns(scheme: str, cut: AxisCut, us: Array, real: DType) -> Array:
     """`trunc(u * alpha)` for each `u`. While it stays the same, boundaries only rise with `u`."""
     if not SCHEMES[scheme].rounds_in_floats:
         return np.zeros(len(us), np.int64)
-    alpha, scaled = terms(cut, us, real)
+    alpha, scaled = _terms(cut, us, real)
     return _rounding(real)(scaled * alpha).astype(np.int64)
 
 
@@ -71,8 +74,7 @@ def _ours(scheme: str, cut: AxisCut, us: Array, double: bool) -> tuple[Array, Ar
     else:
         starts, ends, unsound = _ceiling_family(scheme, cut, us)
     for u in set(us[unsound].tolist()):
-        spec = AxisSpec(*cut, u, (0, 0, 0), double)
-        starts[us == u], ends[us == u] = cut_axis(scheme, spec).whole
+        starts[us == u], ends[us == u] = cut_axis(scheme, cut, Draw(u, double)).whole
     return starts, ends
 
 
@@ -91,7 +93,7 @@ def _rounded_family(scheme: str, cut: AxisCut, us: Array, real: DType) -> Family
     return Family(starts, starts + kernel, (latest > n - kernel) | overflows)
 
 
-def terms(cut: AxisCut, us: Array, real: DType) -> tuple[Array, Array]:
+def _terms(cut: AxisCut, us: Array, real: DType) -> tuple[Array, Array]:
     """The `alpha` and the `u` of `trunc((i + u) * alpha) - trunc(u * alpha)`."""
     (n, m, kernel, _), number = cut, _rounding(real)
     if kernel is not None:
@@ -101,7 +103,7 @@ def terms(cut: AxisCut, us: Array, real: DType) -> tuple[Array, Array]:
 
 
 def _rounding(real: DType) -> Callable[[object], Array]:
-    """Makes a number of `real`. A step in 16 bits is a step in float32, then rounded."""
+    """A function that rounds to `real`. A step in 16 bits is a step in float32, then rounded."""
     if real.itemsize > 2:
         return lambda values: np.asarray(values, real)
     return lambda values: as_numbers(from_numbers(np.array(values, SINGLE, ndmin=1), real))
@@ -112,7 +114,7 @@ def _index_dtype(cut: AxisCut) -> DType:
 
 
 def _rounded_cuts(cut: AxisCut, count: int, us: Array, real: DType) -> Array:
-    (alpha, us), number = terms(cut, us, real), _rounding(real)
+    (alpha, us), number = _terms(cut, us, real), _rounding(real)
     scaled = number(number(np.arange(count)) + us[:, None])
     scaled *= alpha
     cuts = number(scaled).astype(_index_dtype(cut))
@@ -121,7 +123,10 @@ def _rounded_cuts(cut: AxisCut, count: int, us: Array, real: DType) -> Array:
 
 
 def _ceiling_family(scheme: str, cut: AxisCut, us: Array) -> Family:
-    """`ceil((i + u) * n/m - 1)` is `(i*n + ceil(u*n) - 1) // m`, with one rounding to watch."""
+    """The exact schemes' windows. A `u` is unsound where its one rounding is in doubt.
+
+    `ceil((i + u) * n/m - 1)` is `(i*n + ceil(u*n) - 1) // m`.
+    """
     n, m = cut.n, cut.m
     from_zero = SCHEMES[scheme].starts_at_zero
     reach = us * n * (u_scale(n, m, n / m, float) if from_zero else 1)

@@ -1,17 +1,33 @@
-"""All the layers for one input: from our seed, from a framework's, or from a `u` for each plane."""
+"""The stack of grids that one input is pooled on, and where its outputs reach in that input."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import DType, native
-from fracpool_cli.engine.arrays.layouts import check_shape, plane_layout, pooled_size, size_text
-from fracpool_cli.engine.grid import Grid, has_weights
-from fracpool_cli.engine.grids.planes import Layer, kept_shape, span_of
+from fracpool_cli.engine.arrays.dtypes import Array, DType, native
+from fracpool_cli.engine.arrays.layouts import (
+    axis_names,
+    check_shape,
+    plane_layout,
+    pooled_size,
+    size_text,
+)
+from fracpool_cli.engine.grid import (
+    Grid,
+    Layer,
+    PlaneGrids,
+    axes_of,
+    grid_file_content,
+    has_weights,
+    load_grids,
+)
+from fracpool_cli.engine.grids.planes import kept_shape, span_of
 from fracpool_cli.engine.grids.sizes import make_grids
+from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
 
@@ -26,15 +42,17 @@ class Layers:
     settings: GridSettings | None = None
     """What made the grids. None if they were given, or loaded from a file."""
     warnings: tuple[str, ...] = ()
-    """Such as where the grids depart from the framework's."""
+    """Where the grids depart from the framework's."""
     _spans: list[Grid] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @property
     def by_plane(self) -> bool:
-        return not all(isinstance(layer, Grid) for layer in self.grids)
+        """True if in some layer each plane has its own grid."""
+        return PlaneGrids in map(type, self.grids)
 
     @property
     def has_weights(self) -> bool:
+        """True if some layer is an area grid."""
         return any(isinstance(layer, Grid) and has_weights(layer) for layer in self.grids)
 
     @property
@@ -65,9 +83,9 @@ class Layers:
         return tuple(phrases)
 
     def spans(self) -> tuple[Grid, ...]:
-        """Grids to plan strips by. Where all planes share their grids, they are the layers."""
+        """For each layer, a grid whose windows hold those of all planes, to plan strips by."""
         if not self._spans:
-            self._spans[:] = [span_of(layer) for layer in self.grids]
+            self._spans[:] = [g if isinstance(g, Grid) else span_of(g) for g in self.grids]
         return tuple(self._spans)
 
     def of_plane(self, index: tuple[int, ...] | None = None) -> tuple[Grid, ...]:
@@ -108,15 +126,13 @@ def make_layers(shape: Sequence[int], layout: str, dtype: DType, settings: GridS
     size, dtype, settings = pooled_size(shape, layout), native(dtype), settings.seeded()
     if (settings.like is None and settings.plane_u is None) or not settings.rule.is_random:
         plain = replace(settings, like=None) if settings.like else settings
-        grids = make_grids(size, plain, letters=layout, double=dtype == np.float64)
-        return Layers(grids, settings.like, settings)
-    from fracpool_cli.engine.grids.families import arithmetic
+        ours = make_grids(size, plain, axis_names(layout), dtype == np.float64)
+        return Layers(ours, settings.like, settings)
     from fracpool_cli.engine.grids.imitation import Imitation
 
-    real = arithmetic(settings.rule.name, settings.like, dtype)
-    maker = Imitation(shape, layout, real, settings)
-    layers = maker.layers(settings.plane_u)
-    return Layers(layers, settings.like, settings, tuple(dict.fromkeys(maker.departures)))
+    imitation = Imitation(shape, layout, dtype, settings)
+    grids = imitation.layers()
+    return Layers(grids, settings.like, settings, tuple(dict.fromkeys(imitation.departures)))
 
 
 def plane_layers(size: Sequence[int], settings: GridSettings) -> Layers:
@@ -137,3 +153,72 @@ def _settings_phrases(settings: GridSettings) -> list[str]:
     if settings.skip:
         phrases.append(f"skip {settings.skip}")
     return phrases
+
+
+def load_layers(path: str) -> Layers:
+    """Read a grid file."""
+    return given_layers(load_grids(path), None)
+
+
+def grid_fields(layers: Layers) -> dict[str, object]:
+    """How the grids were made, for records and grid files. `random_u` may have a list a layer."""
+    us = [list(grid.random_u) for grid in layers.grids if isinstance(grid, Grid) and grid.random_u]
+    return {
+        "scheme": layers.settings and layers.settings.rule.name,
+        "seed": layers.grids[0].seed,
+        "random_u": (us[0] if len(us) == 1 else us) or None,
+        "coverage": total_coverage(layers.of_plane()),
+    }
+
+
+def grid_json(layers: Layers) -> bytes:
+    """The content of a grid file."""
+    facts = grid_fields(layers)
+    if settings := layers.settings:
+        facts |= {"kernel_size": settings.kernel_size, "overlap": settings.overlap}
+    return grid_file_content(layers.grids, facts, layers.like)
+
+
+def receptive_fields(layers: Sequence[Grid]) -> Grid:
+    """For each final output, the span of original elements that can reach it."""
+    if len(layers) == 1:
+        return layers[0]
+    axes = []
+    for axis, size in enumerate(layers[0].input_size):
+        starts, ends = layers[-1].starts[axis], layers[-1].ends[axis]
+        for grid in reversed(layers[:-1]):
+            starts, ends = grid.starts[axis][starts], grid.ends[axis][ends - 1]
+        axes.append(Windows.listed(size, starts, ends))
+    return Grid(axes)
+
+
+def covered_elements(layers: Sequence[Grid], axis: int) -> Array:
+    """A bool for each original element of one axis: can it reach the final output?"""
+    used: Array = np.ones(layers[-1].output_size[axis], bool)
+    for grid in reversed(layers):
+        size = grid.input_size[axis]
+        opened = np.bincount(grid.starts[axis][used], minlength=size + 1)
+        closed = np.bincount(grid.ends[axis][used], minlength=size + 1)
+        used = np.cumsum(opened - closed)[:size] > 0
+    return used
+
+
+def total_coverage(layers: Sequence[Grid]) -> float:
+    """The share of original elements that can reach the final output."""
+    first, *later = layers
+    if all(grid.coverage == 1 for grid in later):
+        return first.coverage
+    counts = []
+    for axis, windows in enumerate(axes_of(first)):
+        (starts, ends), used = windows.whole, covered_elements(later, axis)
+        counts.append(Windows.listed(windows.size, starts[used], ends[used]).covered)
+    return math.prod(counts) / math.prod(first.input_size)
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, which never reads as all or nothing unless it is.
+
+    >>> percent(0.6), percent(0.99999), percent(0.00001234)
+    ('60%', '99.9%', '0.00123%')
+    """
+    return "100%" if share == 1 else f"{min(100 * share, 99.9):.3g}%"

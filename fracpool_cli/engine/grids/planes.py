@@ -1,59 +1,20 @@
-"""A layer whose planes each have their own grid."""
+"""Planes: the parts of an array that are pooled apart, one for each sample and channel.
+
+Users' pickles of release 0.3.0 and before name `PlaneGrids` in this module.
+"""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
-from fracpool_cli.engine.grid import Grid, grid_from_windows
+from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grid import Layer as Layer
+from fracpool_cli.engine.grid import PlaneGrids as PlaneGrids
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.errors import FracpoolError
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PlaneGrids:
-    """A grid for each plane: `grids[n, c]` is a `Grid`.
-
-    Arrays have the kept axes first, N before C, and then the windows or the axes' `u`.
-    """
-
-    input_size: tuple[int, ...]
-    starts: tuple[Array, ...]
-    ends: tuple[Array, ...]
-    random_u: Array | None = None
-    seed: int | None = None
-    like: str | None = None
-
-    @property
-    def planes(self) -> tuple[int, ...]:
-        return tuple(self.starts[0].shape[:-1])
-
-    @property
-    def output_size(self) -> tuple[int, ...]:
-        return tuple(starts.shape[-1] for starts in self.starts)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a grid file, which `Grid.load` and `--load-grid` read."""
-        from fracpool_cli.files.gridfile import save_grid
-
-        save_grid(self, path)
-
-    def __getitem__(self, plane: int | tuple[int, ...]) -> Grid:
-        us = None if self.random_u is None else tuple(self.random_u[plane].tolist())
-        starts, ends = ([each[plane] for each in side] for side in (self.starts, self.ends))
-        return _listed(self.input_size, starts, ends, us, self.seed, self.like)
-
-    def __repr__(self) -> str:
-        return f"{self[(0,) * len(self.planes)]!r} for each of {self.planes} planes"
-
-
-Layer: TypeAlias = Grid | PlaneGrids
 
 
 def kept_axes(layout: str) -> tuple[int, ...]:
@@ -62,6 +23,7 @@ def kept_axes(layout: str) -> tuple[int, ...]:
 
 
 def kept_shape(shape: Sequence[int], layout: str) -> tuple[int, ...]:
+    """How many planes there are along each kept axis."""
     return tuple(shape[axis] for axis in kept_axes(layout))
 
 
@@ -78,60 +40,8 @@ def from_planes(planes: Array, kept: Sequence[int], layout: str) -> Array:
     return planes.reshape(*kept, *planes.shape[1:]).transpose(order)
 
 
-def make_layer(
-    input_size: Sequence[int],
-    starts: Sequence[Array],
-    ends: Sequence[Array],
-    random_u: Array | None = None,
-    seed: int | None = None,
-) -> Layer:
-    """A `Grid` if the windows are those of one plane. They are taken to be sound."""
-    layer = PlaneGrids(tuple(input_size), tuple(starts), tuple(ends), random_u, seed)
-    return layer if max(layer.planes, default=1) > 1 else layer[(0,) * len(layer.planes)]
-
-
-def planes_from_windows(
-    input_size: Sequence[int], starts: Sequence[Any], ends: Sequence[Any]
-) -> Layer:
-    """`grid_from_windows` for nested lists, which have the windows of each plane."""
-    problem = "starts and ends must be whole numbers, with as many windows for each plane"
-    try:
-        firsts, lasts = ([np.asarray(each) for each in side] for side in (starts, ends))
-    except ValueError:
-        raise FracpoolError(problem) from None
-    if any(bool in map(type, np.array(each, object).flat) for each in (*starts, *ends)):
-        raise FracpoolError(problem)
-    for n, first, last in zip(input_size, firsts, lasts, strict=True):
-        same = first.shape == last.shape and first.shape[:-1] == firsts[0].shape[:-1]
-        if not (same and first.ndim and first.dtype.kind == last.dtype.kind == "i"):
-            raise FracpoolError(problem)
-        wrong = (first < 0) | (last <= first) | (last > n)
-        wrong[..., 1:] |= (np.diff(first) < 0) | (np.diff(last) < 0)
-        plane = np.unravel_index(wrong.argmax(), wrong.shape)[:-1]
-        try:
-            grid_from_windows(input_size, [a[plane] for a in firsts], [a[plane] for a in lasts])
-        except (FracpoolError, IndexError) as error:
-            raise FracpoolError(f"plane {list(map(int, plane))}: {error}") from error
-    return make_layer(input_size, firsts, lasts)
-
-
-def span_of(layer: Layer) -> Grid:
+def span_of(grids: PlaneGrids) -> Grid:
     """The grid whose windows hold those of every plane: what a strip of the layer must read."""
-    if isinstance(layer, Grid):
-        return layer
-    planes = tuple(range(len(layer.planes)))
-    starts, ends = [s.min(planes) for s in layer.starts], [e.max(planes) for e in layer.ends]
-    return _listed(layer.input_size, starts, ends)
-
-
-def _listed(
-    size: Sequence[int],
-    starts: Sequence[Array],
-    ends: Sequence[Array],
-    random_u: tuple[float, ...] | None = None,
-    seed: int | None = None,
-    like: str | None = None,
-) -> Grid:
-    axes = zip(size, starts, ends, strict=True)
-    listed = (Windows.listed(n, s.astype(np.int64), e.astype(np.int64)) for n, s, e in axes)
-    return Grid(listed, random_u, seed, like)
+    planes = tuple(range(len(grids.planes)))
+    axes = zip(grids.input_size, grids.starts, grids.ends, strict=True)
+    return Grid(Windows.listed(n, starts.min(planes), ends.max(planes)) for n, starts, ends in axes)

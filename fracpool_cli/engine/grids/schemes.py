@@ -30,67 +30,66 @@ class AxisCut(NamedTuple):
     overlap: bool
 
 
-class AxisSpec(NamedTuple):
-    """An `AxisCut`, and what was drawn for it."""
+class Draw(NamedTuple):
+    """What picks one of the ways to cut an axis."""
 
-    n: int
-    m: int
-    kernel: int | None
-    overlap: bool
     u: float
-    stream: tuple[int, int, int]
-    """Seed, layer and axis, for the scheme that has no `u`."""
-    double: bool
+    double: bool = False
     """Whether the input is float64, which PyTorch's arithmetic follows."""
+    stream: tuple[int, int, int] = (0, 0, 0)
+    """Seed, layer and axis, for the scheme that has no `u`."""
 
 
-def cut_axis(scheme: str, spec: AxisSpec) -> Windows:
-    if spec.m == spec.n and SCHEMES[scheme].is_random:
-        return Windows.identity(spec.n)
-    return _RULES[scheme](spec)
+def cut_axis(scheme: str, cut: AxisCut, draw: Draw) -> Windows:
+    """The windows that a scheme gives an axis for one draw."""
+    if cut.m == cut.n and SCHEMES[scheme].is_random:
+        return Windows.identity(cut.n)
+    return _RULES[scheme](cut, draw)
 
 
-def _paddle(spec: AxisSpec) -> Windows:
-    if spec.kernel is not None:
-        return _with_kernel(spec, spec.kernel, np.float32, pin_last=False)
-    alpha = np.float32(spec.n) / np.float32(spec.m)
-    u = np.float32(spec.u) * u_scale(spec.n, spec.m, alpha, np.float32)
-    if (windows := _rounded_windows(spec, _rounded_cuts(alpha, u), pin_last=False)) is not None:
+def _paddle(cut: AxisCut, draw: Draw) -> Windows:
+    if cut.kernel is not None:
+        return _with_kernel(cut, draw.u, cut.kernel, np.float32, pin_last=False)
+    alpha = np.float32(cut.n) / np.float32(cut.m)
+    u = np.float32(draw.u) * u_scale(cut.n, cut.m, alpha, np.float32)
+    if (windows := _rounded_windows(cut, _rounded_cuts(alpha, u), pin_last=False)) is not None:
         return windows
-    exact = _floor_cuts(spec.n, spec.m, _scaled_exact_u(spec))
-    return _disjoint(spec, exact, spec.overlap).evenly_spaced()
+    exact = _floor_cuts(cut.n, cut.m, _scaled_exact_u(cut, draw.u))
+    return _disjoint(cut, exact, cut.overlap).evenly_spaced()
 
 
-def _torch(spec: AxisSpec) -> Windows:
-    assert spec.kernel is not None
-    return _with_kernel(spec, spec.kernel, np.float64 if spec.double else np.float32, pin_last=True)
+def _torch(cut: AxisCut, draw: Draw) -> Windows:
+    assert cut.kernel is not None
+    return _with_kernel(
+        cut, draw.u, cut.kernel, np.float64 if draw.double else np.float32, pin_last=True
+    )
 
 
-def _paddle_docs(spec: AxisSpec) -> Windows:
-    cuts = _ceiling_cuts(spec.n, spec.m, _exact(spec.u))
-    return _disjoint(spec, cuts, spec.overlap, from_zero=False).evenly_spaced()
+def _paddle_docs(cut: AxisCut, draw: Draw) -> Windows:
+    cuts = _ceiling_cuts(cut.n, cut.m, _exact(draw.u))
+    return _disjoint(cut, cuts, cut.overlap, from_zero=False).evenly_spaced()
 
 
-def _pseudorandom(spec: AxisSpec) -> Windows:
-    cuts = _ceiling_cuts(spec.n, spec.m, _scaled_exact_u(spec))
-    return _disjoint(spec, cuts, spec.overlap).evenly_spaced()
+def _pseudorandom(cut: AxisCut, draw: Draw) -> Windows:
+    cuts = _ceiling_cuts(cut.n, cut.m, _scaled_exact_u(cut, draw.u))
+    return _disjoint(cut, cuts, cut.overlap).evenly_spaced()
 
 
-def _random(spec: AxisSpec) -> Windows:
-    if spec.kernel is None:
-        return _disjoint(spec, _shuffled_cuts(spec.n, spec.m, spec.stream), spec.overlap)
-    if spec.m == 1:
-        return _single(spec.n, 0, spec.kernel)
-    cuts = _shuffled_cuts(spec.n - spec.kernel, spec.m - 1, spec.stream)
-    return _fixed(spec, spec.kernel, cuts, pin_last=False)
+def _random(cut: AxisCut, draw: Draw) -> Windows:
+    if cut.kernel is None:
+        return _disjoint(cut, _shuffled_cuts(cut.n, cut.m, draw.stream), cut.overlap)
+    if cut.m == 1:
+        return _single(cut.n, 0, cut.kernel)
+    cuts = _shuffled_cuts(cut.n - cut.kernel, cut.m - 1, draw.stream)
+    return _of_kernel_size(cut, cut.kernel, cuts, pin_last=False)
 
 
-def _adaptive(spec: AxisSpec) -> Windows:
-    return Windows.even(spec.n, Fraction(spec.n, spec.m), has_weights=False)
+def _adaptive(cut: AxisCut, draw: Draw) -> Windows:
+    return Windows.even(cut.n, Fraction(cut.n, cut.m), has_weights=False)
 
 
-def _area(spec: AxisSpec) -> Windows:
-    return Windows.even(spec.n, Fraction(spec.n, spec.m), has_weights=True)
+def _area(cut: AxisCut, draw: Draw) -> Windows:
+    return Windows.even(cut.n, Fraction(cut.n, cut.m), has_weights=True)
 
 
 _RULES = {
@@ -105,20 +104,20 @@ _RULES = {
 
 
 def _with_kernel(
-    spec: AxisSpec, kernel: int, real: Callable[[Any], Any], pin_last: bool
+    cut: AxisCut, u: float, kernel: int, real: Callable[[Any], Any], pin_last: bool
 ) -> Windows:
-    room = spec.n - kernel
-    if spec.m == 1:
-        return _single(spec.n, room if pin_last else 0, kernel)
-    rounded = _rounded_cuts(real(room) / real(spec.m - 1), real(spec.u))
-    if (windows := _rounded_windows(spec, rounded, pin_last)) is not None:
+    """Kernel windows, computed in the floats `real`. `pin_last` ends the last with the axis."""
+    room = cut.n - kernel
+    if cut.m == 1:
+        return _single(cut.n, room if pin_last else 0, kernel)
+    rounded = _rounded_cuts(real(room) / real(cut.m - 1), real(u))
+    if (windows := _rounded_windows(cut, rounded, pin_last)) is not None:
         return windows
-    return _fixed(spec, kernel, _floor_cuts(room, spec.m - 1, _exact(spec.u)), pin_last)
+    return _of_kernel_size(cut, kernel, _floor_cuts(room, cut.m - 1, _exact(u)), pin_last)
 
 
-def _rounded_windows(spec: AxisSpec, cuts: Cuts, pin_last: bool) -> Windows | None:
+def _rounded_windows(cut: AxisCut, cuts: Cuts, pin_last: bool) -> Windows | None:
     """The windows at cuts that floats gave, or None if rounding has spoilt one."""
-    cut = AxisCut(*spec[:4])
     if cut.m > _SHORT_AXIS:
         return _if_sound(cut, cuts, pin_last)
     return _recent_windows(cut, cuts(0, cut.m + 1).tobytes(), pin_last)
@@ -126,12 +125,13 @@ def _rounded_windows(spec: AxisSpec, cuts: Cuts, pin_last: bool) -> Windows | No
 
 @lru_cache(maxsize=256)
 def _recent_windows(cut: AxisCut, packed_cuts: bytes, pin_last: bool) -> Windows | None:
-    """Whatever `u` is, a short axis has few different grids, so they soon come again."""
+    """`_if_sound` with a cache, as a short axis has few different grids whatever `u` is."""
     listed = np.frombuffer(packed_cuts, np.int64)
     return _if_sound(cut, lambda first, last: listed[first:last].copy(), pin_last)
 
 
 def _if_sound(cut: AxisCut, cuts: Cuts, pin_last: bool) -> Windows | None:
+    """The windows at these cuts, or None if one is empty or out of range."""
     if cut.kernel is None:
         windows = _disjoint(cut, cuts, overlap=False)
         if windows.widths[0] < 1:
@@ -141,37 +141,39 @@ def _if_sound(cut: AxisCut, cuts: Cuts, pin_last: bool) -> Windows | None:
     latest_start = cut.n - cut.kernel if pin_last else cut.n - 1
     if cuts(cut.m - 2, cut.m - 1).item() > latest_start:
         return None
-    return _fixed(cut, cut.kernel, cuts, pin_last)
+    return _of_kernel_size(cut, cut.kernel, cuts, pin_last)
 
 
 def _single(n: int, start: int, kernel: int) -> Windows:
     return Windows.listed(n, np.array([start]), np.array([start + kernel]))
 
 
-def _disjoint(
-    spec: AxisCut | AxisSpec, cuts: Cuts, overlap: bool, from_zero: bool = True
-) -> Windows:
+def _disjoint(cut: AxisCut, cuts: Cuts, overlap: bool, from_zero: bool = True) -> Windows:
+    """Windows from each cut to the next, or with `overlap` one element further."""
+
     def bounds(first: int, last: int) -> tuple[Array, Array]:
         edges = cuts(first, last + 1)
-        if edges[-1] > spec.n:
-            np.minimum(edges, spec.n, out=edges)
+        if edges[-1] > cut.n:
+            np.minimum(edges, cut.n, out=edges)
         if first == 0 and from_zero:
             edges[0] = 0
-        if last == spec.m:
-            edges[-1] = spec.n
-        return edges[:-1], np.minimum(edges[1:] + 1, spec.n) if overlap else edges[1:]
+        if last == cut.m:
+            edges[-1] = cut.n
+        return edges[:-1], np.minimum(edges[1:] + 1, cut.n) if overlap else edges[1:]
 
-    return Windows(spec.n, spec.m, bounds)
+    return Windows(cut.n, cut.m, bounds)
 
 
-def _fixed(spec: AxisCut | AxisSpec, kernel: int, cuts: Cuts, pin_last: bool) -> Windows:
+def _of_kernel_size(cut: AxisCut, kernel: int, cuts: Cuts, pin_last: bool) -> Windows:
+    """Windows of the kernel's size that start at the cuts."""
+
     def bounds(first: int, last: int) -> tuple[Array, Array]:
         starts = cuts(first, last)
-        if last == spec.m and (pin_last or starts[-1] >= spec.n):
-            starts[-1] = spec.n - kernel
-        return starts, np.minimum(starts + kernel, spec.n)
+        if last == cut.m and (pin_last or starts[-1] >= cut.n):
+            starts[-1] = cut.n - kernel
+        return starts, np.minimum(starts + kernel, cut.n)
 
-    return Windows(spec.n, spec.m, bounds)
+    return Windows(cut.n, cut.m, bounds)
 
 
 def u_scale(n: int, m: int, alpha: Any, real: Callable[[int], Any]) -> Any:
@@ -181,6 +183,7 @@ def u_scale(n: int, m: int, alpha: Any, real: Callable[[int], Any]) -> Any:
 
 
 def _exact(u: float) -> Fraction:
+    """`u` as the decimal that was typed."""
     return Fraction(repr(u))
 
 
@@ -190,8 +193,8 @@ def _exact_scale(n: int, m: int) -> Fraction:
     return scale
 
 
-def _scaled_exact_u(spec: AxisSpec) -> Fraction:
-    return _exact(spec.u) * _exact_scale(spec.n, spec.m)
+def _scaled_exact_u(cut: AxisCut, u: float) -> Fraction:
+    return _exact(u) * _exact_scale(cut.n, cut.m)
 
 
 def _rounded_cuts(alpha: Any, u: Any) -> Cuts:
@@ -242,6 +245,7 @@ def _linear_cuts(n: int, m: int, shift: int) -> Cuts:
 
 
 def _shuffled_cuts(n: int, m: int, stream: tuple[int, int, int]) -> Cuts:
+    """Cuts whose long and short steps come in a random order."""
     steps = n // m + draw_subset(*stream, m, n % m).astype(np.int64)
     edges = np.concatenate(([0], np.cumsum(steps)))
     return lambda first, last: edges[first:last].copy()

@@ -10,6 +10,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,12 +21,14 @@ _U_STEPS = 10**6
 
 
 def _raw(seed: int, layer: int, axis: int, count: int) -> Array:
+    """`count` random 64-bit words from the stream of one layer and axis."""
     sequence = np.random.SeedSequence(seed, spawn_key=(layer, axis))
     return np.random.PCG64(sequence).random_raw(count)
 
 
+@lru_cache(maxsize=256)
 def draw_u(seed: int, layer: int, axis: int) -> float:
-    """A `u` with six decimals, so that the number reported is exactly the number used."""
+    """One axis's `u`. It has six decimals, so the number reported is exactly the number used."""
     return (int(_raw(seed, layer, axis, 1)[0]) % (_U_STEPS - 1) + 1) / _U_STEPS
 
 

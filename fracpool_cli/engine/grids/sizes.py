@@ -10,9 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grid import Grid, grid_from_steps
-from fracpool_cli.engine.grids.schemes import AxisCut, AxisSpec, cut_axis
+from fracpool_cli.engine.grids.schemes import AxisCut, Draw, cut_axis
 from fracpool_cli.engine.grids.seeds import draw_u
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
@@ -24,27 +23,18 @@ Value = TypeVar("Value")
 _LONGEST_AXIS = 1 << 36
 
 
-def make_grids(
-    input_size: Sequence[int],
-    settings: GridSettings,
-    *,
-    letters: str | None = None,
-    double: bool = False,
-) -> tuple[Grid, ...]:
-    """One grid for each layer. `letters` names the axes; `double` says the input is float64.
-
-    >>> [grid.output_size for grid in make_grids((256, 384), GridSettings(layers=3, seed=0))]
-    [(181, 271), (128, 192), (90, 135)]
-    """
-    assert settings.like is None, "a framework's grids come from make_layers"
-    settings = settings.seeded()
-    return _layers(tuple(input_size), settings, axis_names(letters or len(input_size)), double)
-
-
 @lru_cache(maxsize=16)
-def _layers(
+def make_grids(
     input_size: tuple[int, ...], settings: GridSettings, names: tuple[str, ...], double: bool
 ) -> tuple[Grid, ...]:
+    """One grid for each layer, by our own rules, from settings that have their seed or `u`.
+
+    `names` are the axes', and `double` says that the input is float64.
+
+    >>> grids = make_grids((256,), GridSettings(layers=3, seed=0), ("length",), False)
+    >>> [grid.output_size for grid in grids]
+    [(181,), (128,), (90,)]
+    """
     if settings.has_pixel_size:
         return (_grid_of_pixel_size(input_size, settings, names),)
     layers = []
@@ -74,14 +64,14 @@ def cut_grid(
     layer: int,
     double: bool,
 ) -> Grid:
-    """One layer of those that `plan_cuts` gives."""
+    """Make one layer of those that `plan_cuts` gives, from each axis's `u` or from the seed."""
     axes: list[Windows] = []
     for axis, cut in enumerate(cuts):
         if us and axis > 0 and (cut, us[axis]) == (cuts[axis - 1], us[axis - 1]):
             axes.append(axes[-1])  # Both sides of a square are alike.
             continue
-        spec = AxisSpec(*cut, us[axis] if us else 0.0, (seed or 0, layer, axis), double)
-        axes.append(cut_axis(scheme.name, spec))
+        draw = Draw(us[axis] if us else 0.0, double, (seed or 0, layer, axis))
+        axes.append(cut_axis(scheme.name, cut, draw))
     return Grid(axes, us, seed)
 
 
@@ -125,8 +115,8 @@ def plan_cuts(
         cuts = [AxisCut(n, m, kernel, settings.overlap) for n, m, kernel in axes]
         where = f"layer {layer + 1}, " if settings.layers > 1 else ""
         for name, (n, m, kernel, _) in zip(names, cuts, strict=True):
-            if m < n:
-                _check_kernel(where + name, n, m, kernel)
+            if m < n and kernel is not None and m + kernel - 1 > n:
+                raise _kernel_error(where + name, n, m, kernel)
         layers.append(cuts)
         input_size = output_size
     return layers
@@ -140,7 +130,7 @@ def _check_length(input_size: Sequence[int]) -> None:
 
 
 def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
-    """False for an even scheme, and where all steps are one whole number."""
+    """Whether another seed could give other windows. Equal, whole steps leave no choice."""
     if not settings.rule.is_random:
         return False
     kernels = settings.kernel_size or (None,)
@@ -161,6 +151,7 @@ def seed_matters(layers: Sequence[Grid], settings: GridSettings) -> bool:
 
 
 def for_each_axis(values: Sequence[Value], names: Sequence[str], what: str) -> tuple[Value, ...]:
+    """One value for each named axis, from one for all or one for each. `what` is for errors."""
     if len(values) == 1:
         return tuple(values) * len(names)
     if len(values) != len(names):
@@ -174,9 +165,12 @@ def for_each_axis(values: Sequence[Value], names: Sequence[str], what: str) -> t
 def _layer_sizes(
     input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
 ) -> list[tuple[int, ...]]:
+    """The output size of each layer."""
     depths = range(1, settings.layers + 1)
     output_size = (
-        settings.output_size if settings.fit is None else _fitted(input_size, settings.fit)
+        settings.output_size
+        if settings.fit is None
+        else _fit_longest_side(input_size, settings.fit)
     )
     if output_size is None:
         ratios = for_each_axis(settings.ratio or (math.sqrt(2),), names, "ratios")
@@ -199,6 +193,7 @@ def _layer_sizes(
 
 
 def _shrunk(n: int, ratio: float, depth: int) -> int:
+    """The length of an axis after `depth` layers of this ratio."""
     try:
         size = n * ratio**depth if ratio < 1 else n / ratio**depth
     except OverflowError:
@@ -230,23 +225,23 @@ _SHRINKERS: dict[str | None, Callable[[int, float, int], int]] = {
 }
 
 
-def _fitted(size: Sequence[int], fit: int) -> tuple[int, ...]:
-    """Halves round up, and nothing grows.
+def _fit_longest_side(size: Sequence[int], fit: int) -> tuple[int, ...]:
+    """Scale the size so that its longest side is at most `fit`. Halves round up.
 
-    >>> _fitted((768, 1024), 510), _fitted((3, 5000), 100), _fitted((30, 20), 512)
-    ((383, 510), (1, 100), (30, 20))
+    >>> _fit_longest_side((768, 1024), 510), _fit_longest_side((3, 5000), 100)
+    ((383, 510), (1, 100))
+    >>> _fit_longest_side((30, 20), 512)
+    (30, 20)
     """
     longest = max(size)
     return tuple(max(1, (2 * n * min(fit, longest) + longest) // (2 * longest)) for n in size)
 
 
-def _check_kernel(name: str, n: int, m: int, kernel: int | None) -> None:
-    if kernel is None or m + kernel - 1 <= n:
-        return
+def _kernel_error(name: str, n: int, m: int, kernel: int) -> FracpoolError:
     fix = f"the largest kernel size that works is {n - m + 1}"
     if kernel <= n:
         fix += f", or with this kernel the largest output size is {n - kernel + 1}"
-    raise FracpoolError(
+    return FracpoolError(
         f"{name}: output size {m} with kernel size {kernel} needs {m + kernel - 1} elements, "
         f"but the input has {n}; {fix}"
     )

@@ -1,15 +1,16 @@
-"""The windows of one axis."""
+"""The windows of one axis, and the checks on windows that a caller lists."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.errors import FracpoolError
 
 Bounds = Callable[[int, int], tuple[Array, Array]]
 
@@ -63,17 +64,20 @@ class Windows:
 
     @classmethod
     def listed(cls, size: int, starts: Array, ends: Array) -> Windows:
+        """Windows with these starts and ends, which are taken to be sound."""
+        starts, ends = starts.astype(np.int64, copy=False), ends.astype(np.int64, copy=False)
         return cls(size, len(starts), lambda first, last: (starts[first:last], ends[first:last]))
 
     @classmethod
     def identity(cls, size: int) -> Windows:
+        """Each element as a window of its own."""
         windows = cls(size, size, lambda a, b: (np.arange(a, b), np.arange(a + 1, b + 1)))
         windows._surveyed = _Survey(1, 1, size)
         return windows
 
     @classmethod
     def even(cls, size: int, step: Fraction, has_weights: bool) -> Windows:
-        """Window `j` has the elements that touch `[j * step, (j + 1) * step)`. A step is 1 or more.
+        """Windows of equal steps of 1 or more: window `j` touches `[j * step, (j + 1) * step)`.
 
         >>> [bounds.tolist() for bounds in Windows.even(7, Fraction(5, 2), True).whole]
         [[0, 2, 5], [3, 5, 7]]
@@ -89,7 +93,7 @@ class Windows:
         return windows
 
     def evenly_spaced(self) -> Windows:
-        """These windows, with their widths worked out from the outer ones, which is quicker.
+        """Measure the widths from the outer windows alone, which is quicker. Returns `self`.
 
         Only for windows without gaps, whose steps differ by 1 at most and whose overlap is fixed.
         """
@@ -116,7 +120,7 @@ class Windows:
         return starts, ends
 
     def own(self, first: int, last: int) -> tuple[int, Array, Array]:
-        """Where those windows begin, and their starts and ends counted from there."""
+        """Where windows `first` up to `last` begin, and their bounds counted from there."""
         if self._parent is not None and self.count > _CHUNK:
             skipped, shift = self._place
             start, starts, ends = self._parent.own(skipped + first, skipped + last)
@@ -148,7 +152,7 @@ class Windows:
         return part
 
     def weights(self, first: int, last: int) -> Weights | None:
-        """Those of windows `first` up to `last`, or None if every element counts in full."""
+        """The weights of windows `first` up to `last`, or None if every element counts in full."""
         if not self.splits_elements:
             return None
         if self._parent is not None:
@@ -173,7 +177,7 @@ class Windows:
 
     @property
     def whole(self) -> tuple[Array, Array]:
-        """All starts and ends, on top of bytes so that nobody can make them writable."""
+        """All starts and ends, as arrays that nobody can make writable."""
         if self._whole is None:
             starts, ends = self._bounds(0, self.count)
             self._whole = _frozen(starts), _frozen(ends)
@@ -181,7 +185,7 @@ class Windows:
 
     @property
     def widths(self) -> tuple[int, int]:
-        """The narrowest and the widest window."""
+        """The widths of the narrowest and the widest window."""
         return self._survey()[:2]
 
     @property
@@ -195,7 +199,7 @@ class Windows:
         return self._survey().covered
 
     def _survey(self) -> _Survey:
-        """Stops at an empty window: such windows are only ever made to be rejected."""
+        """Measure the windows once. It stops at an empty one, as such windows are rejected."""
         if self._surveyed is not None:
             return self._surveyed
         narrowest, widest, covered, reached = self.size, 0, 0, 0
@@ -233,6 +237,7 @@ def _edges(size: int, step: Fraction, first: int, last: int) -> tuple[Array, Arr
 
 
 def _area_weights(size: int, step: Fraction, first: int, last: int) -> Weights:
+    """The weights of windows `first` up to `last` of an area grid."""
     wholes, rests = _edges(size, step, first, last)
     whole = step.denominator
     heads = whole - rests[:-1]
@@ -246,4 +251,59 @@ def _area_weights(size: int, step: Fraction, first: int, last: int) -> Weights:
 
 
 def _frozen(bounds: Array) -> Array:
+    """A read-only copy. It lies on top of bytes, so its flag cannot be changed back."""
     return np.frombuffer(bounds.astype(np.int64, copy=False).tobytes(), np.int64)
+
+
+def checked_bounds(
+    axis: int, size: int, starts: Any, ends: Any, by_plane: bool = False
+) -> tuple[Array, Array]:
+    """Listed starts and ends as int64. Raises unless they are non-empty, in order and in range.
+
+    With `by_plane` the lists are nested, with the windows of each plane innermost.
+    """
+    first = _integers(starts, f"the starts of axis {axis}", by_plane)
+    last = _integers(ends, f"the ends of axis {axis}", by_plane)
+    if first.shape != last.shape or first.shape[-1] > size:
+        raise FracpoolError(
+            f"axis {axis} has {first.size} starts and {last.size} ends; "
+            f"it needs as many of each, at most its size {size}"
+        )
+    wrong = (first < 0) | (last <= first) | (last > size)
+    wrong[..., 1:] |= (np.diff(first) < 0) | (np.diff(last) < 0)
+    if wrong.any():
+        *plane, at = map(int, np.unravel_index(wrong.argmax(), wrong.shape))
+        raise FracpoolError(
+            (f"plane {plane}: " if plane else "")
+            + f"window {at} of axis {axis} is [{first[*plane, at]}, {last[*plane, at]}); "
+            f"windows must be non-empty, in order and within 0 to {size}"
+        )
+    return first, last
+
+
+def windows_between(axis: int, boundaries: Any, overlap: bool) -> Windows:
+    """The windows between listed boundaries. With `overlap`, each takes one more element."""
+    cuts = _integers(boundaries, f"the boundaries of axis {axis}", nested=False)
+    if len(cuts) < 2 or cuts[0] != 0 or (np.diff(cuts) < 1).any():
+        excerpt = ", ".join(map(str, cuts[:8])) + (", ..." if len(cuts) > 8 else "")
+        raise FracpoolError(
+            f"the boundaries of axis {axis}, [{excerpt}], must start at 0 and rise "
+            "to the axis's size"
+        )
+    ends = np.append(cuts[1:-1] + 1, cuts[-1]) if overlap else cuts[1:]
+    return Windows.listed(int(cuts[-1]), cuts[:-1], ends)
+
+
+def _integers(given: Any, what: str, nested: bool) -> Array:
+    each = ", as many for each plane" if nested else ""
+    problem = FracpoolError(f"{what} must be a non-empty list of whole numbers{each}")
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise problem from None
+    is_list = values.ndim == 1 or (nested and values.ndim > 1)
+    if not is_list or values.dtype.kind not in "iu" or not values.size:
+        raise problem
+    if isinstance(given, list) and bool in map(type, np.array(given, object).flat):
+        raise problem
+    return values.astype(np.int64)

@@ -13,6 +13,8 @@ from fracpool_cli.settings.comparing import EXACT, Tolerance
 
 
 class ValuesAndMask(NamedTuple):
+    """A result, ours or theirs."""
+
     values: Array
     mask: Array | None
 
@@ -27,11 +29,12 @@ class Differences(NamedTuple):
 
     @property
     def anywhere(self) -> Array:
+        """True where a value or its mask entry differs."""
         return self.in_values if self.in_mask is None else self.in_values | self.in_mask
 
     @property
     def first(self) -> tuple[int, ...] | None:
-        """The first value that differs, or else the first mask entry."""
+        """The index of the first value that differs, or else of the first mask entry."""
         for wrong in (self.in_values, self.in_mask):
             if wrong is not None and wrong.any():
                 return tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
@@ -39,7 +42,7 @@ class Differences(NamedTuple):
 
 
 def differs(ours: Array, theirs: Array, tolerance: Tolerance = EXACT) -> Array:
-    """Numbers count, not dtypes or bits: NaN equals NaN, and 0.0 equals -0.0."""
+    """Where two arrays differ as numbers, whatever the dtypes. NaN equals NaN, and 0.0 is -0.0."""
     ours, theirs = as_numbers(ours), as_numbers(theirs)
     wrong: Array = ours != theirs
     if ours.dtype.kind == theirs.dtype.kind == "f" and wrong.any():
@@ -53,7 +56,7 @@ def differs(ours: Array, theirs: Array, tolerance: Tolerance = EXACT) -> Array:
 
 
 def compare(ours: ValuesAndMask, theirs: ValuesAndMask, tolerance: Tolerance) -> Differences | None:
-    """None if the shapes differ."""
+    """Where their result differs from ours, or None if the shapes differ."""
     if ours.values.shape != theirs.values.shape:
         return None
     in_mask = None if ours.mask is None or theirs.mask is None else ours.mask != theirs.mask
@@ -78,6 +81,7 @@ def last_bits(ours: Array, theirs: Array, tolerance: Tolerance) -> Tolerance:
 
 
 def their_result(values: Array, mask: Array | None) -> ValuesAndMask:
+    """Check their arrays, and give the mask the shape of the values."""
     if not values.size:
         raise FracpoolError(f"their result has shape {values.shape}, so it holds nothing to check")
     if mask is None:
@@ -100,6 +104,7 @@ def _is_reshaped(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
 
 
 def in_shape(theirs: ValuesAndMask, shape: tuple[int, ...]) -> ValuesAndMask:
+    """Their result in our shape, if it is only flat or has other axes of length 1."""
     if not _is_reshaped(theirs.values.shape, shape):
         return theirs
     mask = None if theirs.mask is None else theirs.mask.reshape(shape)

@@ -11,6 +11,7 @@ import numpy as np
 
 from fracpool_cli.checking.differences import Differences, ValuesAndMask, differs, last_bits
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, dtype_name, from_numbers
+from fracpool_cli.engine.arrays.layouts import pooled_letters
 from fracpool_cli.settings.comparing import EXACT, Tolerance
 
 OtherMasks = Callable[[Array], Iterable[tuple[str, str, Array]]]
@@ -30,6 +31,8 @@ class Mistake(NamedTuple):
 
 
 class Explainer(NamedTuple):
+    """Holds mistakes against their result, to find those that reproduce it."""
+
     ours: ValuesAndMask
     theirs: ValuesAndMask
     tolerance: Tolerance
@@ -58,10 +61,8 @@ class Explainer(NamedTuple):
                     paired = {cause: how, mask_cause: mask_how}
         return alone or paired
 
-    def everyday_causes(
-        self, mistakes: Iterable[Mistake], found: Differences | None
-    ) -> dict[str, str]:
-        """`causes`, with the two that the differences themselves show."""
+    def all_causes(self, mistakes: Iterable[Mistake], found: Differences | None) -> dict[str, str]:
+        """`causes`, and the two that the differences show: last bits, and an unwritten part."""
         causes = self.causes(mistakes)
         if found is None or not found.in_values.any():
             return causes
@@ -78,6 +79,7 @@ class Explainer(NamedTuple):
 
 
 def _reproduces(values: Array, theirs: Array, tolerance: Tolerance) -> bool:
+    """True if the values equal theirs, within the tolerance."""
     if values.shape != theirs.shape:
         return False
     parts = np.s_[:1], np.s_[1:]  # Most wrong guesses already show in the first.
@@ -99,7 +101,7 @@ def _tolerance_advice(ours: ValuesAndMask, found: Differences) -> str | None:
 
 
 def _unwritten(ours: ValuesAndMask, found: Differences) -> Mistake:
-    """Whole rows, columns or planes, the end of the buffer, or one block, left at 0."""
+    """The mistake of leaving rows, columns, planes, the buffer's end or one block at 0."""
     zeros = as_numbers(found.theirs) == 0
     left = np.logical_and.accumulate(zeros.ravel()[::-1])[::-1].reshape(zeros.shape)
     for axis in range(zeros.ndim):
@@ -119,7 +121,10 @@ def _unwritten(ours: ValuesAndMask, found: Differences) -> Mistake:
 def other_bases(
     mask: Array, bags: Array, channels: Array, depth: int, area: int
 ) -> Iterator[tuple[str, str, Array]]:
-    """`bags` and `channels` number each entry's plane, of `area` elements and `depth` channels."""
+    """The mask, as kernels that count it in other ways would give it.
+
+    `bags` and `channels` number each entry's plane, of `area` elements and `depth` channels.
+    """
     counts = {
         "from 1": mask + 1,
         "through all channels of a sample, channels first": channels * area + mask,
@@ -138,7 +143,7 @@ def other_bases(
 def narrower_dtypes(
     x: Array, pool: Callable[[Array], ValuesAndMask], ours: ValuesAndMask
 ) -> Iterator[Mistake]:
-    """The input or the result went through a narrower dtype."""
+    """The mistakes of passing the input or the result through a narrower dtype."""
     numbers, values = as_numbers(x), as_numbers(ours.values)
     for dtype in (np.dtype(np.float32), np.dtype(np.float16), BFLOAT16):
         if dtype.itemsize > x.itemsize or dtype_name(dtype) == dtype_name(x.dtype):
@@ -148,3 +153,38 @@ def narrower_dtypes(
         how = f"rounded to {dtype_name(dtype)}"
         yield Mistake("rounding", f"the values were {how}", ValuesAndMask(after, ours.mask))
         yield Mistake("rounding", f"the input was {how}", pool(before))
+
+
+def moved_channels(layout: str) -> list[str]:
+    """The layout with its channels at the other end of the pooled axes."""
+    rest = layout.replace("C", "")
+    at = len(rest) - len(rest.lstrip("N"))
+    moved = [rest[:at] + "C" + rest[at:], rest + "C"] if "C" in layout else []
+    return [other for other in moved if other != layout]
+
+
+def mistaken_layouts(layout: str) -> dict[str, str]:
+    """The layouts that this one is taken for, each with its cause.
+
+    >>> mistaken_layouts("NCHW")
+    {'NHWC': 'layout', 'NCWH': 'swapped-axes'}
+    """
+    pairs = itertools.combinations(pooled_letters(layout), 2)
+    swapped = [layout.translate(str.maketrans(a + b, b + a)) for a, b in pairs]
+    return dict.fromkeys(moved_channels(layout), "layout") | dict.fromkeys(swapped, "swapped-axes")
+
+
+def relaid(array: Array, layout: str, other: str) -> Array:
+    """Transpose an array from `layout` to `other`."""
+    source, target = (np.argsort(list(each), kind="stable").tolist() for each in (layout, other))
+    return np.moveaxis(array, source, target)
+
+
+def misread(array: Array, layout: str, other: str) -> Array:
+    """What is seen, in `layout`, when the array's memory is taken to be laid out as `other`."""
+    return relaid(array.reshape(relaid(array, layout, other).shape), other, layout)
+
+
+def miswritten(array: Array, layout: str, other: str) -> Array:
+    """The reverse of `misread`: the array's shape, filled in the order of `other`."""
+    return relaid(array, layout, other).reshape(array.shape)

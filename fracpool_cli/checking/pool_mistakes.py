@@ -12,8 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fracpool_cli.checking.differences import ValuesAndMask, differs
-from fracpool_cli.checking.mistakes import Mistake, narrower_dtypes, other_bases
-from fracpool_cli.checking.mixups import misread, miswritten, mixups, relaid
+from fracpool_cli.checking.mistakes import (
+    Mistake,
+    misread,
+    mistaken_layouts,
+    miswritten,
+    narrower_dtypes,
+    other_bases,
+    relaid,
+)
 from fracpool_cli.checking.trial import Trial, bounds_of
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_size
@@ -28,10 +35,12 @@ from fracpool_cli.settings.reductions import MAX, MEAN, MIN
 _STARTS = {0: "0", -1: "-1", 2.0**-126: "FLT_MIN, just above 0", 2.0**-1022: "DBL_MIN"}
 
 
-def mistakes(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
-    """The likeliest come first, for where several give the same result."""
+def kernel_mistakes(
+    trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask
+) -> Iterator[Mistake]:
+    """Each known mistake with the result that it gives, the likeliest first."""
     has_our_shape = ours.values.shape == trial.theirs.values.shape
-    groups = (_starts, _ties, _nans, _reductions, _roundings) if has_our_shape else ()
+    groups = (_start_values, _ties, _nans, _reductions, _roundings) if has_our_shape else ()
     for group in (*groups, _layouts):
         with suppress(FracpoolError):  # A mistake can make a sum overflow.
             yield from group(trial, layers, ours)
@@ -40,14 +49,17 @@ def mistakes(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iter
 def _with_theirs(
     trial: Trial, result: ValuesAndMask, where: Array, values: ArrayLike
 ) -> ValuesAndMask:
-    """Where nothing won, a kernel shows what it started from: these values, and any index."""
+    """`result` with these values and their own mask entries at `where`.
+
+    Where nothing won, a kernel shows the value that it started from, and any index.
+    """
     mask, their_mask = result.mask, trial.theirs.mask
     if mask is not None and their_mask is not None:
         mask = np.where(where, their_mask, mask)
     return ValuesAndMask(np.where(where, values, as_numbers(result.values)), mask)
 
 
-def _starts(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
+def _start_values(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
     """A running extreme that begins at a number which not every element beats."""
     values, reduction = as_numbers(ours.values), trial.settings.reduction
     for number, name in _STARTS.items() if trial.is_plain and reduction.compares_values else ():
@@ -59,7 +71,7 @@ def _starts(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Itera
 
 
 def _ties(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
-    """Each tie is broken by pooling the values' ranks, with a share of a rank for the position."""
+    """Other ways to break ties, found by pooling ranks that have the position mixed in."""
     applies = ours.mask is not None and trial.is_plain and trial.settings.reduction.compares_values
     if not applies or differs(ours.values, trial.theirs.values, trial.tolerance).any():
         return
@@ -85,6 +97,7 @@ def _ties(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterato
 
 
 def _nans(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
+    """Other rules for NaN and missing values."""
     if trial.missing.value is not None or trial.missing.where is not None:
         unaware = replace(trial, missing=Missing())
         yield Mistake("nan", "missing values count as numbers", unaware.result(*layers))
@@ -110,6 +123,7 @@ def _nans(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterato
 
 
 def _reductions(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
+    """Another reduction than ours."""
     for how, other in other_reductions(trial):
         is_sum = not other.settings.reduction.has_winner
         if is_sum and is_float(trial.theirs.values.dtype) and not is_float(trial.x.dtype):
@@ -118,7 +132,7 @@ def _reductions(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> I
 
 
 def other_reductions(trial: Trial) -> Iterator[tuple[str, Trial]]:
-    """What a kernel might keep instead, each by the stored numbers alone."""
+    """Trials of what a kernel might keep instead, by the stored numbers alone."""
     ours = trial.settings.reduction
     for row in (MAX, MIN, MEAN):
         how = f"they keep each window's {row.noun}, not its {ours.noun}"
@@ -130,6 +144,7 @@ def other_reductions(trial: Trial) -> Iterator[tuple[str, Trial]]:
 
 
 def _roundings(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
+    """Means that are rounded another way, and narrower dtypes."""
     if trial.settings.reduction == MEAN and not is_float(trial.x.dtype):
         exact = replace(trial, like=None, x=trial.x.astype(np.float64)).result(*layers).values
         means = {"truncated": np.trunc(exact), "rounded down": np.floor(exact)}
@@ -143,8 +158,9 @@ def _roundings(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> It
 
 
 def _layouts(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iterator[Mistake]:
+    """The input read, or the result written, with its axes in another order."""
     layout = trial.layout
-    for other, cause in mixups(layout).items():
+    for other, cause in mistaken_layouts(layout).items():
         of_misread = replace(trial, x=misread(trial.x, layout, other)).result(*layers)
         read = f"the input's memory was read as {other}, but it is {layout}"
         written = f"their result is laid out as {other}, not {layout}"
@@ -155,9 +171,10 @@ def _layouts(trial: Trial, layers: Sequence[Layer], ours: ValuesAndMask) -> Iter
             yield Mistake(cause, f"{read}, and {written}", of_misread, rearrange)
 
 
-def other_masks(
+def miscounted_masks(
     trial: Trial, layers: Sequence[Layer], mask: Array
 ) -> Iterator[tuple[str, str, Array]]:
+    """The causes, descriptions and masks of other ways to count a right mask."""
     layout, size, kept = trial.layout, trial.size, kept_shape(trial.x.shape, trial.layout)
     depth = kept[-1] if "C" in layout else 1
     numbers = np.arange(math.prod(kept)).reshape(-1, *[1] * len(size))

@@ -7,15 +7,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fracpool_cli.checking.grid_inference.elimination import all_choices, eliminate, u_steps
-from fracpool_cli.checking.grid_inference.fitting import Fit, fit_of, matches_within
-from fracpool_cli.checking.grid_inference.limits import Limits, count_unsettled, find_limits
-from fracpool_cli.checking.grid_inference.search import find_windows, improved, usual_windows
-from fracpool_cli.checking.grid_inference.shuffled import lowest_within
-from fracpool_cli.checking.grid_inference.variants import Expected, Variant, variants
-from fracpool_cli.checking.grid_inference.winners import joined
-from fracpool_cli.checking.planes import allowing_for_rounding, plain_planes
-from fracpool_cli.checking.trial import Bounds, Trial, bounds_of, is_by_plane, of_planes
+from fracpool_cli.checking.grid_inference.fitting import (
+    Fit,
+    Limits,
+    count_unsettled,
+    find_limits,
+    fit_of,
+    lowest_within,
+    matches_within,
+)
+from fracpool_cli.checking.grid_inference.kinds import (
+    Expected,
+    GridKind,
+    all_choices,
+    eliminate,
+    grid_kinds,
+    u_steps,
+)
+from fracpool_cli.checking.grid_inference.search import (
+    find_windows,
+    improved,
+    joined,
+    usual_windows,
+)
+from fracpool_cli.checking.trial import (
+    Bounds,
+    Trial,
+    allowing_for_rounding,
+    bounds_of,
+    is_by_plane,
+    of_planes,
+    plain_planes,
+)
 from fracpool_cli.engine.arrays.dtypes import as_numbers
 from fracpool_cli.engine.grid import Layer
 from fracpool_cli.engine.grids.layers import plane_layers
@@ -25,8 +48,6 @@ _LARGEST_TRIED = 1 << 22
 """The most elements on which all grids are tried."""
 _LARGE_PLANE = 1 << 16
 """Above this, they are tried only if the values repeat much."""
-
-Kinds = list[Variant]
 
 
 class Inference(NamedTuple):
@@ -59,9 +80,10 @@ class GridFinder:
         self.limits = self._limits(self.windows)
 
     def infer(self, expected: Expected) -> Inference:
+        """The grid of an expected kind that gives their result, or else the nearest."""
         kernels = [sorted({2, 3, *axis.kernels()[:3]}) for axis in self.limits]
         kinds, even = [], []
-        for kind in variants(self.trial, expected, kernels):
+        for kind in grid_kinds(self.trial, expected, kernels):
             if kind.settings.rule.is_random:
                 kinds.append(kind)
             else:
@@ -91,7 +113,7 @@ class GridFinder:
         return find_limits(self.planes if is_exact else self.loose, bounds)
 
     def _fit(
-        self, kinds: Kinds, within: list[Limits], errors: int | None = None
+        self, kinds: list[GridKind], within: list[Limits], errors: int | None = None
     ) -> Inference | None:
         """A grid within some limits that gives their result, or their values but for `errors`."""
         trial = self.trial if errors is None else self.loose
@@ -100,8 +122,8 @@ class GridFinder:
         fits, (_, bounds, us, chance, _) = tuple(match.fit for match in matches), matches[0]
         return Inference(self.trial.layer(bounds, us), fits, count_unsettled(within), chance)
 
-    def _exact(self, kinds: Kinds, separately: bool) -> Inference | None:
-        """One grid for all planes, or one for each `separately`. The quick way comes first."""
+    def _exact(self, kinds: list[GridKind], separately: bool) -> Inference | None:
+        """A grid that gives their result exactly: for all planes, or `separately` for each."""
         limits, errors = self.limits, self.trial.theirs.values.size // 10
         if is_by_plane(self.windows) == separately and (found := self._fit(kinds, limits)):
             return found
@@ -124,7 +146,8 @@ class GridFinder:
                     return found._replace(unsettled=count_unsettled(limits))
         return None
 
-    def _eliminate(self, kind: Variant, separately: bool) -> Bounds | None:
+    def _eliminate(self, kind: GridKind, separately: bool) -> Bounds | None:
+        """Try all the grids of one kind. None if none fits, or if there are too many."""
         size = self.planes.x[0].size if separately else self.trial.x.size
         if size > _LARGEST_TRIED or (choices := all_choices(kind)) is None:
             return None
@@ -137,7 +160,9 @@ class GridFinder:
             found.append(bounds)
         return joined(found)
 
-    def _nearest(self, kinds: Kinds, separate: Kinds, even: list[Inference]) -> Inference:
+    def _nearest(
+        self, kinds: list[GridKind], separate: list[GridKind], even: list[Inference]
+    ) -> Inference:
         """The grid with the fewest wrong values, so that only their mistakes are shown."""
         trial, limits = self.trial, self.limits
         if is_by_plane(self.windows) and separate:
@@ -154,7 +179,7 @@ class GridFinder:
             found.append((2 * self.errors, free))  # Free windows always explain some by chance.
         return min(found, key=lambda each: each[0])[1]
 
-    def _rules_out(self, kinds: Kinds) -> bool:
+    def _rules_out(self, kinds: list[GridKind]) -> bool:
         """Whether the data says enough that a search which finds no grid can be trusted."""
         trial = self.trial
         inputs, outputs = as_numbers(trial.x), as_numbers(trial.theirs.values).ravel()[:4096]
@@ -176,10 +201,11 @@ class GridFinder:
 
 
 def _only(bounds: Bounds) -> list[Limits]:
+    """Limits that allow these windows and no others."""
     return [Limits(starts, starts, ends, ends) for starts, ends in bounds]
 
 
-def _closest(kind: Variant, limits: list[Limits]) -> tuple[int, Bounds]:
+def _closest(kind: GridKind, limits: list[Limits]) -> tuple[int, Bounds]:
     """The windows of this kind of which the fewest lie outside the limits, and how many do."""
     steps = u_steps(kind)
     steps = steps[:: 1 + len(steps) * limits[-1].lowest_starts.size // _LARGEST_TRIED]

@@ -32,11 +32,8 @@ class InfoOperation(Operation[None]):
         image = source.open(self.read, stack)
         header = image.header
         guess = None if self.read.layout else guess_for_pooling(header)
-        if guess and guess.other:  # Nothing is pooled, so the doubt is only pointed out.
-            header = header.warning(
-                f"shape {header.shape} could be {guess.layout} or {guess.other}; "
-                "pooling it needs --layout"
-            )
+        if guess and guess.others:  # Nothing is pooled, so the doubt is only pointed out.
+            header = header.warning(f"{guess.doubt(header.shape)} to pool it")
         header = with_layout(header, self.read.layout, guess and Guess(guess.layout))
         return [replace(image, header=header), image]
 

@@ -16,6 +16,7 @@ from fracpool_cli.engine.fractional.classes import (
     ClassCounts,
     class_ranks,
     count_classes,
+    has_soft_edges,
     unlabelled_class,
     vanished,
 )
@@ -81,6 +82,8 @@ def vanished_classes(pooler: Pooler, result: Image) -> list[str]:
     labelled = ClassCounts()
     for place, counts in before.items():
         labelled[place] = counts.copy()
+        if has_soft_edges(counts, is_8_bit):
+            labelled[place] = Counter({each: counts[each] for each in [(0,), (255,)]})
         if (unlabelled := unlabelled_class(counts, settings, is_8_bit)) is not None:
             labelled[place].pop(unlabelled, None)
     lost = vanished(labelled, _count(result, settings))

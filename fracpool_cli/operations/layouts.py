@@ -12,12 +12,25 @@ from fracpool_cli.image.axes import relabelled
 _FEW = 4
 """At most this many channels look like colours."""
 _MOST_BANDS = 16
+_SIGNAL_ASPECT = 32
+"""An array so many times as long as it has bands may be a signal rather than a picture."""
+_PICTURE_ASPECT = 2.5
+"""Axes whose lengths are within this factor of each other may be the sides of a picture."""
+_SMALLEST_MAP = 7
 
 
 class Guess(NamedTuple):
+    """The layout that an array is taken to have when none is given."""
+
     layout: str
-    other: str | None = None
-    """Another layout that the shape suggests."""
+    others: tuple[str, ...] = ()
+    """Further layouts that the shape suggests."""
+
+    def doubt(self, shape: tuple[int, ...]) -> str:
+        """Say which layouts a shape could have, and how to choose."""
+        layouts = (self.layout, *self.others)
+        flags = " or ".join(f"--layout {layout}" for layout in layouts)
+        return f"shape {shape} could be {' or '.join(layouts)}; give {flags}"
 
 
 def with_layout(header: Header, given: str | None, guess: Guess | None) -> Header:
@@ -26,11 +39,8 @@ def with_layout(header: Header, given: str | None, guess: Guess | None) -> Heade
         return _relabelled(header, given)
     if guess is None:
         return header
-    if guess.other:
-        raise FracpoolError(
-            f"shape {header.shape} could be {guess.layout} or {guess.other}; "
-            f"give --layout {guess.layout} or --layout {guess.other}"
-        )
+    if guess.others:
+        raise FracpoolError(guess.doubt(header.shape))
     if header.is_named:
         return header
     origin = header.origin._replace(assumed=True)
@@ -51,40 +61,43 @@ def as_photo(image: Image) -> Image:
 
 
 def guess_for_pooling(header: Header, like: str | None = None) -> Guess | None:
-    """None if the file names its axes beyond doubt."""
-    shape = header.shape
-    if header.is_named:
-        return _guess_for_pages(header)
-    if len(shape) < 3:
-        return Guess("L" if len(shape) == 1 else "HW")
-    guess = _guess_for_maps(shape)
-    first, last = _channels_first_and_last(len(shape))
-    if like == "tensorflow":
-        channels = shape[first.index("C")]
-        is_surely_first = guess == Guess(first) and (channels <= _FEW or shape[-1] == shape[-2])
-        return guess if is_surely_first else Guess(last)
-    if like is not None and guess.other:
-        return Guess(first)
-    if header.is_labels and guess == Guess("CHW") and shape[2] < min(shape[:2]):
-        return Guess("CHW", "HWC")
-    return guess
-
-
-def guess_for_bags(header: Header) -> Guess | None:
-    """The same for Weldon pooling."""
+    """Guess the layout for fractional pooling. None if the file names its axes beyond doubt."""
     shape = header.shape
     if header.is_named:
         return _guess_for_pages(header)
     if len(shape) == 1:
         return Guess("L")
     if len(shape) == 2:
-        return Guess("LC", "NL" if shape[0] == 1 < shape[1] else None)
+        return Guess("HW", () if like else _signal_layouts(*shape))
+    guess = _guess_for_maps(shape)
+    first, last = _channels_first_and_last(len(shape))
+    if like == "tensorflow":
+        channels = shape[first.index("C")]
+        is_surely_first = guess == Guess(first) and (channels <= _FEW or shape[-1] == shape[-2])
+        return guess if is_surely_first else Guess(last)
+    if like is not None and guess.others:
+        return Guess(first)
+    if header.is_labels and guess == Guess("CHW") and shape[2] < min(shape[:2]):
+        return Guess("CHW", ("HWC",))
+    return guess
+
+
+def guess_for_bags(header: Header) -> Guess | None:
+    """Guess the layout for Weldon pooling. None if the file names its axes beyond doubt."""
+    shape = header.shape
+    if header.is_named:
+        return _guess_for_pages(header)
+    if len(shape) == 1:
+        return Guess("L")
+    if len(shape) == 2:
+        return Guess("LC", ("NL",) if shape[0] == 1 < shape[1] else ())
     if len(shape) == 3:
-        return Guess("NLC", _picture_layout(*shape))
+        return Guess("NLC", _map_layouts(shape))
     return _guess_for_maps(shape)
 
 
 def _relabelled(header: Header, layout: str) -> Header:
+    """Apply `--layout`. Raises if that would lose the scale of the values."""
     axes = relabelled(header.axes, layout)
     moved = {axis.name for axis in header.pooled_axes if axis not in axes} & set("XYZ")
     loses_bands = len(set(header.negative_scale)) > 1 and axes[-1].role != "channel"
@@ -101,13 +114,13 @@ def _relabelled(header: Header, layout: str) -> Header:
 
 
 def _guess_for_pages(header: Header) -> Guess | None:
-    """tifffile stores an array of several bands as one narrow page for each row."""
+    """Doubt a stack of narrow pages, since tifffile stores an array of several bands as that."""
     shape, origin = header.shape, header.origin
     if header.colour is None or header.layout != "NHW" or header.axes[0].parts or origin.asked_axes:
         return None
     if header.colour.durations or shape[2] > _MOST_BANDS or shape[2] >= min(shape[:2]):
         return None
-    return Guess("NHW", "HWC")
+    return Guess("NHW", ("HWC",))
 
 
 def _channels_first_and_last(axes: int) -> tuple[str, str]:
@@ -115,6 +128,7 @@ def _channels_first_and_last(axes: int) -> tuple[str, str]:
 
 
 def _guess_for_maps(shape: tuple[int, ...]) -> Guess:
+    """Channels come first, or as a picture's few colours last."""
     if len(shape) > 5:
         raise FracpoolError(
             f"shape {shape} has {len(shape)} axes; name them with --layout, or reshape"
@@ -122,29 +136,35 @@ def _guess_for_maps(shape: tuple[int, ...]) -> Guess:
     first, last = _channels_first_and_last(len(shape))
     sample = shape if len(shape) == 3 else shape[1:]
     if len(sample) == 3 and sample[2] <= _FEW and min(sample[:2]) > sample[2]:
-        return Guess(last, first if sample[0] <= _FEW else None)
-    return Guess(first, last if _may_end_in_channels(sample) else None)
+        return Guess(last, (first,) if sample[0] <= _FEW else ())
+    return Guess(first, (last,) if _may_end_in_channels(sample) else ())
 
 
-def _may_end_in_channels(shape: tuple[int, ...]) -> bool:
-    *sides, last = shape
-    if last <= _FEW:
-        return last <= min(sides)
-    square = len(set(sides)) == 1 and sides[0] != last
-    is_narrow = 8 * last <= min(sides) or (3 * last <= min(sides) and _like_a_photo(*sides))
-    return min(sides) > _FEW and (square or is_narrow)
+def _may_end_in_channels(sample: tuple[int, ...]) -> bool:
+    """True if a sample's leading axes could be its sides as well as its trailing ones."""
+    leading, trailing = sample[:-1], sample[1:]
+    if sample[-1] <= _FEW:
+        return sample[-1] <= min(leading)
+    if sample[0] <= _FEW or sample[-1] == sample[-2]:
+        return False
+    return _aspect(leading) <= max(_aspect(trailing), _PICTURE_ASPECT)
 
 
-def _like_a_photo(*sides: int) -> bool:
-    return min(sides) >= 16 and max(sides) <= 2.5 * min(sides)
+def _signal_layouts(rows: int, columns: int) -> tuple[str, ...]:
+    """What two axes would be if they were a signal of a few channels, such as stereo sound."""
+    if not 1 < min(rows, columns) <= _MOST_BANDS or _aspect((rows, columns)) < _SIGNAL_ASPECT:
+        return ()
+    return ("LC",) if rows > columns else ("CL",)
 
 
-def _picture_layout(first: int, second: int, last: int) -> str | None:
-    """What three axes would be if they were a picture or a feature map rather than bags."""
-    if (last in (3, 4) and _like_a_photo(first, second)) or first == second >= 7:
-        return "HWC"
-    if (first == 3 and _like_a_photo(second, last)) or second == last >= 7:
-        return "CHW"
-    short, long = sorted((second, last))
-    is_deep_map = short >= 7 and long <= 2.5 * short and first >= 4 * long
-    return "CHW" if is_deep_map else None
+def _map_layouts(shape: tuple[int, ...]) -> tuple[str, ...]:
+    """What three axes could be if they were a picture or a feature map rather than bags."""
+    return tuple(
+        layout
+        for layout, sides in (("CHW", shape[1:]), ("HWC", shape[:2]))
+        if min(sides) >= _SMALLEST_MAP and _aspect(sides) <= _PICTURE_ASPECT
+    )
+
+
+def _aspect(sides: tuple[int, ...]) -> float:
+    return max(sides) / max(min(sides), 1)

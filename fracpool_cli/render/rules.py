@@ -7,7 +7,12 @@ import math
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import is_float
-from fracpool_cli.engine.fractional.classes import Class, classes_in_order, unlabelled_class
+from fracpool_cli.engine.fractional.classes import (
+    Class,
+    classes_in_order,
+    has_soft_edges,
+    unlabelled_class,
+)
 from fracpool_cli.engine.fractional.frameworks import nan_policy_like
 from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.windows import Windows
@@ -104,6 +109,10 @@ def _class_sentences(view: PoolView) -> list[str]:
         rule = f"Classes win by the priority {','.join(map(str, settings.priority))}"
     elif settings.priority == RARE_OR_FOREGROUND and orders and all(map(_is_binary, orders)):
         return ["The mask is binary, so its foreground wins over 0."]
+    elif settings.priority == RARE_OR_FOREGROUND and any(
+        has_soft_edges(c, is_8_bit) for c in masks
+    ):
+        return ["A mask of 0 and 255 has soft edges, so its highest value wins."]
     else:
         rule = "The rarest class wins"
         if settings.priority == RARE_OR_FOREGROUND and any(map(_is_binary, orders)):

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fracpool_cli as fp
 from fracpool_cli import FracpoolError
+from tests.conftest import files_in
 from tests.files.makers import load, noise
 from tests.files.test_bad_input import mutations
 
@@ -158,7 +160,83 @@ def test_slides_that_were_not_read_alike(fracpool):
 def test_feature_maps_taken_as_bags(fracpool, widths):
     Path("in").mkdir()
     for name, width in zip("ab", widths, strict=True):
-        np.save(f"in/{name}.npy", noise((16, 20, width)))
+        np.save(f"in/{name}.npy", noise((16, 5, width)))
     said = fracpool("weldon in -k 1 -q --table t.npz", status=int(len(set(widths)) > 1)).err
     assert "2 inputs were each taken as 16 bags" in said and "--layout CHW" in said
     assert not fracpool("weldon in -k 1 -q --table t.npz --layout CHW").err
+
+
+SLIDES = "slide,score\na,1\na,2\na,5\nshort,7\nc,3\nc,inf\nc,4\nc,0\n"
+
+
+def test_each_slide_of_a_file_fails_or_warns_alone(fracpool):
+    Path("t.csv").write_text(SLIDES)
+    words = "weldon t.csv -k 2 --group-by slide --table all.npz --overlay -o out --resume"
+    for _ in ("run", "resumed"):
+        lines = fracpool(words, status=1).err.splitlines()
+        (error,) = [line for line in lines if line.startswith("error")]
+        (warning,) = [line for line in lines if line.startswith("warning")]
+        assert "t.csv[short]" in error and "--pad-short" in error
+        assert "t.csv[c]" in warning and "infinite" in warning
+        with np.load("all.npz") as table:
+            assert table["names"].tolist() == ["t.csv[a]", "t.csv[c]"]
+            assert table["values"].tolist() == [[5, 2, 1, 2], [np.inf, 4, 0, 3]]
+    assert sorted(path.name for path in Path("out").glob("*.png")) == [
+        "t.a.overlay.png",
+        "t.c.overlay.png",
+    ]
+    with pytest.warns(UserWarning, match="short"):
+        assert fp.weldon_file("t.csv", 2, group_by="slide").bags == ["a", "c"]
+    assert not fracpool("weldon t.csv -k 9 --group-by slide --json", status=1).records[0]["outputs"]
+
+
+@pytest.mark.parametrize("options", ["-k 1", "-k 0.5 --score", "-k 2 --pad-short"])
+def test_check_takes_a_file_of_several_slides(fracpool, options):
+    Path("t.csv").write_text(SLIDES.replace("inf", "9"))
+    fracpool(f"weldon t.csv {options} --group-by slide -o y.npy")
+    fracpool(f"check t.csv y.npy {options} --group-by slide --overlay")
+    np.save("y.npy", np.load("y.npy")[::-1])
+    fracpool(f"check t.csv y.npy {options} --group-by slide", status=3)
+
+
+def test_check_takes_ragged_bags():
+    bags, ranks = [[[4], [1], [9]], [[2], [7]]], [[0.3, 0.9, 0.1], [0.5, 0.2]]
+    assert fp.check(bags, [[9, 1], [7, 2]], [[2, 1], [1, 0]], k=1)
+    assert fp.check(bags, [[1, 9], [2, 7]], k=1, rank_by=ranks)
+    assert fp.check(bags, [[9, 1], [7, 0]], k=1).first == (1, 1)
+    with pytest.raises(fp.FracpoolError, match="rank_by"):
+        fp.weldon_pool(bags, 1, rank_by=np.array(0))
+
+
+def test_every_listed_bag_can_be_drawn():
+    rows = np.random.default_rng(0).normal(size=(3, 40, 2))
+    np.savez("bags.npz", a=rows, b=rows[:1])
+    result = fp.weldon_file("bags.npz", 2, key="*")
+    assert result.bags == ["a[0]", "a[1]", "a[2]", "b"]
+    for name in result.bags:
+        result.draw(name).save("row.svg")
+        row = rows[result.bags.index(name) % 3]
+        fp.draw_weldon(row[None], 2, name=f"bags.npz[{name}]").save("alone.svg")
+        assert Path("row.svg").read_text() == Path("alone.svg").read_text()
+
+
+def test_weldon_and_pool_keep_their_own_pictures(fracpool):
+    np.save("x.npy", np.arange(64.0).reshape(1, 1, 8, 8))
+    fracpool("pool x.npy --overlay --view -o out")
+    before = files_in("out")
+    fracpool("weldon x.npy -k 2 --overlay --view -o out")
+    after = files_in("out")
+    assert after.items() >= before.items()
+    assert {"x.weldon.overlay.png", "x.weldon.view.html"} <= after.keys()
+    fracpool("weldon x.npy -k 2 --overlay -o y.npy")
+    assert Path("y.overlay.png").read_bytes() == after["x.weldon.overlay.png"]
+
+
+@pytest.mark.parametrize("name", ["evidence.png", "evidence.svg", "evidence.html"])
+def test_the_output_may_be_the_picture(fracpool, name):
+    np.save("x.npy", np.arange(64.0).reshape(1, 1, 8, 8))
+    assert fracpool(f"weldon x.npy -k 3 -o {name} --json").records[0]["outputs"] == [name]
+    result = fp.weldon_file("x.npy", 3)
+    result.save(f"saved-{name}")
+    result.draw().save(f"drawn-{name}")
+    assert len({Path(start + name).read_bytes() for start in ("", "saved-", "drawn-")}) == 1

@@ -214,3 +214,92 @@ def test_a_folder_of_cut_off_pictures_fails(fracpool):
     for number in range(20):
         Path(f"in/{number}.png").write_bytes(Path("x.png").read_bytes()[:300])
     assert fracpool("pool in -j 1", status=1).err.count("cut") >= 20
+
+
+def mask_with_a_line(kind):
+    """A mask whose column 30 is a line of 255."""
+    mask = np.zeros((60, 80), np.uint8)
+    mask[:, 30] = 255
+    if kind.startswith("stray"):
+        mask[5, 70] = int(kind.split()[1])
+    elif kind == "one soft step":
+        mask[:, [29, 31]] = 100
+    elif kind == "two soft steps":
+        mask[:, [29, 31]], mask[:, [28, 32]] = 150, 25
+    elif kind == "a soft ramp":
+        mask[:, 29], mask[:, 31] = np.arange(4, 244, 4), np.arange(240, 0, -4)
+    elif kind == "grey classes":
+        mask[:30, 40:], mask[30:, 40:] = 85, 170
+    return mask
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["stray 254", "stray 1", "one soft step", "two soft steps", "a soft ramp", "grey classes"],
+)
+def test_a_line_of_255_survives_where_nothing_looks_like_a_class_number(kind):
+    Image.fromarray(mask_with_a_line(kind)).save("x.png")
+    result = fp.pool_file("x.png", labels=True, ratio=2.5, seed=1)
+    assert (result.values == 255).any(axis=1).all()
+    assert "class 4," not in "".join(result.warnings)
+
+
+@pytest.mark.parametrize("classes", [(0, 15), (3, 150), (105, 156)])
+def test_255_ranks_last_beside_class_numbers(classes):
+    mask = np.uint8(classes).repeat(40)[None].repeat(60, 0)
+    mask[:, 40] = 255
+    Image.fromarray(mask).save("x.png")
+    assert set(fp.pool_file("x.png", labels=True, ratio=2.5, seed=1).values.flat) == set(classes)
+
+
+def test_a_plain_sum_takes_the_area_grid(fracpool):
+    np.save("x.npy", np.full((20, 30), 10, np.float32))
+    (record,) = fracpool("pool x.npy -r 2.5 --reduce sum -o y.npy --json").records
+    assert record["scheme"] == "area" and (np.load("y.npy") == 62.5).all()
+    assert (fp.pool_file("x.npy", ratio=2.5, reduce="sum").values == 62.5).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--seed 0", "-u 0.3", "--kernel-size 2", "--overlap", "--like paddle", "--variants 2"],
+)
+def test_a_sum_keeps_the_grid_that_an_option_picks(fracpool, options):
+    np.save("x.npy", np.full((20, 30), 10, np.float32))
+    (record,) = fracpool(f"pool x.npy -r 2.5 --reduce sum --json {options}").records
+    assert record["scheme"] == "paddle"
+
+
+def test_only_someone_who_gave_a_seed_hears_that_it_does_not_matter(fracpool):
+    np.save("x.npy", np.zeros((20, 30)))
+    for command in ("pool x.npy -r 2", "grid 20x30 -r 2"):
+        assert "note:" not in fracpool(command).err
+        assert "seed does not matter" in fracpool(f"{command} --seed 3").err
+    (record,) = fracpool("pool x.npy -r 2 --seed 3 --variants 2 -o v --json").records
+    assert len(record["warnings"] + record["notes"]) == 1
+
+
+def test_a_size_that_is_too_large_gets_the_offer_of_fit(fracpool):
+    np.save("x.npy", np.zeros((20, 300)))
+    assert "--fit 224" in fracpool("pool x.npy -s 224", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "rename"), [("a1", "a1_mask", "=_mask"), ("a1_img", "a1_gt", "_img=_gt")]
+)
+def test_a_mask_with_a_near_name_is_offered(fracpool, image, mask, rename):
+    for path in (f"images/{image}.png", f"masks/{mask}.png", "masks/a12.png"):
+        Path(path).parent.mkdir(exist_ok=True)
+        Image.new("L", (8, 8)).save(path)
+    words = "pool images --labels-from masks"
+    assert f"--label-name {rename}" in fracpool(words, status=1).err
+    fracpool(f"{words} --label-name {rename}")
+
+
+def test_results_show_only_what_the_manual_lists():
+    np.save("x.npy", np.zeros((8, 8)))
+    shared = {"values", "mask", "grid", "warnings", "save", "draw"}
+    for result, own in (
+        (fp.pool_file("x.npy"), {"labels", "weldon", "variants"}),
+        (fp.weldon_file("x.npy", 1), {"bags", "top"}),
+    ):
+        assert {name for name in dir(result) if not name.startswith("_")} == shared | own

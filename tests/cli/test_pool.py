@@ -193,6 +193,25 @@ def test_warnings(fracpool, options, path, message):
         ("pool", (2, 9, 9, 4), "NHWC", False),
         ("pool", (2, 3, 4, 4), "NCHW", False),
         ("pool", (1, 2, 6, 7, 8), "NCDHW", False),
+        ("pool", (1, 38, 50, 256), "NCHW", True),
+        ("pool", (1, 38, 50, 64), "NCHW", True),
+        ("pool", (2, 96, 128, 64), "NCHW", True),
+        ("pool", (120, 160, 64), "CHW", True),
+        ("pool", (100, 400, 10), "CHW", True),
+        ("pool", (1, 8, 12, 16, 32), "NCDHW", True),
+        ("pool", (44100, 2), "HW", True),
+        ("pool", (2, 44100), "HW", True),
+        ("pool", (80, 3000), "HW", False),
+        ("pool", (1, 256, 38, 50), "NCHW", False),
+        ("pool", (8, 2048, 7, 7), "NCHW", False),
+        ("pool", (4, 1, 80, 300), "NCHW", False),
+        ("pool", (3, 100, 400), "CHW", False),
+        ("pool", (100, 28, 28), "CHW", False),
+        ("pool", (64, 32, 32, 3), "NHWC", False),
+        ("weldon -k 1", (1, 38, 50, 256), "NCHW", True),
+        ("weldon -k 1", (20, 14, 16), "NLC", True),
+        ("weldon -k 1", (14, 16, 200), "NLC", True),
+        ("weldon -k 1", (16, 4096, 20), "NLC", False),
         ("weldon -k 1", (90, 8), "LC", False),
         ("weldon -k 1", (4, 500, 3), "NLC", False),
         ("weldon -k 1", (480, 640, 3), "NLC", True),
@@ -304,6 +323,6 @@ def test_unpool_refuses_a_size_that_scrambles(fracpool, size, status, is_said):
 
 def test_unpool_takes_the_widest_kernel(fracpool):
     np.save("x.npy", np.random.default_rng(0).random((400, 10)))
-    fracpool("pool x.npy -s 400x3 --kernel-size 1x8 --mask -o small.npy")
-    fracpool("unpool small.npy small.mask.npy -s 400x10 -o y.npy")
+    fracpool("pool x.npy --layout HW -s 400x3 --kernel-size 1x8 --mask -o small.npy")
+    fracpool("unpool small.npy small.mask.npy --layout HW -s 400x10 -o y.npy")
     assert np.load("y.npy").max() == np.load("x.npy").max()

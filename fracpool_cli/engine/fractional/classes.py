@@ -24,6 +24,10 @@ ClassCounts = dict[tuple[int, ...], Counter[Class]]
 _IGNORE_LABEL: Class = (255,)
 """By custom, what an 8-bit mask has where the class is unknown."""
 _NO_HOT_CHANNEL: Class = (-1,)
+_LOW_CLASS, _HIGHEST_CLASS = 33, 200
+"""Datasets number their classes upwards: Cityscapes to 33, and COCO to 200."""
+_FEW = 4
+_MANY_SHADES = 32
 
 
 def count_classes(
@@ -110,7 +114,23 @@ def unlabelled_class(
     """What marks a mask's pixels that have no label. It ranks last, unless a priority lists it."""
     if settings.rank_by == ONE_HOT:
         return _NO_HOT_CHANNEL
-    return _IGNORE_LABEL if is_8_bit and not _is_binary(counts) else None
+    are_listed = isinstance(settings.priority, tuple) and not _is_binary(counts)
+    return _IGNORE_LABEL if is_8_bit and (are_listed or _has_class_numbers(counts)) else None
+
+
+def has_soft_edges(counts: Mapping[Class, int], is_8_bit: bool) -> bool:
+    """True for a smoothed mask of 0 and 255, whose other values are no classes.
+
+    >>> has_soft_edges({(0,): 900, (255,): 50} | {(n,): 9 for n in (20, 70, 120, 180, 230)}, True)
+    True
+    """
+    shades, white = _between_0_and_255(counts), counts.get(_IGNORE_LABEL, 0)
+    if not (is_8_bit and white and len(shades) > _FEW):
+        return False
+    is_ramp = min(shades) <= _LOW_CLASS and max(shades) > _HIGHEST_CLASS
+    is_mostly_black_and_white = counts.get((0,), 0) + white > sum(shades.values())
+    has_no_regions = len(shades) > _MANY_SHADES or max(shades.values()) <= _FEW * white
+    return is_ramp and is_mostly_black_and_white and has_no_regions
 
 
 def classes_in_order(
@@ -119,6 +139,8 @@ def classes_in_order(
     """The winner first. Among classes that the priority does not tell apart, the highest wins."""
     priority = settings.priority or ()
     strength: dict[Class, float] = {}
+    if priority == RARE_OR_FOREGROUND and has_soft_edges(counts, is_8_bit):
+        return sorted(counts, reverse=True)
     if priority == RARE_OR_FOREGROUND and _is_binary(counts):
         strength = {each: 0 if _is_background(each) else 1 for each in counts}
     elif isinstance(priority, str):
@@ -128,6 +150,24 @@ def classes_in_order(
     if not isinstance(priority, str):
         strength |= {(each,): len(priority) - at for at, each in enumerate(priority)}
     return sorted(counts, key=lambda each: (strength.get(each, 0), each), reverse=True)
+
+
+def _has_class_numbers(counts: Mapping[Class, int]) -> bool:
+    """True if the values beside 0 and 255 look like classes, and not like greys or stray pixels."""
+    others, white = _between_0_and_255(counts), counts.get(_IGNORE_LABEL, 0)
+    if not others or max(others) > _HIGHEST_CLASS:
+        return False
+    if (0,) in counts and min(others) > _LOW_CLASS:  # Such as 0, 128 and 255.
+        return False
+    total = sum(others.values())
+    are_strays = total <= _FEW and white > _FEW * total
+    fill_regions = max(others.values()) > _FEW * white
+    return not are_strays and (max(others) <= _LOW_CLASS or fill_regions)
+
+
+def _between_0_and_255(counts: Mapping[Class, int]) -> dict[float, int]:
+    """The pixel counts of a grey mask's values other than 0 and 255."""
+    return {each[0]: n for each, n in counts.items() if len(each) == 1 and 0 < each[0] < 255}
 
 
 def _is_binary(counts: Mapping[Class, int]) -> bool:

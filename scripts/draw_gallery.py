@@ -19,7 +19,7 @@ from PIL import Image
 
 from fracpool_cli.cli.main import main as fracpool
 from fracpool_cli.files.gridfile import load_layers
-from fracpool_cli.render.figures import page
+from fracpool_cli.render.figures import layout
 from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.raster import to_pixels
 from fracpool_cli.render.scene import Bitmap, Scene
@@ -68,17 +68,17 @@ def paper_grids() -> Scene:
 
 
 def paper_layers() -> Scene:
-    def panel(title: str, path: str) -> Scene:
+    def panel(title: str, path: str) -> layout.Panel:
         image = Image.open(path).resize((384, 256), Image.Resampling.NEAREST)
-        return page.titled(title, Scene(*image.size).add(Bitmap(0, 0, np.asarray(image))))
+        return layout.Panel(title, Scene(*image.size).add(Bitmap(0, 0, np.asarray(image))))
 
     panels = [panel("Input, 256x384", "sample_images/scene.png")]
     for seed in range(1, 6):
         options = f"--layers 6 --scheme random --reduce mean --seed {seed}"
         run(f"fracpool pool sample_images/scene.png {options} -o layers.png")
         panels.append(panel(f"Seed {seed}, 32x48", "layers.png"))
-    body = page.column([page.row(panels[:3]), page.row(panels[3:])])
-    return page.page("Six layers of random mean pooling at the square root of 2", [], body, [])
+    body = layout.grid(panels, 3)
+    return layout.figure("Six layers of random mean pooling at the square root of 2", [], body, [])
 
 
 def photograph() -> None:

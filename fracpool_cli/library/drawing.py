@@ -67,7 +67,7 @@ class Picture:
         return file.getvalue()
 
     def __repr__(self) -> str:
-        return f"<Picture of {self._view.source.name}>"
+        return f"<Picture of {self._view.title}>"
 
 
 def draw(
@@ -115,9 +115,7 @@ def draw(
     copy = values if masked is None else np.ma.MaskedArray(values, masked)
     pooled = pooled_array(copy, () if grid is None else grid, layout, None, keywords)
     view = pool_view(pooled.source, str(name), [pooled], look)
-    return Picture(
-        replace(view, results=(replace(view.results[0], facts=pooled.pooler.layers.facts),))
-    )
+    return Picture(replace(view, facts=view.pooler.layers.facts))
 
 
 def draw_weldon(
@@ -182,9 +180,9 @@ def draw_weldon(
     places = None
     if coords is not None:
         places = fitted_coords(plain_array("coords", coords).copy(), image.header, "coords")
-    photo, files = None, list[str]()
-    if on is not None:
-        picture, files = _opened_photo(on)
+    photo = None
+    picture, files = _opened_photo(on)
+    if picture is not None:
         photo_name = os.path.basename(files[0]) if files else ""
         photo = place_photo(picture, photo_name, image.header, places, evidence)
     ranked = rank_bags(array_instances(image, settings, ranks), image.header, masks=True)
@@ -228,12 +226,14 @@ def channel_names_from(given: Names) -> tuple[str, ...]:
     )
 
 
-def _opened_photo(on: Any) -> tuple[Image, list[str]]:
+def _opened_photo(on: Any) -> tuple[Image | None, list[str]]:
     """Open `on`, which is a path or an array. Returns the photo, and its file if it has one."""
     from fracpool_cli.files.reading import open_image
     from fracpool_cli.operations.layouts import as_photo
     from fracpool_cli.settings.files import ReadSettings
 
+    if on is None:
+        return None, []
     if isinstance(on, str | os.PathLike):
         with open_image(os.fspath(on), ReadSettings(), f"on {os.fspath(on)}: ") as image:
             return as_photo(image.held_whole()), [os.path.abspath(on)]

@@ -10,10 +10,8 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Header, Image
-from fracpool_cli.render.photos import Box, Extent, Photo
 from fracpool_cli.render.planes import Planes
-from fracpool_cli.render.scores import channel_scores, columns_by_score
-from fracpool_cli.render.tilemap import TileMap
+from fracpool_cli.render.tilemap import Box, Extent, Photo, TileMap
 from fracpool_cli.render.views import TopChannel, WeldonView
 from fracpool_cli.settings.bags import BagSettings
 
@@ -25,8 +23,6 @@ def place_photo(
     photo: Image, name: str, bag: Header, coords: Array | None, asked: BagSettings
 ) -> Photo:
     """Work out where a bag's map or tiles lie on a photo, and refuse if that is in doubt."""
-    from fracpool_cli.operations.views import _source_of
-
     size, scale = _height_and_width(photo.header), asked.on_scale or 1
     if coords is not None:
         if asked.on_box is not None:
@@ -47,12 +43,12 @@ def place_photo(
             f"--on-box {_box_text(box)} leaves the photo, which is {size[0]} pixels high and "
             f"{size[1]} wide; give the top, left, bottom and right within it"
         )
-    return Photo(Planes(_source_of(photo, name)), name, box, scale)
+    return Photo(Planes(photo), name, box, scale)
 
 
 def top_channels(view: WeldonView, count: int) -> tuple[TopChannel, ...]:
     """The first bag's channels by score, best first, each with the boxes of its high cells."""
-    planes, photo, scores = Planes(view.source), view.photo, channel_scores(view.ranking)[0]
+    planes, photo, scores = view.planes, view.photo, view.ranking.scores[0]
     tiles = None if view.coords is None else TileMap.of(view.coords[0], _MOST_TILES_ACROSS)
 
     def boxes_around(instances: Array) -> list[Box]:
@@ -70,7 +66,7 @@ def top_channels(view: WeldonView, count: int) -> tuple[TopChannel, ...]:
         return boxes
 
     found = []
-    for column in columns_by_score(view.ranking)[:count]:
+    for column in view.ranking.columns_by_score()[:count]:
         instances = view.ranking.extremes.high.mask[0, column]
         boxes = boxes_around(instances[instances >= 0])
         found.append(TopChannel(column, float(scores[column]), tuple(boxes)))

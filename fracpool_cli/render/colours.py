@@ -1,4 +1,4 @@
-"""Values to colours."""
+"""Turn a plane's values into colours, at its own size or a smaller one."""
 
 from __future__ import annotations
 
@@ -9,8 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.render.planes import Patch
+from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.render.planes import Choice, Patch
 from fracpool_cli.render.style import CYAN, PINK, YELLOW, Colour, distinct_texts
+from fracpool_cli.settings.reductions import MAX, Reduction
+
+Ends = tuple[float, float] | None
+"""The values at the two ends of a scale, if the user fixed them."""
 
 SPECIAL: dict[str, Colour] = {"missing": (112, 72, 96), "NaN": PINK, "+inf": YELLOW, "-inf": CYAN}
 _SAMPLED = 1 << 18
@@ -39,7 +44,7 @@ RAMPS = {
 
 @dataclass
 class ColourScale:
-    """One mapping for every panel of a picture, so that equal values look equal."""
+    """A mapping from values to colours. A figure's panels share one, so that they compare."""
 
     low: float = 0
     high: float = 255
@@ -56,13 +61,9 @@ class ColourScale:
 
     @classmethod
     def fitted(
-        cls,
-        plane: Patch,
-        is_picture: bool,
-        palette: Array | None = None,
-        ends: tuple[float, float] | None = None,
+        cls, plane: Patch, is_picture: bool, palette: Array | None = None, ends: Ends = None
     ) -> ColourScale:
-        """`plane` is `[H, W, C]`, with alpha last if C is 2 or 4. `ends` fixes the scale."""
+        """A scale that suits `[H, W, C]`, whose alpha is last if C is 2 or 4. `ends` fixes it."""
         if palette is not None:
             return cls(palette=palette)
         height, width, channels = plane.shape
@@ -74,11 +75,7 @@ class ColourScale:
         if ends is not None:
             ramp = "diverging" if channels == 1 and ends[0] < 0 < ends[1] else "grey"
             return cls(float(ends[0]), float(ends[1]), True, None, opaque, ramp=ramp)
-        colours = (
-            numbers[shown]
-            if sample.missing is None
-            else numbers[shown][~sample.is_missing()[shown]]
-        )
+        colours = numbers[shown][~sample.is_missing()[shown]]
         # 8-bit pictures stay as they are, but for the nearly black ones that hold class numbers.
         if is_picture and is_bytes and not 0 < colours.max(initial=0) < 32:
             return cls()
@@ -89,7 +86,13 @@ class ColourScale:
         return cls(low, high, True, None, opaque, skewed)
 
     @classmethod
+    def of_choice(cls, choice: Choice, plane: Patch, ends: Ends = None) -> ColourScale:
+        """The fitted scale for a plane of the chosen channels, with their image's palette."""
+        return cls.fitted(plane, choice.is_picture, choice.planes.palette, ends)
+
+    @classmethod
     def of_scores(cls, low: float, high: float) -> ColourScale:
+        """A straight scale: diverging if zero lies between its ends, and else viridis."""
         return cls(low, high, True, ramp="diverging" if low < 0 < high else "viridis")
 
     @property
@@ -111,7 +114,7 @@ class ColourScale:
         return scaled
 
     def paint(self, patch: Patch) -> Array:
-        """`[H, W, C]` to uint8 RGBA."""
+        """Colour `[H, W, C]` as uint8 RGBA, and note in `seen` which special values it has."""
         result = np.full((*patch.shape[:2], 4), 255, np.uint8)
         numbers = as_numbers(patch.values)
         has_alpha = patch.shape[2] in (2, 4)
@@ -164,8 +167,16 @@ class ColourScale:
         return f"Shown from black at {low} to white at {high}{scale}."
 
 
+def score_scale(scores: Patch, ends: Ends) -> ColourScale:
+    """A straight scale from the lowest score to the highest: the extremes are what matters."""
+    if ends is None:
+        summary = summarize(scores.values, scores.missing)
+        ends = summary.low or 0, summary.high or 0
+    return ColourScale.of_scores(float(ends[0]), float(ends[1]))
+
+
 def _not_finite(numbers: Array) -> dict[str, Array]:
-    """For each such value, the pixels that have it in any channel."""
+    """For NaN and for each infinity, the pixels that have it in any channel."""
     if numbers.dtype.kind != "f":
         return {}
     found = {"NaN": np.isnan(numbers), "+inf": numbers == np.inf, "-inf": numbers == -np.inf}
@@ -186,7 +197,7 @@ def _ends_of(ordered: Array) -> tuple[float, float, bool]:
 
 
 def by_contrast(rgba: Array, colours: Sequence[Colour]) -> list[Colour]:
-    """`colours` with those first that hardly any of these pixels resemble."""
+    """Sort `colours` so that those which stand out against these pixels come first."""
     pixels = rgba[..., :3].reshape(-1, 3).astype(np.int16)
 
     def share(colour: Colour) -> float:
@@ -204,3 +215,34 @@ def over_checkers(rgba: Array) -> Array:
     board = (205 + 40 * (np.add.outer(rows, columns) % 2)).astype(np.uint16)[..., None]
     mixed: Array = (rgba[..., :3] * alpha.astype(np.uint16) + board * (255 - alpha)) // 255
     return mixed.astype(np.uint8)
+
+
+def downsampled(
+    plane: Patch, height: int, width: int, scale: ColourScale, reduction: Reduction | None = MAX
+) -> Patch:
+    """Shrink a plane. Pictures are sampled, but measurements are pooled to keep their peaks."""
+    if (height, width) == plane.shape[:2]:
+        return plane
+    counts = list(zip(plane.shape, (height, width), strict=False))
+    if scale.stretched and reduction is not None:
+        return plane.pooled([np.arange(m + 1) * n // m for n, m in counts], reduction)
+    rows, columns = ((2 * np.arange(m) + 1) * n // (2 * m) for n, m in counts)
+    return plane.apply(lambda array: np.stack([array[row].take(columns, 0) for row in rows]))
+
+
+def fitted_size(size: tuple[int, ...], side: int) -> tuple[int, int]:
+    """A height and width of the same shape as `size`, and at most `side`.
+
+    >>> fitted_size((3000, 4000), 100), fitted_size((1, 7), 100)
+    ((75, 100), (1, 7))
+    """
+    longest = max(side, *size[:2])
+    return max(1, size[0] * side // longest), max(1, size[1] * side // longest)
+
+
+def preview(
+    plane: Patch, side: int, scale: ColourScale, reduction: Reduction | None = MAX
+) -> Array:
+    """Paint a plane in RGB, at most `side` pixels each way."""
+    small = downsampled(plane, *fitted_size(plane.shape, side), scale, reduction)
+    return np.ascontiguousarray(over_checkers(scale.paint(small))[..., :3])

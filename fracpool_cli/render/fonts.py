@@ -1,4 +1,4 @@
-"""The font that a text is set in: Pillow's own for ASCII, and one of the system's for the rest."""
+"""Choose a text's font: Pillow's own for ASCII, and one of the system's for the rest."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _NO_LETTER = "\U0010ffff"
 
 @lru_cache(maxsize=4096)
 def typeset(text: str, size: int) -> tuple[str, Font]:
-    """The font that lacks fewest of the letters, and the text with escapes for those."""
+    """Find the font that has most of a text's letters, and escape those that it lacks."""
     text = unicodedata.normalize("NFC", printable(text))
     best: Font = _built_in(size)
     lacking = {letter for letter in text if not letter.isascii()}
@@ -63,5 +63,5 @@ def _installed(name: str, size: int) -> Font | None:
 
 
 def _has_letter(font: Font, letter: str) -> bool:
-    """A font draws one and the same placeholder for all that it lacks."""
+    """Whether a font draws a letter as anything but its placeholder for those that it lacks."""
     return letter.isspace() or bytes(font.getmask(letter)) != bytes(font.getmask(_NO_LETTER))

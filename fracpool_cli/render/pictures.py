@@ -1,4 +1,4 @@
-"""Which figure and which page a view gets."""
+"""Choose the figure or the page for a view."""
 
 from __future__ import annotations
 

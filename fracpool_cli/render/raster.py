@@ -1,4 +1,4 @@
-"""A scene as RGB pixels."""
+"""Paint a scene as RGB pixels."""
 
 from __future__ import annotations
 
@@ -23,15 +23,11 @@ def to_pixels(scene: Scene) -> Array:
     return np.asarray(image)
 
 
-def encoded(pixels: Array, kind: str = "png") -> bytes:
-    """uint8 pixels as the bytes of a file: png, or jpeg for a mere preview."""
+def data_uri(pixels: Array, kind: str = "png") -> str:
+    """Encode uint8 pixels for a page or an SVG file: as png, or as jpeg for a mere preview."""
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, kind, compress_level=3, quality=80)
-    return file.getvalue()
-
-
-def data_uri(pixels: Array, kind: str = "png") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(encoded(pixels, kind)).decode()}"
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _paint(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene, dx: int, dy: int) -> None:
@@ -72,7 +68,7 @@ def _hatch(image: Image.Image, box: tuple[int, int, int, int]) -> None:
 
 @lru_cache(maxsize=32)
 def _sprite(dot: Dot) -> Image.Image:
-    """Drawn large and downsampled, since Pillow does not smooth shapes."""
+    """A dot as a small RGBA image. It is drawn large and shrunk, as Pillow does not smooth."""
     height = 8 * (dot.radius + dot.halo)
     width = height + 8 * dot.stretch
     sprite = Image.new("RGBA", (width, height), (*PAPER, 0))

@@ -1,4 +1,4 @@
-"""What decided a pooling's outputs, in the words that pictures and pages share."""
+"""Explain what decided a pooling's outputs, in the words that pictures and pages share."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from fracpool_cli.engine.fractional.classes import (
 from fracpool_cli.engine.fractional.frameworks import nan_policy_like
 from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.render.figures.marks import AxisMarks
-from fracpool_cli.render.planes import Planes
-from fracpool_cli.render.views import Grids, PoolView, WeldonView
+from fracpool_cli.render.planes import Grids
+from fracpool_cli.render.views import PoolView
+from fracpool_cli.render.windows import DrawnAxis
 from fracpool_cli.settings.operators import RARE_OR_FOREGROUND, WHOLE_CLASSES
 from fracpool_cli.settings.reductions import MAX, MEAN, MIN, Reduction
 
@@ -26,84 +26,73 @@ _MOST_CLASSES_NAMED = 12
 
 
 def operator_name(view: PoolView) -> str:
-    """Such as "fractional max pooling". Grids that are not drawn go by their scheme's name."""
-    settings = view.results[0].layers.settings
+    """The title of a pooling, such as "fractional max pooling" or "area mean pooling"."""
+    settings = view.pooler.layers.settings
     kind = "fractional" if settings is None or settings.rule.is_random else settings.rule.name
-    return f"{kind} {view.settings.reduction.name} pooling"
+    return f"{kind} {view.pooler.settings.reduction.name} pooling"
 
 
 def ranked_by(view: PoolView) -> str | None:
     """What chose the winners, unless each channel's own values did."""
-    rank_by = view.settings.rank_by
-    if view.settings.ranks_classes or rank_by in WHOLE_CLASSES:
+    rank_by = view.pooler.settings.rank_by
+    if view.pooler.settings.ranks_classes or rank_by in WHOLE_CLASSES:
         return "class"
     if isinstance(rank_by, int):
-        planes = Planes(view.source)
-        return f"channel {planes.channel_label(rank_by % planes.channel_count)}"
+        return f"channel {view.planes.channel_label(rank_by % view.planes.channel_count)}"
     return rank_by
 
 
-def weldon_ranked_by(view: WeldonView) -> str | None:
-    rank_by = view.ranking.rank_by
-    if isinstance(rank_by, int):
-        return f"channel {Planes(view.source).channel_label(view.channels[rank_by])}"
-    return rank_by
-
-
-def is_reversed(view: PoolView, channel: int) -> bool:
-    """True if a negative scale makes the channel's lowest stored number its highest value."""
-    negative = view.statistics.negative_scale
-    return bool(negative) and negative[channel if len(negative) > 1 else 0]
+def uses_weights(view: PoolView) -> bool:
+    """True if an element that a window's edge cuts counts by its share."""
+    return not view.pooler.settings.reduction.has_winner
 
 
 def preview_reduction(view: PoolView, channel: int) -> Reduction | None:
     """How to shrink the input so that it keeps what this pooling keeps. None is by sampling."""
-    reduction = view.settings.reduction
+    reduction = view.pooler.settings.reduction
     if reduction.compares_values:
-        return MAX if reduction.keeps_highest != is_reversed(view, channel) else MIN
+        negative = view.pooler.statistics.negative_scale
+        is_reversed = bool(negative) and negative[channel if len(negative) > 1 else 0]
+        return MAX if reduction.keeps_highest != is_reversed else MIN
     return None if reduction.has_winner else MEAN
 
 
 def output_gain(view: PoolView, grids: Grids) -> float:
     """How many times as large as an input an output usually is: for a sum, its window's size."""
-    if not view.settings.reduction.adds_up:
+    if not view.pooler.settings.reduction.adds_up:
         return 1
     return math.prod(_usual_length(windows) for grid in grids for windows in axes_of(grid))
 
 
 def _usual_length(windows: Windows) -> float:
-    axis = AxisMarks(windows)
+    axis = DrawnAxis(windows)
     extents = [axis.extent(number) for number in range(min(windows.count, 64))]
     return sum(stop - start for start, stop in extents) / len(extents)
 
 
 def omits_nan(view: PoolView) -> bool:
-    policy = nan_policy_like(view.results[0].layers.like, view.settings)
-    return policy == "omit" and is_float(view.source.data.dtype)
+    policy = nan_policy_like(view.pooler.layers.like, view.pooler.settings)
+    return policy == "omit" and is_float(view.planes.header.dtype)
 
 
 def rule_sentences(view: PoolView) -> list[str]:
-    """What a reader must know where the winner is not the number that it seems it should be."""
+    """Sentences on the rules that make a number win which is not the one that it seems to be."""
     sentences = []
-    if view.settings.ranks_classes:
+    if view.pooler.settings.ranks_classes:
         sentences += _class_sentences(view)
-    if view.settings.reduction.compares_values:
-        sentences += _scale_sentences(view.statistics.negative_scale)
+    if view.pooler.settings.reduction.compares_values and any(
+        negative := view.pooler.statistics.negative_scale
+    ):
+        whose = "The file's scale" if all(negative) else "Some channels' scale"
+        sentences.append(f"{whose} is negative, so a lower stored number is a larger value.")
     if view.heads_are_scaled:
         sentences.append("The cells show stored numbers, and the Weldon values are scaled.")
     return sentences
 
 
-def _scale_sentences(negative_scale: tuple[bool, ...]) -> list[str]:
-    if not any(negative_scale):
-        return []
-    whose = "The file's scale" if all(negative_scale) else "Some channels' scale"
-    return [f"{whose} is negative, so a lower stored number is a larger value."]
-
-
 def _class_sentences(view: PoolView) -> list[str]:
-    settings, is_8_bit = view.settings, view.source.data.dtype == np.uint8
-    masks = list((view.statistics.class_counts or {}).values())
+    settings, is_8_bit = view.pooler.settings, view.planes.header.dtype == np.uint8
+    masks = list((view.pooler.statistics.class_counts or {}).values())
     orders = {tuple(classes_in_order(counts, settings, is_8_bit)) for counts in masks}
     if isinstance(settings.priority, tuple):
         rule = f"Classes win by the priority {','.join(map(str, settings.priority))}"

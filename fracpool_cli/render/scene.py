@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.render.style import INK, PAPER, TEXT, Colour
+from fracpool_cli.render.style import GREY, INK, PAPER, TEXT, Colour
 
 
 class Rect(NamedTuple):
@@ -17,6 +18,16 @@ class Rect(NamedTuple):
 
     def grown(self, by: int) -> Rect:
         return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
+
+    def sides(self, width: int) -> list[Rect]:
+        """The strips just inside its top, bottom, left and right edges."""
+        left, top, right, bottom = self
+        return [
+            Rect(left, top, right, top + width),
+            Rect(left, bottom - width, right, bottom),
+            Rect(left, top, left + width, bottom),
+            Rect(right - width, top, right, bottom),
+        ]
 
     @property
     def centre(self) -> tuple[int, int]:
@@ -34,7 +45,7 @@ class Hatch(NamedTuple):
 
 
 class Dot(NamedTuple):
-    """With a dark rim in a white halo: one of the two shows on any background."""
+    """A marker. It has a dark rim in a white halo, one of which shows on any background."""
 
     x: int
     y: int
@@ -61,7 +72,7 @@ class Line(NamedTuple):
 
 
 class Text(NamedTuple):
-    """`y` is the middle of the line, and `x` its left, middle or right, as `align` says."""
+    """A line of text. `y` is its middle, and `x` its left, middle or right, as `align` says."""
 
     x: int
     y: int
@@ -70,7 +81,7 @@ class Text(NamedTuple):
     colour: Colour = INK
     align: str = "l"
     halo: Colour | None = None
-    """Keeps it readable where lines cross it."""
+    """An outline, which keeps it readable where lines cross it."""
 
 
 class Bitmap(NamedTuple):
@@ -80,6 +91,8 @@ class Bitmap(NamedTuple):
 
 
 class Placed(NamedTuple):
+    """A scene within another."""
+
     x: int
     y: int
     scene: Scene
@@ -90,31 +103,37 @@ Shape = Fill | Hatch | Dot | Line | Text | Bitmap | Placed
 
 @dataclass
 class Scene:
+    """Shapes, which are painted in order. They may reach beyond its size."""
+
     width: int
     height: int
     shapes: list[Shape] = field(default_factory=list)
+
+    @property
+    def bounds(self) -> Rect:
+        return Rect(0, 0, self.width, self.height)
 
     def add(self, *shapes: Shape) -> Scene:
         self.shapes += shapes
         return self
 
-    def outline(self, rect: Rect, colour: Colour, width: int) -> None:
-        """A frame just inside `rect`."""
-        left, top, right, bottom = rect
-        self.add(
-            Fill(Rect(left, top, right, top + width), colour),
-            Fill(Rect(left, bottom - width, right, bottom), colour),
-            Fill(Rect(left, top, left + width, bottom), colour),
-            Fill(Rect(right - width, top, right, bottom), colour),
-        )
+    def fill(self, rects: Iterable[Rect], colour: Colour, opacity: float = 1.0) -> Scene:
+        return self.add(*(Fill(rect, colour, opacity) for rect in rects))
+
+    def outline(self, rect: Rect, colour: Colour, width: int) -> Scene:
+        """Draw a frame just inside `rect`."""
+        return self.fill(rect.sides(width), colour)
+
+    def bordered(self) -> Scene:
+        """Draw a thin grey line around the whole scene."""
+        return self.outline(self.bounds.grown(1), GREY, 1)
 
     def cased_outline(self, rect: Rect, colour: Colour, width: int) -> None:
-        """A frame with dark borders, which shows on any background."""
-        self.outline(rect.grown(1), INK, width + 2)
-        self.outline(rect, colour, width)
+        """Draw a frame with dark borders, which shows on any background."""
+        self.outline(rect.grown(1), INK, width + 2).outline(rect, colour, width)
 
     def highlight(self, rect: Rect, colour: Colour, cell: float) -> None:
-        """A frame on the edge of `rect`, thin enough to leave cells of this size on both sides."""
+        """Frame `rect`, thinly enough that cells of this size stay visible on both sides."""
         if cell >= 24:
             self.outline(rect.grown(4), PAPER, 8)
             self.cased_outline(rect.grown(2), colour, 4)

@@ -1,9 +1,17 @@
-"""Colours, type and numbers. Most colours are Okabe and Ito's, which suit colour-blind readers."""
+"""The colours and sizes that all figures use, and how they write numbers and names.
+
+Most colours are Okabe and Ito's, which suit colour-blind readers.
+"""
 
 from __future__ import annotations
 
+import colorsys
 import math
 from collections.abc import Sequence
+
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array
 
 Colour = tuple[int, int, int]
 
@@ -15,22 +23,38 @@ MAGENTA, CYAN, LEMON, RED = (255, 32, 200), (0, 240, 255), (255, 240, 0), (235, 
 
 EDGE, REGION, DIFFERENT = SKY, YELLOW, RED
 WINNERS, EXAMPLES = (ORANGE, LEMON, CYAN, MAGENTA, PAPER), (MAGENTA, GREEN, VERMILION, CYAN, LEMON)
-"""In order of preference. A figure takes those that its picture lacks."""
+"""For winners and for framed windows, best first. A figure takes those that its picture lacks."""
 SHARED = (196, 226, 247)
 """Elements in two windows."""
 MOVED, MOVED_BAR = VERMILION, (250, 190, 140)
 """The edges and the windows that the first of several schemes has elsewhere."""
 RULERS = ((190, 224, 246), (132, 196, 236))
+"""The numbered bars beside the windows, in turn."""
 
 NO_TILE = (208, 211, 217)
-"""Darker than the middle of a diverging scale, so that no tile and a score of 0 differ."""
+"""A cell without a tile. It is darker than a score of 0 on a diverging scale."""
 
 TITLE, TEXT, SMALL = 30, 20, 15
-PAGE_WIDTH, MARGIN, GAP = 1520, 36, 32
+MARGIN, GAP = 36, 32
+
+_CLASSES = ((0, 0, 0), GREEN, ORANGE, BLUE, YELLOW, PINK, VERMILION)
+_HUE_STEP = 0.381966
+"""The golden angle as a share of a turn, which keeps any number of hues apart."""
+
+
+def class_palette(count: int) -> Array:
+    """RGB for at least `count` classes, the same in every mask. 255, often "ignore", is white."""
+    others = (
+        [255 * part for part in colorsys.hls_to_rgb(n * _HUE_STEP % 1, 0.35 + n % 3 / 5, 0.6)]
+        for n in range(len(_CLASSES), count)
+    )
+    palette = np.array([*_CLASSES, *others]).astype(np.uint8)
+    palette[255:256] = PAPER
+    return palette
 
 
 def printable(text: str) -> str:
-    r"""With escapes for what is no letter, and would break a page or an SVG file.
+    r"""Escape what is not printable, and would break a page or an SVG file.
 
     >>> print(printable("café\n\udcff"))
     café\n\udcff
@@ -39,7 +63,7 @@ def printable(text: str) -> str:
 
 
 def shortened(name: str, longest: int = 72) -> str:
-    """Without its middle, as a path tells most by its end.
+    """Cut the middle out of a long name, as a path tells most by its end.
 
     >>> shortened("cohort/2024/slide-17/features.npy", 30)
     'cohort/20...de-17/features.npy'
@@ -59,12 +83,32 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def span_text(noun: str, span: range) -> str:
+    """Write a span in words, both ends included.
+
+    >>> span_text("row", range(3, 4)), span_text("row", range(3, 6))
+    ('row 3', 'rows 3 to 5')
+    """
+    return f"{noun} {span.start}" if len(span) == 1 else f"{noun}s {span.start} to {span[-1]}"
+
+
+def region_text(region: Sequence[range], flat: bool = False) -> str:
+    if flat:
+        return span_text("element", region[1])
+    return f"{span_text('row', region[0])}, {span_text('column', region[1])}"
+
+
+def sentences(*texts: str) -> str:
+    """Join those of some sentences that are not empty."""
+    return " ".join(filter(None, texts))
+
+
 def hex_colour(colour: Colour) -> str:
     return f"#{bytes(colour).hex()}"
 
 
 def round_numbers(low: float, high: float, most: int = 6) -> list[float]:
-    """Ticks for a scale.
+    """Round numbers between two ends, for the ticks of a scale.
 
     >>> round_numbers(-0.3, 9)
     [0.0, 2.0, 4.0, 6.0, 8.0]
@@ -79,7 +123,7 @@ def round_numbers(low: float, high: float, most: int = 6) -> list[float]:
 
 
 def number_text(value: float, digits: int = 3) -> str:
-    """With so many significant digits, and with all whole digits of a number below ten million.
+    """Write a number with so many significant digits. Below ten million, whole digits all stay.
 
     >>> number_text(101325.2), number_text(0.00123456), number_text(-1.5e-7), number_text(7)
     ('101325', '0.00123', '-1.5e-7', '7')
@@ -94,7 +138,7 @@ def number_text(value: float, digits: int = 3) -> str:
 
 
 def distinct_texts(values: Sequence[float], digits: int = 3, share: float = 1) -> list[str]:
-    """With the fewest digits, from `digits` on, that tell `share` of the unequal values apart.
+    """Write numbers with the fewest digits, from `digits` on, that tell `share` of them apart.
 
     >>> distinct_texts([0.0010012, 0.0010034, 2.0])
     ['0.001001', '0.001003', '2']

@@ -1,4 +1,4 @@
-"""A scene as SVG: shapes and text stay sharp and editable, and bitmaps are embedded."""
+"""Write a scene as SVG: shapes and text stay sharp and editable, and bitmaps are embedded."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def to_svg(scene: Scene) -> str:
         f'opacity="0.75"/><rect width="1.4" height="6.4" fill="{hex_colour(GREY)}"/>'
         "</pattern></defs>"
     )
-    paper = _rect(Rect(0, 0, scene.width, scene.height), f'fill="{hex_colour(PAPER)}"')
+    paper = _rect(scene.bounds, f'fill="{hex_colour(PAPER)}"')
     return "\n".join([head, paper, *_elements(scene), "</svg>\n"])
 
 

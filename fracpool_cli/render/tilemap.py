@@ -1,32 +1,42 @@
-"""Where each instance of a bag lies on a map of square cells."""
+"""Where a bag's instances lie: on a map of square cells, and on a photo."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.arrays.summary import summarize
-from fracpool_cli.render.colours import ColourScale
-from fracpool_cli.render.planes import Patch
+from fracpool_cli.render.colours import ColourScale, preview
+from fracpool_cli.render.colours import score_scale as score_scale
+from fracpool_cli.render.planes import Choice, Patch, Planes
+
+Box = tuple[int, int, int, int]
+"""Top, left, bottom and right, half-open."""
+Extent = tuple[tuple[float, float], tuple[float, float]]
+"""The rows and the columns of a map that a photo spans. They may end within or beyond its cells."""
 
 _MOST_ACROSS = 800
 
 
 @dataclass(frozen=True)
 class TileMap:
+    """The cell of each instance of a bag."""
+
     cells: Array
     """`[instances, 2]`: row and column, or -1 for a tile whose coordinates are not numbers."""
     size: tuple[int, int]
     corner: tuple[float, float] = (0, 0)
     """The y and x of the first cell."""
     pitch: float = 1
+    """A cell's side, in the units of the coordinates."""
 
     @classmethod
     def of(cls, coords: Array, most_across: int = _MOST_ACROSS) -> TileMap:
-        """From each tile's x and y, with a border of one empty cell."""
+        """Lay tiles out by their x and y, with a border of one empty cell."""
         stored = as_numbers(coords)[:, ::-1].astype(np.float64)
         known = np.asarray(np.isfinite(stored).all(1))
         points = stored[known] if known.any() else np.zeros((1, 2))
@@ -39,13 +49,13 @@ class TileMap:
 
     @classmethod
     def in_rows(cls, count: int) -> TileMap:
-        """Instances that have no place, in reading order."""
+        """Lay out instances that have no coordinates, in reading order."""
         across = count if count <= 12 else 10 * max(1, round(math.sqrt(1.5 * count) / 10))
         cells = np.column_stack(np.divmod(np.arange(count, dtype=np.int32), across))
         return cls(cells, (math.ceil(count / across), across))
 
     def covering(self, height: float, width: float) -> TileMap:
-        """With empty cells added, so that the map spans a slide of this size from its origin."""
+        """Add empty cells, so that the map spans a slide of this size from its origin."""
         before = [max(0, math.ceil(start / self.pitch)) for start in self.corner]
         top, left = (start - n * self.pitch for start, n in zip(self.corner, before, strict=True))
         rows = max(self.size[0] + before[0], math.ceil((height - top) / self.pitch))
@@ -61,13 +71,47 @@ class TileMap:
         shown[*self.cells[order].T] = order
         return shown
 
+    def filled(self, scores: Patch) -> tuple[Patch, Array]:
+        """The scores as a plane, `[rows, columns, 1]`, and which of its cells have no instance."""
+        instances = self.instances(scores)
+        # An empty cell borrows a real value, so that it adds no special colour to the legend.
+        return scores[np.where(instances < 0, instances.max(), instances)[..., None]], instances < 0
 
-def score_scale(scores: Patch, ends: tuple[float, float] | None) -> ColourScale:
-    """A straight scale from the lowest score to the highest: the extremes are what matters."""
-    if ends is None:
-        summary = summarize(scores.values, scores.missing)
-        ends = summary.low or 0, summary.high or 0
-    return ColourScale.of_scores(float(ends[0]), float(ends[1]))
+
+class Photo(NamedTuple):
+    """The image that a map was made from, or the thumbnail of the slide that tiles are from."""
+
+    planes: Planes
+    name: str
+    box: Box
+    """The pixels that a map covers."""
+    scale: float
+    """The slide's pixels for each of the thumbnail's. A tile's x and y are its top left corner."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.planes.size[-2], self.planes.size[-1]
+
+    def resized(self, height: int, width: int) -> Array:
+        """The photo in RGB, smoothly resized."""
+        choice = Choice(self.planes)
+        scale = replace(ColourScale.of_choice(choice, choice.plane()), ramp="grey")
+        sampled = preview(choice.plane(), 2 * max(height, width), scale, None)
+        smooth = Image.fromarray(sampled).resize((width, height), Image.Resampling.LANCZOS)
+        return np.asarray(smooth)
+
+    def extent(self, map_size: tuple[int, ...], tiles: TileMap | None) -> Extent:
+        """Where the photo's edges lie among the tiles, or else among the cells of a map."""
+
+        def along(axis: int) -> tuple[float, float]:
+            if tiles is not None:
+                start = -tiles.corner[axis] / tiles.pitch
+                return start, start + self.size[axis] * self.scale / tiles.pitch
+            first, last = self.box[axis::2]
+            cells, pixels = map_size[axis - 2], last - first
+            return -first * cells / pixels, (self.size[axis] - first) * cells / pixels
+
+        return along(0), along(1)
 
 
 def _pitch(points: Array) -> float:

@@ -2,18 +2,17 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import fracpool_cli as fp
-from fracpool_cli.library.drawing import draw, draw_weldon
-from fracpool_cli.render.pictures import page_of
-from fracpool_cli.render.views import World
+from fracpool_cli import draw, draw_weldon
+from fracpool_cli.image import World
 from tests.render.conftest import INPUT, OUTPUT
 from tests.render.test_stills import texts
 
@@ -85,9 +84,11 @@ def test_each_plane_shows_its_own_grid(fracpool, visit):
 
 
 def placed(visit, names, units, at):
-    view = draw(X[0, 0], GRID)._view
-    view = replace(view, source=replace(view.source, world=World(names, units, at)))
-    Path("p.html").write_bytes(page_of(view))
+    """The page of an image whose file gives these coordinates, which no one format has all of."""
+    world = World("YX", names, units, lambda *index: at(index))
+    view = fp.draw(X[0, 0], GRID)._view
+    view.planes.header = view.planes.header._replace(metadata=SimpleNamespace(world=lambda: world))
+    fp.Picture(view).save("p.html")
     return visit("p.html")
 
 

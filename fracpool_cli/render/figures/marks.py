@@ -1,287 +1,186 @@
-"""A grid's windows on a panel: edges, uncovered parts, numbered rulers and examples."""
+"""Draw a grid's windows on a panel: edges, uncovered parts, numbered bars and framed examples."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.trace import covered_elements, receptive_fields
-from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.render.figures.lattice import Lattice, Ruler
+from fracpool_cli.render.figures.panels import PixelAxis, Viewport
 from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Region
 from fracpool_cli.render.scene import Fill, Hatch, Placed, Rect, Scene, Text
-from fracpool_cli.render.style import (
-    EDGE,
-    EXAMPLES,
-    INK,
-    MOVED,
-    MOVED_BAR,
-    PAPER,
-    RULERS,
-    SMALL,
-    Colour,
-)
+from fracpool_cli.render.style import EDGE, EXAMPLES, INK, MOVED_BAR, PAPER, RULERS, SMALL, Colour
+from fracpool_cli.render.windows import DrawnAxis
 
 LEAST_STEP = 9
 """Windows that are fewer pixels apart than this would vanish under their own edges."""
+BY_SHARES = "An element that an edge cuts counts by its share on each side."
+OF_LAYERS = "Each window is all the input that one final output draws on."
 _LANE, _MOST_LANES = 22, 4
 
 
-class AxisMarks(NamedTuple):
-    """One drawn axis of a stack of grids."""
+class _Direction(NamedTuple):
+    """A panel's windows from top to bottom, or else `across` from left to right."""
 
-    windows: Windows
-    covered: Array | None = None
-    """For each element, whether it reaches an output, where the windows alone do not tell."""
-    uses_weights: bool = True
-    """False for a pooling that picks winners, to which an element is never split."""
+    across: bool
+    axis: DrawnAxis
+    pixels: PixelAxis
+    seen: range
+    """The numbers of the windows that are in view."""
+    first: DrawnAxis | None
 
-    @property
-    def weighted(self) -> bool:
-        return self.uses_weights and self.windows.splits_elements
+    def rect(self, start: int, stop: int, first: int, last: int) -> Rect:
+        """The pixels from `start` to `stop` in this direction, and `first` to `last` across it."""
+        return Rect(start, first, stop, last) if self.across else Rect(first, start, last, stop)
 
-    @property
-    def step(self) -> float:
-        return self.windows.size / self.windows.count
-
-    def meeting(self, elements: range) -> range:
-        """The windows that hold any of `elements`. Empty, but in place, if none does."""
-        numbers = range(self.windows.count)
-        first = bisect_right(numbers, elements.start, key=lambda i: self.window(i).stop)
-        return range(first, bisect_left(numbers, elements.stop, key=lambda i: self.window(i).start))
-
-    def window(self, number: int) -> range:
-        span = self.windows.span(number, number + 1)
-        return range(span.start, span.stop)
-
-    def extent(self, number: int) -> tuple[float, float]:
-        """Where a window begins and ends. Under weights, that may be within an element."""
-        if self.weighted and (step := self.windows.step):
-            return float(number * step), min(float((number + 1) * step), self.windows.size)
-        window = self.window(number)
-        return window.start, window.stop
-
-    def shares(self, number: int) -> Array:
-        """How much of each of a window's elements lies within it."""
-        (start, stop), elements = self.extent(number), np.array(self.window(number))
-        return np.asarray(np.minimum(elements + 1, stop) - np.maximum(elements, start))
-
-    def moved_edges(self, number: int, first: AxisMarks | None) -> list[float]:
-        """Those of a window's edges that lie elsewhere under the first of several schemes."""
-        if first is None or number >= first.windows.count:
-            return []
-        pairs = zip(self.extent(number), first.extent(number), strict=True)
-        return [edge for edge, other in pairs if edge != other]
-
-    def gaps(self, elements: range) -> list[range]:
-        if self.covered is not None:
-            flips = np.diff(self.covered[elements.start : elements.stop], prepend=True, append=True)
-            pairs = np.flatnonzero(flips).reshape(-1, 2) + elements.start
-        else:
-            seen = self.meeting(elements)
-            starts, ends = self.windows.between(seen.start, seen.stop)
-            pairs = np.column_stack([[elements.start, *ends], [*starts, elements.stop]])
-        return [range(start, stop) for start, stop in pairs.tolist() if start < stop]
+    def edges(self, only_moved: bool = False) -> list[int]:
+        """The pixel of each window edge in view, or of those that differ from the first scheme."""
+        edges = {
+            edge
+            for at in self.seen
+            for edge in (
+                self.axis.moved_edges(at, self.first) if only_moved else self.axis.extent(at)
+            )
+        }
+        span = self.pixels.elements
+        return [self.pixels.at(edge) for edge in sorted(edges) if span.start <= edge <= span.stop]
 
 
-def drawn_axes(layers: Sequence[Grid], weighted: bool = True) -> list[AxisMarks]:
-    """At least two: a single axis is drawn as one row."""
-    later_gaps = len(layers) > 1 and any(grid.coverage < 1 for grid in layers)
-    axes = [
-        AxisMarks(windows, covered_elements(layers, at) if later_gaps else None, weighted)
-        for at, windows in enumerate(axes_of(receptive_fields(layers)))
-    ]
-    return axes if len(axes) > 1 else [AxisMarks(Windows.identity(1)), *axes]
+class WindowMarks:
+    """The windows that fall on one panel of the input.
 
-
-class Marks:
-    """The windows that fall on one panel of the input."""
+    `example` is the output to frame, by default a middle one, and `colours` frame it. `first` has
+    the axes of the scheme that these are compared with.
+    """
 
     def __init__(
         self,
-        lattice: Lattice,
-        y: AxisMarks,
-        x: AxisMarks,
+        viewport: Viewport,
+        y: DrawnAxis,
+        x: DrawnAxis,
         colours: Sequence[Colour] = EXAMPLES,
         example: tuple[int, int] | None = None,
-        first: Sequence[AxisMarks | None] = (None, None),
+        first: Sequence[DrawnAxis | None] = (None, None),
     ) -> None:
-        """`example` is the output to trace, by default a middle one, and `colours` frame it.
-
-        `first` has the axes of the scheme that these are compared with.
-        """
-        self._first = first
-        self.weighted = y.weighted or x.weighted
-        self.lattice, self.axes = lattice, (y, x)
-        self._colours, self._example = colours, example
-        self.rows, self.columns = y.meeting(lattice.y.elements), x.meeting(lattice.x.elements)
-        # For rows and then for columns: the axis, its ruler, and the windows that are in view.
-        self._parts = list(zip(self.axes, lattice, (self.rows, self.columns), strict=True))
-        self.legible = all(len(seen) * LEAST_STEP <= ruler.pixels for _, ruler, seen in self._parts)
-        self.overlapping = self.legible and any(
-            _lanes(axis, seen) > 1 for axis, _, seen in self._parts
+        self.viewport, self.axes, self.weighted = viewport, (y, x), y.weighted or x.weighted
+        self.rows, self.columns = y.meeting(viewport.y.elements), x.meeting(viewport.x.elements)
+        self._both = (
+            _Direction(False, y, viewport.y, self.rows, first[0]),
+            _Direction(True, x, viewport.x, self.columns, first[1]),
         )
-        self._gaps: list[Region] = []
+        self.legible = all(len(way.seen) * LEAST_STEP <= way.pixels.pixels for way in self._both)
+        self._drawn = self._both if self.legible else ()
+        self.overlapping = any(way.axis.pile_height(way.seen) > 1 for way in self._drawn)
+        self.gaps = self._gaps() if self.legible else []
+        """The regions that lie in no window."""
+        self.examples = [
+            (row, column, colour)
+            for (row, column), colour in zip(self._to_frame(example), colours, strict=False)
+        ]
+        """The row and column of each output that is framed, and its colour."""
 
-    def shade_gaps(self, scene: Scene) -> None:
-        if not self.legible:
-            return
-        rows, columns = self.lattice.y.elements, self.lattice.x.elements
+    def _gaps(self) -> list[Region]:
+        rows, columns = self.viewport.region
         row_gaps = self.axes[0].gaps(rows)
-        bands = [(gap, columns) for gap in row_gaps]
         ends = [rows.start, *(end for gap in row_gaps for end in (gap.start, gap.stop)), rows.stop]
-        for gap in self.axes[1].gaps(columns):
-            bands += [
-                (range(top, bottom), gap) for top, bottom in zip(ends[::2], ends[1::2], strict=True)
-            ]
-        scene.add(*(Hatch(self.lattice.rect(*band)) for band in bands))
-        self._gaps = bands
+        between = list(map(range, ends[::2], ends[1::2]))
+        column_gaps = [(part, gap) for gap in self.axes[1].gaps(columns) for part in between]
+        return [(gap, columns) for gap in row_gaps] + column_gaps
 
-    @property
-    def has_gaps(self) -> bool:
-        return bool(self._gaps)
-
-    def shared_bands(self) -> list[Rect]:
-        """The rows and columns that two windows share, where neighbours share no more than one."""
-        if not self.legible:
-            return []
-        bands = []
-        for across, (axis, _, seen) in enumerate(self._parts):
-            for before, after in itertools.pairwise(map(axis.window, seen)):
-                shared = range(after.start, before.stop)
-                if len(shared) > 1:
-                    return []
-                if shared and across:
-                    bands.append(self.lattice.rect(self.lattice.y.elements, shared))
-                elif shared:
-                    bands.append(self.lattice.rect(shared, self.lattice.x.elements))
-        return bands
-
-    def tint_shared(self, scene: Scene) -> None:
-        scene.add(*(Fill(band, EDGE, 0.25) for band in self.shared_bands()))
-
-    def draw_fine_grid(self, scene: Scene) -> None:
-        """Hairlines, and a plain veil on the gaps, for windows of only a few pixels."""
-        for across, (axis, ruler, seen) in enumerate(self._parts):
-            for gap in axis.gaps(ruler.elements):
-                band = self._band(across, ruler.at(gap.start), ruler.at(gap.stop))
-                scene.add(Fill(band, PAPER, 0.6))
-            for at in sorted({ruler.at(edge) for number in seen for edge in axis.extent(number)}):
-                scene.add(Fill(self._band(across, at, at + 1), EDGE, 0.8 if self.legible else 0.5))
-
-    def draw_moved_edges(self, scene: Scene) -> bool:
-        """True if there are any."""
-        if not self.legible:
-            return False
-        lines = {
-            self._band(across, ruler.at(edge) - 2, ruler.at(edge) + 2)
-            for across, (axis, ruler, seen) in enumerate(self._parts)
-            for number in seen
-            for edge in axis.moved_edges(number, self._first[across])
-            if ruler.elements.start <= edge <= ruler.elements.stop
-        }
-        scene.add(*(Fill(line, MOVED) for line in sorted(lines)))
-        return bool(lines)
-
-    def _band(self, across: int, start: int, stop: int) -> Rect:
-        """Some columns of pixels from top to bottom, or some rows from side to side."""
-        if across:
-            return Rect(start, 0, stop, self.lattice.y.pixels)
-        return Rect(0, start, self.lattice.x.pixels, stop)
-
-    def veiled(self) -> set[tuple[int, int]]:
-        """The elements that `shade_gaps` hatched."""
-        return {(y, x) for rows, columns in self._gaps for y in rows for x in columns}
-
-    def draw_edges(self, scene: Scene, colour: Colour = EDGE, cased: bool = True) -> None:
-        """Lines stop where no window is, so that a gap does not look like one."""
-        if not self.legible:
-            return
-        spans = [[axis.window(i) for i in seen] for axis, _, seen in self._parts]
-        lines, half = [], 2 if self.lattice.cell >= 36 else 1
-        for across in (0, 1):
-            ruler, other = self.lattice[across], self.lattice[1 - across]
-            axis, _, seen = self._parts[across]
-            edges = {edge for number in seen for edge in axis.extent(number)}
-            visible = [
-                ruler.at(e)
-                for e in sorted(edges)
-                if ruler.elements.start <= e <= ruler.elements.stop
-            ]
-            for run in _joined(spans[1 - across]):
-                a, b = other.at(run.start) - half, other.at(run.stop) + half
-                lines += [
-                    Rect(at - half, a, at + half, b) if across else Rect(a, at - half, b, at + half)
-                    for at in visible
-                ]
-        scene.add(*(Fill(line.grown(1), INK, 0.45) for line in lines if cased))
-        scene.add(*(Fill(line, colour) for line in lines))
-
-    def examples(self) -> list[tuple[int, int, Colour]]:
-        """Outputs to trace by colour: a middle one, and where windows overlap its neighbours."""
+    def _to_frame(self, example: tuple[int, int] | None) -> list[tuple[int, int]]:
+        """`example`, or else a wide middle window, with two neighbours where windows overlap."""
         if not (self.legible and self.rows and self.columns):
             return []
-        if self._example and self._example[0] in self.rows and self._example[1] in self.columns:
-            return [(*self._example, self._colours[0])]
+        if example and example[0] in self.rows and example[1] in self.columns:
+            return [example]
         picks = []
-        for axis, _, seen in self._parts:
+        for _, axis, _, seen, _ in self._both:
             middle = seen[max(0, (len(seen) - 1) // 2 - 2) :][:5]
             widest = max(
                 middle, key=lambda i: (len(axis.window(i)), -abs(i - middle[len(middle) // 2]))
             )
             picks.append([min(max(i, seen[0]), seen[-1]) for i in (widest, widest - 1, widest + 1)])
-        places = dict.fromkeys(list(zip(*picks, strict=True))[: 3 if self.overlapping else 1])
-        return [(y, x, colour) for (y, x), colour in zip(places, self._colours, strict=False)]
+        return list(dict.fromkeys(zip(*picks, strict=True)))[: 3 if self.overlapping else 1]
+
+    def _band(self, way: _Direction, start: int, stop: int) -> Rect:
+        """Some rows of pixels from side to side, or some columns from top to bottom."""
+        return way.rect(start, stop, 0, self.viewport[not way.across].pixels)
+
+    def shared_bands(self) -> list[Rect]:
+        """The rows and columns that two windows share, where neighbours share no more than one."""
+        bands = []
+        for way in self._drawn:
+            for before, after in itertools.pairwise(map(way.axis.window, way.seen)):
+                if before.stop - after.start > 1:
+                    return []
+                if before.stop > after.start:
+                    bands.append(self._band(way, *map(way.pixels.at, (after.start, before.stop))))
+        return bands
+
+    def moved_edges(self) -> list[Rect]:
+        """The edges that lie elsewhere under the first scheme."""
+        edges = [(way, at) for way in self._drawn for at in way.edges(only_moved=True)]
+        return [self._band(way, at - 2, at + 2) for way, at in edges]
+
+    def hatch_gaps(self, scene: Scene) -> None:
+        scene.add(*(Hatch(self.viewport.rect(*gap)) for gap in self.gaps))
+
+    def draw_fine_grid(self, scene: Scene) -> None:
+        """Draw hairlines, and a plain veil on the gaps, for windows of only a few pixels."""
+        for way in self._both:
+            for gap in way.axis.gaps(way.pixels.elements):
+                band = self._band(way, way.pixels.at(gap.start), way.pixels.at(gap.stop))
+                scene.add(Fill(band, PAPER, 0.6))
+            lines = (self._band(way, at, at + 1) for at in dict.fromkeys(way.edges()))
+            scene.fill(lines, EDGE, 0.8 if self.legible else 0.5)
+
+    def draw_edges(self, scene: Scene, colour: Colour = EDGE) -> None:
+        """Draw the windows' edges. They stop at gaps, so that a gap does not look like one."""
+        lines, half = [], 2 if self.viewport.cell >= 36 else 1
+        for way, other in zip(self._drawn, reversed(self._drawn), strict=True):
+            edges = way.edges()
+            for run in _joined([other.axis.window(number) for number in other.seen]):
+                first, last = other.pixels.at(run.start) - half, other.pixels.at(run.stop) + half
+                lines += [way.rect(at - half, at + half, first, last) for at in edges]
+        if colour == EDGE:  # It is light, and lies on a picture.
+            scene.fill((line.grown(1) for line in lines), INK, 0.45)
+        scene.fill(lines, colour)
 
     def draw_examples(self, scene: Scene) -> None:
-        for row, column, colour in reversed(self.examples()):
-            top, bottom = map(self.lattice.y.at, self.axes[0].extent(row))
-            left, right = map(self.lattice.x.at, self.axes[1].extent(column))
+        for row, column, colour in reversed(self.examples):
+            top, bottom = map(self.viewport.y.at, self.axes[0].extent(row))
+            left, right = map(self.viewport.x.at, self.axes[1].extent(column))
             rect = Rect(left, top, right, bottom)
             if self.overlapping:
                 scene.add(Fill(rect, colour, 0.3))
-            scene.highlight(rect, colour, self.lattice.cell)
+            scene.highlight(rect, colour, self.viewport.cell)
 
-    def with_rulers(self, scene: Scene, room: tuple[int, int] | None = None) -> Scene:
-        """The panel with a numbered bar beside each window. Overlapping bars are stacked."""
-        left, top = room or self.ruler_room()
+    def with_bars(self, scene: Scene, room: tuple[int, int] | None = None) -> Scene:
+        """Add a numbered bar beside each window. Overlapping bars are stacked."""
+        left, top = room or self.bar_room()
         result = Scene(scene.width + left, scene.height + top).add(Placed(left, top, scene))
-        for across, (axis, ruler, seen) in enumerate(self._parts):
-            if self._lane_count(across):
-                depth = _LANE if across else self._label_width()
-                bars = _bars(axis, ruler, seen, depth, bool(across), self._first[across])
-                result.add(Placed(left - (0 if across else 5), top - (5 if across else 0), bars))
+        for way in filter(self._lane_count, self._both):
+            corner = (left, top - 5) if way.across else (left - 5, top)
+            result.add(Placed(*corner, _bars(way, self._lane_width(way))))
         return result
 
-    def ruler_room(self) -> tuple[int, int]:
-        return self._lane_count(0) * self._label_width() + 6, self._lane_count(1) * _LANE + 6
+    def bar_room(self) -> tuple[int, int]:
+        """The pixels that the bars take on the left and above."""
+        left, top = (self._lane_count(way) * self._lane_width(way) + 6 for way in self._both)
+        return left, top
 
-    def _lane_count(self, across: int) -> int:
-        axis, _, seen = self._parts[across]
-        drawn = self.legible and seen and axis.windows.size > 1
-        return min(_lanes(axis, seen), _MOST_LANES) if drawn else 0
+    def _lane_count(self, way: _Direction) -> int:
+        has_bars = self.legible and way.seen and way.axis.windows.size > 1
+        return min(way.axis.pile_height(way.seen), _MOST_LANES) if has_bars else 0
 
-    def _label_width(self) -> int:
-        return max(_LANE, text_width(str(self.rows.stop), SMALL) + 8)
-
-
-def _lanes(axis: AxisMarks, seen: range) -> int:
-    """The most windows that lie on top of each other."""
-    if axis.weighted:
-        return 1
-    starts, ends = axis.windows.between(seen.start, seen.stop)
-    return int((starts.searchsorted(ends) - np.arange(len(seen))).max(initial=1))
+    def _lane_width(self, way: _Direction) -> int:
+        return _LANE if way.across else max(_LANE, text_width(str(way.seen.stop), SMALL) + 8)
 
 
 def _joined(spans: list[range]) -> list[range]:
+    """Merge the spans that touch or overlap."""
     runs: list[range] = []
     for span in spans:
         if runs and span.start <= runs[-1].stop:
@@ -291,29 +190,25 @@ def _joined(spans: list[range]) -> list[range]:
     return runs
 
 
-def _bars(
-    axis: AxisMarks, ruler: Ruler, seen: range, depth: int, across: bool, first: AxisMarks | None
-) -> Scene:
+def _bars(way: _Direction, lane_width: int) -> Scene:
     """Bars that grow up or left from the origin. Of windows that pile up, only some are drawn."""
-    scene, lanes = Scene(0, 0), _lanes(axis, seen)
+    across, axis, pixels, seen, first = way
+    scene, lanes = Scene(0, 0), axis.pile_height(seen)
     every = math.ceil(lanes / _MOST_LANES)
     lanes, size = math.ceil(lanes / every), SMALL - 2
     room = (text_width(str(seen[-1]), size) if across else size) + 2
     # Where a label outgrows the narrowest bar, only round numbers get one.
-    narrowest = axis.windows.widths[0] * ruler.scale
-    if axis.weighted:
-        narrowest = axis.step * ruler.scale
+    narrowest = (axis.step if axis.weighted else axis.windows.widths[0]) * pixels.scale
     spacing = 1
     if narrowest < room:
         spacing = next((n for n in (2, 5) if n * narrowest >= room + 6), 10)
     labels = []
     for order, number in enumerate(seen[::every]):
-        start, stop = axis.extent(number)
-        a, b = ruler.at(start) + 1, ruler.at(stop) - 1
-        near = -(order % lanes) * depth
-        rect = Rect(a, near - depth + 2, b, near) if across else Rect(near - depth + 2, a, near, b)
+        start, stop = map(pixels.at, axis.extent(number))
+        near = -(order % lanes) * lane_width
+        rect = way.rect(start + 1, stop - 1, near - lane_width + 2, near)
         scene.add(Fill(rect, MOVED_BAR if axis.moved_edges(number, first) else RULERS[number % 2]))
-        cut_off = b - a < min(room, narrowest - 3)
-        if number % spacing == 0 and not cut_off:
+        is_cut_off = stop - start - 2 < min(room, narrowest - 3)
+        if number % spacing == 0 and not is_cut_off:
             labels.append(Text(*rect.centre, str(number), size, INK, "m"))
     return scene.add(*labels)

@@ -2,187 +2,233 @@
 
 from __future__ import annotations
 
+import itertools
 from functools import partial
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.arrays.layouts import pooled_size
-from fracpool_cli.render.colours import ColourScale
-from fracpool_cli.render.figures import page, ranks
-from fracpool_cli.render.figures.bare import bare_lattice
-from fracpool_cli.render.figures.cells import NUMBERED_CELL, picture, write_numbers
-from fracpool_cli.render.figures.figure import Figure, mark_colours
-from fracpool_cli.render.figures.lattice import Lattice
-from fracpool_cli.render.figures.marks import Marks
-from fracpool_cli.render.figures.section import Section
-from fracpool_cli.render.figures.weights import worked_example
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.render import rules, style
+from fracpool_cli.render.colours import ColourScale, downsampled
+from fracpool_cli.render.figures import layout, panels, ranks
+from fracpool_cli.render.figures.marks import BY_SHARES, WindowMarks
+from fracpool_cli.render.figures.panels import PixelAxis, Viewport, write_numbers
+from fracpool_cli.render.figures.section import Section, bare_viewport
+from fracpool_cli.render.figures.side_by_side import SideBySide
+from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Patch, slices
-from fracpool_cli.render.previews import downsampled
-from fracpool_cli.render.rules import operator_name
-from fracpool_cli.render.scene import Dot, Scene
-from fracpool_cli.render.style import DIFFERENT, EDGE, RULERS, SHARED, Colour
+from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
+from fracpool_cli.render.style import GREY, INK, Colour, number_text
 from fracpool_cli.render.views import PoolView, Ranking, Theirs
 
 _SMALLEST_MARK = 9
+_TABLE_ROWS, _TABLE_COLUMNS, _TABLE_ROW_HEIGHT = 6, 10, 56
 
 
 def overlay_scene(view: PoolView) -> Scene:
     section = Section(view)
     if view.look.bare:
         return _bare(section)
-    figure = Figure(section, 1 if view.theirs is None else 2)
     if view.theirs is not None:
-        return _compared(figure, section, view.theirs)
-    outputs = {"Output": partial(_output, section, section.values, figure.output_scale)}
-    legend = _legend(figure, section)
-    if view.heads:
-        body = _with_head(figure, section, view.heads[0], outputs, legend)
-    else:
-        body = figure.compose(partial(_input, figure, section), outputs)
-    if example := worked_example(section, figure.marks):
-        body = page.column([body, example], 20)
+        return _compared(section, view.theirs)
+    images = 1 if view.labels is None else 2
+    figure = SideBySide(section, images, images)
+    legend, annotate = _legend(figure), None
+    below: list[Scene] = []
+    if view.head is not None:
+        annotate, below = _weldon_head(section, view.head, legend)
+    outputs = {"Output": partial(_output, section, section.output())}
+    columns = figure.panels(section, "Input", _input_painter(figure, section), outputs, annotate)
+    if view.labels is not None:
+        labels = Section(view.labels, section.special)
+        outputs = {"Pooled labels": partial(_output, labels, labels.output())}
+        columns += figure.panels(labels, "Labels", _input_painter(figure, labels), outputs)
+        legend += panels.class_keys(labels.planes)
+        if said := style.sentences(labels.choice.caption(), *rules.rule_sentences(view.labels)):
+            below.append(layout.paragraph(f"Labels: {said}", 1200, colour=GREY))
+    if example := _worked_example(section, figure.marks):
+        below.append(example)
     elif figure.marks.weighted:
-        legend.append(page.line("An element that an edge cuts counts by its share on each side."))
-    return figure.finish(operator_name(view), body, legend, shows_values=True)
+        legend.append(layout.line(BY_SHARES))
+    body = layout.column([figure.arranged(columns), *below], 20)
+    return figure.finish(rules.operator_name(view), body, legend, shows_values=True)
 
 
 def _bare(section: Section) -> Scene:
     """The input under its grid. Of a comparison, their result with its differences framed."""
-    scale, theirs = section.colour_scale(section.plane), section.view.theirs
-    region = section.asked_region()
-    if theirs is not None:
-        outputs = section.y.meeting(region[0]), section.x.meeting(region[1])
-        if all(outputs):
-            cells = bare_lattice(outputs)
-            scene = _output(
-                section, section.output(theirs.values), scale.times(section.gain), cells
-            )
-            _mark_differences(section.chosen_channel(theirs.differs), scene, cells)
-            return scene
-    marks = Marks(bare_lattice(region, section.least_step), section.y, section.x, colours=())
-    if marks.legible and marks.lattice.cell >= _SMALLEST_MARK:
-        winner_colour, _ = mark_colours(section.plane, region, scale)
-        return _marked_input(section, marks, scale, winner_colour, section.plane, None)
-    scene = picture(section.plane, marks.lattice, scale)
+    theirs, region, axes = section.view.theirs, section.asked_region(), (section.y, section.x)
+    outputs = section.y.meeting(region[0]), section.x.meeting(region[1])
+    if theirs is not None and all(outputs):
+        viewport = bare_viewport(outputs)
+        scene = _output(section, section.output(theirs.values), viewport)
+        _mark_differences(section.chosen_channel(theirs.differs), scene, viewport)
+        return scene
+    step = min((axis.step for axis in axes if axis.windows.size > 1), default=1)
+    marks = WindowMarks(bare_viewport(region, step), *axes, colours=())
+    if marks.legible and marks.viewport.cell >= _SMALLEST_MARK:
+        return _input(section, marks, section.mark_colours(region)[0], section.plane, None)
+    scene = marks.viewport.picture(section.plane, section.scale)
     marks.draw_fine_grid(scene)
     return scene
 
 
-def _input(figure: Figure, section: Section, plane: Patch, depth: int | None) -> Scene:
-    return _marked_input(section, figure.marks, figure.scale, figure.winner_colour, plane, depth)
+def _compared(section: Section, theirs: Theirs) -> Scene:
+    """The input beside our result and theirs, with the differences framed."""
+    figure, differs = SideBySide(section, outputs=2), section.chosen_channel(theirs.differs)
+    both = {"Ours": section.output(), "Theirs": section.output(theirs.values)}
+    outputs = {heading: partial(_output, section, values) for heading, values in both.items()}
+    annotate = partial(_mark_differences, differs)
+    columns = figure.panels(section, "Input", _input_painter(figure, section), outputs, annotate)
+    legend = _legend(figure)
+    if differs.any():
+        count = f"{np.count_nonzero(differs):,} in this plane"
+        legend.append(layout.key("frame", style.DIFFERENT, f"value or mask differs ({count})"))
+    return figure.finish("ours and theirs", figure.arranged(columns), legend, shows_values=True)
 
 
-def _marked_input(
-    section: Section,
-    marks: Marks,
-    scale: ColourScale,
-    winner_colour: Colour,
-    plane: Patch,
-    depth: int | None,
+def _input_painter(figure: SideBySide, section: Section) -> partial[Scene]:
+    return partial(_input, section, figure.marks, figure.winner_colour)
+
+
+def _input(
+    section: Section, marks: WindowMarks, winner_colour: Colour, plane: Patch, depth: int | None
 ) -> Scene:
-    lattice = marks.lattice
-    scene = picture(plane, lattice, scale, section.preview_reduction)
-    marks.shade_gaps(scene)
+    """A plane of the input with its windows, its winners and, if there is room, its numbers."""
+    viewport, scale = marks.viewport, section.scale
+    scene = viewport.picture(plane, scale, section.reduction)
+    marks.hatch_gaps(scene)
     if not scale.is_diverging:  # There, a blue tint would read as a negative value.
-        marks.tint_shared(scene)
+        scene.fill(marks.shared_bands(), style.EDGE, 0.25)
     marks.draw_edges(scene)
     marks.draw_examples(scene)
     winners = {(y, x) for _, _, y, x in section.winners(marks, depth)}
-    numbered = plane.shape[2] == 1 and lattice.cell >= NUMBERED_CELL
+    numbered = plane.shape[2] == 1 and viewport.cell >= panels.NUMBERED_CELL
+    least = 6 if section.x.step > 3 else 4
+    radius = (
+        round(0.37 * viewport.cell) if numbered else min(max(round(viewport.cell / 4), least), 9)
+    )
+    scene.add(*(Dot(*viewport.centre(*at), radius, winner_colour) for at in sorted(winners)))
     if numbered:
-        radius = round(0.37 * lattice.cell)
-    else:
-        least = 6 if section.x.step > 3 else 4
-        radius = min(max(round(lattice.cell / 4), least), 9)
-    scene.add(*(Dot(*lattice.centre(*at), radius, winner_colour) for at in sorted(winners)))
-    if numbered:
-        write_numbers(
-            scene, plane, lattice, scale, winners | marks.veiled(), with_halo=marks.weighted
-        )
+        lit = winners | {cell for gap in marks.gaps for cell in itertools.product(*gap)}
+        write_numbers(scene, viewport, plane, scale.paint, lit=lit, with_halo=marks.weighted)
     return scene
 
 
-def _output(section: Section, values: Patch, scale: ColourScale, cells: Lattice) -> Scene:
-    scene = picture(values, cells, scale, section.preview_reduction)
+def _output(section: Section, values: Patch, viewport: Viewport) -> Scene:
+    scale = section.scale.times(section.gain)
+    scene = viewport.picture(values, scale, section.reduction)
     if values.shape[2] == 1:
-        write_numbers(scene, values, cells, scale)
+        write_numbers(scene, viewport, values, scale.paint)
     return scene
 
 
-def _legend(figure: Figure, section: Section) -> list[Scene]:
-    if not figure.marks.legible:
+def _legend(figure: SideBySide) -> list[Scene]:
+    marks, section = figure.marks, figure.section
+    if not marks.legible:
         return []
-    stacked = "; stacked bars overlap" if figure.marks.overlapping else ""
+    stacked = "; stacked bars overlap" if marks.overlapping else ""
     legend = [
-        page.key("frame", EDGE, "window edges"),
-        page.key("fill", RULERS[1], f"a window's extent and its output's number{stacked}"),
+        layout.key("frame", style.EDGE, "window edges"),
+        layout.key("fill", style.RULERS[1], f"a window's extent and its output's number{stacked}"),
     ]
-    if figure.marks.shared_bands() and not figure.scale.is_diverging:
-        legend.append(page.key("fill", SHARED, "in two windows"))
+    if marks.shared_bands() and not section.scale.is_diverging:
+        legend.append(layout.key("fill", style.SHARED, "in two windows"))
     if section.mask is not None:
-        legend.append(page.key("dot", figure.winner_colour, f"winner{section.whose_winners}"))
+        legend.append(layout.key("dot", figure.winner_colour, f"winner{section.whose_winners}"))
     return legend
 
 
-def _with_head(
-    figure: Figure,
-    section: Section,
-    head: Ranking,
-    outputs: dict[str, partial[Scene]],
-    legend: list[Scene],
-) -> Scene:
-    """The extremes that Weldon pooling then took are marked on the output, and listed."""
-    bag = min(section.choice.sample, len(head.extremes.high.mask) - 1)
-    sides = ranks.sides_of(head, bag, section.choice.channel)
-    size = pooled_size(section.result.values.shape, section.view.source.layout)
-
-    def place_of(index: int) -> list[int]:
-        return [int(at) for at in section.planes.places(np.array(index), size)]
+def _weldon_head(
+    section: Section, head: Ranking, legend: list[Scene]
+) -> tuple[partial[None], list[Scene]]:
+    """For a Weldon pooling of the result: what marks its extremes, and their lists and outcome."""
+    planes, channel, size = section.planes, section.choice.channel, section.view.output_size
+    bag = min(section.choice.sample, head.bag_count - 1)
+    sides = ranks.sides_of(head, bag, channel)
 
     def cell_of(index: int) -> tuple[int, int] | None:
-        *depth, row, column = place_of(index)
+        *depth, row, column = planes.place(index, size)
         return (row, column) if tuple(depth) == section.depth else None
 
     def label(index: int) -> str:
-        return f"output {index if section.planes.flat else tuple(place_of(index))}"
+        return f"output {index if planes.flat else planes.place(index, size)}"
 
-    body = figure.compose(
-        partial(_input, figure, section),
-        outputs,
-        annotate=lambda scene, cells: ranks.mark_cells(scene, cells, sides, cell_of),
-    )
     legend += ranks.keys(sides, " outputs")
-    lists = page.row([ranks.listed(side, label) for side in sides])
-    return page.column([body, lists, *ranks.outcome(head, bag, section.choice.channel)], 20)
+    lists = layout.row([ranks.listed(side, label) for side in sides])
+    mark = partial(ranks.mark_cells, sides=sides, cell_of=cell_of)
+    return mark, [lists, *ranks.outcome(head, bag, channel)]
 
 
-def _compared(figure: Figure, section: Section, theirs: Theirs) -> Scene:
-    differs = section.chosen_channel(theirs.differs)
-    both = {"Ours": section.values, "Theirs": section.output(theirs.values)}
-    body = figure.compose(
-        partial(_input, figure, section),
-        {
-            title: partial(_output, section, values, figure.output_scale)
-            for title, values in both.items()
-        },
-        annotate=partial(_mark_differences, differs),
-    )
-    legend = _legend(figure, section)
-    if differs.any():
-        whose = f"{np.count_nonzero(differs):,} in this plane"
-        legend.append(page.key("frame", DIFFERENT, f"value or mask differs ({whose})"))
-    return figure.finish("ours and theirs", body, legend, shows_values=True)
-
-
-def _mark_differences(differs: Array, scene: Scene, cells: Lattice) -> None:
-    """Where cells are too small to frame, one frame stands for all that it covers."""
-    part = Patch(differs[slices([cells.y.elements, cells.x.elements])][..., None])
-    height, width = (min(len(side.elements), side.pixels // _SMALLEST_MARK) for side in cells)
+def _mark_differences(differs: Array, scene: Scene, viewport: Viewport) -> None:
+    """Frame each output that differs. Where cells are too small, a frame stands for several."""
+    part = Patch(differs[slices(viewport.region)][..., None])
+    height, width = (min(len(side.elements), side.pixels // _SMALLEST_MARK) for side in viewport)
     found = downsampled(part, height, width, ColourScale(stretched=True)).values[..., 0]
-    coarse = Lattice(
-        cells.y._replace(elements=range(height)), cells.x._replace(elements=range(width))
-    )
+    coarse = Viewport(PixelAxis(range(height), scene.height), PixelAxis(range(width), scene.width))
     thickness = 4 if coarse.cell > 30 else 2
     for y, x in np.argwhere(found).tolist():
-        scene.cased_outline(coarse.cell_rect(y, x).grown(-thickness + 1), DIFFERENT, thickness)
+        scene.cased_outline(coarse.cell_rect(y, x).grown(1 - thickness), style.DIFFERENT, thickness)
+
+
+def _worked_example(section: Section, marks: WindowMarks) -> Scene | None:
+    """A table of the framed window's values and weights. None if it has none, or too many."""
+    if not marks.weighted or section.slices or not marks.examples:
+        return None
+    row, column, colour = marks.examples[0]
+    rows, columns = section.y.window(row), section.x.window(column)
+    if len(rows) > _TABLE_ROWS or len(columns) > _TABLE_COLUMNS:
+        return None
+    channel = section.choice.channels.index(section.choice.channel)
+    window = section.plane[*slices([rows, columns]), channel]
+    numbers, left_out = as_numbers(window.values), window.is_missing()
+    if rules.omits_nan(section.view):
+        left_out = left_out | np.isnan(numbers)
+    shares = np.outer(section.y.shares(row), section.x.shares(column))
+    texts = panels.cell_texts(numbers.reshape(-1).tolist())
+    width, height = (
+        max(84, *(text_width(text, style.TEXT) + 16 for text in texts)),
+        _TABLE_ROW_HEIGHT,
+    )
+    table = Scene(width * len(columns), height * len(rows))
+    for (y, x), text in zip(np.ndindex(shares.shape), texts, strict=True):
+        rect = Rect(width * x, height * y, width * (x + 1), height * (y + 1)).grown(-1)
+        weight = "left out" if left_out[y, x] else f"x {number_text(float(shares[y, x]))}"
+        middle_x, middle_y = rect.centre
+        table.add(
+            Fill(rect, style.PALE if shares[y, x] == 1 else style.SHARED),
+            Text(middle_x, middle_y - 10, text, style.TEXT, INK, "m"),
+            Text(middle_x, middle_y + 14, weight, style.SMALL, INK, "m"),
+        )
+    table.cased_outline(table.bounds.grown(2), colour, 3)
+    output = section.output()[row, column, channel : channel + 1]
+    words = [
+        layout.paragraph(sentence, 620, colour=GREY if at else INK)
+        for at, sentence in enumerate(_working(section, output, shares[~left_out].sum()))
+    ]
+    return layout.titled("The framed window", layout.row([table, layout.column(words, 6)]))
+
+
+def _working(section: Section, output: Patch, total_weight: float) -> list[str]:
+    """Sentences that lead from a window's weights to its output."""
+    if output.is_missing().all():
+        return ["It has no value that counts, so its output is missing."]
+    statistics, reduction = section.view.pooler.statistics, section.view.pooler.settings.reduction
+    result = number_text(as_numbers(output.values).tolist()[0], 6)
+    sentences = [
+        f"The weighted {reduction.noun} is {result}.",
+        "An element that an edge cuts counts by the share of it that lies inside.",
+    ]
+    has_alpha = statistics.alpha is not None and not statistics.premultiplied
+    if has_alpha and reduction.adds_up:
+        sentences.append("A transparent pixel adds no colour.")
+    elif has_alpha:
+        sentences.append("Each pixel's colour also counts by its alpha.")
+    elif not reduction.adds_up:
+        total = number_text(float(total_weight), 4)
+        sentences.append(f"The products' sum is divided by the total weight, {total}.")
+    if output.values.dtype.kind != "f" and not reduction.adds_up:
+        sentences.append("The result is rounded to a whole number.")
+    if len(section.choice.channels) > 1:
+        name = section.planes.channel_label(section.choice.channel)
+        sentences.append(f"The numbers are the {name} channel's.")
+    return sentences

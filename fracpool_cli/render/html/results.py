@@ -1,4 +1,4 @@
-"""One pooling result as a page's data: its windows, its winners and its values."""
+"""Give a page one pooling result as data: its windows, its winners and its values."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.grid import axes_of
 from fracpool_cli.engine.grids.trace import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.render.figures.marks import AxisMarks, drawn_axes
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.html.excerpts import Excerpt
 from fracpool_cli.render.html.packing import packed
-from fracpool_cli.render.html.source import colour_axis, raster_data, spans
-from fracpool_cli.render.planes import Planes, slices
-from fracpool_cli.render.views import Grids, ResultView, Theirs
+from fracpool_cli.render.html.source import colour_axis, raster_data, size_data, spans
+from fracpool_cli.render.planes import Grids, Planes, slices
+from fracpool_cli.render.rules import output_gain, uses_weights
+from fracpool_cli.render.views import PoolView
+from fracpool_cli.render.windows import DrawnAxis, drawn_axes
 
 _MOST_COMPARED = 1 << 20
 
@@ -28,18 +29,14 @@ _MOST_COMPARED = 1 << 20
 def windows_data(
     planes: Planes, stacks: Sequence[Grids], excerpt: Excerpt, weighted: bool = True
 ) -> tuple[Data, Excerpt]:
-    """For one stack of grids or one for each plane. Also the outputs that `excerpt` reaches."""
+    """The windows of one stack of grids or of each plane's, and the outputs within `excerpt`."""
     shown = [planes.displayed_grids(layers) for layers in stacks]
     fields = list(zip(*map(drawn_axes, shown), strict=True))
     windows = [axis.windows for axes in (fields[1:] if planes.flat else fields) for axis in axes]
     overlap = max(map(_overlap, windows))
     weighted = weighted and any(each.splits_elements for each in windows)
     outputs = tuple(_reached(axes, span) for axes, span in zip(fields, excerpt.places, strict=True))
-    stored = stacks[0][-1].output_size
-    data = {
-        "size": planes.displayed(stored, 1),
-        "storedSize": stored,
-        "strides": planes.strides(stored),
+    data = size_data(planes, stacks[0][-1].output_size) | {
         "box": spans(outputs),
         "sides": (min(w.widths[0] for w in windows), max(w.widths[1] for w in windows)),
         "overlap": overlap > 0,
@@ -51,44 +48,32 @@ def windows_data(
     return data, replace(excerpt, places=outputs)
 
 
-def result_data(
-    planes: Planes,
-    result: ResultView,
-    excerpt: Excerpt,
-    weighted: bool,
-    theirs: Theirs | None = None,
-) -> Data:
-    stacks = [result.layers.of_plane()]
-    if result.layers.by_plane:
-        series = itertools.product(planes.numbers_of(excerpt.samples).tolist(), excerpt.channels)
-        stacks = [planes.layers_of(result.layers, *plane) for plane in series]
-    data, outputs = windows_data(planes, stacks, excerpt, weighted)
-    box = slices(outputs.box)
-    values = planes.patch(result.values, result.missing)[box]
-    if result.mask is not None:
-        mask = np.ascontiguousarray(planes.arranged(result.mask)[box], index_dtype(planes.size))
+def result_data(view: PoolView, excerpt: Excerpt) -> Data:
+    """The outputs that an excerpt of the input reaches: windows, winners, values and theirs."""
+    planes, layers = view.planes, view.pooler.layers
+    stacks = [layers.of_plane()]
+    if layers.by_plane:
+        series = itertools.product(excerpt.sample_numbers(planes).tolist(), excerpt.channels)
+        stacks = [planes.grids_of(layers, *plane) for plane in series]
+    data, outputs = windows_data(planes, stacks, excerpt, uses_weights(view))
+    data["gain"], box = output_gain(view, layers.of_plane()), slices(outputs.box)
+    if view.theirs is not None:
+        data["theirs"] = {
+            name: packed(planes.arranged(array)[box], outputs.origin, name != "differs")
+            for name, array in view.theirs._asdict().items()
+            if array is not None
+        }
+    values = view.output()[box]
+    if view.pooled.mask is not None:
+        mask = np.ascontiguousarray(
+            planes.arranged(view.pooled.mask)[box], index_dtype(planes.size)
+        )
         codes, data["widths"] = _winner_codes(planes, stacks, mask, outputs.places)
         data["winners"] = packed(codes, outputs.origin, False, colour_axis(planes, excerpt))
         # A page that holds every winner can look the values up, which saves a third of its size.
         if not values.is_missing().any() and _are_winners(values.values, mask, planes, excerpt):
-            return data | _their_data(planes, theirs, outputs)
-    return (
-        data
-        | {"raster": raster_data(values, planes, outputs)}
-        | _their_data(planes, theirs, outputs)
-    )
-
-
-def _their_data(planes: Planes, theirs: Theirs | None, outputs: Excerpt) -> Data:
-    if theirs is None:
-        return {}
-    arrays = {"values": theirs.values, "mask": theirs.mask, "differs": theirs.differs}
-    held = {
-        name: packed(planes.arranged(array)[slices(outputs.box)], outputs.origin, name != "differs")
-        for name, array in arrays.items()
-        if array is not None
-    }
-    return {"theirs": held}
+            return data
+    return data | {"raster": raster_data(values, planes, outputs)}
 
 
 def _overlap(windows: Windows) -> int:
@@ -97,7 +82,7 @@ def _overlap(windows: Windows) -> int:
     return int((ends[:-1] - starts[1:]).max(initial=0))
 
 
-def _reached(axes: Sequence[AxisMarks], elements: range) -> range:
+def _reached(axes: Sequence[DrawnAxis], elements: range) -> range:
     """The windows that hold any of `elements` in any plane, and at least one."""
     met = [axis.meeting(elements) for axis in axes]
     start = min(*(span.start for span in met), axes[0].windows.count - 1)
@@ -115,7 +100,7 @@ def _grid(layers: Grids, outputs: Sequence[range], flat: bool, weighted: bool) -
             starts, ends = windows.between(first, last)
             chain.append({"first": first, "starts": starts.tolist(), "ends": ends.tolist()})
             if weighted:
-                extents = map(AxisMarks(windows).extent, range(first, last))
+                extents = map(DrawnAxis(windows).extent, range(first, last))
                 chain[-1]["exactStarts"], chain[-1]["exactEnds"] = zip(*extents, strict=True)
             first, last = int(starts[0]), int(ends[-1])
         axes.append(chain[::-1])

@@ -32,6 +32,12 @@ def operator_name(view: PoolView) -> str:
     return f"{kind} {view.pooler.settings.reduction.name} pooling"
 
 
+def result_noun(view: PoolView, by_shares: bool = False) -> str:
+    """What an output is of its window, such as "maximum" or "weighted mean"."""
+    noun = view.pooler.settings.reduction.noun
+    return f"weighted {noun}" if by_shares else noun
+
+
 def ranked_by(view: PoolView) -> str | None:
     """What chose the winners, unless each channel's own values did."""
     rank_by = view.pooler.settings.rank_by

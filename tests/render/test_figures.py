@@ -56,6 +56,21 @@ def test_a_photos_mask_map_has_that_panel_too(fracpool):
     assert any(text.startswith("Winners over the dimmed input") for text in texts("y.mask.svg"))
 
 
+@pytest.mark.parametrize("grid", ["--seed 1", "--scheme area --reduce mean"])
+def test_a_pairs_overlay_shows_its_class_mask_too(fracpool, grid):
+    photo(8, 8)
+    classes = np.zeros((8, 8), np.uint8)
+    classes[2], classes[5:, 5:] = 1, 3
+    Path("masks").mkdir()
+    Image.fromarray(classes).save("masks/x.png")
+    fracpool(f"pool x.png --labels-from masks -s 3 {grid} --overlay --picture-format png,svg -o y")
+    said = texts("y/x.overlay.svg")
+    assert {"Labels", "Pooled labels", "class 0", "class 1", "class 3"} <= set(said)
+    for numbers in (classes, picture("y/x.labels.png")):
+        assert " ".join(map(str, numbers.flat)) in " ".join(said)
+    assert count(style.BLUE, "y/x.overlay.png") > 10_000
+
+
 def test_a_bare_weldon_picture_has_only_the_map_and_its_ranks(fracpool):
     fracpool(f"weldon -k 2 --bare {SVG}", SAMPLES / "bags/slide-a.npz")
     assert sorted(texts()) == ["1", "1", "2", "2"]

@@ -64,7 +64,7 @@ def mask_map_scene(view: PoolView) -> Scene:
         write_numbers(scene, viewport, Patch(mask[..., None]), lambda _: painted)
         return scene
 
-    columns = figure.panels(section, "Input", paint_input, {"Mask": paint_output}, edges=INK)
+    columns = figure.panels("Input", paint_input, {"Mask": paint_output}, edges=INK)
     body = figure.arranged(columns)
     if figure.magnified or section.choice.is_picture:
         body = _with_dimmed_input(figure, body)

@@ -38,12 +38,14 @@ def overlay_scene(view: PoolView) -> Scene:
     if view.head is not None:
         annotate, below = _weldon_head(section, view.head, legend)
     outputs = {"Output": partial(_output, section, section.output())}
-    columns = figure.panels(section, "Input", _input_painter(figure, section), outputs, annotate)
+    columns = figure.panels("Input", _input_painter(figure), outputs, annotate)
     if view.labels is not None:
         labels = Section(view.labels, section.special)
         outputs = {"Pooled labels": partial(_output, labels, labels.output())}
-        columns += figure.panels(labels, "Labels", _input_painter(figure, labels), outputs)
+        beside = figure.showing(labels)
+        columns += beside.panels("Labels", _input_painter(beside), outputs)
         legend += panels.class_keys(labels.planes)
+        section.scale.seen |= labels.scale.seen
         if said := style.sentences(labels.choice.caption(), *rules.rule_sentences(view.labels)):
             below.append(layout.paragraph(f"Labels: {said}", 1200, colour=GREY))
     if example := _worked_example(section, figure.marks):
@@ -78,7 +80,7 @@ def _compared(section: Section, theirs: Theirs) -> Scene:
     both = {"Ours": section.output(), "Theirs": section.output(theirs.values)}
     outputs = {heading: partial(_output, section, values) for heading, values in both.items()}
     annotate = partial(_mark_differences, differs)
-    columns = figure.panels(section, "Input", _input_painter(figure, section), outputs, annotate)
+    columns = figure.panels("Input", _input_painter(figure), outputs, annotate)
     legend = _legend(figure)
     if differs.any():
         count = f"{np.count_nonzero(differs):,} in this plane"
@@ -86,8 +88,8 @@ def _compared(section: Section, theirs: Theirs) -> Scene:
     return figure.finish("ours and theirs", figure.arranged(columns), legend, shows_values=True)
 
 
-def _input_painter(figure: SideBySide, section: Section) -> partial[Scene]:
-    return partial(_input, section, figure.marks, figure.winner_colour)
+def _input_painter(figure: SideBySide) -> partial[Scene]:
+    return partial(_input, figure.section, figure.marks, figure.winner_colour)
 
 
 def _input(

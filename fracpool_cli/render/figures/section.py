@@ -115,8 +115,8 @@ class Section:
         window += region_text((self.y.window(row), self.x.window(column)), self.planes.flat)
         if rules.ranked_by(self.view):
             return f"output {output} comes from {window}"
-        weighted = "weighted " if self.y.weighted or self.x.weighted else ""
-        return f"output {output} is the {weighted}{self.view.pooler.settings.reduction.noun} of {window}"
+        noun = rules.result_noun(self.view, self.y.weighted or self.x.weighted)
+        return f"output {output} is the {noun} of {window}"
 
     def asked_region(self) -> Region:
         """What `--zoom` chose, or else everything."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 
 from fracpool_cli.engine.arrays.layouts import size_text
@@ -54,9 +55,16 @@ class SideBySide:
         viewport = Viewport.fitted(region, width, height)
         self.marks = WindowMarks(viewport, section.y, section.x, frames, section.focus)
 
+    def showing(self, section: Section) -> SideBySide:
+        """The same region and framed windows, for another image on the same grid."""
+        other, framed = copy.copy(self), self.marks.examples
+        other.section = section
+        other.marks = WindowMarks(self.marks.viewport, section.y, section.x)
+        other.marks.examples = framed
+        return other
+
     def panels(
         self,
-        section: Section,
         name: str,
         paint_input: PaintInput,
         outputs: Mapping[str, PaintOutput],
@@ -72,6 +80,7 @@ class SideBySide:
             self.marks.viewport,
             (self.marks.rows, self.marks.columns),
         )
+        section = self.section
         annotate, details = annotate or (lambda scene, viewport: None), []
         for label, plane, depth in section.input_planes():
             scene = marks.with_bars(with_ticks(paint_input(plane, depth), viewport))

@@ -1,0 +1,3 @@
+from fracpool_cli.render.tilemap import Photo
+
+__all__ = ["Photo"]

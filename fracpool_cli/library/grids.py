@@ -18,10 +18,9 @@ from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.grids.seeds import draw_plane_u
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
-from fracpool_cli.library.arrays import array_image, like_input
+from fracpool_cli.library.arrays import array_image, is_lazy, like_input
 from fracpool_cli.library.options import Kernel, Ratio, Reals, Seed, Size, parse_keywords, warn
 from fracpool_cli.library.small_calls import pool_if_small
-from fracpool_cli.library.tensors import is_dask_array
 from fracpool_cli.operations.fractional import PooledImage, make_pooler, pool_image
 from fracpool_cli.operations.grids import grid_of, layers_for
 from fracpool_cli.settings.building import pool_settings
@@ -200,7 +199,7 @@ def pool_array(
 ) -> Array | tuple[Array, Array]:
     if (result := pool_if_small(x, grid, layout, masks, keywords)) is not None:
         return result
-    if is_dask_array(x):
+    if is_lazy(x):
         from fracpool_cli.library.lazy.chunks import dask_image
         from fracpool_cli.library.lazy.pool import pool_lazily
 

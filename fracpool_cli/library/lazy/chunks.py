@@ -16,7 +16,7 @@ from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Found, StripWork
-from fracpool_cli.library.arrays import image_of
+from fracpool_cli.library.arrays import from_xarray, image_of
 from fracpool_cli.library.tensors import split_masked
 
 
@@ -42,6 +42,8 @@ class DaskImage(Image):
 def dask_image(
     name: str, x: Any, layout: str, nodata: float | str | None = None, is_labels: bool = False
 ) -> DaskImage:
+    """A Dask array, or a `DataArray` of one, as an image. Nothing is computed."""
+    x, nodata = from_xarray(x, nodata)
     if any(math.isnan(length) for length in x.shape):
         raise FracpoolError(f"{name} has chunks of unknown size; call its compute_chunk_sizes()")
     check_dtype(x.dtype)

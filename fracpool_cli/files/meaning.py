@@ -16,10 +16,9 @@ from fracpool_cli.settings.files import NO_NODATA
 
 def with_labels(image: Image, given: bool) -> Image:
     """Take the values for classes if `--labels` is given. Cell areas stay what they are."""
-    kind = image.header.kind
-    if given and kind != CELL_AREAS:
-        kind = CLASSES
-    return replace(image, header=image.header._replace(kind=kind, is_labels=kind == CLASSES))
+    if not given or image.header.kind == CELL_AREAS:
+        return image
+    return replace(image, header=image.header._replace(kind=CLASSES))
 
 
 def with_axes(image: Image, given: str) -> Image:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.arrays.layouts import check_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image.placement import Sampling
@@ -12,6 +15,8 @@ from fracpool_cli.image.placement import Sampling
 Role = Literal["batch", "channel", "pooled"]
 PRINTED = "inch"
 """The unit of a spacing that is only a printed size, 1 / DPI."""
+_EVEN = 0.02
+"""How many steps an even axis's coordinates may stray from a line, as a Gaussian grid's do."""
 _LETTERS = {"X": "W", "Y": "H", "Z": "D"}
 _NAMES = {letter: name for name, letter in _LETTERS.items()}
 _ROLES: dict[str, Role] = {"N": "batch", "C": "channel"}
@@ -26,12 +31,37 @@ class Axis(NamedTuple):
     spacing: float | None = None
     """From one element to the next, in `unit`."""
     unit: str | None = None
+    """Without a spacing, it is that of coordinates which are uneven."""
     labels: tuple[str, ...] = ()
     """A name for each element, as channels have."""
     parts: tuple[Axis, ...] = ()
     """For an axis of frames, the file's own axes that it runs through, outermost first."""
     sampling: Sampling | None = None
     """Where a result's elements lie in its input. None if they simply span it."""
+    spacing_error: float = 0
+    """By what share the spacing may be off, where it comes from rounded coordinates."""
+    long_name: str = ""
+    """What the file calls it, where that is a word."""
+
+    def spaced_as(self, coordinates: Array, stored: DType, unit: str) -> Axis:
+        """This axis with the unit of its coordinates, and with their spacing if they are even.
+
+        They may have been rounded to the dtype in which they are `stored`, or to a few digits.
+
+        >>> axis = Axis(3).spaced_as(np.array([0, 0.333, 0.667]), np.dtype(float), "m")
+        >>> axis.spacing, round(axis.spacing_error, 4)
+        (0.3335, 0.0015)
+        """
+        axis, length = self._replace(unit=unit or None), abs(coordinates[-1] - coordinates[0])
+        if not 0 < length < np.inf:
+            return axis
+        spacing, precision = length / (self.size - 1), "f4" if stored.str[1:] == "f4" else "f8"
+        rounding = np.spacing(np.abs(coordinates).max().astype(precision))
+        straight = np.linspace(coordinates[0], coordinates[-1], self.size)
+        if not (unevenness := np.abs(coordinates - straight).max()) <= _EVEN * spacing + rounding:
+            return axis
+        error = 2 * max(unevenness, rounding) / length
+        return axis._replace(spacing=float(spacing), spacing_error=float(error))
 
     @property
     def letter(self) -> str:

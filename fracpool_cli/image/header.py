@@ -14,9 +14,9 @@ from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.trace import receptive_fields
 from fracpool_cli.engine.reductions.results import result_nodata
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
-from fracpool_cli.image.kinds import AMOUNTS, Kind
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind
 from fracpool_cli.image.placement import Metadata, Sampling, World
-from fracpool_cli.settings.reductions import SUM
+from fracpool_cli.settings.reductions import SUM, Reduction
 
 Value = TypeVar("Value")
 
@@ -87,8 +87,6 @@ class Header(NamedTuple):
     metadata: Metadata | None = None
     nan_is_missing: bool = False
     """True where NaN means "no value", beside any `nodata`: in rasters, scans and sky images."""
-    is_labels: bool = False
-    """True if the values are classes: under `--labels`, or in a raster with a palette."""
     negative_scale: tuple[bool, ...] = ()
     """True where a higher stored value stands for a lower real one.
 
@@ -99,6 +97,12 @@ class Header(NamedTuple):
     credits: Credits = Credits()
     kind: Kind = AMOUNTS
     """What the values are, by the file's word or by `--labels`."""
+    reduction: Reduction | None = None
+    """How a result's values were pooled. None for an input."""
+
+    @property
+    def is_labels(self) -> bool:
+        return self.kind == CLASSES
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -46,5 +46,10 @@ DIRECTIONS = Kind(
     advice="use --reduce mean, or choose another variable with --key",
     is_circular=True,
 )
+RADIANS = Kind(
+    "directions in radians",
+    tuple(r for r in _ALL if r.has_winner),
+    advice="convert them to degrees",
+)
 CELL_AREAS = Kind("cell areas", (SUM,), SUM, "use --reduce sum")
 MOSAIC = Kind("the colours of a Bayer mosaic", (), advice="debayer it first")

@@ -68,15 +68,51 @@ class Sampling(NamedTuple):
         """
         return Sampling(-self.first / self.step, 1 / self.step)
 
+    def places(self, count: int) -> Array:
+        """Where each of `count` result elements is centred."""
+        return self.first + self.step * np.arange(count, dtype=np.float64)
+
     def interpolate(self, values: Array, axis: int, count: int) -> Array:
         """Coordinates of the input's elements along an axis, at the result's `count` elements."""
-        return interpolated(values, axis, self.first + self.step * np.arange(count))
+        return interpolated(values, axis, self.places(count))
 
     def largest_shift(self, windows: Windows) -> float:
         """How far any window's centre lies from its element's, in result elements."""
         starts, ends = windows.whole
-        places = self.first + self.step * np.arange(windows.count)
-        return float(np.abs((starts + ends - 1) / 2 - places).max() / self.step)
+        shifts = (starts + ends - 1) / 2 - self.places(windows.count)
+        return float(np.abs(shifts).max() / self.step)
+
+
+class Resized(NamedTuple):
+    """A pooled axis whose cells have coordinates. Its places count elements as `Sampling` does."""
+
+    letter: str
+    input_size: int
+    size: int
+    sampling: Sampling
+
+    def edges(self) -> tuple[Array, Array]:
+        """Where each new cell begins and ends. A pooled cell does not reach beyond the data."""
+        centres, half = self.sampling.places(self.size), self.sampling.step / 2
+        limits = (-0.5, self.input_size - 0.5) if self.sampling.step >= 1 else (-np.inf, np.inf)
+        return (centres - half).clip(*limits), (centres + half).clip(*limits)
+
+    def centres(self, has_bounds: bool) -> Array:
+        """Where each new cell's coordinate lies.
+
+        A short last cell's is its own middle. But maps need even steps, so a horizontal axis keeps
+        them unless that would put a coordinate outside its bounds.
+        """
+        centres, (starts, ends) = self.sampling.places(self.size), self.edges()
+        is_short = self.sampling.edge == 0 and ends[-1] - starts[-1] < self.sampling.step
+        if is_short and (self.letter not in "XY" or (has_bounds and centres[-1] > ends[-1])):
+            centres[-1] = (starts[-1] + ends[-1]) / 2
+        return centres
+
+    def reversed(self) -> Sampling:
+        """The sampling as seen from the axis's other end."""
+        last = self.sampling.first + self.sampling.step * (self.size - 1)
+        return Sampling(self.input_size - 1 - last, self.sampling.step)
 
 
 def chained(earlier: Mapping[str, Sampling], later: Mapping[str, Sampling]) -> dict[str, Sampling]:
@@ -100,6 +136,15 @@ def interpolated(values: Array, axis: int, places: Array) -> Array:
     low, high = values[..., before], values[..., np.minimum(before + 1, last)]
     between: Array = low + (high - low) * (places - before)
     return np.moveaxis(between, -1, axis)
+
+
+def unwrapped(longitudes: Array, *axes: int) -> Array:
+    """Take out the jumps of 360 degrees between neighbours along these axes."""
+    for axis in axes if longitudes.size else ():
+        steps = np.diff(longitudes, axis=axis, prepend=longitudes.take([0], axis))
+        jumps = np.where(np.abs(steps) > 270, np.sign(steps), 0)
+        longitudes = longitudes - 360 * np.cumsum(jumps, axis=axis)
+    return longitudes
 
 
 class World(NamedTuple):

@@ -18,6 +18,7 @@ from fracpool_cli.files.spilling import Buffer, Spill
 from fracpool_cli.image import Header, Image
 from fracpool_cli.operations import labels
 from fracpool_cli.operations.layouts import for_pooling
+from fracpool_cli.operations.variables import pool_strip
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.operators import COLOUR, LUMA, PoolSettings, WeldonSettings
@@ -50,7 +51,9 @@ def as_pool_input(
 ) -> Image:
     """An opened file with the axes and the values that are pooled."""
     image = replace(image, header=for_pooling(image.header, layout, like))
-    return image.for_sums() if settings.reduction.adds_up else image
+    if not settings.reduction.adds_up:
+        return image
+    return replace(image.for_sums(), companions=image.companions)
 
 
 def make_pooler(
@@ -66,6 +69,7 @@ def make_pooler(
     `check` has yet to find, the pooler has no layers.
     """
     header, colour = image.header, image.header.colour
+    labels.check_kind(header, settings)
     if grid.like is None:
         settings = with_nan_default(settings, header)
     if settings.nan_policy == "raise" and is_float(header.dtype):
@@ -78,7 +82,6 @@ def make_pooler(
     layers = grid if isinstance(grid, Layers) else Layers((), grid.like)
     pooler = Pooler(layers, header.layout, settings, masks, statistics)
     if header.is_labels:
-        labels.check_classes(header, settings)
         return labels.with_class_rules(pooler, image, read.layout is not None)
     if _keeps_palette(header, settings, grid) and settings.rank_by is None:
         rank_by = LUMA if settings.reduction.compares_values else COLOUR
@@ -103,7 +106,7 @@ def pool_image(image: Image, pooler: Pooler, spill: Spill | None = None) -> Pool
     for strip in plan_strips(
         header.shape, image.order, layers.spans(), layout, whole_pixels, image.strip_size
     ):
-        part = working.pool_strip(image.read(strip.source), strip, image.missing(strip.source))
+        part = pool_strip(image, working, strip)
         values[strip.box] = part.values
         if pooler.masks and part.mask is not None:
             mask[strip.box] = part.mask
@@ -138,7 +141,8 @@ def result_header(header: Header, pooler: Pooler) -> Header:
     dtype = pooler.result_dtype(header.dtype)
     if dtype != native(header.dtype):
         result = result.with_dtype(dtype)
-    return result._replace(nodata=pooler.result_nodata(header.dtype, header.nodata))
+    nodata = pooler.result_nodata(header.dtype, header.nodata)
+    return result._replace(nodata=nodata, reduction=pooler.settings.reduction)
 
 
 def after_layers(pooled: PooledImage, count: int) -> Pooled:

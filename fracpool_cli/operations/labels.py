@@ -54,12 +54,9 @@ def with_class_rules(pooler: Pooler, image: Image, layout_given: bool) -> Pooler
     return pooler._replace(layout=layout, settings=settings, statistics=statistics)
 
 
-def check_classes(header: Header, settings: PoolSettings) -> None:
-    if not settings.reduction.takes_labels:
-        raise FracpoolError(
-            f"its values are classes, which a {settings.reduction.noun} would invent; "
-            "use --reduce mode"
-        )
+def check_kind(header: Header, settings: PoolSettings) -> None:
+    """Raise unless these settings mean something for the image's kind of values."""
+    header.kind.reduction(settings.reduction)
     if isinstance(settings.priority, tuple) and header.colour and has_colours(header):
         raise FracpoolError(_LIST_OF_COLOURS)
 

@@ -18,7 +18,7 @@ from fracpool_cli.files.gridfile import grid_fields
 from fracpool_cli.files.holding import choose_formats, losses
 from fracpool_cli.files.spilling import Spill
 from fracpool_cli.image import Header, Image
-from fracpool_cli.operations import outputs
+from fracpool_cli.operations import outputs, variables
 from fracpool_cli.operations.fractional import (
     PooledImage,
     as_pool_input,
@@ -28,7 +28,7 @@ from fracpool_cli.operations.fractional import (
 )
 from fracpool_cli.operations.grid_report import grid_facts, report_grids
 from fracpool_cli.operations.grids import grid_of, layers_for, variant_settings
-from fracpool_cli.operations.labels import check_classes, vanished_classes
+from fracpool_cli.operations.labels import check_kind, vanished_classes
 from fracpool_cli.operations.operation import (
     GridOperation,
     InputFile,
@@ -202,6 +202,7 @@ class PoolOperation(GridOperation[PooledFile]):
         run_seed = self.details["seed"] if self.seed_per_file else None
         report_grids(header, variants, run_seed, self.has_given_seed, report)
         report.details["backend"] = backend_name(header.dtype, self.pool.reduce)
+        variables.report_variables(images[0], self.pool, report)
         files: list[Output] = []
         for part in self._parts:
             for name in formats:
@@ -271,25 +272,36 @@ class PoolOperation(GridOperation[PooledFile]):
         first = next(iter(by_part.values()))
         pooler = make_pooler(image, first, self.pool, self.read, self._needs_mask)
         report.settings["nan_policy"] = nan_policy_like(first.like, pooler.settings)
-        others = [
-            (each, make_pooler(each, first, self.pool, self.read)) for each in image.companions
-        ]
         found = {}
         for part, layers in by_part.items():
             spill = partial(work_files, part)
             pooled = pool_image(image, pooler._replace(layers=layers), spill)
             report.add([*pooled.warnings, *vanished_classes(pooled.pooler, pooled.result)])
-            if others:
-                scratch = partial(work_files, "variable")
-                results = (pool_image(x, own._replace(layers=layers), scratch) for x, own in others)
-                companions = tuple(each.result for each in results)
-                pooled = pooled._replace(result=replace(pooled.result, companions=companions))
+            if image.companions:
+                others = (
+                    self._pool_variable(x, layers, work_files, report) for x in image.companions
+                )
+                pooled = pooled._replace(result=replace(pooled.result, companions=tuple(others)))
             if self.weldon is not None:
                 ranked = _rank_pooled(pooled, self.weldon, spill)
                 report.details["weldon_shape"] = list(ranked.values.shape)
                 pooled = pooled._replace(weldon=ranked)
             found[part] = pooled
         return found
+
+    def _pool_variable(
+        self, image: Image, layers: Layers, work_files: WorkFiles, report: Report
+    ) -> Image:
+        """Pool one of the input's further variables, as its kind of values needs."""
+        prefix = f"variable {image.header.origin.key}: "
+        with prefixed(prefix):
+            settings = variables.companion_settings(image.header, self.pool)
+            image = image.for_sums() if settings.reduction.adds_up else image
+            layers = variables.companion_layers(image.header, layers)
+            pooler = make_pooler(image, layers, settings, self.read)
+        result = pool_image(image, pooler, partial(work_files, "variable")).result
+        report.add(prefix + each for each in vanished_classes(pooler, result))
+        return result
 
     def _pool_labels(
         self,
@@ -421,8 +433,7 @@ def _is_plain_sum(given: Given) -> bool:
 
 def _checked_result(header: Header, layers: Layers, settings: PoolSettings) -> Header:
     """The header of the result. Raises if an image with this header cannot be pooled so."""
-    if header.is_labels:
-        check_classes(header, settings)
+    check_kind(header, settings)
     pooler = Pooler(layers, header.layout, settings, masks=False)
     pooler.check(header.shape, header.dtype)
     return result_header(header, pooler)

@@ -1,5 +1,7 @@
 """Even grids and sums, from a file to a file."""
 
+import re
+
 import numpy as np
 import pytest
 import rasterio
@@ -8,7 +10,7 @@ from rasterio.transform import Affine
 
 import fracpool_cli as fp
 from tests.files.makers import noise
-from tests.files.rasters import geotiff
+from tests.files.rasters import geotiff, netcdf
 
 PLACE = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 
@@ -55,7 +57,52 @@ def test_a_finer_step_is_refused_naming_the_inputs(fracpool):
 @pytest.mark.parametrize("drawn", ["--seed 1", "-u 0.5", "--variants 2", "--seed-per-file"])
 def test_even_grids_have_no_seed(fracpool, even, drawn):
     np.save("x.npy", noise((9, 9)))
-    fracpool(f"pool x.npy {even} {drawn}", status=2)
+    fracpool(f"pool x.npy {even} -o even")
+    fracpool(f"pool x.npy {drawn} -o drawn")
+    error = fracpool(f"pool x.npy {even} {drawn}", status=2).err
+    assert re.search(r"\b(seed|u|variants)\b", error)
+
+
+def on_axes(lat, lon, dtype="f8", lat_units="degrees_north"):
+    """Write x.nc on these coordinates, and return its values."""
+    x = noise((len(lat), len(lon)), "float32")
+    netcdf(
+        t=(("lat", "lon"), x),
+        lat=(("lat",), np.asarray(lat, dtype), {"units": lat_units}),
+        lon=(("lon",), np.asarray(lon, dtype), {"units": "degrees_east"}),
+    )
+    return x
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "dtype", "digits"),
+    [
+        (280.05, 0.1, "f4", 9),
+        (280.05, 0.1, "f8", 9),
+        (170, 0.001, "f4", 9),
+        (100, 1 / 12, "f8", 4),
+        (178.125, 0.25, "f8", 9),
+        (181, -0.25, "f4", 9),
+    ],
+)
+def test_rounded_and_wrapping_coordinates_give_whole_windows(start, step, dtype, digits):
+    line = step * np.arange(30)
+    lon = (start + line + 180) % 360 - 180 if start < 200 else start + line
+    x = on_axes((40 + line).round(digits), lon.round(digits), dtype)
+    pooled = fp.pool_file("x.nc", pixel_size=5 * abs(step)).values
+    np.testing.assert_array_equal(pooled, x.reshape(6, 5, 6, 5).max((1, 3)))
+
+
+def test_all_pooled_axes_count_in_one_unit(fracpool):
+    steps = np.arange(40) / 4
+    on_axes(np.sinh(steps / 10) * 10, steps)
+    assert "lat" in fracpool("pool x.nc --pixel-size 1", status=1).err
+    assert "lat" in fracpool("pool x.nc --pixel-size 1 --axes lat", status=1).err
+    on_axes(steps, steps, lat_units="km")
+    assert "km" in fracpool("pool x.nc --pixel-size 1", status=1).err
+    assert fp.pool_file("x.nc", pixel_size=(1, 2)).values.shape == (10, 5)
+    netcdf(t=(("lat", "lon"), noise((8, 40))), lon=(("lon",), steps, {"units": "degrees_east"}))
+    assert "pixels" in fracpool("pool x.nc --pixel-size 1x1", status=1).err
 
 
 def test_a_grid_for_each_plane_from_a_seed_or_a_generator():

@@ -271,3 +271,12 @@ def test_datasum_shows_damage(kind):
     data[-2000] ^= 1
     with pytest.raises(fp.FracpoolError, match="DATASUM does not match"):
         load(data)
+
+
+def test_a_bayer_mosaic_is_refused_until_it_is_debayered(fracpool):
+    fits.writeto("raw.fits", noise((6, 8)), fits.Header({"BAYERPAT": "RGGB"}))
+    assert "Bayer" in fracpool("pool raw.fits", status=1).err
+    fracpool("info raw.fits")
+    fits.writeto("rgb.fits", noise((3, 6, 8)), fits.Header({"BAYERPAT": "RGGB"}))
+    fits.writeto("mono.fits", noise((6, 8)), fits.Header({"BAYERPAT": "NONE"}))
+    fracpool("pool rgb.fits mono.fits")

@@ -1,18 +1,24 @@
 import os
+import warnings
 from pathlib import Path
 
 import netCDF4
 import numpy as np
 import pytest
+import rasterio
+import rasterio.shutil
 import xarray
 
+import fracpool_cli as fp
 from fracpool_cli import FracpoolError
 from tests.files.makers import load, noise, run_without
-from tests.files.rasters import assert_same_masked, netcdf, pooled, windows
+from tests.files.rasters import assert_same_masked, geotiff, netcdf, pooled, windows
 
 POOL = "pool x.nc --seed 1 --save-grid grid.json -o y.nc"
 FIELD = noise((3, 10, 12), "uint8", 99)
+CLASSIC = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"]
 GRID = ("time", "lat", "lon")
+MAXIMUM = "lat: lon: maximum"
 PUBLIC = (
     sorted(Path(os.environ["FRACPOOL_NETCDF"]).resolve().glob("*.nc"))
     if "FRACPOOL_NETCDF" in os.environ
@@ -21,8 +27,18 @@ PUBLIC = (
 
 
 def values_of(name, key="t"):
-    with netCDF4.Dataset(name) as file:
+    with netCDF4.Dataset(name) as file, warnings.catch_warnings(action="ignore"):
         return np.ma.masked_invalid(file[key][...])
+
+
+def assert_refused(fracpool, command, *named):
+    error = fracpool(command, status=1).err
+    assert all(each in error for each in named), error
+
+
+def flat(values, told=()):
+    """A variable of one window under `-s 1`."""
+    return GRID[1:], np.reshape(values, (2, -1)), told
 
 
 def with_holes(dtype, *holes):
@@ -62,6 +78,82 @@ def test_missing_and_packed_values_are_as_netcdf4_reads_them(fracpool, format, s
         assert np.array_equal(result["t"].isnull(), np.ma.getmaskarray(values_of("y.nc")))
 
 
+def random_variable(rng, dtypes):
+    """Stored numbers and attributes, among which marks and limits lie close together."""
+    dtype = np.dtype(rng.choice(dtypes))
+    limits = np.iinfo(dtype if dtype.kind != "f" and dtype.itemsize < 8 else "i4")
+    usual = [*range(max(limits.min, -4), 7), netCDF4.default_fillvals[dtype.str[1:]]]
+    numbers = np.array([*usual, limits.min if dtype.kind != "u" else 0, limits.max], dtype)
+    if dtype.itemsize == 8 and dtype.kind != "f":  # The default is beyond a float's precision.
+        numbers = numbers[numbers != usual[-1]]
+    choices = {
+        "_FillValue": list(numbers),
+        "missing_value": [*numbers[:9], numbers[[2, 4]], np.nan, 1e20, 0.5, "none"],
+        "valid_range": [numbers[[1, 5]], np.array([-0.5, 3.5])],
+        "valid_min": list(numbers[:4]),
+        "valid_max": [*numbers[4:7], 1e10],
+        "scale_factor": [0.5, -0.25, 1.0, np.float32(0.1), np.int16(2)],
+        "add_offset": [0.0, 10.0, np.float32(273.15), np.int16(-100)],
+        "_Unsigned": ["true"] if dtype.kind == "i" and dtype.itemsize < 8 else ["false"],
+    }
+    told = {k: v[rng.integers(len(v))] for k, v in choices.items() if rng.random() < 0.3}
+    return ("lat", "lon"), rng.choice(numbers, (6, 8)), told
+
+
+@pytest.mark.parametrize("reduce", ["max", "min", "mean", "mode", "sum"])
+@pytest.mark.parametrize("format", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_netcdf4_reads_from_a_result_the_pooling_of_what_it_reads_from_the_input(format, reduce):
+    rng = np.random.default_rng([len(format), *reduce.encode()])
+    dtypes = ["i1", "i2", "i4", "f4", "f8", *(["u1", "u2", "u4", "i8"] * (format == "NETCDF4"))]
+    variables = {f"v{number}": random_variable(rng, dtypes) for number in range(30)}
+    netcdf(format, **variables)
+    result = fp.pool_file("x.nc", output_size=(4, 5), scheme="area", reduce=reduce)
+    result.save("y.nc")
+    for key, (_, stored, told) in variables.items():
+        before, after = values_of("x.nc", key), values_of("y.nc", key).astype(float)
+        expected = fp.pool(before.astype(float), result.grid, data_format="HW", reduce=reduce)
+        is_rounded = reduce == "mean" and stored.dtype.kind != "f"
+        step = abs(told.get("scale_factor", 1)) if is_rounded else 0
+        scale = np.abs(before.astype(float)).filled(0).max() if reduce in ("mean", "sum") else 0
+        assert after.mask.tolist() == np.ma.getmaskarray(expected).tolist(), (stored.dtype, told)
+        np.testing.assert_allclose(
+            after.filled(0), expected.filled(0), 1e-6, step + 1e-6 * min(scale, 1e10), err_msg=told
+        )
+
+
+def test_a_fill_value_that_the_dtype_cannot_hold_marks_nothing(fracpool):
+    told = {"scale_factor": 0.5, "add_offset": 10.0, "_FillValuf": np.nan}
+    netcdf("NETCDF3_CLASSIC", t=flat(np.int16([0, -1, -1, -1]), told), u=((), np.int16(0), told))
+    # The library no longer writes such a file.
+    Path("x.nc").write_bytes(Path("x.nc").read_bytes().replace(b"_FillValuf", b"_FillValue"))
+    fracpool(f"{POOL} -s 1")
+    assert (values_of("y.nc").tolist(), values_of("y.nc", "u").tolist()) == ([[10]], 10)
+
+
+@pytest.mark.parametrize(
+    ("stored", "told", "expected"),
+    [
+        (np.int16([100, 60, 60, 0]), {"_FillValue": 0, "add_offset": np.int16(-100)}, 0),
+        (np.uint8([255, 7, 7, 7]), {}, 255),
+    ],
+)
+def test_a_value_is_not_taken_for_the_fill_value(fracpool, stored, told, expected):
+    netcdf(t=flat(stored, told))
+    fracpool(f"{POOL} -s 1")
+    assert values_of("y.nc").tolist() == [[expected]]
+    with netCDF4.Dataset("y.nc") as y:
+        assert y["t"].dtype == stored.dtype
+
+
+def test_the_users_nodata_replaces_or_adds_to_the_files(fracpool):
+    netcdf(t=flat(np.int16([99, 7, 3, 1]), {"_FillValue": 99}))
+    assert fp.pool_file("x.nc", output_size=1, nodata="none").values.item() == 99
+    assert fp.pool_file("x.nc", output_size=1, nodata=7).values.item() == 3
+    netcdf("NETCDF3_CLASSIC", t=flat(np.int8([7, 7, -1, 1]), {"_Unsigned": "true"}))
+    fracpool(f"{POOL} -s 2,1 --nodata 7")
+    assert values_of("y.nc").tolist() == [[None], [255]]
+
+
 @pytest.mark.parametrize(
     ("dimensions", "coordinates"),
     [
@@ -92,11 +184,11 @@ def test_axes_are_picked_by_name(fracpool, option, shape):
 
 def test_unknown_axes_and_several_grids_are_refused(fracpool):
     netcdf(t=(("time", "member", "station"), FIELD))
-    assert "name those to pool with --axes" in fracpool(POOL, status=1).err
+    assert "--axes" in fracpool(POOL, status=1).err
     fracpool(f"{POOL} --layout NCL -r 2")
     assert values_of("y.nc").shape == (3, 10, 6)
     netcdf(t=(GRID, FIELD), u=(("y", "x"), FIELD[0]))
-    assert "t, u lie on several grids; choose one with --key" in fracpool(POOL, status=1).err
+    assert_refused(fracpool, POOL, "t, u", "--key")
 
 
 def test_coordinates_bounds_and_the_grid_mapping_stay_right(fracpool):
@@ -116,7 +208,7 @@ def test_coordinates_bounds_and_the_grid_mapping_stay_right(fracpool):
         assert y["edges"][:].tolist() == [[65, 90], [40, 65], [15, 40], [-10, 15]]
         assert y["time"][:].tolist() == [1, 2, 4] and y["crs"].grid_mapping_name == "ours"
         assert list(map(float, y["crs"].GeoTransform.split())) == [327.5, 20, 0, 90, 0, -25]
-        assert y["t"].__dict__ == {"grid_mapping": "crs", "units": "K"}
+        assert y["t"].__dict__ == {"grid_mapping": "crs", "units": "K", "cell_methods": MAXIMUM}
     assert os.getcwd().encode() not in Path("y.nc").read_bytes()
 
 
@@ -141,6 +233,173 @@ def test_a_curvilinear_grid_keeps_its_vertices_and_areas(fracpool):
     fracpool(f"{POOL} -r 2")
     for key, expected in zip(("north", "corners", "size"), (*grid(2), 4), strict=True):
         np.testing.assert_allclose(values_of("y.nc", key), expected)
+
+
+def test_a_short_last_cell_stays_within_the_data(fracpool):
+    lon, days = np.arange(12) * 30 + 15.0, {"units": "days since 2000-01-01"}
+    netcdf(
+        t=(GRID, FIELD),
+        time=(("time",), [0.5, 1.5, 2.5], days),
+        lat=(("lat",), np.arange(10.0), {"units": "degrees_north", "bounds": "edges"}),
+        edges=(("two", "lat"), np.add.outer([-0.5, 0.5], np.arange(10))),
+        lon=(("lon",), lon, {"units": "degrees_east", "valid_min": 0.0, "valid_max": 360.0}),
+    )
+    fracpool("pool x.nc --axes time,lat,lon --pixel-size 2x3x150 -o y.nc")
+    assert values_of("y.nc", "time").tolist() == [1, 2.5]
+    assert values_of("y.nc", "edges").tolist() == [[-0.5, 2.5, 5.5, 8.5], [2.5, 5.5, 8.5, 9.5]]
+    assert values_of("y.nc", "lat").tolist() == [1, 4, 7, 9]
+    assert values_of("y.nc", "lon").tolist() == [75, 225, 375]
+
+
+def test_a_climatologys_bounds_span_its_first_year_to_its_last(fracpool):
+    starts = np.arange(12) * 30.0
+    netcdf(
+        t=(("time",), np.ones(12)),
+        time=(("time",), starts + 15, {"units": "days since 1961-01-01", "climatology": "span"}),
+        span=(("time", "two"), starts[:, None] + [0, 29 * 360 + 30]),
+    )
+    fracpool("pool x.nc --axes time -s 4 --scheme area --reduce mean -o y.nc")
+    assert values_of("y.nc", "span")[[0, -1]].tolist() == [[0, 29 * 360 + 90], [270, 30 * 360]]
+
+
+@pytest.mark.parametrize("path", ["../geo/east", "/geo/east"])
+def test_a_coordinate_is_found_by_its_path(fracpool, path):
+    east = np.tile(np.arange(12.0), (10, 1))
+    variables = {"data/t": (GRID, FIELD, {"coordinates": path}), "geo/east": (GRID[1:], east)}
+    netcdf(**variables)
+    fracpool(f"{POOL} -r 2")
+    assert values_of("y.nc", "geo/east")[0, :3].tolist() == [0.5, 2.5, 4.5]
+
+
+@pytest.mark.parametrize("bottom_up", ["YES", "NO"])
+def test_gdals_transform_agrees_with_the_coordinates(fracpool, bottom_up):
+    geotiff(FIELD[:1].astype("f4"))
+    rasterio.shutil.copy("x.tif", "x.nc", driver="netCDF", WRITE_BOTTOMUP=bottom_up)
+    fracpool("pool x.nc --pixel-size 60x150 -o y.nc")
+    with netCDF4.Dataset("y.nc") as y:
+        left, width, _, top, _, height = map(float, y["transverse_mercator"].GeoTransform.split())
+        assert (left + width / 2, top + height / 2) == (y["x"][0], y["y"][:].max())
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "shifted"),
+    [("lat", "lon", "lon_u"), ("south_north", "west_east", "west_east_stag"), ("y", "x", "edge")],
+)
+def test_a_staggered_variable_is_refused_by_name(fracpool, rows, columns, shifted):
+    wide = (rows, shifted), np.ones((10, 13))
+    variables = dict.fromkeys(("t", "s"), ((rows, columns), FIELD[0])) | {"wind_u": wide}
+    edge = {"edge": (("edge",), np.arange(13.0), {"axis": "X"})}
+    netcdf(**variables, **edge, north_u=(*wide, {"units": "degrees_north"}))
+    assert_refused(fracpool, POOL, "wind_u", "--key")
+    fracpool(f"{POOL} -r 2 --key t")
+    with netCDF4.Dataset("y.nc") as y:
+        assert list(y.variables) == ["t", "edge"]
+
+
+COVER = flat(np.uint8([10, 10, 10, 50]), {"flag_values": np.uint8([10, 20, 50])})
+QUALITY = flat(np.uint8([1, 1, 2, 4]), {"flag_masks": np.uint8([1, 2, 4])})
+WIND = {"standard_name": "wind_from_direction", "units": "degree"}
+
+
+@pytest.mark.parametrize(("reduce", "expected"), [("mean", 3), ("sum", 12)])
+def test_classes_beside_amounts_take_their_mode(fracpool, reduce, expected):
+    t = flat([1.0, 2, 4, 5], {"cell_methods": "time: mean"})
+    netcdf(cover=COVER, quality=QUALITY, t=t)
+    ran = fracpool(f"{POOL} -s 1 --reduce {reduce} --json")
+    assert ran.records[0]["variables"] == {"t": reduce, "cover": "mode", "quality": "mode"}
+    with netCDF4.Dataset("y.nc") as y:
+        assert [y[key][:].item() for key in ("cover", "quality", "t")] == [10, 1, expected]
+        assert (y["cover"].dtype, y["cover"].cell_methods) == (np.uint8, "lat: lon: mode")
+        assert y["t"].cell_methods == f"time: mean lat: lon: {reduce}"
+    assert_refused(fracpool, f"{POOL} -s 1 --reduce {reduce} --key cover", "--reduce mode")
+
+
+def test_the_rarest_class_wins_even_in_a_coordinate(fracpool):
+    rare = flat(np.uint8([50, 50, 10, 50]), COVER[2])
+    netcdf(t=flat([1.0, 2, 4, 5], {"coordinates": "region"}), region=rare, cover=rare)
+    assert "cover" in fracpool(f"{POOL} -s 1").err
+    assert values_of("y.nc", "cover").item() == 10
+    fracpool(f"{POOL} -s 1 --key t")
+    assert values_of("y.nc", "region").item() == 10
+    fracpool(f"{POOL} -s 1 --key t --reduce mean")
+    assert values_of("y.nc", "region").item() == 50
+
+
+def test_flags_that_are_missing_leave_amounts():
+    told = {"flag_values": np.uint8([253, 254]), "valid_range": np.uint8([0, 100])}
+    netcdf(ice=flat(np.uint8([10, 20, 60, 254]), told))
+    assert fp.pool_file("x.nc", output_size=1, reduce="mean").values.item() == 30
+
+
+@pytest.mark.parametrize(
+    ("stored", "told", "expected"),
+    [
+        (np.float32([350, 20, 350, 20]), {}, 5),
+        (np.float32([340, 10, np.nan, np.nan]), {}, 355),
+        (np.float32([-170, 160, -170, 160]), {}, 175),
+        (np.float32([-160, 170, -160, 170]), {}, -175),
+        (np.float32([0, 180, 90, 270]), {}, None),
+        (np.int16([350, 14, -1, -1]), {"_FillValue": -1}, 2),
+        (np.int8([-120, 120, 120, -120]), {"scale_factor": 1.25, "add_offset": 180.0}, 0),
+    ],
+)
+def test_the_mean_of_directions_is_circular(fracpool, stored, told, expected):
+    netcdf(t=flat(stored, WIND | told))
+    fracpool(f"{POOL} -s 1 --reduce mean")
+    assert values_of("y.nc").tolist() == [[expected]]
+
+
+def test_directions_have_no_sum_and_radians_no_mean(fracpool):
+    netcdf(t=flat([1.0, 2, 3, 4]), wind=flat([1.0, 2, 3, 4], WIND | {"units": "radian"}))
+    assert_refused(fracpool, f"{POOL} --reduce mean", "wind", "degrees")
+    netcdf(t=flat([1.0, 2, 3, 4]), wind=flat([1.0, 2, 3, 4], WIND))
+    assert_refused(fracpool, f"{POOL} --reduce sum --dry-run", "wind", "--key")
+
+
+@pytest.mark.parametrize("budget", [1 << 28, 3200])
+@pytest.mark.parametrize("grid", ["-r 2.5 --seed 1", "-r 2.5 --scheme area", "-r 1.5 --layers 2"])
+def test_cell_areas_are_summed_and_weight_the_means(fracpool, memory_budget, budget, grid):
+    memory_budget(budget)
+    area, told = 1 + noise((10, 12), "uint8", 9).astype("f4"), {"cell_measures": "area: size"}
+    t = with_holes("f8", np.nan)
+    netcdf(
+        t=(GRID, t, told),
+        turned=(GRID[::-1], t.T, told),
+        area=(GRID, t),  # Only a word of the attribute names it.
+        size=(GRID[:0:-1], area.T),
+    )
+    fracpool(f"pool x.nc {grid} --reduce mean --save-grid grid.json -o y.nc")
+
+    def pool(x, reduce):
+        x = np.ma.masked_invalid(np.broadcast_to(x, t.shape).astype(float))
+        return fp.pool(x, fp.Grid.load("grid.json"), data_format="NHW", reduce=reduce)
+
+    weighted = pool(t * area, "sum") / pool(t * 0 + area, "sum")
+    expected = {"t": weighted, "turned": weighted.T, "area": pool(t, "mean")}
+    for key, values in (expected | {"size": pool(area, "sum")[0].T}).items():
+        np.testing.assert_allclose(values_of("y.nc", key).filled(-1), values.filled(-1))
+
+
+def test_cell_areas_go_with_one_variable_in_every_command(fracpool):
+    t = GRID, np.tile([[10.0], [20]], (3, 1, 2)), {"cell_measures": "area: size"}
+    netcdf(t=t, size=flat([1.0, 1, 3, 3]))
+    fracpool("pool x.nc -s 1 --reduce mean -o y.npy")
+    assert np.load("y.npy").ravel().tolist() == [17.5] * 3
+    fracpool("pool x.nc --axes time,lat,lon -s 1 --mask -o y.nc")
+    assert values_of("y.nc", "size").tolist() == [[8]]
+    fracpool("pool x.nc -s 1 --seed 1 --mask -o y.nc")
+    fracpool("check x.nc y.nc --seed 1")
+    fracpool("unpool y.nc y.mask.npy -s 2 -o z.nc")
+    assert values_of("z.nc", "size").tolist() == [[2, 2], [2, 2]]
+    fracpool("weldon x.nc -k 1 -o w.npy")
+    assert np.load("w.npy").tolist() == [[20, 10]] * 3
+
+
+def test_a_variable_that_lacks_an_axis_is_summed_along_the_other(fracpool):
+    netcdf(t=(GRID, FIELD), zonal=(("lat",), np.arange(10)))
+    assert "warning" not in fracpool(f"{POOL} -r 2 --reduce sum").err
+    with netCDF4.Dataset("y.nc") as y:
+        assert (y["zonal"][:].tolist(), y["zonal"].cell_methods) == ([1, 5, 9, 13, 17], "lat: sum")
 
 
 def several_variables():
@@ -172,7 +431,7 @@ def test_all_variables_share_one_grid_and_the_rest_are_copied(fracpool, memory_b
 
 def test_other_formats_take_one_variable(fracpool):
     several_variables()
-    assert "choose one with --key" in fracpool("pool x.nc -o y.npy", status=1).err
+    assert "--key" in fracpool("pool x.nc -o y.npy", status=1).err
     fracpool(f"{POOL} -r 2 --key turned")
     with netCDF4.Dataset("y.nc") as y:
         assert list(y.variables) == ["turned", "series", "names"]
@@ -199,12 +458,63 @@ def test_strips_give_what_memory_gives(fracpool, memory_budget, options):
         assert y["t"].filters()["zlib"] == bool(options)
 
 
-@pytest.mark.parametrize("format", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF4"])
+@pytest.mark.parametrize("format", [*CLASSIC, "NETCDF4"])
 @pytest.mark.parametrize("dimensions", [GRID, ("z", "y", "x")])
 def test_a_cut_off_file_is_refused(format, dimensions):
     netcdf(format, t=(dimensions, FIELD.astype("f4")))
-    with pytest.raises(FracpoolError, match="damaged or cut off"):
-        load(Path("x.nc").read_bytes()[:-10], "cut.nc")
+    with pytest.raises(FracpoolError, match="cut off"):
+        load(Path("x.nc").read_bytes()[:-1], "cut.nc")
+
+
+@pytest.mark.parametrize("format", CLASSIC)
+@pytest.mark.parametrize("others", [{}, {"u": (("time",), np.int16([1, 2, 3]))}], ids=["1", "2"])
+def test_records_of_any_length_are_whole(format, others):
+    netcdf(format, t=(GRID, FIELD[:, :3, :3].astype("i1"), {"units": "odd"}), **others)
+    assert fp.pool_file("x.nc", ratio=1).values.tolist() == FIELD[:, :3, :3].tolist()
+
+
+@pytest.mark.parametrize("format", CLASSIC)
+def test_a_damaged_header_is_refused_before_the_library_allocates_for_it(monkeypatch, format):
+    netcdf(format, t=(GRID, FIELD.astype("f4"), {"note": np.float64([1, 2])}))
+    data = Path("x.nc").read_bytes()
+    count = data.index(b"note") + (12 if format.endswith("DATA") else 8)
+    monkeypatch.setattr(netCDF4, "Dataset", lambda *_, **__: pytest.fail("it was opened"))
+    with pytest.raises(FracpoolError, match="damaged"):
+        load(data[:count] + b"\x10" + data[count + 1 :], "bad.nc")
+
+
+@pytest.mark.parametrize("dimensions", [("far",), ("far", "lat", "lon")])
+def test_a_huge_unwritten_variable_is_refused_at_once(fracpool, dimensions):
+    netcdf(t=(GRID[1:], FIELD[0]), u=(GRID[1:], FIELD[1]))
+    with netCDF4.Dataset("x.nc", "a") as file:
+        file.createDimension("far", 400_000_000 // 120 ** (len(dimensions) > 1))
+        file.createVariable("side", "f4", dimensions, compression="zlib")
+    assert_refused(fracpool, POOL, "side")
+    fracpool("pool x.nc --key t -o y.npy")
+
+
+@pytest.mark.parametrize("scale", ["0.1", "tenth", np.array([0.1, 0.2])], ids=str)
+@pytest.mark.parametrize("key", ["t", "lat"])
+def test_a_scale_that_is_not_one_number_is_refused(fracpool, scale, key):
+    variables = {"t": (GRID, FIELD), "lat": (("lat",), np.arange(10))}
+    netcdf(**variables | {key: (*variables[key], {"scale_factor": scale})})
+    assert_refused(fracpool, POOL, "scale_factor", f"variable {key}")
+
+
+def test_odd_attributes_and_a_partly_written_enum_are_carried_on(fracpool):
+    netcdf(
+        t=(GRID, FIELD, {"res": ["high", "low"], "coordinates": "t", "valid_max": "any"}),
+        lat=(("lat",), np.arange(10.0), {"bounds": "lat", "res": "1"}),
+        lon=(("lon",), np.arange(12.0), {"bounds": "none"}),
+        none=(("lon", "empty"), np.empty((12, 0))),
+    )
+    with netCDF4.Dataset("x.nc", "a") as file:
+        sky = file.createEnumType("u1", "sky", {"clear": 0, "cloud": 1})
+        file.createVariable("weather", sky, ("time",), fill_value=255)[0] = 1
+    fracpool(f"{POOL} -r 2")
+    assert values_of("y.nc", "lat").tolist() == [0.5, 2.5, 4.5, 6.5, 8.5]
+    with netCDF4.Dataset("y.nc") as y:
+        assert (y["t"].res, y["weather"][:].tolist()) == (["high", "low"], [1, None, None])
 
 
 @pytest.mark.parametrize("name", ["x.nc", "x.h5"])

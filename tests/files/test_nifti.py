@@ -95,6 +95,17 @@ def test_strips_give_what_memory_gives(fracpool, memory_budget, scaling):
     assert Path("strips.nii").read_bytes() == Path("whole.nii").read_bytes()
 
 
+@pytest.mark.parametrize("intent", ["label", "neuroname"])
+def test_a_label_intent_means_classes(fracpool, intent):
+    classes = np.full((4, 4, 4), 40, np.int16)
+    classes[1, 1, 1] = 17
+    image = nibabel.Nifti1Image(classes, np.eye(4))
+    image.header.set_intent(intent)
+    image.to_filename("x.nii")
+    assert np.unique(fp.pool_file("x.nii", ratio=2).values).tolist() == [17, 40]
+    assert "--reduce mode" in fracpool("pool x.nii --reduce mean", status=1).err
+
+
 def test_rgb_voxels(fracpool):
     colours = noise((6, 5, 4, 3))
     save("x.nii", colours.view([(name, "u1") for name in "RGB"])[..., 0])

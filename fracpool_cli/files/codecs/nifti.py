@@ -16,6 +16,7 @@ from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, run
 from fracpool_cli.files.codecs.shared.sampling_note import PREFIX, sampling_note, with_samplings
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Metadata, Origin, Sampling, World
+from fracpool_cli.image.kinds import CLASSES
 from fracpool_cli.settings.files import ReadSettings
 
 try:
@@ -34,6 +35,8 @@ _SECONDS = {"ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 
 _SECONDS |= {"min": 60.0, "h": 3600.0, "d": 86400.0}
 _COLOURS = {3: "RGB", 4: "RGBA"}
 _CIFTI = range(3000, 3100)
+_CLASS_INTENTS = (1002, 1003)
+"""Labels, and those of NeuroNames."""
 _COMMENT = 6
 _LONGEST_IN_VERSION_1 = 32767
 
@@ -132,6 +135,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     dtype = scaling.dtype if scaling else native(stored)
     note = _take_sampling_note(fields)
     header = Header(axes, dtype, origin, metadata=Nifti(fields, scaling), nan_is_missing=True)
+    if int(fields["intent_code"]) in _CLASS_INTENTS:
+        header = header._replace(kind=CLASSES)
     header = with_samplings(header, note)
     flat = Flat(fields.get_data_offset(), stored, order, scaling.to_values if scaling else None)
     return flat_image(stream, header, flat, settings)

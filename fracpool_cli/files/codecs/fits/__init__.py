@@ -22,6 +22,7 @@ from fracpool_cli.files.codecs.fits.header import (
     NOTE,
     Fits,
     descriptive,
+    is_mosaic,
     losses,
     quietly,
     scaling_of,
@@ -32,6 +33,7 @@ from fracpool_cli.files.codecs.shared.sampling_note import sampling_note, with_s
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Origin
+from fracpool_cli.image.kinds import MOSAIC
 from fracpool_cli.settings.files import ReadSettings
 
 try:
@@ -80,6 +82,8 @@ def _image(
     header = Header(
         axes, scaling.dtype, origin, nodata=nodata, metadata=metadata, nan_is_missing=True
     )
+    if is_mosaic(metadata.cards, hdu.shape):
+        header = header._replace(kind=MOSAIC)
     header = with_samplings(header, str(hdu.header.get(NOTE, "")))
 
     stream = unpacked(reopen(), kind != "fits")

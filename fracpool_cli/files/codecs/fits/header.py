@@ -142,11 +142,15 @@ def losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
             f"({', '.join(keys[:4])}), so they are dropped; to keep their precision, "
             "reproject the image first"
         )
-    if "BAYERPAT" in cards:
-        found.append("it is a Bayer mosaic, whose colours pooling mixes; debayer it first")
     if tables:
         found.append(f"its tables ({listed(tables)}) are not copied; take them from the input")
     return tuple(found)
+
+
+def is_mosaic(cards: Any, shape: tuple[int, ...]) -> bool:
+    """True for a colour camera's raw frame. The card may stay on three debayered planes."""
+    pattern = str(cards.get("BAYERPAT") or cards.get("COLORTYP")).strip().upper()
+    return re.fullmatch("[RGBCMY]{4,}", pattern) is not None and shape[:-2] != (3,)
 
 
 def scaling_of(cards: Any) -> Scaling:

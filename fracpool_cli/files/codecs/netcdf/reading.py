@@ -1,248 +1,195 @@
-"""A netCDF file's variables as one image and its companions."""
+"""Read a netCDF file's variables as one image and its companions."""
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import replace
-from typing import Any, BinaryIO
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.netcdf import structure
-from fracpool_cli.files.codecs.netcdf.library import LOCK, drop_cache, open_dataset
-from fracpool_cli.files.codecs.netcdf.metadata import NetcdfMetadata
-from fracpool_cli.files.codecs.netcdf.selection import Selection, select
-from fracpool_cli.files.codecs.netcdf.values import nodata_of, value_dtype
-from fracpool_cli.files.codecs.shared.blocks import Blocks
+from fracpool_cli.files.codecs.netcdf import opening, structure, values
+from fracpool_cli.files.codecs.netcdf.opening import LOCK
+from fracpool_cli.files.codecs.shared.chunked import ELEMENTS_PER_BYTE, ChunkedFile
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, with_samplings
-from fracpool_cli.files.refusals import check_pixels, damaged
-from fracpool_cli.image import Axis, Header, Image, Origin
-from fracpool_cli.image.pixels import Reader
-from fracpool_cli.settings import memory
+from fracpool_cli.image import Axis, Header, Image, Metadata, Origin, Sampling, World
+from fracpool_cli.image.kinds import CELL_AREAS
+from fracpool_cli.image.placement import chained, interpolated, unwrapped
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 
-_SPARSEST = 1 << 16
-"""More elements than this for each byte of a file, and it mostly does not store them."""
+
+@dataclass(frozen=True)
+class NetcdfMetadata(Metadata):
+    """What the writer needs to find the rest of a result in its input file."""
+
+    path: str
+    stamp: tuple[int, int]
+    dimensions: tuple[str, ...]
+    """The key of the dimension behind each axis."""
+    value_unit: str
+    coordinates: Mapping[str, tuple[Array, str]] = field(default_factory=dict)
+    """The input's coordinates, with their units, by the names of the axes."""
+    samplings: Mapping[str, Sampling] = field(default_factory=dict)
+    dropped: tuple[str, ...] = ()
+    format = "netcdf"
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        return ("coordinates", "attributes") if self.coordinates else ("attributes",)
+
+    @property
+    def is_placed(self) -> bool:
+        return bool(self.coordinates)
+
+    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
+        return replace(self, samplings=chained(self.samplings, samplings))
+
+    def sums_need_float64(self) -> bool:
+        return True  # netCDF-3 has no 64-bit integers.
+
+    def facts(self) -> dict[str, object]:
+        found: dict[str, object] = {"dimensions": list(self.dimensions)}
+        return found | {"value_unit": self.value_unit} if self.value_unit else found
+
+    def world(self) -> World | None:
+        if not {"Y", "X"} <= self.coordinates.keys():
+            return None
+
+        def along(name: str, places: Array) -> Array:
+            first, step = self.samplings.get(name, Sampling())
+            found = interpolated(self.coordinates[name][0], 0, first + step * np.ravel(places))
+            return found.reshape(np.shape(places))
+
+        def locate(rows: Array, columns: Array) -> Sequence[Array]:
+            return np.broadcast_arrays(along("X", columns), along("Y", rows))
+
+        return World("YX", ("x", "y"), (self.coordinates["X"][1], self.coordinates["Y"][1]), locate)
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    opening.check_classic_length(file)
     with ExitStack() as stack:
-        with LOCK:
+        with LOCK, np.errstate(all="ignore"):
             source = stack.enter_context(closing(_Source(file.name, settings)))
             found = source.variables
             if not any(each.ndim for each in found.values()):
                 raise FracpoolError("it is a netCDF file with no array in it")
-            selection = select(found, settings)
-            image = _selected(source, selection, settings) if selection else None
-            contents = Contents(list(found), source.image, structure.coordinate_keys(found))
+            selection = structure.select(found, settings)
+            image = source.selected(selection) if selection else None
+            contents = Contents(list(found), source.array, structure.coordinate_keys(found))
         image = image or read_container(nullcontext(contents), settings)
         return replace(image, close=stack.pop_all().close)
 
 
-def stamp_of(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
-
-
 class _Source:
-    """An open file. Only the variable that was read last keeps blocks in memory."""
+    """An open file, which makes images of its variables."""
 
     def __init__(self, path: str, settings: ReadSettings) -> None:
-        self._path, self._stamp = os.path.abspath(path), stamp_of(path)
-        self._settings = settings
-        self._latest: tuple[str, Blocks] | None = None
-        self.root = open_dataset(path)
-        self.variables = structure.variables(self.root)
-        if self.root.data_model.startswith("NETCDF3"):
-            _check_length(path, self.root)
+        self._path, self._stamp = os.path.abspath(path), opening.stamp_of(path)
+        self._root, self._chunked = opening.open_dataset(path), ChunkedFile(settings)
+        self._settings, self.variables = settings, structure.variables_in(self._root)
 
     def close(self) -> None:
-        if self._latest:
-            self._latest[1].close()
+        self._chunked.close()
         with LOCK:
-            self.root.close()
+            self._root.close()
 
-    def image(self, key: str) -> Image:
-        """A variable as a plain array."""
-        with LOCK:
-            return self._image(key)
-
-    def _image(self, key: str) -> Image:
-        variable, settings = self.variables[key], self._settings
-        if not structure.is_numeric(variable):
-            raise FracpoolError("it holds text or records, which cannot be pooled")
-        variable.set_auto_mask(settings.nodata != NO_NODATA)
-        drop_cache(variable)
-        dtype = value_dtype(variable)
-        check_dtype(dtype)
-        nodata = nodata_of(variable, dtype)
-        if settings.nodata not in (None, NO_NODATA):
-            given = held_value(float(settings.nodata or 0), dtype)
-            nodata = nodata if given is None else given[0]  # All that is missing takes this value.
-        dimensions, unit = structure.dimensions(variable), structure.text(variable, "units")
-        header = Header(
-            tuple(Axis(size) for size in variable.shape),
-            dtype,
-            Origin("netcdf", key, _conversions(variable)),
-            nodata=nodata,
-            metadata=NetcdfMetadata(self._path, self._stamp, dimensions, value_unit=unit),
-            nan_is_missing=True,
-        )
+    def array(self, key: str) -> Image:
+        """A variable as a plain array, with `nodata` in place of all that netCDF4 masks."""
+        variable, given = self.variables[key], self._settings.nodata
+        with LOCK, np.errstate(all="ignore"):
+            if not structure.is_numeric(variable):
+                raise FracpoolError("it holds text or records, which cannot be pooled")
+            (dtype, nodata), chunk = values.value_type(variable), variable.chunking()
+            if given not in (None, NO_NODATA) and held_value(float(given), dtype) is not None:
+                nodata = dtype.type(float(given))
+            dimensions, unit = structure.dimensions(variable), structure.text(variable, "units")
+            header = Header(
+                tuple(Axis(size) for size in variable.shape),
+                dtype,
+                Origin("netcdf", key, values.scaling_of(variable).conversions),
+                nodata=nodata,
+                metadata=NetcdfMetadata(self._path, self._stamp, dimensions, unit),
+                nan_is_missing=True,
+                kind=values.kind_of(variable),
+            )
+            opening.drop_cache(variable)
 
         def unpack(box: Box) -> Array:
-            with LOCK:
-                return np.asarray(np.ma.filled(variable[box], nodata), dtype)
+            with LOCK, np.errstate(all="ignore"):
+                variable.set_auto_mask(given != NO_NODATA)
+                return np.asarray(np.ma.filled(variable[box].astype(dtype, copy=False), nodata))
 
-        size = math.prod(variable.shape)
-        if size > _SPARSEST * self._stamp[0]:
-            check_pixels(size, settings, "elements that it mostly does not store")
-        if size * dtype.itemsize <= memory.small_file_bytes() and size <= settings.max_pixels:
-            return Image(header, unpack)
-        return Image(header, self._by_blocks(key, header, unpack), tuple(range(variable.ndim)))
+        chunk = chunk if isinstance(chunk, list) else [1] * len(dimensions)
+        return self._chunked.image(header, unpack, chunk, ELEMENTS_PER_BYTE * self._stamp[0])
 
-    def _by_blocks(self, key: str, header: Header, unpack: Reader) -> Reader:
-        chunk = self.variables[key].chunking()
-        if isinstance(chunk, list):
-            check_pixels(math.prod(chunk), self._settings, "elements in one chunk")
-        else:
-            chunk = [1] * len(header.shape)
+    def selected(self, selection: structure.Selection) -> Image:
+        """The first variable with named axes, and the others as its companions."""
+        found, letters, (first, *others) = self.variables, selection.letters, selection.keys
+        scales = [key for key in letters if key in found and structure.is_scale(found[key])]
+        unasked = (selection.keys if others else []) + selection.attached + scales
+        opening.refuse_unwritten([found[k] for k in unasked], self._stamp[0], "give --key")
+        axes, coordinates = {}, {}
+        for (key, letter), size in zip(letters.items(), found[first].shape, strict=True):
+            axis = Axis(size, letter, "pooled" if key in selection.pooled else "batch")
+            if key in scales:
+                places, unit = values.float_values(found[key]), structure.text(found[key], "units")
+                coordinates[letter] = places, unit
+                line = unwrapped(places, 0) if structure.geographic_letter(found[key]) else places
+                axis = axis.spaced_as(line, found[key].dtype, unit.partition(" since ")[0])
+            axes[key] = axis._replace(long_name=key)
+        pooled = {key: axis for key, axis in axes.items() if axis.role == "pooled"}
+        asked = "".join(letters[key] for key in selection.pooled) if self._settings.axes else None
+        areas = {key: self.array(key) for key in selection.areas}
 
-        def read_box(box: Box) -> Array:
-            if self._latest is None or self._latest[0] != key:
-                if self._latest:
-                    self._latest[1].close()
-                self._latest = key, Blocks(unpack, header.shape, header.dtype, chunk)
-            return self._latest[1].read(box)
+        def image_of(key: str, own: Mapping[str, Axis]) -> Image:
+            image = _on_axes(self.array(key), own, asked)
+            if key in areas:
+                return replace(image, header=image.header._replace(kind=CELL_AREAS))
+            if area := structure.weighting(found[key], found, selection):
+                return replace(image, weights=_on_axes(areas[area], own).with_real_values().read)
+            return image
 
-        return read_box
-
-
-def _check_length(path: str, root: Any) -> None:
-    """The library reads zeros past the end of a netCDF-3 file. SciPy's reader notices."""
-    from scipy.io import netcdf_file
-
-    needed = sum(math.prod(each.shape) * each.dtype.itemsize for each in root.variables.values())
-    try:
-        if root.data_model != "NETCDF3_64BIT_DATA":
-            netcdf_file(path, mmap=True).close()
-        is_whole = needed < os.path.getsize(path)
-    except (ValueError, TypeError, IndexError):
-        is_whole = False
-    if not is_whole:
-        root.close()
-        raise damaged("netcdf", "it is shorter than its header says")
-
-
-def _conversions(variable: Any) -> tuple[str, ...]:
-    told = structure.attributes(variable)
-    if "scale_factor" not in told and "add_offset" not in told:
-        return ()
-    scale, offset = told.get("scale_factor", 1), told.get("add_offset", 0)
-    return (f"{variable.dtype.name} scaled by {scale!s} and offset by {offset!s}",)
+        image = image_of(first, axes)
+        companions = [image_of(k, _axes_of(found[k], pooled)) for k in others + selection.attached]
+        assert isinstance(image.header.metadata, NetcdfMetadata)
+        dropped = tuple(f"variable {key}" for key in selection.omitted)
+        unread = tuple(key for key in found if key != first)
+        header = image.header._replace(
+            origin=image.header.origin._replace(others=unread, companions=tuple(others)),
+            metadata=replace(image.header.metadata, coordinates=coordinates, dropped=dropped),
+        )
+        header = with_samplings(header, structure.text(self._root, ATTRIBUTE))
+        return replace(image, header=header, companions=tuple(companions))
 
 
-def _selected(source: _Source, selection: Selection, settings: ReadSettings) -> Image:
-    found, letters = source.variables, selection.letters
-    first, *others = selection.keys
-    coordinates = {
-        letters[key]: _coordinate(found[key])
-        for key in structure.dimensions(found[first])
-        if key in found and _is_coordinate(found[key], key)
-    }
-    axes = {
-        key: _axis(size, letters[key], key in selection.pooled, coordinates)
-        for key, size in zip(structure.dimensions(found[first]), found[first].shape, strict=True)
-    }
-    asked = "".join(letters[key] for key in selection.pooled) if settings.axes else None
-    pooled = {key: axis for key, axis in axes.items() if axis.role == "pooled"}
-    companions = tuple(_companion(source.image(key), pooled, letters, asked) for key in others)
-    image = source.image(first)
-    header = image.header
-    assert isinstance(header.metadata, NetcdfMetadata)
-    header = header._replace(
-        axes=tuple(axes.values()),
-        origin=header.origin._replace(
-            others=tuple(key for key in found if key != first),
-            companions=tuple(others),
-            asked_axes=asked,
-        ),
-        metadata=replace(
-            header.metadata,
-            coordinates=coordinates,
-            dropped=tuple(f"variable {key}" for key in selection.omitted),
-            partial=tuple(
-                k for k in others if not pooled.keys() <= set(structure.dimensions(found[k]))
-            ),
-        ),
-    )
-    header = with_samplings(header, structure.text(source.root, ATTRIBUTE))
-    return replace(image, header=header, companions=companions)
+def _axes_of(variable: Any, pooled: Mapping[str, Axis]) -> dict[str, Axis]:
+    """A companion's own other axes, and then the pooled ones. One that it lacks has size 1."""
+    sizes = dict(zip(structure.dimensions(variable), variable.shape, strict=True))
+    kept = {key: Axis(size, "N") for key, size in sizes.items() if key not in pooled}
+    return kept | {key: axis._replace(size=sizes.get(key, 1)) for key, axis in pooled.items()}
 
 
-def _is_coordinate(variable: Any, dimension: str) -> bool:
-    return structure.dimensions(variable) == (dimension,) and structure.is_numeric(variable)
-
-
-def _coordinate(variable: Any) -> tuple[Array, str]:
-    """Its values and their unit."""
-    return np.ma.filled(variable[:].astype(float), np.nan), structure.text(variable, "units")
-
-
-def _axis(
-    size: int, name: str, is_pooled: bool, coordinates: Mapping[str, tuple[Array, str]]
-) -> Axis:
-    """With a spacing, if its coordinates are even."""
-    axis = Axis(size, name, "pooled" if is_pooled else "batch")
-    values, unit = coordinates.get(name, (np.empty(0), ""))
-    steps = np.abs(np.diff(values))
-    if steps.size and 0 < steps.mean() < math.inf and np.allclose(steps, steps.mean(), 1e-2, 0):
-        return axis._replace(spacing=float(steps.mean()), unit=unit.partition(" since ")[0] or None)
-    return axis
-
-
-def _companion(
-    image: Image, pooled: Mapping[str, Axis], letters: Mapping[str, str], asked: str | None
-) -> Image:
-    """A variable with its own other axes first, and then the first variable's pooled ones.
-
-    It is repeated along any of those that it lacks.
-    """
-    header, metadata = image.header, image.header.metadata
-    assert isinstance(metadata, NetcdfMetadata)
-    own = metadata.dimensions
-    kept = {
-        key: Axis(size, letters.get(key, "N"))
-        for key, size in zip(own, header.shape, strict=True)
-        if key not in pooled
-    }
-    axes = {**kept, **pooled}
-    keys = tuple(axes)
+def _on_axes(array: Image, axes: Mapping[str, Axis], asked: str | None = None) -> Image:
+    """Put a variable on the axes of these dimensions. It has size 1 along any that it lacks."""
+    assert isinstance(array.header.metadata, NetcdfMetadata)
+    own, keys = array.header.metadata.dimensions, tuple(axes)
+    lacking = [at for at, key in enumerate(keys) if key not in own]
 
     def read_box(box: Box) -> Array:
-        parts = dict(zip(keys, box, strict=True))
-        values = image.read(tuple(parts[key] for key in own))
-        values = values.transpose([own.index(key) for key in keys if key in own])
-        values = np.expand_dims(values, [at for at, key in enumerate(keys) if key not in own])
-        return np.broadcast_to(values, [len(range(axes[key].size)[parts[key]]) for key in keys])
+        block = array.read(tuple(box[keys.index(key)] for key in own))
+        return np.expand_dims(block.transpose([own.index(k) for k in keys if k in own]), lacking)
 
-    header = header._replace(
+    header = array.header._replace(
         axes=tuple(axes.values()),
-        origin=header.origin._replace(asked_axes=asked),
-        metadata=replace(metadata, dimensions=keys),
+        origin=array.header.origin._replace(asked_axes=asked),
+        metadata=replace(array.header.metadata, dimensions=keys),
     )
-    is_held = image.order is None and len(keys) == len(own)
-    return Image(header, read_box, None if is_held else _file_order(keys, own))
-
-
-def _file_order(keys: Sequence[str], own: Sequence[str]) -> tuple[int, ...]:
-    """The variable's own dimensions from outermost to innermost, and then those that it lacks."""
-    lacking = [key for key in keys if key not in own]
-    return tuple(keys.index(key) for key in (*own, *lacking))
+    return Image(header, read_box, array.order and (*lacking, *map(keys.index, own)))

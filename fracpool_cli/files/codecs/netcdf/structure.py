@@ -1,12 +1,20 @@
-"""What the CF conventions say of a file's variables and dimensions, which are netCDF4's."""
+"""Tell netCDF4's variables apart by the CF conventions, and choose those to pool."""
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs.shared.containers import existing_key, listed
+from fracpool_cli.settings.files import ReadSettings
+
+Variables = Mapping[str, Any]
+"""All of a file's, by key."""
 
 _STANDARD_NAMES = {
     "X": r"(?:grid_)?longitude|projection_x_(?:angular_)?coordinate",
@@ -16,12 +24,14 @@ _STANDARD_NAMES = {
 }
 _UNITS = {"X": r"degrees?_?e(?:ast)?", "Y": r"degrees?_?n(?:orth)?", "T": r"\w+ since .*"}
 _USUAL_NAMES = {
-    "X": r"n?x|x[cht]|[nr]?lons?|longitude|easting|west_east|n?col(?:umn)?s?|n?i|xi_rho",
-    "Y": r"n?y|y[cht]|[nr]?lats?|latitude|northing|south_north|n?rows?|n?j|eta_rho",
+    "X": r"n?x|x[chiqt]|[nr]?lons?|longitude|easting|west_east|n?col(?:umn)?s?|n?i",
+    "Y": r"n?y|y[chqt]|[nr]?lats?|latitude|northing|south_north|n?rows?|n?j|eta",
     "Z": r"n?z|[pz]?lev(?:el)?s?|depth|height|altitude|pressure(?:_level)?|bottom_top",
     "T": r"t|(?:valid_|ocean_)?times?(?:_counter)?",
 }
-_REFERENCES = ("coordinates", "bounds", "climatology", "grid_mapping")
+_STAGGERING = r"(?:_(?:stag|rho|psi|u|v))?"
+_REFERENCES = ("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures")
+_SPARE_LETTERS = "ABEFGIJKMOPQRUV"
 
 
 def key_of(item: Any) -> str:
@@ -29,18 +39,15 @@ def key_of(item: Any) -> str:
     return f"{item.group().path}/{item.name}".lstrip("/")
 
 
-def groups(root: Any) -> Iterator[Any]:
-    yield root
-    for group in root.groups.values():
-        yield from groups(group)
-
-
-def variables(root: Any) -> dict[str, Any]:
-    return {key_of(each): each for group in groups(root) for each in group.variables.values()}
+def variables_in(group: Any) -> dict[str, Any]:
+    found = {key_of(each): each for each in group.variables.values()}
+    for child in group.groups.values():
+        found |= variables_in(child)
+    return found
 
 
 def dimensions(variable: Any) -> tuple[str, ...]:
-    """Their keys."""
+    """The keys of a variable's dimensions."""
     return tuple(map(key_of, variable.get_dims()))
 
 
@@ -56,57 +63,81 @@ def is_numeric(variable: Any) -> bool:
     return isinstance(variable.datatype, np.dtype) and variable.datatype.kind in "iuf"
 
 
-def named_in(variable: Any, attribute: str) -> list[Any]:
-    """The variables that an attribute names, from the nearest group that has each."""
-    found = []
-    for word in text(variable, attribute).replace(":", " ").split():
-        group = variable.group()
-        while group is not None and word not in group.variables:
-            group = group.parent
-        if group is not None:
-            found.append(group.variables[word])
-    return found
+def is_scale(variable: Any) -> bool:
+    """True for the numbers along a dimension of the same name."""
+    return variable.dimensions == (variable.name,) and is_numeric(variable)
 
 
-def coordinate_keys(found: Mapping[str, Any]) -> set[str]:
-    """The keys of the variables that say where others lie: coordinates, bounds, grid mappings."""
-    named = {
-        key_of(each)
-        for variable in found.values()
-        for attribute in _REFERENCES
-        for each in named_in(variable, attribute)
-    }
-    named |= {key_of(each) for v in found.values() for each in named_in(v, "cell_measures")}
-    return named | {
+def has_classes(variable: Any) -> bool:
+    return not {"flag_values", "flag_masks"}.isdisjoint(variable.ncattrs())
+
+
+def named_in(variable: Any, found: Variables, *names: str) -> list[str]:
+    """The keys of the other variables that these attributes name, by path or in a group above."""
+    keys = []
+    for name in names:
+        labels = r"\S+:" if name == "cell_measures" else ":"  # A grid mapping's label is a name.
+        for word in re.sub(labels, " ", text(variable, name)).split():
+            group = variable.group().path
+            while (key := _key_at(group, word)) not in found and group != "/":
+                group = posixpath.dirname(group)
+            keys.append(key)
+    return [key for key in keys if key in found and key != key_of(variable)]
+
+
+def _key_at(group: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(group, path)).lstrip("/")
+
+
+def coordinate_keys(found: Variables) -> set[str]:
+    """The keys of the variables that describe others: coordinates, bounds, areas, mappings."""
+    return {key for each in found.values() for key in named_in(each, found, *_REFERENCES)} | {
         key
-        for key, variable in found.items()
-        if dimensions(variable) == (key,) or is_longitude(variable) or is_latitude(variable)
+        for key, each in found.items()
+        if each.dimensions == (each.name,) or geographic_letter(each)
     }
 
 
-def is_longitude(variable: Any) -> bool:
-    return re.fullmatch(_UNITS["X"], text(variable, "units").lower()) is not None
+def cell_areas(found: Variables, pooled: Collection[str]) -> list[str]:
+    """The keys of the cell areas and volumes that grow as these dimensions are pooled."""
+    keys = []
+    for key in sorted({k for v in found.values() for k in named_in(v, found, "cell_measures")}):
+        letters = {v for k, v in axis_letters(found[key], found).items() if k in pooled}
+        if {"T"} < letters:
+            raise FracpoolError(
+                f"its cell measure {key} changes with time; pool time and space one after the other"
+            )
+        if letters - {"T"} and is_numeric(found[key]):
+            keys.append(key)
+    return keys
 
 
-def is_latitude(variable: Any) -> bool:
-    return re.fullmatch(_UNITS["Y"], text(variable, "units").lower()) is not None
+def geographic_letter(variable: Any) -> str:
+    """X for a longitude, Y for a latitude, and "" for anything else."""
+    units = text(variable, "units").lower()
+    name = text(variable, "standard_name").removeprefix("grid_") or variable.name.lower()
+    for letter, names in (("X", ("lon", "longitude")), ("Y", ("lat", "latitude"))):
+        is_named = name in names and units in ("", "degree", "degrees")
+        if is_named or re.fullmatch(_UNITS[letter], units):
+            return letter
+    return ""
 
 
-def axis_letters(variable: Any, found: Mapping[str, Any]) -> list[str]:
-    """X, Y, Z or T for each of a variable's dimensions, and "" where nothing tells."""
+def axis_letters(variable: Any, found: Variables) -> dict[str, str]:
+    """X, Y, Z or T for each of a variable's dimensions, by key, and "" where nothing tells."""
     keys = dimensions(variable)
-    letters = [_stated_letter(found[key]) if key in found else "" for key in keys]
-    for coordinate in named_in(variable, "coordinates"):
-        own, letter = dimensions(coordinate), _stated_letter(coordinate)
-        if len(own) == 2 and set(own) <= set(keys) and letter in ("X", "Y"):
+    letters = {key: _stated_letter(found[key]) if key in found else "" for key in keys}
+    for coordinate in (found[key] for key in named_in(variable, found, "coordinates")):
+        own = dimensions(coordinate)
+        if len(own) == 2 and set(own) <= set(keys) and _stated_letter(coordinate) in ("X", "Y"):
             # Two-dimensional latitudes and longitudes lie on the horizontal axes.
             for key, usual in zip(own, "YX", strict=True):
-                at = keys.index(key)
-                letters[at] = letters[at] or _usual_letter(variable.dimensions[at]) or usual
-    for at, name in enumerate(variable.dimensions):
-        if not letters[at] and _usual_letter(name) not in letters:
-            letters[at] = _usual_letter(name)
-    return ["" if letter in letters[:at] else letter for at, letter in enumerate(letters)]
+                letters[key] = letters[key] or _usual_letter(key) or usual
+    for key in keys:
+        if not letters[key] and _usual_letter(key) not in letters.values():
+            letters[key] = _usual_letter(key)
+    taken = list(letters.values())
+    return {k: "" if each in taken[:at] else each for at, (k, each) in enumerate(letters.items())}
 
 
 def _stated_letter(coordinate: Any) -> str:
@@ -119,6 +150,131 @@ def _stated_letter(coordinate: Any) -> str:
     return "Z" if text(coordinate, "positive") else ""
 
 
-def _usual_letter(name: str) -> str:
-    found = (each for each, pattern in _USUAL_NAMES.items() if re.fullmatch(pattern, name.lower()))
+def _usual_letter(key: str) -> str:
+    name = posixpath.basename(key).lower()
+    found = (k for k, each in _USUAL_NAMES.items() if re.fullmatch(f"({each}){_STAGGERING}", name))
     return next(found, "")
+
+
+def _is_staggered(variable: Any, found: Variables, pooled: Mapping[str, str]) -> bool:
+    """True if it has a pooled dimension, and a horizontal one of its own in place of another."""
+    own = axis_letters(variable, found)
+    lacking = {letter for key, letter in pooled.items() if key not in own} & {"X", "Y"}
+    return not (own.keys().isdisjoint(pooled) or lacking.isdisjoint(own.values()))
+
+
+class Selection(NamedTuple):
+    """What is pooled of a file, by key."""
+
+    keys: list[str]
+    """The data variables. The first has all the pooled dimensions."""
+    attached: list[str]
+    """Cell areas and coordinates of classes, which go with any choice of variables."""
+    areas: list[str]
+    omitted: list[str]
+    """Variables on the pooled dimensions that cannot be pooled, such as text."""
+    pooled: tuple[str, ...]
+    """The dimensions, in the order asked for."""
+    letters: Mapping[str, str]
+    """The name of an axis for each of the first variable's dimensions."""
+
+
+def select(found: Variables, settings: ReadSettings) -> Selection | None:
+    """Choose the variables and dimensions to pool. None for a plain array, or a file of bags."""
+    has_bags = settings.names_bags or settings.valid or settings.rank_key
+    if settings.layout is not None or has_bags or isinstance(settings.coords, str):
+        return None
+    coordinates = coordinate_keys(found)
+    data = [key for key, each in found.items() if key not in coordinates and each.ndim]
+    if settings.key is not None:
+        data = [existing_key(settings.key, list(found), "--key")]
+    numeric = [key for key in data if is_numeric(found[key])]
+    grids = {key: _pooled_dimensions(found[key], found, settings.axes) for key in numeric}
+    counts = {key: list(grids.values()).count(grid) for key, grid in grids.items() if grid}
+    if not counts:
+        _refuse_unless_plain(numeric, found, settings.axes)
+        return None
+    first = max(counts, key=lambda k: (counts[k], not has_classes(found[k]), found[k].size))
+    pooled, letters = grids[first], _letters(found[first], found, grids[first])
+    own = {key: letters[key] for key in pooled}
+    if apart := [
+        key
+        for key, grid in grids.items()
+        if (grid and own.keys().isdisjoint(grid)) or _is_staggered(found[key], found, own)
+    ]:
+        raise FracpoolError(
+            f"its variables {listed([first, *apart])} lie on several grids; choose one with --key"
+        )
+    areas = cell_areas(found, pooled)
+    extra = [k for k in coordinates if k not in data and (k in areas or has_classes(found[k]))]
+    affected = [k for k in (*data, *sorted(extra)) if set(dimensions(found[k])) & set(pooled)]
+    usable = [k for k in affected if found[k].size and fits(k, found, own)]
+    return Selection(
+        [first, *(key for key in usable if key in data and key != first)],
+        [key for key in usable if key in extra and not settings.as_bags],
+        areas,
+        [key for key in affected if key in data and key not in usable],
+        pooled,
+        letters,
+    )
+
+
+def weighting(variable: Any, found: Variables, selection: Selection) -> str | None:
+    """The key of the variable's cell areas or volumes that span the most pooled dimensions."""
+    named = [key for key in named_in(variable, found, "cell_measures") if key in selection.areas]
+    fitting = [key for key in named if set(dimensions(found[key])) <= set(dimensions(variable))]
+    spans = {key: len(set(dimensions(found[key])) & set(selection.pooled)) for key in fitting}
+    return max(spans, key=spans.__getitem__, default=None)
+
+
+def fits(key: str, found: Variables, pooled: Mapping[str, str]) -> bool:
+    """True if a variable has numbers that a grid on these dimensions can resize."""
+    has_grid = len(set(found[key].dimensions)) == found[key].ndim
+    return has_grid and is_numeric(found[key]) and not _is_staggered(found[key], found, pooled)
+
+
+def _pooled_dimensions(variable: Any, found: Variables, asked: str | None) -> tuple[str, ...]:
+    """The horizontal dimensions, or those asked for. Empty unless the variable has them all."""
+    if len(set(variable.dimensions)) < variable.ndim:
+        return ()
+    letters = axis_letters(variable, found)
+    if asked is None:
+        horizontal = tuple(key for key, letter in letters.items() if letter in ("X", "Y"))
+        return horizontal if len(horizontal) == 2 else ()
+    by_name = {letter: key for key, letter in letters.items() if letter}
+    by_name |= zip(variable.dimensions, letters, strict=True)
+    names = [name.strip() for name in asked.split(",")]
+    if not all(name in by_name for name in names):
+        names = list(asked.upper().replace(",", ""))
+    if not all(name in by_name for name in names):
+        return ()
+    chosen = tuple(by_name[name] for name in names)
+    if len(set(chosen)) < len(chosen):
+        raise FracpoolError(f"--axes {asked} names a dimension twice; name each once")
+    return chosen
+
+
+def _refuse_unless_plain(keys: Collection[str], found: Variables, asked: str | None) -> None:
+    names = listed(list(dict.fromkeys(name for key in keys for name in found[key].dimensions)))
+    if asked is not None:
+        raise FracpoolError(f"--axes {asked}: no variable has those; the dimensions are {names}")
+    if any(found[k].ndim > 1 and any(axis_letters(found[k], found).values()) for k in keys):
+        raise FracpoolError(
+            f"no two of its dimensions {names} are known to be horizontal; name those to "
+            "pool with --axes, or give --layout"
+        )
+
+
+def _letters(variable: Any, found: Variables, pooled: tuple[str, ...]) -> dict[str, str]:
+    """Give each dimension a letter. An unknown pooled one takes X, Y or Z if one is free."""
+    letters = axis_letters(variable, found)
+    free = [each for each in "XYZ" if each not in letters.values()]
+    spare = iter(_SPARE_LETTERS)
+    for key in reversed(letters):
+        if not letters[key]:
+            letters[key] = free.pop(0) if key in pooled and free else next(spare)
+    if sum(letters[key] not in "XYZ" for key in pooled) > 1:
+        raise FracpoolError(
+            f"beside X, Y and Z, one axis can be pooled, not all of {listed(pooled)}"
+        )
+    return letters

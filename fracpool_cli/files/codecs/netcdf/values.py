@@ -1,26 +1,132 @@
-"""Between a variable's stored numbers and its values, as netCDF4 reads them."""
+"""Between a variable's stored numbers and its values.
+
+Only netCDF4 says what is missing. To learn how it takes a number, we let it read that number.
+"""
 
 from __future__ import annotations
 
 import math
+import os
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
-from fracpool_cli.engine.arrays.missing import Missing, held_value, is_missing
-from fracpool_cli.files.codecs.netcdf import structure
-from fracpool_cli.files.codecs.netcdf.library import DEFAULT_FILLS
+from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs.netcdf.opening import DEFAULT_FILLS, open_dataset
+from fracpool_cli.files.codecs.netcdf.structure import attributes, has_classes, key_of, text
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import Image
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES, DIRECTIONS, RADIANS, Kind
 
-PACKING = ("scale_factor", "add_offset")
-OF_STORED_NUMBERS = (
-    *PACKING,
-    *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "_Unsigned"),
+_PACKING, _FILLS = ("scale_factor", "add_offset"), ("_FillValue", "missing_value")
+_OF_STORED_NUMBERS = (*_PACKING, *_FILLS, "valid_range", "valid_min", "valid_max", "_Unsigned")
+_DIRECTION = re.compile(
+    r"(?!\w*derivative_of|tendency_of)\w+_(?:from|to)_direction(?:_at_\w+)?|direction_of_\w+"
+    r"|\w+_azimuth_angle|platform_(?:course|orientation)"
 )
-"""The attributes that hold only while a variable is stored in the same way."""
+
+
+def scaling_of(variable: Any) -> Scaling:
+    """How a variable is packed. Its stored dtype is unsigned if an attribute says so."""
+    given = [getattr(variable, "scale_factor", 1), getattr(variable, "add_offset", 0)]
+    for name, value in zip(_PACKING, given, strict=True):
+        if not isinstance(value, int | np.number):
+            raise FracpoolError(
+                f"the {name} of its variable {key_of(variable)} is not one number; mend that"
+            )
+    stored = native(variable.dtype)
+    if stored.kind == "i" and text(variable, "_Unsigned") in ("true", "True"):
+        stored = np.dtype(f"u{stored.itemsize}")
+    return Scaling(stored, np.dtype(np.float64), float(given[0]), float(given[1]))
+
+
+def value_type(variable: Any) -> tuple[DType, float | None]:
+    """The dtype of a variable's values, and the value that stands for all that netCDF4 masks."""
+    scaling = scaling_of(variable)
+    dtype = native(variable[(slice(0, 0),) * variable.ndim].dtype)
+    if dtype.kind == "f" or dtype != scaling.stored or not scaling.is_plain:
+        return dtype if dtype.kind == "f" else scaling.dtype, math.nan
+    fill = _fill(variable)
+    return dtype, None if fill is None else fill.view(dtype).item()
+
+
+def float_values(variable: Any) -> Array:
+    """All of a coordinate's values, with NaN for the missing ones."""
+    dtype = scaling_of(variable).dtype
+    return np.asarray(np.ma.filled(variable[...].astype(dtype), np.nan))
+
+
+def kind_of(variable: Any) -> Kind:
+    """What a variable's own attributes say that its values are."""
+    if has_classes(variable):
+        # Flags that netCDF4 masks, such as "land" in a map of sea ice, leave only amounts.
+        flags = _numbers(variable, "flag_values")
+        if not (flags.size and is_masked(variable, flags).all()):
+            return CLASSES
+    if _DIRECTION.fullmatch(text(variable, "standard_name")):
+        return RADIANS if text(variable, "units").startswith("rad") else DIRECTIONS
+    return AMOUNTS
+
+
+def plain_attributes(variable: Any) -> dict[str, Any]:
+    """A variable's attributes, without those that hold only for its own stored numbers."""
+    return {k: v for k, v in attributes(variable).items() if k not in _OF_STORED_NUMBERS}
+
+
+def create_variable(
+    group: Any, name: str, dtype: Any, shape: Any, told: Mapping[str, Any], **options: Any
+) -> Any:
+    """Create a variable with these attributes, on the dimensions that `shape` names."""
+    told = dict(told)
+    fill = told.pop("_FillValue", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        # netCDF4 reads past a fill value that the dtype cannot hold, but would write it cast.
+        is_held = isinstance(fill, np.number) and (np.array(fill).astype(dtype) == fill)
+        fill = fill if is_held or (dtype.kind == "f" and fill != fill) else None
+    variable = group.createVariable(name, dtype, shape, fill_value=fill, **options)
+    variable.set_auto_maskandscale(False)
+    variable.set_auto_chartostring(False)
+    variable.setncatts(told)
+    return variable
+
+
+def _read_back(stored: Array, told: Mapping[str, Any]) -> Any:
+    """The flat masked array that netCDF4 reads from these numbers under these attributes."""
+    with open_dataset(os.devnull, "w", memory=1) as dataset:
+        dataset.createDimension("n", stored.size)
+        variable = create_variable(dataset, "v", stored.dtype, "n", told)
+        variable[:] = stored.ravel()
+        variable.set_auto_maskandscale(True)
+        return variable[:]
+
+
+def is_masked(variable: Any, stored: Array) -> Array:
+    """Which of these numbers netCDF4 would mask in a variable."""
+    stored = stored.astype(native(variable.dtype))
+    return np.ma.getmaskarray(_read_back(stored, attributes(variable)))
+
+
+def _numbers(variable: Any, *names: str) -> Array:
+    """The numbers in these attributes, cast to the variable's dtype."""
+    dtype = native(variable.dtype)
+    given = [np.ravel(getattr(variable, name, ())) for name in names]
+    numeric = [each.astype(dtype) for each in given if each.dtype.kind in "iuf"]
+    return np.concatenate([np.empty(0, dtype), *numeric])
+
+
+def _fill(variable: Any) -> Any:
+    """A stored number that netCDF4 masks, if there is any. A stated one comes first."""
+    dtype, number = native(variable.dtype), scaling_of(variable).stored
+    limits = np.finfo(number) if number.kind == "f" else np.iinfo(number)
+    default = np.array([DEFAULT_FILLS[dtype.str[1:]]], dtype)
+    ends = np.array([limits.max, limits.min], number).view(dtype)
+    candidates = np.concatenate([_numbers(variable, *_FILLS), default, ends])
+    masked = candidates[is_masked(variable, candidates)]
+    return masked[0] if masked.size else None
 
 
 class Storage(NamedTuple):
@@ -29,91 +135,52 @@ class Storage(NamedTuple):
     dtype: DType
     """As the file declares it."""
     attributes: Mapping[str, Any]
-    scaling: Scaling | None
-    """For packed values."""
-    fill: float | None
-    """What stands for a missing value."""
+    scaling: Scaling
+    fill: Any
+    """The stored number for a missing value, if there is one."""
 
-    def stored(self, values: Array, nodata: float | None) -> Array:
-        absent = is_missing(values, Missing(nodata))
-        if values.dtype.kind == "f":
-            absent |= np.isnan(values)
-        if self.scaling:
-            values = self.scaling.to_stored(np.where(absent, np.nan, values))
-        if self.fill is not None:
-            values = np.where(absent, values.dtype.type(self.fill), values)
-        if values.dtype.kind == "f" and self.dtype.kind != "f":
-            values = np.rint(values)
-        return values.astype(self.dtype)
+    def stored(self, values: Array, absent: Array) -> Array:
+        scaling = self.scaling
+        if self.fill is not None and scaling.stored.kind != "f":
+            scaling = scaling._replace(blank=self.fill.view(scaling.stored).item())
+        numbers = scaling.to_stored(values)
+        if numbers.dtype.kind == "f" and self.dtype.kind != "f":
+            numbers = np.rint(numbers)
+        numbers = numbers.astype(scaling.stored).view(self.dtype)
+        return numbers if self.fill is None else np.where(absent, self.fill, numbers)
 
-
-def value_dtype(variable: Any) -> DType:
-    """That of the values which netCDF4 gives, unpacked."""
-    return native(variable[(slice(0, 0),) * variable.ndim].dtype)
+    def holds(self, values: Array, absent: Array, step: float) -> bool:
+        """True if netCDF4 would read these values back, to within `step`."""
+        read = _read_back(self.stored(values, absent), self.attributes).reshape(values.shape)
+        is_near = np.isclose(read.data, values, 1e-6, step)
+        return np.array_equal(np.ma.getmaskarray(read), absent) and bool((is_near | absent).all())
 
 
-def nodata_of(variable: Any, dtype: DType) -> float | None:
-    """The one value that takes the place of all that netCDF4 masks."""
-    return math.nan if dtype.kind == "f" else _fill(variable)
+def read_strip(result: Image, box: Any) -> tuple[Array, Array]:
+    """A result's values in a box, and which of them are missing."""
+    values = result.read(box)
+    return values, is_missing(values, Missing(result.header.nodata, np.isnan(values)))
 
 
-def storage_for(variable: Any, result: Image, keeps_packing: bool) -> Storage:
-    """The input variable's own, or else plain numbers of the result's dtype."""
-    header, told = result.header, structure.attributes(variable)
-    declared, number = native(variable.dtype), _number_dtype(variable)
-    scaling = None
-    if any(name in told for name in PACKING):
-        scale, offset = float(told.get("scale_factor", 1)), float(told.get("add_offset", 0))
-        if (scale, offset) != (1, 0):
-            scaling = Scaling(number, np.dtype(np.float64), scale, offset)
-    fill = _fill(variable)
-    has_missing = any(_has_missing(result.read(box), header.nodata) for box in result.strips())
-    can_mark = fill is not None or not has_missing
-    if not (keeps_packing and can_mark and header.dtype == value_dtype(variable)):
-        plain = {name: value for name, value in told.items() if name not in OF_STORED_NUMBERS}
-        fill = math.nan if header.dtype.kind == "f" else header.nodata
-        if fill is not None:
-            plain["_FillValue"] = header.dtype.type(fill)
-        return Storage(header.dtype, plain, None, fill)
-    if has_missing and not told.keys() & {"_FillValue", "missing_value"}:
-        # Not every reader knows the default fill value, or looks at the valid range.
-        told["_FillValue"] = np.array(fill, number).view(declared)[()]
-    if scaling and fill is not None and number.kind != "f":
-        scaling = scaling._replace(blank=int(fill))
-    return Storage(declared, told, scaling, fill)
-
-
-def _has_missing(values: Array, nodata: float | None) -> bool:
-    has_nan = values.dtype.kind == "f" and np.isnan(values).any()
-    return bool(has_nan or is_missing(values, Missing(nodata)).any())
-
-
-def _number_dtype(variable: Any) -> DType:
-    """netCDF-3 has no unsigned types, so an attribute says when the bits are meant so."""
-    dtype = native(variable.dtype)
-    is_unsigned = dtype.kind == "i" and structure.text(variable, "_Unsigned") in ("true", "True")
-    return np.dtype(f"u{dtype.itemsize}") if is_unsigned else dtype
-
-
-def _fill(variable: Any) -> float | None:
-    """A stored number that netCDF4 masks. None if it masks none."""
-    declared, number = native(variable.dtype), _number_dtype(variable)
-
-    def told(name: str) -> list[float]:
-        """netCDF4 passes over an attribute that the variable's type cannot hold."""
-        given = np.ravel(variable.getncattr(name)) if name in variable.ncattrs() else np.empty(0)
-        if given.dtype.kind not in "iuf" or any(
-            held_value(n, declared) is None for n in given.tolist()
-        ):
-            return []
-        return list(given.astype(declared).view(number).tolist())
-
-    if stated := told("_FillValue") + told("missing_value"):
-        return stated[0]
-    if number == declared and (number.itemsize > 1 or variable.get_fill_value() is not None):
-        default: float = DEFAULT_FILLS[number.str[1:]]
-        return default
-    limits, both = np.iinfo(number), told("valid_range")
-    if any(high < limits.max for high in both[1:] or told("valid_max")):
-        return limits.max
-    return limits.min if any(low > limits.min for low in both[:1] or told("valid_min")) else None
+def storage_for(variable: Any, result: Image) -> Storage:
+    """The input variable's own storage if that holds the result, and else plain numbers."""
+    header, dtype, scaling = result.header, native(variable.dtype), scaling_of(variable)
+    if not (header.reduction and header.reduction.adds_up):
+        told, fill = attributes(variable), _fill(variable)
+        is_unstated = not (fill is None or np.isnan(fill) or fill in _numbers(variable, *_FILLS))
+        if is_unstated and any(read_strip(result, box)[1].any() for box in result.strips()):
+            told["_FillValue"] = fill  # Not every reader knows the default or the valid range.
+        own = Storage(dtype, told, scaling, fill)
+        is_rounded = header.reduction and header.reduction.averages and dtype.kind != "f"
+        step = abs(scaling.slope) if is_rounded else 0
+        is_raw = not header.nan_is_missing  # `--nodata none` pools fill values as they are.
+        if is_raw or all(own.holds(*read_strip(result, box), step) for box in result.strips()):
+            return own
+    told = plain_attributes(variable)
+    if header.dtype != scaling.stored:
+        dtype = header.dtype
+    elif dtype != header.dtype:
+        told["_Unsigned"] = "true"  # netCDF-3 has no unsigned types.
+    if (nodata := math.nan if dtype.kind == "f" else header.nodata) is not None:
+        told["_FillValue"] = header.dtype.type(nodata).view(dtype)
+    return Storage(dtype, told, Scaling(header.dtype, header.dtype), told.get("_FillValue"))

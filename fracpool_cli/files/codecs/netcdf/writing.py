@@ -1,30 +1,32 @@
-"""A result as netCDF: its input's file, with the pooled variables and their coordinates anew."""
+"""Write a result as a copy of its input, with new pooled variables and coordinates."""
 
 from __future__ import annotations
 
 import math
 import os
+import re
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import DType
+from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.tiles import boxes, tile_shape
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.netcdf import structure
-from fracpool_cli.files.codecs.netcdf.coordinates import Resized, moved, moved_attributes
-from fracpool_cli.files.codecs.netcdf.library import LOCK, drop_cache, open_dataset
-from fracpool_cli.files.codecs.netcdf.metadata import NetcdfMetadata
-from fracpool_cli.files.codecs.netcdf.reading import stamp_of
-from fracpool_cli.files.codecs.netcdf.values import OF_STORED_NUMBERS, storage_for
+from fracpool_cli.files.codecs.geo.metadata import moved_transform
+from fracpool_cli.files.codecs.netcdf import opening, structure, values
+from fracpool_cli.files.codecs.netcdf.reading import NetcdfMetadata
 from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, sampling_note
-from fracpool_cli.files.codecs.shared.scratch import write_by_path
-from fracpool_cli.image import Header, Image
+from fracpool_cli.files.spilling import write_by_path
+from fracpool_cli.image import Header, Image, Sampling
+from fracpool_cli.image.placement import Resized, interpolated, unwrapped
 from fracpool_cli.settings import memory
 
 _FILTERS = ("zlib", "szip", "zstd", "bzip2", "blosc")
 _CHUNK_ELEMENTS = 1 << 18
+_STALE = re.compile(r"_ChunkSizes|(?:spatial|geospatial_lat|geospatial_lon)_resolution")
 
 
 def obstacle(header: Header) -> str | None:
@@ -34,16 +36,17 @@ def obstacle(header: Header) -> str | None:
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     own = image.header.metadata
     assert isinstance(own, NetcdfMetadata)
-    if len(image.companions) != len(image.header.origin.companions):
+    if len(image.companions) < len(image.header.origin.companions):
         raise FracpoolError("it holds several variables; choose one with --key")
-    if not os.path.isfile(own.path) or stamp_of(own.path) != own.stamp:
+    if not os.path.isfile(own.path) or opening.stamp_of(own.path) != own.stamp:
         raise FracpoolError("its input, which holds the coordinates, has changed; pool it again")
 
     def write_to(path: str) -> None:
         with (
-            LOCK,
-            open_dataset(own.path) as source,
-            open_dataset(path, "w", format=source.data_model) as target,
+            opening.LOCK,
+            warnings.catch_warnings(action="ignore"),  # Of each attribute that netCDF4 passes over.
+            opening.open_dataset(own.path) as source,
+            opening.open_dataset(path, "w", format=source.data_model) as target,
         ):
             _Writer(source, image, own).write(target)
 
@@ -53,46 +56,41 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
 class _Writer:
     def __init__(self, source: Any, image: Image, own: NetcdfMetadata) -> None:
         self._source, self._header, self._own = source, image.header, own
+        self._found = found = structure.variables_in(source)
+        self._results = {each.header.origin.key: each for each in (image, *image.companions)}
+        first = found[str(image.header.origin.key)]
         self._pooled = {
-            key: Resized(axis.size, own.samplings[axis.name])
-            for key, axis in zip(own.dimensions, image.header.axes, strict=True)
+            key: Resized(axis.name, size, axis.size, own.samplings[axis.name])
+            for key, size, axis in zip(own.dimensions, first.shape, image.header.axes, strict=True)
             if axis.role == "pooled"
         }
-        self._results = {each.header.origin.key: each for each in (image, *image.companions)}
-        if own.is_summed:
-            self._results = {k: v for k, v in self._results.items() if k not in own.partial}
-        found = structure.variables(source)
-        self._coordinates = structure.coordinate_keys(found)
-        self._bounded = {
-            structure.key_of(bounds): variable
-            for variable in found.values()
-            for attribute in ("bounds", "climatology")
-            for bounds in structure.named_in(variable, attribute)
+        letters = {key: each.letter for key, each in self._pooled.items()}
+        usable = (k for k in structure.coordinate_keys(found) if structure.fits(k, found, letters))
+        self._moved = {key for key in usable if not structure.has_classes(found[key])}
+        self._copied = {
+            k for k, v in found.items() if letters.keys().isdisjoint(structure.dimensions(v))
         }
-        self._measures = {
-            structure.key_of(each)
-            for variable in found.values()
-            for each in structure.named_in(variable, "cell_measures")
+        self._bounded = {
+            key: each
+            for each in found.values()
+            for key in structure.named_in(each, found, "bounds", "climatology")
         }
 
     def write(self, target: Any) -> None:
+        others = [self._found[key] for key in self._moved | self._copied]
+        opening.refuse_unwritten(others, self._own.stamp[0], "write one variable to another format")
         self._write_group(self._source, target)
-        steps = ", ".join(
-            f"{key} by {each.sampling.step:.6g}" for key, each in self._pooled.items()
-        )
+        steps = ", ".join(f"{key} by {new.sampling.step:.6g}" for key, new in self._pooled.items())
         earlier = structure.text(self._source, "history")
         target.history = "\n".join(filter(None, [f"fracpool: pooled {steps}", earlier]))
         if note := sampling_note(self._header):
             target.setncattr(ATTRIBUTE, note)
 
     def _write_group(self, group: Any, target: Any) -> None:
-        told = {
-            name: value for name, value in structure.attributes(group).items() if name != ATTRIBUTE
-        }
-        target.setncatts(moved_attributes(told, self._own.samplings))
+        told = self._moved_attributes(structure.attributes(group))
+        target.setncatts({k: v for k, v in told.items() if k != ATTRIBUTE})
         for name, dimension in group.dimensions.items():
-            resized = self._pooled.get(structure.key_of(dimension))
-            size = resized.size if resized else dimension.size
+            size = self._pooled.get(structure.key_of(dimension), dimension).size
             target.createDimension(name, None if dimension.isunlimited() else size)
         for name, each in group.enumtypes.items():
             target.createEnumType(each.dtype, name, each.enum_dict)
@@ -104,90 +102,101 @@ class _Writer:
             key = structure.key_of(variable)
             if key in self._results:
                 self._write_result(variable, target, self._results[key])
-            elif self._pooled.keys().isdisjoint(structure.dimensions(variable)):
+            elif key in self._copied:
                 self._copy(variable, target)
-            elif key in self._coordinates and structure.is_numeric(variable):
+            elif key in self._moved:
                 self._write_coordinate(variable, target)
             if variable.name in target.variables:
-                drop_cache(variable)
-                drop_cache(target.variables[variable.name])
+                opening.drop_cache(variable)
+                opening.drop_cache(target.variables[variable.name])
         for name, child in group.groups.items():
             self._write_group(child, target.createGroup(name))
 
     def _write_result(self, variable: Any, target: Any, result: Image) -> None:
         header, own = result.header, structure.dimensions(variable)
         assert isinstance(header.metadata, NetcdfMetadata)
+        storage = values.storage_for(variable, result)
+        told = {**storage.attributes, **self._cell_methods(variable, header)}
+        written = self._create(variable, target, storage.dtype, told)
         keys = header.metadata.dimensions
-        is_unpooled = any(each.sampling.step < 1 for each in self._pooled.values())
-        storage = storage_for(variable, result, not (self._own.is_summed or is_unpooled))
-        written = self._create(variable, target, storage.dtype, storage.attributes)
-        lacking = [at for at, key in enumerate(keys) if key not in own]
-        present = [key for key in keys if key in own]
+        order = [keys.index(key) for key in own]
         for box in result.strips():
-            if any(box[at].start for at in lacking):
-                continue
-            values = result.read(box)[tuple(slice(None) if key in own else 0 for key in keys)]
-            values = values.transpose([present.index(key) for key in own])
-            written[tuple(box[keys.index(key)] for key in own)] = storage.stored(
-                values, header.nodata
-            )
+            stored = storage.stored(*values.read_strip(result, box))
+            stored = np.moveaxis(stored, order, range(len(own)))
+            written[tuple(box[at] for at in order)] = stored.reshape(stored.shape[: len(own)])
+
+    def _cell_methods(self, variable: Any, result: Header) -> dict[str, str]:
+        """CF's record of how each cell's value came about, with this pooling added."""
+        if result.reduction is None:
+            return {}
+        names = [f"{d.name}:" for d in variable.get_dims() if structure.key_of(d) in self._pooled]
+        words = [structure.text(variable, "cell_methods"), *names, result.reduction.noun]
+        if result.is_labels and result.reduction.compares_values:
+            words.append("(comment: of classes, by priority)")
+        return {"cell_methods": " ".join(words).strip()}
 
     def _write_coordinate(self, variable: Any, target: Any) -> None:
-        key, told = structure.key_of(variable), structure.attributes(variable)
-        values = moved(variable, self._pooled, self._bounded.get(key))
-        if key in self._measures:  # A cell's area or volume grows with it.
+        key, dtype = structure.key_of(variable), variable.dtype
+        new = _moved(variable, self._pooled, self._bounded.get(key, variable))
+        if key in structure.cell_areas(self._found, self._pooled):  # Unpooling shares them out.
             sizes = (self._pooled.get(each) for each in structure.dimensions(variable))
-            values = values * math.prod(each.sampling.step for each in sizes if each)
-        dtype = variable.dtype
-        if dtype.kind != "f" or "scale_factor" in told or "add_offset" in told:
-            dtype = np.dtype(np.float64)
-            told = {name: value for name, value in told.items() if name not in OF_STORED_NUMBERS}
-        fill = told.get("_FillValue", np.nan)
-        written = self._create(variable, target, dtype, told)
-        written[tuple(map(slice, values.shape))] = np.where(np.isnan(values), fill, values)
+            new = new * math.prod(each.sampling.step for each in sizes if each)
+        is_plain = dtype.kind == "f" and values.scaling_of(variable).is_plain
+        is_valid = is_plain and not values.is_masked(variable, new[~np.isnan(new)]).any()
+        told = structure.attributes(variable) if is_valid else values.plain_attributes(variable)
+        written = self._create(variable, target, dtype if is_plain else np.dtype(float), told)
+        fill = getattr(written, "_FillValue", np.nan)
+        written[tuple(map(slice, new.shape))] = np.where(np.isnan(new), fill, new)
 
     def _copy(self, variable: Any, target: Any) -> None:
         variable.set_auto_maskandscale(False)
-        told = structure.attributes(variable)
-        written = self._create(variable, target, _datatype(variable, target), told, is_copy=True)
-        shape = variable.shape
-        if not shape:
-            written[...] = variable[...]
-        elif all(shape):
-            for box in boxes(
-                shape, tile_shape(shape, [None] * len(shape), memory.strip_elements())
-            ):
-                written[box] = variable[box]
+        told, shape = structure.attributes(variable), variable.shape
+        written = self._create(variable, target, _datatype(variable, target), told)
+        if 0 in shape:
+            return
+        for box in boxes(shape, tile_shape(shape, [None] * len(shape), memory.strip_elements())):
+            stored = variable[box or ...]
+            if members := getattr(variable.datatype, "enum_dict", None):
+                # netCDF4 refuses an enum's unwritten elements, unless they are masked.
+                stored = np.ma.masked_array(stored, True, fill_value=min(members.values()))
+            written[box or ...] = stored
 
-    def _create(
-        self,
-        variable: Any,
-        target: Any,
-        dtype: DType,
-        attributes: Mapping[str, Any],
-        is_copy: bool = False,
-    ) -> Any:
-        """A variable like the input's, which takes stored numbers. It is compressed if that was."""
-        told = moved_attributes(attributes, self._own.samplings)
-        if is_copy and "actual_range" in attributes:
-            told["actual_range"] = attributes["actual_range"]
-        options = {"fill_value": told.pop("_FillValue", None)}
+    def _create(self, variable: Any, target: Any, dtype: Any, told: Mapping[str, Any]) -> Any:
+        """Create a variable like the input's, compressed if that was. It takes stored numbers."""
+        told, options = self._moved_attributes(told), {}
+        if structure.key_of(variable) not in self._copied:
+            told.pop("actual_range", None)
         if isinstance(dtype, np.dtype):
             dtype = dtype.newbyteorder("=")
-        filters = variable.filters() or {}
-        if variable.ndim and any(filters.get(name) for name in _FILTERS):
-            keys = structure.dimensions(variable)
-            shape = [
-                self._pooled[key].size if key in self._pooled else max(size, 1)
-                for key, size in zip(keys, variable.shape, strict=True)
-            ]
-            chunk = tile_shape(shape, [None] * len(shape), _CHUNK_ELEMENTS)
-            options |= {"compression": "zlib", "complevel": 1, "chunksizes": chunk}
-        written = target.createVariable(variable.name, dtype, variable.dimensions, **options)
-        written.set_auto_maskandscale(False)
-        written.set_auto_chartostring(False)
-        written.setncatts(told)
-        return written
+        if variable.ndim and any((variable.filters() or {}).get(name) for name in _FILTERS):
+            sizes = (self._pooled.get(structure.key_of(d), d).size for d in variable.get_dims())
+            chunk = tile_shape([max(n, 1) for n in sizes], [None] * variable.ndim, _CHUNK_ELEMENTS)
+            options = {"compression": "zlib", "complevel": 1, "chunksizes": chunk}
+        name, dimensions = variable.name, variable.dimensions
+        return values.create_variable(target, name, dtype, dimensions, told, **options)
+
+    def _moved_attributes(self, told: Mapping[str, Any]) -> dict[str, Any]:
+        """Rescale GDAL's and rioxarray's transforms, and drop the attributes that cannot be."""
+        found = {name: value for name, value in told.items() if not _STALE.fullmatch(name)}
+        axes = {each.letter: each for each in self._pooled.values()}
+        down, across = (axes.get(letter, Resized(letter, 1, 1, Sampling())) for letter in "YX")
+        y, _ = self._own.coordinates.get("Y", (np.zeros(1), ""))
+
+        def transform(numbers: list[float]) -> tuple[float, ...]:
+            is_bottom_up = y[-1] > y[0] and numbers[4] < 0  # GDAL's still starts at the top.
+            rows = down.reversed() if is_bottom_up else down.sampling
+            return moved_transform(numbers, rows, across.sampling)
+
+        with suppress(KeyError, ValueError):
+            c, a, b, f, d, e = map(float, str(found["GeoTransform"]).split())
+            a, b, c, d, e, f = transform([a, b, c, d, e, f])
+            found["GeoTransform"] = " ".join(map(repr, (c, a, b, f, d, e)))
+        arrays = {k: v.tolist() for k, v in found.items() if isinstance(v, np.ndarray)}
+        if len(matrix := arrays.get("transform", [])) in (6, 9):
+            found["transform"] = [*transform(matrix[:6]), *matrix[6:]]
+        if len(sizes := arrays.get("res", [])) == 2 and np.isfinite(sizes).all():
+            found["res"] = [across.sampling.scaled(sizes[0]), down.sampling.scaled(sizes[1])]
+        return found
 
 
 def _datatype(variable: Any, target: Any) -> Any:
@@ -198,3 +207,42 @@ def _datatype(variable: Any, target: Any) -> Any:
     while name not in (types := target.enumtypes | target.vltypes | target.cmptypes):
         target = target.parent
     return types[name]
+
+
+def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any) -> Array:
+    """A coordinate's values at a result's cells, or at their vertices if it bounds `owner`."""
+    places, keys = values.float_values(variable), structure.dimensions(variable)
+    letter = structure.geographic_letter(owner)
+    others = [at for at, key in enumerate(keys) if key not in structure.dimensions(owner)]
+    low, high = (0, 360) if (places > 180).any() else (-180, 180)
+    is_wrapped = False
+    for axis, key in enumerate(keys):
+        if key not in pooled:
+            continue
+        if letter == "X":
+            before, places = places, unwrapped(places, *others, axis)
+            is_wrapped |= not np.array_equal(before, places, equal_nan=True)
+        if len(others) == 1 and places.size:
+            places = _moved_vertices(places, axis, others[0], pooled[key])
+        else:
+            places = interpolated(places, axis, pooled[key].centres(hasattr(variable, "bounds")))
+    if is_wrapped:
+        return np.where((places < low) | (places > high), (places - low) % 360 + low, places)
+    return places.clip(-90, 90) if letter == "Y" else places
+
+
+def _moved_vertices(bounds: Array, axis: int, vertex_axis: int, resized: Resized) -> Array:
+    """Take each vertex from the first or the last old cell, by the side that it lies on."""
+    cells = np.moveaxis(bounds, (vertex_axis, axis), (0, 1))
+    if len(cells) == 2:  # An interval, which in a climatology reaches far past the next one.
+        is_rising = np.nansum(cells[:, -1] - cells[:, 0]) * np.nansum(cells[1] - cells[0]) >= 0
+        far_side = [int(is_rising)]
+    else:  # Half of the corners touch the next cell.
+        gaps = [min(np.nansum(abs(own[:-1] - other[1:])) for other in cells) for own in cells]
+        far_side = list(np.argsort(gaps, kind="stable")[: len(cells) // 2])
+    starts, ends = resized.edges()
+    new = [
+        interpolated(vertex, 0, ends - 0.5 if at in far_side else starts + 0.5)
+        for at, vertex in enumerate(cells)
+    ]
+    return np.moveaxis(np.stack(new), (0, 1), (vertex_axis, axis))

@@ -123,9 +123,10 @@ class Compiled:
             into, marks = _contiguous(values, empty)
             how = summing.mean, single, is_float(values.dtype)
             fill = _bits(summing.fill).item(), summing.avoids_fill
+            weighted = [cut.with_float_weights() for cut in cuts]
             with suppress(OverflowError):  # Floats near their limit, which need more care.
                 self.kernels.sum_windows(
-                    *_arguments(block, rule), cuts, *how, *fill, _bits(into), marks
+                    *_arguments(block, rule), weighted, *how, *fill, _bits(into), marks
                 )
                 _hand_over((into, marks), (values, empty))
                 return

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, is_float, packed
 from fracpool_cli.engine.arrays.missing import fill_value, held_value
@@ -56,6 +59,18 @@ class Cut(NamedTuple):
     stride: int
     """How far a step along this axis moves a mask's index."""
     weights: Weights | None = None
+
+    def with_float_weights(self) -> Cut:
+        """The same with float64 weights of at most 1, which sums use.
+
+        They are divided by a power of two, so that sums of small integers stay exact.
+        """
+        if self.weights is None:
+            return self
+        first, last, whole = self.weights
+        scale = 2.0 ** math.frexp(whole)[1]
+        first, last = (np.asarray(each / scale, np.float64) for each in (first, last))
+        return self._replace(weights=Weights(first, last, whole / scale))
 
 
 class Summing(NamedTuple):

@@ -18,10 +18,11 @@ from fracpool_cli.engine.arrays.dtypes import (
 )
 from fracpool_cli.engine.arrays.missing import move_off
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Summing
-from fracpool_cli.engine.backends.vectorized.adding import add_windows, window_weights
 from fracpool_cli.engine.backends.vectorized.keys import absent_in
+from fracpool_cli.engine.grids.windows import Weights
 
 _SHRINK = 2.0**-64
+_LARGEST_CONVERTED = 1 << 21
 
 
 def sum_windows(
@@ -32,6 +33,8 @@ def sum_windows(
     values: Array,
     empty: Array | None,
 ) -> None:
+    """Write each window's mean or sum, and whether it had no element."""
+    cuts = [cut.with_float_weights() for cut in cuts]
     terms = _Terms(block, cuts, rule)
     weights = terms.weights()
     is_empty = weights == 0
@@ -72,7 +75,7 @@ class _Terms(NamedTuple):
                 numbers = np.where(absent, numbers.dtype.type(0), numbers)
             return convert(numbers)
 
-        return add_windows(self.block, self.cuts, converted)
+        return _add_windows(self.block, self.cuts, converted)
 
     def weights(self) -> Array:
         """The weight of each window's elements that are present."""
@@ -82,8 +85,8 @@ class _Terms(NamedTuple):
             return np.ones(part.x.shape, np.int64) if absent is None else (~absent).astype(np.int64)
 
         if self.block.where is None and self.rule.missing is None and not self.rule.omit_nan:
-            return window_weights(self.cuts, self.block.x.ndim)
-        return add_windows(self.block, self.cuts, present)
+            return _window_weights(self.cuts, self.block.x.ndim)
+        return _add_windows(self.block, self.cuts, present)
 
 
 def _float_quotients(terms: _Terms, divisors: Array, dtype: DType) -> tuple[Array, Array]:
@@ -99,22 +102,10 @@ def _float_quotients(terms: _Terms, divisors: Array, dtype: DType) -> tuple[Arra
         shrunk = terms.sums(lambda numbers: widened(numbers) * _SHRINK) / divisors
         quotients = np.where(is_finite, quotients, shrunk / _SHRINK)
         is_finite = np.isfinite(shrunk)
-    if not is_float(dtype):
-        rounded = _nearest_integers(quotients, dtype)
-        return rounded, rounded > quotients
     rounded = from_numbers(quotients, dtype)
-    if (is_finite & np.isinf(as_numbers(rounded))).any():
+    if is_float(dtype) and (is_finite & np.isinf(as_numbers(rounded))).any():
         raise _overflow(dtype)
     return rounded, as_numbers(rounded) > quotients
-
-
-def _nearest_integers(numbers: Array, dtype: DType) -> Array:
-    nearest: Array = np.rint(numbers)
-    if dtype.itemsize < 8:
-        return nearest.astype(dtype)
-    # As a float, the highest integer of 64 bits rounds up and out of its range.
-    highest = np.array(np.iinfo(dtype).max, dtype)
-    return np.where(nearest >= highest, highest, nearest.astype(dtype))
 
 
 def _integer_means(terms: _Terms, counts: Array, dtype: DType) -> tuple[Array, Array]:
@@ -146,6 +137,7 @@ def _long_division(terms: _Terms, counts: Array) -> tuple[Array, Array]:
 
 
 def _integer_sums(terms: _Terms, summing: Summing, dtype: DType) -> Array:
+    """The exact sums. Raises `OverflowError` if one does not fit, or would read as missing."""
     sums = terms.sums(lambda numbers: numbers.astype(dtype))
     if 8 * terms.block.x.itemsize + math.prod(summing.widest).bit_length() < 63:
         return sums
@@ -159,3 +151,82 @@ def _integer_sums(terms: _Terms, summing: Summing, dtype: DType) -> Array:
 
 def _overflow(dtype: DType) -> OverflowError:
     return OverflowError(f"a window's sum is beyond the range of {dtype_name(dtype)}")
+
+
+def _add_windows(block: Block, cuts: Sequence[Cut], convert: Callable[[Block], Array]) -> Array:
+    """Each window's weighted sum of `convert(block)`. A huge one is converted a half at a time."""
+    lone = [cut for cut in cuts if len(cut.starts) == 1 and block.x.shape[cut.axis] >= 4]
+    if block.x.size > _LARGEST_CONVERTED and lone:
+        first, second = (
+            _add_windows(half, [own if cut is lone[0] else cut for cut in cuts], convert)
+            for half, own in _halves(block, lone[0])
+        )
+        total: Array = first + second
+        return total
+    sums = convert(block)
+    for cut in sorted(cuts, key=lambda cut: cut.axis):
+        before, (length, *after) = sums.shape[: cut.axis], sums.shape[cut.axis :]
+        rows = sums.reshape(math.prod(before), length, -1)
+        rows = _add_weighted(rows, cut, cut.weights) if cut.weights else _add_rows(rows, cut)
+        sums = rows.reshape(*before, -1, *after)
+    return sums
+
+
+def _window_weights(cuts: Sequence[Cut], ndim: int) -> Array:
+    """The weight of all elements of each window, shaped to broadcast against the results."""
+    product: Array = np.ones([1] * ndim, np.int64)
+    for cut in cuts:
+        weights = widths = cut.ends - cut.starts
+        if cut.weights is not None:
+            first, last, whole = cut.weights
+            weights = np.where(widths == 1, first, first + (widths - 2) * whole + last)
+        product = product * weights.reshape([-1] + [1] * (ndim - cut.axis - 1))
+    return product
+
+
+def _halves(block: Block, cut: Cut) -> list[tuple[Block, Cut]]:
+    """Halve a block along a cut that has one window. Each half gets its part of that window."""
+    length = block.x.shape[cut.axis]
+    parts = slice(0, length // 2), slice(length // 2, length)
+    weights: list[Weights | None] = [None, None]
+    if cut.weights is not None:
+        inside = np.array([cut.weights.whole])
+        weights = [cut.weights._replace(last=inside), cut.weights._replace(first=inside)]
+    halves = []
+    for part, own in zip(parts, weights, strict=True):
+        index = (*[slice(None)] * cut.axis, part)
+        half = Block(block.x[index], None if block.where is None else block.where[index])
+        halves.append((half, cut._replace(ends=np.array([part.stop - part.start]), weights=own)))
+    return halves
+
+
+def _add_weighted(rows: Array, cut: Cut, weights: Weights) -> Array:
+    """Sum the middle axis, as the product of a sparse matrix that has a row for each window."""
+    from scipy.sparse import csr_array
+
+    outer, length, inner = rows.shape
+    widths = cut.ends - cut.starts
+    bounds = np.concatenate([[0], np.cumsum(widths)])
+    entries = np.full(bounds[-1], weights.whole)
+    entries[bounds[:-1]], entries[bounds[1:] - 1] = weights.first, weights.last
+    columns = np.arange(bounds[-1]) + np.repeat(cut.starts - bounds[:-1], widths)
+    matrix = csr_array((entries, columns, bounds), shape=(len(widths), length))
+    sums: Array = matrix @ rows.swapaxes(0, 1).reshape(length, -1)
+    return sums.reshape(-1, outer, inner).swapaxes(0, 1)
+
+
+def _add_rows(rows: Array, cut: Cut) -> Array:
+    """Sum the middle axis from running sums of 1, 2, 4, ... rows, one for each bit of a width."""
+    widths, at = cut.ends - cut.starts, cut.starts.copy()
+    total = np.zeros((len(rows), len(widths), rows.shape[2]), rows.dtype)
+    for bit in range(int(widths.max()).bit_length()):
+        length = 1 << bit
+        if bit > 0:
+            rows = rows[:, : -length // 2] + rows[:, length // 2 :]
+        wanted = widths & length != 0
+        if wanted.any():
+            piece = rows.take(at, 1, mode="clip")
+            piece[:, ~wanted] = 0
+            total += piece
+            at[wanted] += length
+    return total

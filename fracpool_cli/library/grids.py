@@ -121,6 +121,7 @@ def make_grid(
 def _for_each_plane(
     planes: tuple[int, ...], size: tuple[int, ...], settings: GridSettings
 ) -> Layers:
+    """Make a grid for each plane, from a `u` of its own."""
     if len(planes) not in (1, 2) or min(planes) < 1:
         raise FracpoolError(f"planes {planes} must be (N, C) or (C,), each at least 1")
     layout = "NC"[-len(planes) :] + plane_layout(len(size))
@@ -197,6 +198,7 @@ def pool(
 def pool_array(
     x: Any, grid: Any, layout: str, masks: bool, keywords: Mapping[str, Any]
 ) -> Array | tuple[Array, Array]:
+    """Pool a small array, a Dask array or any other, each by its own path."""
     if (result := pool_if_small(x, grid, layout, masks, keywords)) is not None:
         return result
     if is_lazy(x):

@@ -58,7 +58,7 @@ def _depth_in_library() -> int:
 
 
 def _as_numbers(keyword: str, value: Any) -> Any:
-    """Tensors and nested lists as arrays, and a generator as the seed that it draws."""
+    """Turn tensors and nested lists into arrays, and a generator into a seed."""
     if type(value) in _PLAIN_TYPES and not (keyword == "random_u" and type(value) is tuple):
         return value
     if keyword == "seed" and isinstance(value, np.random.Generator):

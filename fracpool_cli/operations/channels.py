@@ -23,6 +23,8 @@ _MAP_LAYOUTS = {2: "HW", 3: "CHW"}
 
 
 class Selection(NamedTuple):
+    """The channels that Weldon pooling takes from a bag, and what ranks and places them."""
+
     channels: tuple[int, ...]
     """The original numbers of those that are pooled."""
     settings: WeldonSettings
@@ -41,10 +43,12 @@ def as_bag(image: Image, read: ReadSettings, has_photo: bool, names: Sequence[st
 
 
 def channel_names(header: Header) -> tuple[str, ...]:
+    """The names of the channels, or nothing if they have none."""
     return next((axis.labels for axis in header.axes if axis.role == "channel"), ())
 
 
 def with_channel_names(header: Header, names: Sequence[str]) -> Header:
+    """Name the channels. Raises unless there is one name for each."""
     if len(names) != (count := _channel_count(header)):
         raise FracpoolError(
             f"--names has {len(names)} names, but it has {count} channels (layout "
@@ -60,7 +64,7 @@ def select(
     asked: slice | tuple[int, ...] | None,
     coords: str | slice | None,
 ) -> Selection:
-    """The `asked` channels, less those that hold the coordinates."""
+    """Choose the `asked` channels, less those that hold the coordinates."""
     count = _channel_count(image.header)
     listed = tuple(range(count)) if asked is None else _columns(asked, count, "--channels")
     places, warnings, channels = None, [], listed
@@ -87,6 +91,7 @@ def select(
 
 
 def fitted_coords(stored: Array | None, header: Header, name: str) -> Array:
+    """Tile coordinates as `[N, instances, 2]`. Raises unless there is a pair for each."""
     if stored is None:
         raise FracpoolError(
             f"{name} names a key, but this file has no such other array; "
@@ -100,7 +105,7 @@ def fitted_coords(stored: Array | None, header: Header, name: str) -> Array:
 
 
 def _guess(image: Image, read: ReadSettings, has_photo: bool) -> Guess | None:
-    """Coordinates, a mask of the real tiles or a photo settle which axis holds the instances."""
+    """Guess a bag's layout, with the help of its coordinates, valid tiles or photo."""
     header, shape = image.header, image.header.shape
     if header.is_named or len(shape) not in (2, 3):
         return guess_for_bags(header)
@@ -125,6 +130,7 @@ def _channel_count(header: Header) -> int:
 
 
 def _columns(given: slice | tuple[int, ...], count: int, flag: str) -> tuple[int, ...]:
+    """The channel numbers that a range or a list stands for."""
     if isinstance(given, slice):
         text, columns = slice_text(given), tuple(range(count)[given])
         fits = all(end is None or abs(end) <= count for end in (given.start, given.stop))
@@ -143,7 +149,10 @@ def _columns(given: slice | tuple[int, ...], count: int, flag: str) -> tuple[int
 def _with_ranking(
     settings: WeldonSettings, image: Image, listed: tuple[int, ...], channels: tuple[int, ...]
 ) -> WeldonSettings:
-    """A number counts in the `listed` channels. A name is a channel's, or another array's."""
+    """Resolve `rank_by` to one of the pooled channels, or to an array of ranks.
+
+    A number counts in the `listed` channels. A name is a channel's, or another array's.
+    """
     rank_by, header = settings.rank_by, image.header
     names = [name.casefold() for name in channel_names(header)]
     if isinstance(rank_by, int) and -len(listed) <= rank_by < len(listed):

@@ -73,7 +73,10 @@ def save_grids(
 
 
 def _in_each_scheme(settings: GridSettings) -> list[GridSettings]:
-    """A scheme with weights has the windows of one without, and so is left out."""
+    """The settings under each scheme that takes them.
+
+    A scheme with weights has the windows of one without, and so is left out.
+    """
     found = []
     for scheme in SCHEMES.values():
         with suppress(UsageError):

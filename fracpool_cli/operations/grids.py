@@ -62,7 +62,7 @@ def layers_for(header: Header, grid: GridSettings | Layers) -> Layers:
 
 
 def in_input_terms(settings: GridSettings, header: Header) -> GridSettings:
-    """Sizes in the file's order of axes rather than that of `--axes`, and in elements."""
+    """Put sizes in the file's order of axes, and turn a pixel size into a step in elements."""
     if header.origin.asked_axes is not None:
         given = {name: getattr(settings, name) for name in _BY_AXIS}
         ordered: dict[str, Any] = {n: header.in_file_order(v) for n, v in given.items() if v}
@@ -75,7 +75,10 @@ def in_input_terms(settings: GridSettings, header: Header) -> GridSettings:
 
 
 def variant_settings(settings: GridSettings, count: int) -> list[GridSettings]:
-    """The first is `settings`. Stored results depend on these seeds staying as they are."""
+    """The settings of each variant, of which the first is `settings` itself.
+
+    Stored results depend on these seeds staying as they are.
+    """
     # No file has such a path, so no variant shares its seed with a file.
     return [settings, *(for_file(settings, f"\0variant {number}") for number in range(1, count))]
 

@@ -114,6 +114,7 @@ def aligned_labels(labels: Header, image: Header, path: str, trusts_orientation:
 
 
 def _with_size_of(labels: Header, image: Header, path: str) -> Header:
+    """The labels' header in the first layout that gives them the image's size."""
     size = pooled_size(image.shape, image.layout)
     layouts = (image.layout, image.layout.replace("C", ""))
     fitting = [layout for layout in layouts if len(layout) == len(labels.axes)]

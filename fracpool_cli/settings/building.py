@@ -40,6 +40,7 @@ def field_names(settings: type) -> frozenset[str]:
 
 
 def pool_settings(given: Given, like: str | None) -> PoolSettings:
+    """The settings of fractional pooling, checked against the framework and the labels."""
     settings = build(PoolSettings, given)
     omits_nan = like is not None and FRAMEWORKS[like].omits_nan and settings.reduction.has_winner
     if like is not None and omits_nan and settings.nan_policy == "propagate":

@@ -18,7 +18,8 @@ SAME = "same"
 
 
 def split_suffix(path: str) -> tuple[str, str]:
-    """
+    """Split a path into its stem and its extension, which may be a double one.
+
     >>> split_suffix("a.b.png"), split_suffix("a.NII.gz")
     (('a.b', '.png'), ('a', '.NII.gz'))
     """
@@ -29,6 +30,7 @@ def split_suffix(path: str) -> tuple[str, str]:
 
 
 def suffix_of(path: str) -> str:
+    """A path's extension in lower case, with its dot."""
     return split_suffix(path)[1].lower()
 
 
@@ -82,6 +84,7 @@ class ReadSettings:
 
     @property
     def has_key_pattern(self) -> bool:
+        """True if `--key` is a pattern, each of whose matches is a bag."""
         return self.as_bags and self.key is not None and any(sign in self.key for sign in "*?")
 
     @property
@@ -123,6 +126,7 @@ class WriteSettings:
             )
 
     def check_single_stream(self, has_companions: bool) -> None:
+        """Refuse `-o -` where more than one file would be written."""
         if self.file == STDIO and (has_companions or len(self.formats) > 1):
             raise UsageError(
                 "-o - carries one file; for a mask, a picture, --weldon-k or more formats, "
@@ -131,5 +135,5 @@ class WriteSettings:
 
     @property
     def named(self) -> list[str]:
-        """The outputs whose paths were given whole."""
+        """The output paths that the user typed, unlike those that we derive."""
         return [path for path in (self.file, self.save_grid, self.table) if path]

@@ -82,7 +82,7 @@ class GridSettings:
 
     @property
     def fixed(self) -> bool:
-        """Whether a seed or a `u` says which grid is meant."""
+        """True if the settings determine the grid, so that no seed has to be drawn."""
         return self.seed is not None or self.has_given_u or not self.rule.is_random
 
     def seeded(self, earlier: int | None = None) -> GridSettings:

@@ -15,6 +15,8 @@ from fracpool_cli.settings.schemes import FRAMEWORKS, SCHEMES
 
 
 class Option(NamedTuple):
+    """One row of the table: a flag, and the keyword of the same name."""
+
     keyword: str
     kind: values.Kind | None
     """None for a switch."""
@@ -29,6 +31,7 @@ class Option(NamedTuple):
 
     @property
     def field(self) -> str:
+        """The name of the settings' field that holds its value."""
         return self.renamed or self.keyword
 
 

@@ -21,6 +21,7 @@ def recorded(*groups: Any) -> dict[str, object]:
 
 
 def slice_text(columns: slice) -> str:
+    """A slice as it is typed, such as `1:3`."""
     return ":".join("" if end is None else str(end) for end in (columns.start, columns.stop))
 
 

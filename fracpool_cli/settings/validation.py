@@ -8,11 +8,13 @@ POOLED_AXES = "LDHW"
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Raise unless `value` is one of the `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise UsageError(f"{name} {value!r} is unknown; use one of {', '.join(choices)}")
 
 
 def check_layout(layout: object) -> None:
+    """Raise unless `layout` is a valid one, such as NCHW."""
     if not isinstance(layout, str) or layout.strip("NC" + POOLED_AXES):
         raise UsageError(f"layout {layout!r} may only use the letters N, C, L, D, H and W")
     _check_letters(layout)

@@ -22,6 +22,8 @@ _WHOLE, _REAL = (int, numbers.Integral), (float, numbers.Real)
 
 
 class Kind(NamedTuple):
+    """A kind of option value, and how it is read from text or from Python."""
+
     placeholder: str
     """What stands for the value in `--help`."""
     example: str
@@ -33,7 +35,8 @@ class Kind(NamedTuple):
     is_path: bool = False
 
     def value_of(self, name: str, given: Any) -> Any:
-        """
+        """Parse or convert what was given for the option `name`, or raise.
+
         >>> SIZES.value_of("output_size", "480x640"), SIZES.value_of("output_size", [None, 3])
         ((480, 640), (None, 3))
         """
@@ -61,7 +64,7 @@ def real(name: str, given: Any) -> float:
 
 
 def several(convert: Converter) -> Converter:
-    """For one value or a sequence of them, which become a tuple."""
+    """Make a converter for one value or a sequence of them, which become a tuple."""
 
     def convert_each(name: str, given: Any) -> tuple[Any, ...]:
         if getattr(given, "ndim", None) == 0:
@@ -87,7 +90,7 @@ def _large_number(name: str, given: Any) -> int:
 
 
 def _nodata(name: str, given: Any) -> float | str:
-    """JSON has no NaN and no infinity, so those become text."""
+    """Convert a missing value. NaN and infinities become text, since JSON has none."""
     if isinstance(given, _WHOLE) or type(given).__name__ == "bool":
         return int(given)
     number = float(given) if isinstance(given, _REAL) else real(name, given)
@@ -120,6 +123,7 @@ def _name_list(name: str, given: Any) -> tuple[str, ...]:
 
 
 def _parts(text: str, separators: str = "[,xX×]") -> list[str]:
+    """Split a list as people type it, with or without brackets."""
     return [part.strip().lower() for part in re.split(separators, text.strip().strip("[]()"))]
 
 
@@ -164,7 +168,7 @@ def _parse_ratios(text: str) -> tuple[float, ...]:
 
 
 def _parse_u(text: str) -> str | tuple[float, ...]:
-    """Text that ends in an extension names a file."""
+    """Parse one `u` or several. Text that ends in an extension names a file."""
     return text if re.search(r"\.[a-zA-Z]\w*$", text) else _parse_reals(text)
 
 
@@ -196,7 +200,7 @@ def _parse_nodata(text: str) -> float | str:
 
 
 def choice(names: Iterable[str]) -> Kind:
-    """Settings refuse any other name, and list these."""
+    """The kind of an option that takes one of these names."""
     return Kind("NAME", "a name", str, choices=tuple(names))
 
 

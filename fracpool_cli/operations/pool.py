@@ -217,7 +217,6 @@ class PoolOperation(GridOperation[PooledFile]):
         images = plan.images
         if len(plan.variants) > 1:
             images = [image.held_whole() for image in images]
-        report.include(plan.report)
         by_part = dict(zip(self._parts, plan.variants, strict=True))
         pooled = self._pool_variants(images[0], by_part, work_files, report)
         if self.pair:
@@ -227,6 +226,7 @@ class PoolOperation(GridOperation[PooledFile]):
             pooled = {part: each._replace(labels=labels[part]) for part, each in pooled.items()}
         if self.variants:
             report.details["variants"] = [grid_fields(layers) for layers in plan.variants]
+        report.include(plan.report)  # Only now, since a file that fails loses nothing.
         result = PooledFile(self, plan.source, pooled)
         report.output_shape = list(result.first.arrays.values.shape)
         return result

@@ -50,9 +50,9 @@ def test_plain_pooling_of_such_an_input_is_named(name):
 
 
 def test_layers_need_their_seed():
-    trial, _ = right_case(np.random.default_rng(0), "max", 30)
-    with pytest.raises(FracpoolError, match="2 layers cannot be told apart"):
-        check(trial, GridSettings(layers=2))
+    x = np.ones((1, 1, 20, 20))
+    with pytest.raises(FracpoolError, match=r"2 layers.*seed"):
+        fp.check(x, x[..., :10, :10], layers=2)
 
 
 @pytest.mark.parametrize(

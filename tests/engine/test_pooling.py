@@ -16,30 +16,35 @@ from fracpool_cli.settings.operators import PoolSettings
 from tests import cases, reference
 from tests.cases import assert_same, assert_same_bits
 
-pytestmark = pytest.mark.usefixtures("backend")
-
 
 def random_options(rng, reduce=None):
     reduce = reduce or cases.pick(rng, ["max", "min", "mode"])
     return {"reduce": reduce, "nan_policy": cases.pick(rng, ["propagate", "omit"])}
 
 
-def check_winners(x, layers, layout, options, missing):
-    expected, expected_mask = reference.pool_layers(x, layers, layout, *options.values(), *missing)
-    if cases.only_copies(layers):
-        expected = x
-    for masks in (True, False):
-        values, mask, empty = cases.pool(x, layers, layout, missing, return_mask=masks, **options)
-        if masks:
-            assert_same(mask, expected_mask)
-        assert_same_bits(values, expected)
-        assert not np.shares_memory(values, x)
-        if missing.where is not None:
-            assert_same(empty, expected_mask < 0)
+@pytest.fixture
+def check_winners(each_backend):
+    """On each backend, with and without a mask, the winners are those of the reference."""
+
+    def check(x, layers, layout, options, missing):
+        right, right_mask = reference.pool_layers(x, layers, layout, *options.values(), *missing)
+        if cases.only_copies(layers):
+            right = x
+        for _ in each_backend():
+            for masks in (True, False):
+                found = cases.pool(x, layers, layout, missing, return_mask=masks, **options)
+                if masks:
+                    assert_same(found.mask, right_mask)
+                assert_same_bits(found.values, right)
+                assert not np.shares_memory(found.values, x)
+                if missing.where is not None:
+                    assert_same(found.empty, right_mask < 0)
+
+    return check
 
 
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
-def test_winners_equal_the_reference(dtype):
+def test_winners_equal_the_reference(check_winners, dtype):
     rng = np.random.default_rng(dtype.num)
     for _ in range(60):
         x, grid, layout = cases.pooling_case(rng, dtype)
@@ -48,7 +53,7 @@ def test_winners_equal_the_reference(dtype):
 
 
 @pytest.mark.parametrize("layout", ["NNCHW", "NDNHW"])
-def test_a_files_layout_may_keep_several_axes(layout):
+def test_a_files_layout_may_keep_several_axes(backend, layout):
     rng = np.random.default_rng(0)
     for dtype in cases.DTYPES:
         x, grid, _ = cases.pooling_case(rng, dtype, [layout])
@@ -60,7 +65,7 @@ def test_a_files_layout_may_keep_several_axes(layout):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "int64"])
-def test_every_width_around_a_vectors(dtype):
+def test_every_width_around_a_vectors(check_winners, dtype):
     rng = np.random.default_rng(np.dtype(dtype).num)
     for n in range(2, 70):
         for shape in ((6, n, cases.pick(rng, [1, 1, 3])), (3, 3, n)):
@@ -72,7 +77,7 @@ def test_every_width_around_a_vectors(dtype):
 
 @pytest.mark.parametrize("nans", [0, 1, 60])
 @pytest.mark.parametrize("layouts", [("CHW", "NCL", "DHW"), ("NHWC", "NLC", "HWC", "LC")], ids=str)
-def test_float32_windows_of_at_most_2_by_2_at_every_width(layouts, nans):
+def test_float32_windows_of_at_most_2_by_2_at_every_width(check_winners, layouts, nans):
     rng = np.random.default_rng(nans)
     choices = np.array([-np.inf, -1, -1e-45, -0.0, 0.0, 1e-45, 1, np.inf], np.float32)
     for n in range(3, 70):
@@ -90,7 +95,7 @@ def test_float32_windows_of_at_most_2_by_2_at_every_width(layouts, nans):
 
 @pytest.mark.parametrize("dtype", cases.FLOATS, ids=str)
 @pytest.mark.parametrize(("reduce", "rest"), [("max", -1), ("max", 1), ("min", -1), ("min", 1)])
-def test_the_first_of_two_zeros_wins_or_both_lose(dtype, reduce, rest):
+def test_the_first_of_two_zeros_wins_or_both_lose(backend, dtype, reduce, rest):
     grid = fp.make_grid((9, 3000), (3, 1000), kernel_size=3, scheme="torch", seed=0)
     for row, zeros in itertools.product((0, 7), ([-0.0, 0.0], [0.0, -0.0], [-0.0, -0.0])):
         x = np.full((9, 3000), rest, dtype)
@@ -104,7 +109,7 @@ def test_the_first_of_two_zeros_wins_or_both_lose(dtype, reduce, rest):
 
 
 @pytest.mark.parametrize("channels", [1, 9])
-def test_float32_masks_count_past_32_bits(channels):
+def test_float32_masks_count_past_32_bits(backend, channels):
     x = np.random.default_rng(0).standard_normal((7, 30, channels), np.float32)
     x, layout = (x, "HWC") if channels > 1 else (x[..., 0], "HW")
     grid, cutout = fp.make_grid((7, 30), seed=0), Cutout((2**31, 30), (2**30, 0))
@@ -114,7 +119,7 @@ def test_float32_masks_count_past_32_bits(channels):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_wide_and_overlapping_windows_equal_the_reference(seed):
+def test_wide_and_overlapping_windows_equal_the_reference(check_winners, seed):
     rng = np.random.default_rng(seed)
     shape, layout = [((300,), "L"), ((150, 9), "LC"), ((24, 40), "HW")][seed % 3]
     x = cases.stored(rng, cases.values(rng, shape, cases.pick(rng, cases.DTYPES)))
@@ -135,7 +140,7 @@ def test_wide_and_overlapping_windows_equal_the_reference(seed):
         ((1500, 1500), (1100, 1000), (9, 40)),
     ],
 )
-def test_windows_larger_than_a_tile_keep_their_first_winner(size, out, kernel):
+def test_windows_larger_than_a_tile_keep_their_first_winner(backend, size, out, kernel):
     rng = np.random.default_rng(0)
     x = np.minimum(rng.standard_normal(size, np.float32), 4).round(1)
     grid, layout = fp.make_grid(size, out, kernel_size=kernel, seed=1), "HW"[: len(size)]
@@ -150,7 +155,7 @@ def test_windows_larger_than_a_tile_keep_their_first_winner(size, out, kernel):
 
 @pytest.mark.parametrize("layout", ["L", "LC", "HW", "CHW"])
 @pytest.mark.parametrize("absent", ["nothing", "nan", "value", "marks"])
-def test_many_very_long_windows_equal_the_reference_of_each(layout, absent):
+def test_many_very_long_windows_equal_the_reference_of_each(backend, layout, absent):
     rng, n, kernel = np.random.default_rng(len(layout)), 600_000, 270_000
     shape = {"L": (n,), "LC": (n, 2), "HW": (n, 2), "CHW": (1, 2, n)}[layout]
     long = shape.index(n)
@@ -180,7 +185,7 @@ def test_many_very_long_windows_equal_the_reference_of_each(layout, absent):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_layers_and_strips_trace_masks_to_the_input(seed):
+def test_layers_and_strips_trace_masks_to_the_input(backend, seed):
     rng = np.random.default_rng(seed)
     budget = cases.pick(rng, [4, 30])
     x, grid, layout = cases.pooling_case(rng, cases.pick(rng, cases.DTYPES))
@@ -200,7 +205,7 @@ def test_layers_and_strips_trace_masks_to_the_input(seed):
 
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
 @pytest.mark.parametrize("rank_by", [1, "luma"])
-def test_rank_by_keeps_whole_pixels(layout, rank_by):
+def test_rank_by_keeps_whole_pixels(backend, layout, rank_by):
     image = np.random.default_rng(0).integers(0, 256, (11, 14, 3), np.uint8)
     grid = fp.make_grid((11, 14), (4, 9), seed=1)
     key = image[..., 1] if rank_by == 1 else image.astype(int) @ [299, 587, 114]
@@ -215,7 +220,7 @@ def test_rank_by_keeps_whole_pixels(layout, rank_by):
     assert_same(streamed.values, expected)
 
 
-def test_a_window_with_no_rank_is_nan_in_every_channel():
+def test_a_window_with_no_rank_is_nan_in_every_channel(backend):
     x = np.array([[np.nan, 1], [np.nan, 2], [5, 3], [6, np.nan]])
     options = {"rank_by": 0, "nan_policy": "omit", "data_format": "LC", "return_mask": True}
     values, mask = fp.pool(x, fp.make_grid(4, 2), **options)
@@ -223,7 +228,7 @@ def test_a_window_with_no_rank_is_nan_in_every_channel():
     assert mask.tolist() == [[-1, -1], [3, 3]]
 
 
-def test_masks_widen_only_where_int32_would_overflow():
+def test_masks_widen_only_where_int32_would_overflow(backend):
     x, grid = np.array([[1, 9], [3, 4]], np.uint8), fp.make_grid((2, 2), 1)
     for side, dtype in ((40_000, np.int32), (70_000, np.int64)):
         cutout = Cutout((side, side), (side - 2, side - 2))
@@ -232,7 +237,7 @@ def test_masks_widen_only_where_int32_would_overflow():
 
 
 @pytest.mark.parametrize(("out", "kernel"), [(1, None), (224, None), (2000, 101), (2121, None)])
-def test_one_bright_pixel_survives_and_unpools_to_its_place(out, kernel):
+def test_one_bright_pixel_survives_and_unpools_to_its_place(backend, out, kernel):
     rng = np.random.default_rng(out)
     places = [(0, 0), (2999, 3999), tuple(rng.integers((3000, 4000)))]
     for y, x in places[2:] if kernel else places:
@@ -248,7 +253,7 @@ def test_one_bright_pixel_survives_and_unpools_to_its_place(out, kernel):
     ("shape", "layout", "out"),
     [((8000, 8000), "HW", None), ((8000, 8000), "HW", 1), ((4000, 128, 128), "CHW", None)],
 )
-def test_strips_take_a_small_part_of_the_inputs_memory(shape, layout, out):
+def test_strips_take_a_small_part_of_the_inputs_memory(backend, shape, layout, out):
     x = np.broadcast_to(np.float64(1), shape)
     grid = fp.make_grid(shape[-2:], out, seed=0)
     tracemalloc.start()
@@ -262,7 +267,7 @@ def test_strips_take_a_small_part_of_the_inputs_memory(shape, layout, out):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
-def test_values_and_mask_of_a_middling_input_are_apart(dtype):
+def test_values_and_mask_of_a_middling_input_are_apart(backend, dtype):
     x = np.random.default_rng(0).integers(0, 200, (3, 5, 301, 203)).astype(dtype)
     values, mask = fp.fractional_max_pool2d(x, (211, 143), seed=1, return_mask=True)
     expected = np.take_along_axis(x.reshape(3, 5, -1), mask.reshape(3, 5, -1), 2)

@@ -138,6 +138,7 @@ def test_even_grids_are_known_and_inferred(layout, scheme, reduce):
     assert fp.check(x, theirs, scheme=scheme, **options)
     found = fp.check(x, theirs, **options)
     assert (found.agree, found.grid, found.fits[0].scheme) == (True, grid, scheme)
+    assert scheme != "area" or found.unsettled == 0
 
 
 @pytest.mark.parametrize("nan_policy", ["propagate", "omit"])

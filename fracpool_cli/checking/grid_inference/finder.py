@@ -40,7 +40,7 @@ from fracpool_cli.checking.trial import (
     plain_planes,
 )
 from fracpool_cli.engine.arrays.dtypes import as_numbers
-from fracpool_cli.engine.grid import Layer
+from fracpool_cli.engine.grid import Grid, Layer, has_weights
 from fracpool_cli.engine.grids.layers import plane_layers
 from fracpool_cli.settings.comparing import EXACT
 
@@ -94,7 +94,10 @@ class GridFinder:
             if not fails_at_once and self.trial.count_wrong(grid) == 0:
                 limits = self._limits(bounds_of(grid))
                 fits += tuple(match.fit for match in matches_within(self.trial, kinds, limits))
-                return Inference(grid, fits, count_unsettled(limits))
+                # Limits are for whole elements, so they say nothing of windows that split some.
+                is_weighted = isinstance(grid, Grid) and has_weights(grid)
+                is_split = is_weighted and not self.trial.settings.reduction.compares_values
+                return Inference(grid, fits, 0 if is_split else count_unsettled(limits))
         by_plane = expected.by_plane and self.may_differ_by_plane
         with_u = [kind for kind in kinds if kind.settings.rule.has_u]
         shuffled = [kind for kind in kinds if not kind.settings.rule.has_u]

@@ -20,13 +20,14 @@ AT_ONCE = 1 << 16
 
 
 class Weights(NamedTuple):
-    """What the elements of some windows count for. Only a window's ends can be shared.
+    """What the elements of some windows count for: a share is a weight over `whole`.
 
-    They are scaled so that sums of small integers stay exact: a share is a weight over `whole`.
+    Only a window's ends can be shared. The weights are exact: int64, or Python's integers where
+    those could overflow.
     """
 
     first: Array
-    """For each window, the weight of its first element, as float64."""
+    """For each window, the weight of its first element."""
     last: Array
     """That of its last. In a window of one element, it is the first again."""
     whole: float
@@ -244,10 +245,7 @@ def _area_weights(size: int, step: Fraction, first: int, last: int) -> Weights:
     tails = np.where(rests[1:] > 0, rests[1:], whole)
     is_single = (wholes[1:] - wholes[:-1] == 1) & (rests[1:] == 0)
     tails = np.where(is_single, heads, tails)
-    scale = 1 << whole.bit_length()  # Dividing by a power of two rounds nothing.
-    return Weights(
-        (heads / scale).astype(np.float64), (tails / scale).astype(np.float64), whole / scale
-    )
+    return Weights(heads, tails, whole)
 
 
 def _frozen(bounds: Array) -> Array:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
-from fracpool_cli.library.arrays import image_of, like_input
+from fracpool_cli.library.arrays import from_xarray, image_of, like_input
 from fracpool_cli.library.options import parse_keywords
 from fracpool_cli.library.tensors import is_dask_array, plain_array, split_masked
 from fracpool_cli.operations.bags import (
@@ -239,6 +239,7 @@ def _rank(
     settings, ranks = ranking_settings({"weldon_k": k, **keywords})
     marker = parse_keywords({"nodata": nodata}, OF_WELDON).get("nodata")
     check_layout(data_format)
+    x, marker = from_xarray(x, marker)
     if is_dask_array(x):
         from fracpool_cli.library.lazy.chunks import dask_image
         from fracpool_cli.library.lazy.weldon import rank_lazily

@@ -1,11 +1,11 @@
-"""Many files."""
+"""Time folders of many files."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,17 +25,40 @@ from benchmarks.timing import heading, medians, row
 # The product's own command, but with a thread pool in place of its worker processes.
 ON_THREADS = """
 from concurrent.futures import ThreadPoolExecutor
-from fracpool_cli.batch import executors
+from fracpool_cli.batch import workers
 from fracpool_cli.cli.main import run
 def threads(count):
     pool = ThreadPoolExecutor(count)
-    return executors.Workers(pool, count, pool.shutdown)
-executors.processes = threads
+    return workers.Workers(pool, count, pool.shutdown)
+workers.processes = threads
 run()
 """
+PILLOW_POOL = [sys.executable, str(Path(__file__).with_name("pillow_pool_script.py"))]
 
 
 def run(rounds: int) -> None:
+    pillow(rounds)
+    cores(rounds)
+    growth(rounds)
+
+
+def pillow(rounds: int) -> None:
+    """Whole commands, start-up included, beside a Pillow script on two processes."""
+    heading("Folders beside Pillow in a `Pool(2)`", "Work", "s", "Pillow, s", "Speed-up")
+    save_crops("icons", ".png", [(32, 32)] * 4000)
+    sizes = np.random.default_rng(0).integers((300, 450), (401, 551), (600, 2))
+    save_crops("snapshots", ".jpg", sizes.tolist())
+    for work, folder, options in (
+        ("4,000 PNGs of 32 by 32, to PNG", "icons", ""),
+        ("600 JPEGs of about 500 by 350, in many sizes, to JPEG", "snapshots", "--format jpg"),
+    ):
+        ours, theirs = fresh(FRACPOOL, f"pool {folder} {options} -o"), fresh(PILLOW_POOL, folder)
+        times = medians({"ours": ours, "theirs": theirs}, rounds)
+        row(work, times["ours"] / 1000, times["theirs"] / 1000, times["theirs"] / times["ours"])
+
+
+def cores(rounds: int) -> None:
+    """Worker processes beside one core, beside threads, and beside a PyTorch loop."""
     rounds = min(rounds, 3)
     threads = [sys.executable, "-c", ON_THREADS]
     copies("photos", 24, ".jpg", data.save_photo)
@@ -68,6 +91,9 @@ def run(rounds: int) -> None:
     ):
         row(work, ours / 1000, beside, theirs / 1000, theirs / ours)
 
+
+def growth(rounds: int) -> None:
+    """Time and memory for ten times as many files."""
     heading("Growth with the number of files", "Work", "Files", "s", "Memory of all processes, MB")
     for work, words, counts, suffix, save in (
         ("PNGs of 32 by 32", "pool", (10_000, 100_000), ".png", save_tiny),
@@ -87,7 +113,7 @@ def run(rounds: int) -> None:
 
 
 def fresh(command: list[str], words: str) -> Callable[[], None]:
-    """Each call writes to a new folder, as replacing files costs more than making them."""
+    """A call that runs the command into a new folder, since replacing files costs more."""
     return lambda: execute(command, f"{words} out-{os.urandom(4).hex()}")
 
 
@@ -97,6 +123,17 @@ def copies(folder: str, count: int, suffix: str, save: Callable[[Path], object])
     save(first := Path(folder, f"0{suffix}"))
     for number in range(1, count):
         shutil.copyfile(first, Path(folder, f"{number}{suffix}"))
+    os.sync()
+
+
+def save_crops(folder: str, suffix: str, sizes: Iterable[Sequence[int]]) -> None:
+    """Fill a folder with different parts of a photo, of these heights and widths."""
+    os.mkdir(folder)
+    photo, rng = data.photo(1500, 2000), np.random.default_rng(0)
+    for number, (height, width) in enumerate(sizes):
+        top, left = rng.integers((1500 - height, 2000 - width))
+        crop = Image.fromarray(photo[top : top + height, left : left + width])
+        crop.save(Path(folder, f"{number}{suffix}"), quality=90)
     os.sync()
 
 

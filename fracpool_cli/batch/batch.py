@@ -9,27 +9,26 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from fracpool_cli.batch import executors
-from fracpool_cli.batch.cohort import Cohort
-from fracpool_cli.batch.dispatch import dispatch
-from fracpool_cli.batch.execute import Conditions, Outcome
-from fracpool_cli.batch.finding import Search, with_listed
-from fracpool_cli.batch.guarding import guard, is_our_page
-from fracpool_cli.batch.history import History
-from fracpool_cli.batch.journal import Journal
-from fracpool_cli.batch.manifest import Manifest
-from fracpool_cli.batch.naming import Job, files_named_after, name_jobs, output_folders, output_stem
-from fracpool_cli.batch.pairing import paired
-from fracpool_cli.batch.record import Record
-from fracpool_cli.batch.resuming import done_before
-from fracpool_cli.batch.stale import remove_stale_outputs
-from fracpool_cli.batch.state import input_stamp, options_hash
+from fracpool_cli.batch.execute import Conditions
+from fracpool_cli.batch.guard import guard, is_our_page, remove_stale_outputs
+from fracpool_cli.batch.history import History, Journal, Manifest
+from fracpool_cli.batch.inputs import Search, paired, with_listed
+from fracpool_cli.batch.naming import (
+    files_named_after,
+    output_folders,
+    output_stem,
+    rows_path,
+    with_names,
+)
+from fracpool_cli.batch.record import options_hash
+from fracpool_cli.batch.workers import Finished, dispatch, start_workers
 from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.protection import Readers, identity
 from fracpool_cli.files.staging import sweep
-from fracpool_cli.operations.operation import Operation
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.operation import InputFile, Operation, display_name
+from fracpool_cli.operations.record import Record
+from fracpool_cli.operations.state import input_stamp
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.pictures import INDEX
@@ -37,14 +36,20 @@ from fracpool_cli.settings.pictures import INDEX
 if TYPE_CHECKING:
     from fracpool_cli.files.rows import Rows
 
+_COHORT_FIXES = {
+    "keys": "--key names one for all",
+    "layouts": "--layout names one for all",
+    "channel counts": "if that is not meant, give --layout",
+}
+
 
 class Batch:
-    """Making one finds the inputs and checks the outputs' names, and writes nothing."""
+    """One run of a command. Making it finds the inputs and checks the outputs, but writes none."""
 
     def __init__(
-        self, request: Operation[Any], inputs: Sequence[str], settings: BatchSettings
+        self, operation: Operation[Any], inputs: Sequence[str], settings: BatchSettings
     ) -> None:
-        self._settings, write = settings, request.write
+        self._settings, write = settings, operation.write
         inputs = with_listed(inputs, settings.files_from)
         if settings.resume and (write.folder is None or STDIO in inputs):
             raise UsageError(
@@ -54,37 +59,42 @@ class Batch:
             raise UsageError("a cluster cannot use standard input or output; give files")
         search = Search(inputs, settings, write.folder, write.table)
         files = search.files
-        if request.partner_search:
-            files = paired(files, request.partner_search, inputs)
+        if operation.partner_search:
+            files = paired(files, operation.partner_search, inputs)
         self.passed_over = search.passed_over + Counter(partner=len(search.files) - len(files))
-        self._index = _index_path(request, inputs)
-        jobs = name_jobs(files, write, self._index is not None)
+        self._index = _index_path(operation, inputs)
+        jobs = with_names(files, write, self._index is not None)
         existing = files_named_after(write, jobs)
         self._history = None
         if write.folder and (settings.resume or existing):
-            self._history = History(write.folder, request.command)
-        earlier_seed = self._history.seed if self._history and settings.resume else None
-        self.request = request.seeded(earlier_seed)
-        self._options = options_hash(self.request.settings)
+            self._history = History(write.folder, operation.command)
+        resumed = self._history if settings.resume else None
+        earlier_seed = resumed.latest_seed(operation.settings.get("like")) if resumed else None
+        self.operation = operation.seeded(earlier_seed)
+        self._options = options_hash(self.operation.settings)
+        self._done = {job.name for job in jobs if resumed and self._is_done(job, resumed)}
+        existing = {name: paths for name, paths in existing.items() if name not in self._done}
 
-        others = [*request.shared_inputs, *(file.partner for file in files if file.partner)]
+        others = [*operation.shared_inputs, *(file.partner for file in files if file.partner)]
         self._readers = Readers.of([*others, *(file.path for file in files)])
-        read = {*search.identities, *map(identity, [*others, settings.files_from or ""])} - {None}
+        read = {
+            *search.identities.values(),
+            *map(identity, [*others, settings.files_from or ""]),
+        } - {None}
         self.jobs = guard(
-            self.request, jobs, existing, read, self._history, self._index is not None
+            self.operation, jobs, existing, read, self._history, self._index is not None
         )
         self._existing = {
-            job.name: (job, [path for path in existing[job.name] if identity(path) not in read])
-            for job in self.jobs
-            if job.name in existing
+            name: [path for path in paths if identity(path) not in read]
+            for name, paths in existing.items()
         }
         self.cohort = Cohort()
         self._failures: list[Record] = []
         self._rows: dict[str, Rows] = {}
 
-    def outcomes(self, warn: Callable[[str], None]) -> Generator[list[Outcome], None, None]:
-        """Each job's outcome as it comes, and an empty list now and then while none does."""
-        write, recorded = self.request.write, set[str]()
+    def run(self, warn: Callable[[str], None]) -> Generator[list[Record], None, None]:
+        """Do the jobs. Gives their records as they come, or an empty list now and then."""
+        write, recorded = self.operation.write, set[str]()
         with ExitStack() as stack:
             manifest = journal = None
             if not self._settings.dry_run:
@@ -96,24 +106,25 @@ class Batch:
                 stack.callback(
                     lambda: journal.close(None if len(recorded) == len(self.jobs) else recorded)
                 )
-            for some in stack.enter_context(closing(self._outcomes(warn, journal))):
-                for outcome in some:
-                    self._conclude(outcome, journal.warnings if journal else [])
+            for finished in stack.enter_context(closing(self._finished(warn, journal))):
+                for job, record in finished:
+                    self._conclude(job, record, journal.warnings if journal else [])
+                records = [record for _, record in finished]
                 if manifest:
-                    manifest.append(outcome.record for outcome in some)
-                    recorded.update(outcome.name for outcome in some if outcome.record.state)
-                yield some
-                if fatal := next((outcome for outcome in some if outcome.fatal), None):
-                    raise FatalError(fatal.record.error)
+                    manifest.append(records)
+                    recorded.update(record.state.name for record in records if record.state)
+                yield records
+                if fatal := next((record for record in records if record.is_fatal), None):
+                    raise FatalError(fatal.error)
 
     @property
     def gathered(self) -> list[str]:
         """The files that are about all inputs: the table and the index."""
-        return [path for path in (self.request.write.table, self._index) if path]
+        return [path for path in (self.operation.write.table, self._index) if path]
 
     def gather(self) -> Iterator[str]:
         """Write those files, and give the path of each."""
-        write = self.request.write
+        write = self.operation.write
         if write.folder and self._index:
             from fracpool_cli.batch.index import write_index
 
@@ -124,42 +135,57 @@ class Batch:
             write_table(write.table, self._rows, write.wide, self._readers)
             yield write.table
 
-    def _conclude(self, outcome: Outcome, run_warnings: list[str]) -> None:
+    def _conclude(self, job: InputFile, record: Record, run_warnings: list[str]) -> None:
         """Keep what is gathered, and add to the record what is about this run among others."""
-        (name, record, rows, _), request, run_messages = outcome, self.request, Report()
-        if request.command == "weldon":
+        operation, warnings, notes = self.operation, list[str](), list[str]()
+        if operation.command == "weldon":
             self.cohort.add(record)
-        if record.status == "failed" and request.pictures.view:
+        if record.status == "failed" and operation.pictures.view:
             self._failures.append(record)
-        if request.write.table and rows is not None:
-            self._rows[record.input] = rows
+        if operation.write.table and record.rows is not None:
+            self._rows[record.input] = record.rows
         if record.status != "ok" and not record.dry_run:
             return
-        if name in self._existing:
-            job, before = self._existing[name]
-            now = list(map(input_stamp, request.files_read(job.source)))
-            inputs, stem = (
-                record.state.inputs if record.state else now,
-                output_stem(request.write, name),
-            )
-            run_messages = remove_stale_outputs(record, stem, inputs, before, self._history)
-        run_messages.add(run_warnings)
-        record.include(run_messages)
-        if record.state:
-            record.state = record.state._replace(
-                run_messages=(*run_messages.warnings, *run_messages.notes)
-            )
+        if before := self._existing.get(job.name):
+            stem = output_stem(operation.write, job.name)
+            warnings, notes = remove_stale_outputs(record, stem, before, self._history)
+        if messages := (*warnings, *run_warnings, *notes):
+            record.add([*warnings, *run_warnings], notes)
+            record.state = record.state and record.state._replace(run_messages=messages)
 
-    def _outcomes(
+    def _is_done(self, job: InputFile, history: History) -> bool:
+        """Whether the job's inputs, settings and outputs are as its latest record has them."""
+        record = history.latest(job.name)
+        if record is None or record.state is None or job.problem or self.operation.write.save_grid:
+            return False
+        state = record.state
+        return (
+            state.options == self._options
+            and state.inputs == list(map(input_stamp, self.operation.files_read(job)))
+            and bool(state.outputs)
+            and all(state.is_intact(p, os.path.join(history.folder, p)) for p in state.outputs)
+        )
+
+    def _skipped(self, job: InputFile, history: History) -> Record:
+        """The record of a job that an earlier run has done, with its part of the table."""
+        earlier, rows_file = history.latest(job.name), rows_path(self.operation.write, job.name)
+        assert earlier and earlier.state
+        paths = [os.path.join(history.folder, below) for below in earlier.state.outputs]
+        record = earlier.skipped(job.path, [path for path in paths if path != rows_file])
+        if rows_file is not None:
+            from fracpool_cli.files.rows import Rows
+
+            record.rows = Rows.load(rows_file)
+        return record
+
+    def _finished(
         self, warn: Callable[[str], None], journal: Journal | None
-    ) -> Generator[list[Outcome], None, None]:
-        settings, pending = self._settings, list[Job]()
+    ) -> Generator[Finished, None, None]:
+        """Give the jobs that were done before, and then run the others."""
+        settings, pending = self._settings, list[InputFile]()
         for job in self.jobs:
-            done = None
-            if settings.resume and self._history:
-                done = done_before(self.request, self._options, job, self._history)
-            if done:
-                yield [done]
+            if self._history and job.name in self._done:
+                yield [(job, self._skipped(job, self._history))]
             else:
                 pending.append(job)
         if not pending:
@@ -171,19 +197,66 @@ class Batch:
         conditions = Conditions(
             settings.dry_run,
             threads=1 if address else cores // workers,
-            directory=os.getcwd() if address else "",
             journal=journal.path if journal else None,
             shows_rows=len(self.jobs) == 1,
         )
-        start = partial(executors.start, address, workers, warn)
-        yield from dispatch(self.request, pending, conditions, start)
+        if address:
+            directory = os.getcwd()
+            pending = [job._replace(directory=directory) for job in pending]
+        start = partial(start_workers, address, workers, warn)
+        yield from dispatch(self.operation, pending, conditions, start)
 
 
-def _index_path(request: Operation[Any], inputs: Sequence[str]) -> str | None:
-    """Pages of several inputs or bags get an index, and a folder's index is kept up to date."""
-    folder, read = request.write.folder, request.read
-    if folder is None or request.command == "check":
+def _index_path(operation: Operation[Any], inputs: Sequence[str]) -> str | None:
+    """Where the run writes an index: for pages of several inputs or bags, or to update ours."""
+    folder, read = operation.write.folder, operation.read
+    if folder is None or operation.command == "check":
         return None
     path = os.path.join(folder, INDEX)
     has_many = len(inputs) > 1 or os.path.isdir(inputs[0]) or read.names_bags
-    return path if (request.pictures.view and has_many) or is_our_page(path) else None
+    return path if (operation.pictures.view and has_many) or is_our_page(path) else None
+
+
+class Cohort:
+    """Notices when the slides of one run were not read alike."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, Counter[object]] = {trait: Counter() for trait in _COHORT_FIXES}
+        self._examples: dict[tuple[str, object], str] = {}
+        self._bags: Counter[int] = Counter()
+
+    def add(self, record: Record) -> None:
+        layout, shape, key = record.layout, record.input_shape, record.key
+        if layout is None or shape is None or record.status == "failed":
+            return
+        sizes = dict(zip(layout, shape, strict=False))
+        has_one_key = key and "bags" not in record.details
+        traits = key.casefold() if key and has_one_key else None, layout, sizes.get("C", 1)
+        for trait, value in zip(_COHORT_FIXES, traits, strict=True):
+            if value is not None:
+                self._counts[trait][value] += 1
+                self._examples.setdefault((trait, value), display_name(record.input))
+        assumed = layout == "NLC" and not (
+            record.settings.get("layout") or record.settings.get("valid")
+        )
+        self._bags[sizes["N"] if assumed else 1] += 1
+
+    def warnings(self) -> list[str]:
+        found = []
+        for trait, counts in self._counts.items():
+            kinds = [
+                f"{value} ({n}, such as {self._examples[trait, value]})"
+                for value, n in counts.most_common(3)
+            ]
+            if len(counts) > 1:
+                listed = ", ".join(kinds if len(kinds) == len(counts) else [*kinds, "..."])
+                found.append(
+                    f"the inputs were read with different {trait}: {listed}; {_COHORT_FIXES[trait]}"
+                )
+        bags, files = self._bags.most_common(1)[0] if self._bags else (1, 0)
+        if bags > 1 and files > 1:
+            found.append(
+                f"{files} inputs were each taken as {bags} bags (layout NLC); if they are feature "
+                f"maps of {bags} channels, give --layout CHW, and if not, --layout NLC"
+            )
+        return found

@@ -7,14 +7,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
-from fracpool_cli.batch.finding import Found
 from fracpool_cli.errors import UsageError
 from fracpool_cli.operations.operation import InputFile
 from fracpool_cli.operations.outputs import path_beside
 from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
-from fracpool_cli.settings.outputs import GRID_FILE, Output
+from fracpool_cli.settings.outputs import GRID, Output
 from fracpool_cli.settings.pictures import INDEX
 
 _TABLE_ROWS = ".table-rows"
@@ -23,31 +21,26 @@ _CLASH = (
 )
 
 
-class Job(NamedTuple):
-    source: InputFile
-    name: str
-    """The outputs' path below the output folder, without an ending."""
-    size: int = 0
-    refusal: str | None = None
-    """Why the job must fail without being tried."""
-
-
-def name_jobs(files: Sequence[Found], write: WriteSettings, has_index: bool) -> list[Job]:
-    stems = [split_suffix(file.relative)[0] for file in files]
+def with_names(
+    files: Sequence[InputFile], write: WriteSettings, has_index: bool
+) -> list[InputFile]:
+    """Give each input the name of its outputs, or a problem if it must share that."""
+    stems = [file.relative_stem for file in files]
     names = _from_pattern(files, stems, write.name) if write.name else _told_apart(files, stems)
     uses = Counter(map(_folded, names) if write.folder else ())
-    jobs = []
-    for file, name in zip(files, names, strict=True):
-        index = "../" * name.count(os.sep) + INDEX if has_index else None
-        source = InputFile(file.path, file.relative, file.partner, index_page=index)
-        jobs.append(
-            Job(source, name, file.size, _CLASH if uses[_folded(name)] > 1 else file.problem)
+    return [
+        file._replace(
+            name=name,
+            index_page="../" * name.count(os.sep) + INDEX if has_index else None,
+            problem=_CLASH if uses[_folded(name)] > 1 else file.problem,
         )
-    return jobs
+        for file, name in zip(files, names, strict=True)
+    ]
 
 
 def output_path(write: WriteSettings, name: str, output: Output) -> str:
-    if output == GRID_FILE and write.save_grid:
+    """Where one output of the input with this name goes."""
+    if output.kind == GRID and write.save_grid:
         return write.save_grid
     if write.folder is None:
         return path_beside(write.file or "", output)
@@ -70,8 +63,8 @@ def rows_path(write: WriteSettings, name: str) -> str | None:
     return os.path.join(write.folder, _TABLE_ROWS, f"{name}.npz")
 
 
-def output_folders(write: WriteSettings, jobs: Iterable[Job]) -> set[str]:
-    """All that these jobs write in."""
+def output_folders(write: WriteSettings, jobs: Iterable[InputFile]) -> set[str]:
+    """The folders that these inputs' jobs write in."""
     found = {os.path.dirname(path) or "." for path in write.named if path != STDIO}
     if write.folder is not None:
         for below in {"", *(os.path.dirname(job.name) for job in jobs)}:
@@ -80,8 +73,8 @@ def output_folders(write: WriteSettings, jobs: Iterable[Job]) -> set[str]:
     return found
 
 
-def files_named_after(write: WriteSettings, jobs: Sequence[Job]) -> dict[str, list[str]]:
-    """By job name, the files that exist and begin like its outputs."""
+def files_named_after(write: WriteSettings, jobs: Sequence[InputFile]) -> dict[str, list[str]]:
+    """For each input's name, the files that exist and begin like its outputs."""
     found: dict[str, list[str]] = {}
     if write.folder is None and write.file in (None, STDIO):
         return found
@@ -107,8 +100,8 @@ def starts_of(name: str) -> Iterator[str]:
         yield name
 
 
-def _told_apart(files: Sequence[Found], names: list[str]) -> list[str]:
-    """Inputs that would share a name keep their extension in it."""
+def _told_apart(files: Sequence[InputFile], names: list[str]) -> list[str]:
+    """Make the names differ, by keeping the extension of inputs that would share one."""
     while True:
         uses = Counter(map(_folded, names))
         longer = [
@@ -119,7 +112,8 @@ def _told_apart(files: Sequence[Found], names: list[str]) -> list[str]:
         names = longer
 
 
-def _from_pattern(files: Sequence[Found], stems: Sequence[str], pattern: str) -> list[str]:
+def _from_pattern(files: Sequence[InputFile], stems: Sequence[str], pattern: str) -> list[str]:
+    """The names under `--name`. Two that are the same are refused."""
     names = [
         os.path.join(below, pattern.replace("{stem}", s)) for below, s in map(os.path.split, stems)
     ]

@@ -1,4 +1,4 @@
-"""What is reported of one job, and its form as a line of JSON."""
+"""A record as a line of JSON, the form in which it is printed and stored."""
 
 from __future__ import annotations
 
@@ -6,135 +6,87 @@ import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
 
 from fracpool_cli import __version__
-from fracpool_cli.batch.state import State, is_path
-from fracpool_cli.engine.arrays.dtypes import dtype_name
-from fracpool_cli.image import Header
-from fracpool_cli.operations.report import Report
-from fracpool_cli.settings.outputs import Output
+from fracpool_cli.operations.record import Record as Record
+from fracpool_cli.operations.state import State, is_path, short_hash
 
 FORMAT = 1
-_DAMAGE = (ValueError, RecursionError, TypeError, AttributeError, KeyError)
-_PLAIN = (
+_DAMAGE = (ValueError, RecursionError, TypeError, AttributeError, LookupError)
+_ALWAYS_STORED = (
     "command", "input", "status", "error", "warnings", "notes", "outputs", "output_shape",
-    "settings",
+    "settings", "layout", "dtype", "input_shape",
 )  # fmt: skip
+_STORED_IF_READ = ("input_format", "key", "conversions")
 
 
-class Facts(NamedTuple):
-    """How an input was read."""
+def record_line(record: Record) -> str:
+    """Write a record as one line of JSON."""
+    fields: dict[str, object] = {"format": FORMAT, "version": __version__}
+    names = _ALWAYS_STORED if record.layout is None else _ALWAYS_STORED + _STORED_IF_READ
+    fields |= {name: getattr(record, name) for name in names}
+    fields |= record.details
+    if record.dry_run:
+        fields["dry_run"] = True
+    elif record.state:
+        fields["state"] = record.state._asdict()
+    return json.dumps(fields, allow_nan=False) + "\n"
 
-    layout: str
-    dtype: str
-    input_shape: list[int]
-    input_format: str
-    key: str | None
-    conversions: list[str]
+
+def parse_record(line: bytes) -> Record | None:
+    """Read a line, or give None if it is no record. Of a damaged one, only the files count."""
+    return _parse_whole(line) or _parse_files_only(line)
 
 
-@dataclass
-class Record(Report):
-    """All that is told of one job."""
+def options_hash(settings: Mapping[str, object]) -> str:
+    """A short text that is the same for runs of the same settings and version."""
+    return short_hash(json.dumps([__version__, settings], sort_keys=True))
 
-    command: str
-    input: str
-    status: Literal["ok", "failed", "skipped"] = "ok"
-    error: str | None = None
-    outputs: list[str] = field(default_factory=list)
-    facts: Facts | None = None
-    dry_run: bool = False
-    state: State | None = None
 
-    def describe(self, header: Header) -> None:
-        origin, dtype = header.origin, dtype_name(header.dtype)
-        shape, conversions = list(header.shape), list(origin.conversions)
-        self.facts = Facts(header.layout, dtype, shape, origin.format, origin.key, conversions)
-        self.warnings += origin.warnings
+def _parse_files_only(line: bytes) -> Record | None:
+    with suppress(*_DAMAGE):
+        fields = json.loads(line)
+        state = State.parse(fields["state"], "", [])._replace(options=None)
+        typed = fields["input"] if is_path(fields["input"]) else ""
+        if fields["format"] == FORMAT:
+            return Record(str(fields["command"]), typed, state=state)
+    return None
 
-    def conclude(self, paths: Mapping[Output, str]) -> None:
-        self.outputs = list(paths.values())
-        if isinstance(variants := self.details.get("variants"), list):
-            self.details["variants"] = [
-                {**fields, "outputs": [p for each, p in paths.items() if each.part == f"v{number}"]}
-                for number, fields in enumerate(variants)
-            ]
 
-    def fail(self, cause: str) -> Record:
-        self.status, self.error, self.outputs, self.state = "failed", cause, [], None
-        return self
-
-    def skipped(self, typed_input: str, outputs: list[str]) -> Record:
-        """This record for a later run that finds its job done."""
-        run_messages = self.state.run_messages if self.state else ()
-        return replace(
-            self,
-            input=typed_input,
-            status="skipped",
-            outputs=outputs,
-            warnings=[each for each in self.warnings if each not in run_messages],
-            notes=[each for each in self.notes if each not in run_messages],
-        )
-
-    def line(self) -> str:
-        fields: dict[str, object] = {"format": FORMAT, "version": __version__}
-        fields |= {name: getattr(self, name) for name in _PLAIN}
-        fields |= self.facts._asdict() if self.facts else dict.fromkeys(Facts._fields[:3])
-        fields |= self.details
-        if self.dry_run:
-            fields["dry_run"] = True
-        if self.state:
-            fields["state"] = self.state._asdict()
-        return json.dumps(fields, allow_nan=False) + "\n"
-
-    @classmethod
-    def parse(cls, line: bytes) -> Record | None:
-        """None for a line that is no record. Of a damaged one, only its files are known."""
-        return cls._whole(line) or cls._files_only(line)
-
-    @classmethod
-    def _files_only(cls, line: bytes) -> Record | None:
-        with suppress(*_DAMAGE):
-            fields = json.loads(line)
-            state = State.parse(fields["state"], "", [])._replace(options=None)
-            typed = fields["input"] if is_path(fields["input"]) else ""
-            if fields["format"] == FORMAT:
-                return cls(str(fields["command"]), typed, state=state)
-        return None
-
-    @classmethod
-    def _whole(cls, line: bytes) -> Record | None:
-        try:
-            fields = json.loads(line, parse_float=_finite, parse_constant=_finite)
-            if fields.pop("format") != FORMAT:
-                return None
-            record = cls(**{name: fields.pop(name) for name in _PLAIN})
-            facts: list[Any] = [fields.pop(name, None) for name in Facts._fields]
-            record.facts = None if facts[0] is None else Facts(*facts)
-            if "state" in fields:
-                record.state = State.parse(fields.pop("state"), record.input, record.outputs)
-            record.details = {name: fields[name] for name in fields if name != "version"}
-        except _DAMAGE:
+def _parse_whole(line: bytes) -> Record | None:
+    try:
+        fields = json.loads(line, parse_float=_finite, parse_constant=_finite)
+        if fields.pop("format") != FORMAT:
             return None
-        return record if record._is_sound() else None
+        names = [*_ALWAYS_STORED, *(name for name in _STORED_IF_READ if name in fields)]
+        record = Record(**{name: fields.pop(name) for name in names})
+        if "state" in fields:
+            record.state = State.parse(fields.pop("state"), record.input, record.outputs)
+        record.details = {name: fields[name] for name in fields if name != "version"}
+    except _DAMAGE:
+        return None
+    return record if _is_sound(record) else None
 
-    def _is_sound(self) -> bool:
-        texts = [[self.command, self.input], self.warnings, self.notes, self.outputs]
-        sizes, optional = [[] if self.output_shape is None else self.output_shape], [self.error]
-        if facts := self.facts:
-            texts += [[facts.layout, facts.dtype, facts.input_format], facts.conversions]
-            sizes.append(facts.input_shape)
-            optional.append(facts.key)
-        return (
-            isinstance(self.settings, dict)
-            and all(_is_list(each, str) for each in texts)
-            and all(isinstance(each, str | None) for each in optional)
-            and all(_is_list(each, int) for each in sizes)
-            and (facts is None or len(facts.layout) == len(facts.input_shape))
-            and is_path(self.input)
-        )
+
+def _is_sound(record: Record) -> bool:
+    """Whether each field that was read has its proper type."""
+    texts = (
+        [record.command, record.input],
+        record.warnings,
+        record.notes,
+        record.outputs,
+        record.conversions,
+    )
+    optional_texts = record.error, record.layout, record.dtype, record.input_format, record.key
+    shapes = record.input_shape, record.output_shape
+    return (
+        isinstance(record.settings, dict)
+        and all(_is_list(each, str) for each in texts)
+        and all(isinstance(each, str | None) for each in optional_texts)
+        and all(each is None or _is_list(each, int) for each in shapes)
+        and len(record.layout or "") == len(record.input_shape or ())
+        and is_path(record.input)
+    )
 
 
 def _is_list(value: object, kind: type) -> bool:

@@ -1,4 +1,4 @@
-"""Carry out a request on the inputs, and tell the user how it goes."""
+"""Carry out a operation on the inputs, and tell the user how it goes."""
 
 from __future__ import annotations
 
@@ -19,17 +19,17 @@ from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.building import Given, build
 
 
-def launch(request: Operation[Any], inputs: Sequence[str], given: Given) -> int:
+def launch(operation: Operation[Any], inputs: Sequence[str], given: Given) -> int:
     """Returns the exit status."""
     if not gc.isenabled():
         gc.freeze()
         gc.enable()
     settings, folder, quiet = (
         build(BatchSettings, given),
-        request.write.folder,
+        operation.write.folder,
         bool(given["quiet"]),
     )
-    batch = Batch(request, inputs, settings)
+    batch = Batch(operation, inputs, settings)
     total = len(batch.jobs)
     if total > 1:
         # Lets Pillow reuse its memory; fresh pages for each photo are slow, more so on many cores.
@@ -38,13 +38,13 @@ def launch(request: Operation[Any], inputs: Sequence[str], given: Given) -> int:
     again = "; run it again with --resume to go on" if folder and total > 1 else ""
     try:
         with (
-            closing(batch.outcomes(_warn)) as outcomes,
+            closing(batch.run(_warn)) as running,
             progress(total, quiet or settings.dry_run or not folder) as advance,
         ):
-            for some in outcomes:
-                for outcome in some:
-                    summary.add(outcome.record, outcome.rows)
-                advance(len(some))
+            for records in running:
+                for record in records:
+                    summary.add(record)
+                advance(len(records))
     except KeyboardInterrupt:
         summary.list_problems()
         say(f"interrupted after {summary.seen} of {total} files{again}", "yellow")
@@ -56,7 +56,7 @@ def launch(request: Operation[Any], inputs: Sequence[str], given: Given) -> int:
         if total > 1 and (summary.seen or settings.scheduler):
             say(f"stopped after {summary.seen} of {total} files{again}", "red")
         return FAILED
-    summary.close(batch.request.phrases, batch.passed_over)
+    summary.close(batch.operation.phrases, batch.passed_over)
     for warning in batch.cohort.warnings():
         _warn(warning)
     for path in batch.gathered if settings.dry_run else batch.gather():

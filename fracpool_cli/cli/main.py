@@ -60,10 +60,13 @@ def main(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         return PIPE_CLOSED
-    except (FracpoolError, OSError, MemoryError) as error:
-        own = isinstance(error, FracpoolError)
-        say(f"error: {error if own else describe(error)}", "red")
+    except FracpoolError as error:
+        say(f"error: {error}", "red")
         return WRONG_USAGE if isinstance(error, UsageError) else FAILED
+    except (OSError, MemoryError) as error:
+        path = getattr(error, "filename", None)
+        say(f"error: {f'{path}: ' if path else ''}{describe(error)}", "red")
+        return FAILED
     return status
 
 

@@ -8,14 +8,14 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from fracpool_cli.batch.finding import passed_over_text
-from fracpool_cli.batch.manifest import MANIFEST
-from fracpool_cli.batch.record import Record
+from fracpool_cli.batch.history import MANIFEST
+from fracpool_cli.batch.inputs import passed_over_text
+from fracpool_cli.batch.record import record_line
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.files.rows import MOST_SHOWN, Rows
 from fracpool_cli.operations.operation import display_name
-from fracpool_cli.operations.report import bag_messages
+from fracpool_cli.operations.record import Record, bag_messages
 from fracpool_cli.settings.files import STDIO
 
 _MOST_LISTED = 20
@@ -46,25 +46,25 @@ class Summary:
     def failed(self) -> int:
         return self._counts["failed"] + self._failed_bags
 
-    def add(self, record: Record, rows: Rows | None) -> None:
+    def add(self, record: Record) -> None:
         status, name = "planned" if record.dry_run else record.status, display_name(record.input)
         self._counts[status] += 1
-        if record.facts:
-            self._layouts[record.facts.layout] += 1
-            for conversion in record.facts.conversions:
-                self._conversions[re.sub(r"^\d+ ", "", conversion)] += 1
+        if record.layout:
+            self._layouts[record.layout] += 1
+        for conversion in record.conversions:
+            self._conversions[re.sub(r"^\d+ ", "", conversion)] += 1
         is_verdict = "agree" in record.details
         if record.details.get("agree") is False:
             self.differing += 1
         if self._as_json:
-            sys.stdout.write(record.line())
+            sys.stdout.write(record_line(record))
             sys.stdout.flush()
         elif status == "planned":
             show(f"{name} -> {', '.join(record.outputs)}")
         elif status == "ok" and is_verdict:
             for line in [] if self._quiet else record.lines:
                 show(line)
-            _list_conversions([] if self._quiet or not record.facts else record.facts.conversions)
+            _list_conversions([] if self._quiet else record.conversions)
             _list_outputs([] if self._quiet else record.outputs)
         elif status == "ok" and not record.outputs:  # What it found is the command's result.
             for line in (name, *(f"  {line}" for line in record.lines)):
@@ -77,7 +77,7 @@ class Summary:
             and record.outputs
             and not (self._quiet or is_verdict)
         ):
-            _describe(record, rows)
+            _describe(record)
         elif status == "ok" and "top" in record.details and not self._quiet:
             for line in record.lines:
                 say(f"{name}: {line}")
@@ -135,21 +135,20 @@ class Summary:
             say(f"  results in {self._folder}")
 
 
-def _describe(record: Record, rows: Rows | None) -> None:
-    assert record.facts and record.output_shape
-    layout, dtype, shape, _, key, conversions = record.facts
+def _describe(record: Record) -> None:
+    assert record.input_shape and record.output_shape
     name, bags = display_name(record.input), record.details.get("bags")
     if isinstance(bags, list):
         name += f", the first of {len(bags)} bags"
-    elif key:
-        name += f", array {key}"
-    shapes = f"{size_text(shape)} -> {size_text(record.output_shape)}"
-    say(f"{name}: {shapes}  {dtype}, layout {layout}", "bold")
-    _list_conversions(conversions)
+    elif record.key:
+        name += f", array {record.key}"
+    shapes = f"{size_text(record.input_shape)} -> {size_text(record.output_shape)}"
+    say(f"{name}: {shapes}  {record.dtype}, layout {record.layout}", "bold")
+    _list_conversions(record.conversions)
     for line in record.lines:
         say(f"  {line}")
-    if rows is not None and rows.values.size <= MOST_SHOWN:
-        _show_ranks(rows)
+    if record.rows is not None and record.rows.values.size <= MOST_SHOWN:
+        _show_ranks(record.rows)
     _list_outputs(record.outputs)
 
 

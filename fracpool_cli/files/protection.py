@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
+import struct
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fracpool_cli.errors import UsageError
@@ -15,6 +18,8 @@ Identity = tuple[int, int]
 
 _TIFF_SUFFIXES = (".tif", ".tiff")
 _SIDECARS = (".ovr", ".aux.xml", ".msk", ".msk.ovr", ".ovr.aux.xml")
+_ACL_TAGS = (0x02, 0x04, 0x08)
+"""Of a named user, the file's group and a named group, as in `linux/posix_acl.h`."""
 
 
 def identity(path: str) -> Identity | None:
@@ -72,33 +77,54 @@ class Readers(NamedTuple):
 
     @classmethod
     def of(cls, paths: Iterable[str]) -> Readers:
-        """Pipes and missing files set no limit."""
+        """Those who may read each of these files. Pipes and missing files set no limit."""
         readers = cls()
         for path in paths:
+            file = 0 if path == STDIO else path
             try:
-                status = os.stat(0 if path == STDIO else path)
+                status = os.stat(file)
             except OSError:
                 continue
-            if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IROTH:
-                group = status.st_gid if status.st_mode & stat.S_IRGRP else None
-                readers = readers.within(cls(False, group))
+            if not stat.S_ISREG(status.st_mode):
+                continue
+            if not status.st_mode & stat.S_IRGRP or not all(_acl_grants(file)):
+                return cls(False)
+            if not status.st_mode & stat.S_IROTH:
+                readers = readers.within(cls(False, status.st_gid))
         return readers
 
     def within(self, other: Readers) -> Readers:
-        """Those who are in both."""
+        """The stricter of two read permissions."""
         if self.everyone or other.everyone:
             return other if self.everyone else self
         return self if self == other else Readers(False)
 
     def create(self, path: str, flags: int) -> int:
-        """An `opener` whose file is never, even for a moment, open to anyone else."""
-        descriptor = os.open(path, flags, 0o666 if self.everyone else 0o600)
-        if not self.everyone and os.fstat(descriptor).st_gid == self.group:
+        """An `opener` whose new file is never, even for a moment, open to anyone else."""
+        if self.everyone:
+            return os.open(path, flags, 0o666)
+        is_new = not os.path.lexists(path)
+        descriptor = os.open(path, flags, 0o600)
+        if is_new and self._lets_group_read(path):
             os.chmod(path, 0o640)
         return descriptor
 
     def restrict(self, path: str) -> None:
         """Close an existing file to anyone else."""
         if not self.everyone:
-            status = os.stat(path)
-            os.chmod(path, status.st_mode & (0o770 if status.st_gid == self.group else 0o700))
+            mode = stat.S_IMODE(os.stat(path).st_mode)
+            if (allowed := mode & (0o770 if self._lets_group_read(path) else 0o700)) != mode:
+                os.chmod(path, allowed)
+
+    def _lets_group_read(self, path: str) -> bool:
+        """Whether a file may have its group's bits. With an ACL, they open it to all it names."""
+        return os.stat(path).st_gid == self.group and len(_acl_grants(path)) <= 1
+
+
+def _acl_grants(file: str | int) -> list[bool]:
+    """For each group or named user in a file's ACL on Linux, whether it may read."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            entries = struct.iter_unpack("<HHI", os.getxattr(file, "system.posix_acl_access")[4:])
+            return [bool(rights & os.R_OK) for tag, rights, _ in entries if tag in _ACL_TAGS]
+    return []

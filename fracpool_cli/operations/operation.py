@@ -22,7 +22,7 @@ from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.codecs.geo.detection import named_like_sidecars
 from fracpool_cli.files.reading import open_image
 from fracpool_cli.image import Image
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings, split_suffix
 from fracpool_cli.settings.grids import GridSettings
 from fracpool_cli.settings.outputs import Output
@@ -88,7 +88,7 @@ class Plan(NamedTuple):
     outputs: Sequence[Output] = ()
     variants: Sequence[Layers] = ()
     """For fractional pooling, the grids of each variant."""
-    report: Report = Report()
+    report: Record = Record()
     """What the headers alone give to report."""
 
 
@@ -117,7 +117,7 @@ class Operation(ABC, Generic[Result]):
         """
 
     @abstractmethod
-    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> Result:
+    def run(self, plan: Plan, work_files: WorkFiles, report: Record) -> Result:
         """Read the pixels and compute what the plan's outputs write."""
 
     @property

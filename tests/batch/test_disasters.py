@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray
 from PIL import Image
 
-from fracpool_cli.batch import executors
+from fracpool_cli.batch import workers
 from fracpool_cli.operations import operation
 from tests.conftest import files_in
 from tests.files.makers import noise
@@ -85,6 +86,24 @@ def test_ctrl_c(undisturbed, jobs):
     assert files_in("out").items() < undisturbed.items()
 
 
+@pytest.mark.parametrize(("jobs", "number"), [("1", signal.SIGTERM), ("2", signal.SIGINT)])
+def test_an_interrupted_run_leaves_nothing_in_the_temporary_folder(jobs, number):
+    """netCDF's library writes by path, so its result is put together there and then copied."""
+    Path("tmp").mkdir()
+    for name in "ab":
+        xarray.Dataset({"t": (("y", "x"), noise((9, 9), "float32"))}).to_netcdf(f"{name}.nc")
+    stalling = (
+        "import shutil, signal, time; shutil.copyfileobj = lambda *_: time.sleep(60);"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from fracpool_cli.cli.main import run; run()"
+    )
+    command = [sys.executable, "-c", stalling, "pool", "a.nc", "b.nc", "-o", "out", "-j", jobs]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": os.path.abspath("tmp")}) as process:
+        wait_until(lambda: list(Path().glob("tmp/*/*")))
+        process.send_signal(number)
+    assert not os.listdir("tmp") and not files_in("out")
+
+
 def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monkeypatch):
     read = operation.open_image
     monkeypatch.setattr(
@@ -147,7 +166,7 @@ def test_a_cluster_loses_no_file_with_a_worker(undisturbed, cluster):
 def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, lost):
     address, scheduler, workers = cluster
     impatient = (
-        "from fracpool_cli.batch import executors; executors.PATIENCE_SECONDS = 2;"
+        "from fracpool_cli.batch import workers; workers.PATIENCE_SECONDS = 2;"
         "from fracpool_cli.cli.main import run; run()"
     )
     command = [sys.executable, "-c", impatient, *COMMAND[3:], "--seed", "1", "-o", "out"]
@@ -169,7 +188,7 @@ def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, l
 
 
 def test_an_unreachable_scheduler(fracpool, monkeypatch):
-    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
     np.save("x.npy", np.arange(9))
     assert (
         "cannot reach the scheduler"

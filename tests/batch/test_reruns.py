@@ -1,25 +1,23 @@
 """A rerun never misleads."""
 
+import errno
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from fracpool_cli.batch.journal import Journal
-from fracpool_cli.batch.manifest import Manifest
-from fracpool_cli.files.protection import Readers
-from fracpool_cli.files.staging import Temporary
 from tests.batch.test_disasters import wait_until
 from tests.batch.test_folders import make
-from tests.conftest import files_in
+from tests.conftest import ROOT, files_in
 from tests.files.makers import noise, one_of_each
 
 needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, locks and signals")
@@ -119,16 +117,93 @@ def test_another_inputs_result_of_another_format_is_kept(fracpool):
     assert set(files_in("d")) == {"img.pooled.png", "img.pooled.npy"}
 
 
+@contextmanager
+def another_run(words):
+    """A run that has begun to write to `d`, and waits for its standard input until the end."""
+    command = [sys.executable, "-m", "fracpool_cli", "pool", "-", "-qo", "d", *words.split()]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        wait_until(lambda: list(Path().glob("d/.*.run")))
+        yield
+        process.communicate(Path("a.png").read_bytes())
+    assert process.returncode == 0
+
+
 @needs_posix
 def test_a_run_beside_another_warns_if_their_settings_differ(fracpool):
     make("a.png")
-    options = fracpool("pool a.png -o d --seed 1 --json").records[0]["state"]["options"]
-    with closing(Manifest("d", Readers())) as manifest:
-        journal = Journal("d", options, manifest, Readers())
+    with another_run("--seed 1"):
         assert not fracpool("pool a.png -o d --seed 1 -q").err
-        assert "another run is writing d" in fracpool("pool a.png -o d --seed 2 -q").err
-        journal.close(None)
+        assert "another run" in fracpool("pool a.png -o d --seed 2 -q").err
     assert not fracpool("pool a.png -o d --seed 3 -q").err
+
+
+@needs_posix
+@pytest.mark.parametrize("file_system", ["NFS", "without locks"])
+def test_a_living_run_keeps_its_journal_on_a_network_file_system(
+    fracpool, monkeypatch, file_system
+):
+    import fcntl
+
+    def flock(descriptor, how, real=fcntl.flock):
+        if file_system == "without locks":
+            raise OSError(errno.ENOLCK, "No locks available")
+        if how & fcntl.LOCK_EX and fcntl.fcntl(descriptor, fcntl.F_GETFL) & 3 == os.O_RDONLY:
+            raise OSError(errno.EBADF, "Bad file descriptor")
+        real(descriptor, how)
+
+    make("a.png")
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with another_run("--seed 1"):
+        fracpool("pool a.png -o d --seed 1")
+    for name in ("0123456789abcdef.01234567.run", "0123456789abcdef.tmp"):
+        Path(f"d/.fracpool-{name}").touch()
+        if file_system == "without locks":
+            os.utime(f"d/.fracpool-{name}", (0, 0))
+    fracpool("pool a.png -o d --seed 1")
+    assert set(files_in("d")) == {"a.pooled.png", "stdin.pooled.png"}
+
+
+@pytest.mark.parametrize("side", [30, 4400])
+def test_resume_does_not_keep_another_runs_file_of_the_same_size_and_time(fracpool, side):
+    np.save("a.npy", np.resize(noise((997,)), (side, side)))
+    words = "pool a.npy --scheme random --json -o"
+    fracpool(f"{words} d --seed 1")
+    os.rename("d/a.pooled.npy", "theirs.npy")
+    fracpool(f"{words} d --seed 2")
+    ours, status = files_in("d"), os.stat("d/a.pooled.npy")
+    assert fracpool(f"{words} d --resume").records[0]["status"] == "skipped"
+    os.utime("theirs.npy", ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.replace("theirs.npy", "d/a.pooled.npy")
+    assert fracpool(f"{words} d --resume").records[0]["status"] == "ok"
+    assert files_in("d") == ours
+
+
+def test_resume_takes_up_only_a_seed_of_the_same_framework(fracpool):
+    make("a.png")
+    words = "pool a.png --json --resume"
+    fracpool(f"{words} --seed 0")
+    (first,), (again,) = (fracpool(f"{words} --like tensorflow").records for _ in range(2))
+    assert (again["status"], again["seed"]) == ("skipped", first["seed"])
+    assert fracpool(words).records[0]["seed"] == 0
+
+
+@pytest.mark.parametrize("blank", ["\n", " \r\n\r\n"])
+def test_blank_lines_in_the_manifest_do_not_matter(fracpool, blank):
+    make("in/a.png", "in/b.png")
+    fracpool("pool in -o d")
+    manifest = Path("d/manifest.jsonl")
+    manifest.write_text(blank + manifest.read_text().replace("\n", f"\n{blank}"))
+    assert [r["status"] for r in fracpool("pool in -o d --resume --json").records] == [
+        "skipped"
+    ] * 2
+
+
+def test_a_companion_that_its_record_does_not_describe_is_warned_of(fracpool):
+    """Records before 0.4.0 do not say which of their files is the result."""
+    shutil.copytree(ROOT / "tests/released/0.3.0", ".", dirs_exist_ok=True)
+    said = fracpool("pool images -r 2 --seed 8 --format png,npy -o pooled").err
+    assert ".mask.npy" in said and "not from this run" in said
+    assert Path("pooled/a.mask.npy").exists()
 
 
 @pytest.mark.parametrize("first", ["", "-o .", "--table first.npz"])
@@ -177,14 +252,29 @@ def test_a_table_among_the_inputs_can_be_written_again(fracpool):
     assert "is an input" in fracpool("weldon b -k 2 --table b/slide.npz", status=2).err
 
 
+def has_data(path):
+    with suppress(FileNotFoundError):
+        return path.stat().st_size > 0
+
+
+@contextmanager
+def writing_a_large_result(output):
+    np.lib.format.open_memmap("x.npy", "w+", np.uint8, (40_000, 40_000))
+    command = [sys.executable, "-m", "fracpool_cli", "pool", "x.npy", "--mask", "-o", output]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_until(lambda: any(map(has_data, Path().rglob(".fracpool-*.tmp"))))
+            yield process
+            process.wait(30)
+        finally:
+            process.kill()
+
+
 @needs_posix
 @pytest.mark.parametrize("output", ["y.npy", ".", "out"])
 @pytest.mark.parametrize("number", [signal.SIGTERM, getattr(signal, "SIGKILL", None)])
 def test_a_killed_run_leaves_nothing_for_good(fracpool, output, number):
-    np.lib.format.open_memmap("x.npy", "w+", np.uint8, (40_000, 40_000))
-    command = [sys.executable, "-m", "fracpool_cli", "pool", "x.npy", "--mask", "-o", output]
-    with subprocess.Popen(command) as process:
-        wait_until(lambda: list(Path().rglob(".fracpool-*.tmp")))
+    with writing_a_large_result(output) as process:
         process.send_signal(number)
     assert process.returncode == -number
     assert bool(list(Path().rglob(".fracpool-*"))) == (number != signal.SIGTERM)
@@ -196,10 +286,12 @@ def test_a_killed_run_leaves_nothing_for_good(fracpool, output, number):
 @needs_posix
 def test_a_living_runs_files_are_left_alone(fracpool):
     make("a.png")
-    theirs = Temporary(".", Readers())
-    fracpool("pool a.png -o y.npy")
-    assert Path(theirs.path).exists()
-    theirs.discard()
+    with writing_a_large_result("y.npy") as process:
+        process.send_signal(signal.SIGSTOP)
+        theirs = {path for path in Path().glob(".fracpool-*.tmp") if has_data(path)}
+        fracpool("pool a.png -o z.npy")
+        assert theirs and theirs <= set(Path().glob(".fracpool-*.tmp"))
+        process.kill()
 
 
 def test_results_among_the_inputs_are_known_before_they_are_recorded(fracpool, monkeypatch):
@@ -208,7 +300,7 @@ def test_results_among_the_inputs_are_known_before_they_are_recorded(fracpool, m
 
     make("in/a.png")
     with monkeypatch.context() as patch:
-        patch.setattr("fracpool_cli.batch.manifest.Manifest.append", killed)
+        patch.setattr("fracpool_cli.batch.history.Manifest.append", killed)
         fracpool("pool in -o in", status=130)
     assert Path("in/a.pooled.png").exists() and not Path("in/manifest.jsonl").read_text()
     assert inputs_of(fracpool("pool in -o in --json")) == ["in/a.png"]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import struct
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fracpool_cli.batch import manifest
+from fracpool_cli.batch import history
 from tests.conftest import files_in
 from tests.files.makers import noise
 from tests.files.rasters import geotiff
@@ -91,6 +92,43 @@ def test_a_result_that_was_edited_is_theirs(fracpool):
     assert "a.pooled.png" in fracpool("pool images -o out --seed 1", status=2).err
 
 
+@pytest.mark.parametrize("side", [20, 1500, 3000])
+def test_an_input_is_known_again_only_by_all_of_its_contents(fracpool, side):
+    """The largest is too large for a checksum. Both have the same time, as from one archive."""
+    for number, folder in enumerate("uv", 1):
+        Path(folder).mkdir()
+        mask = np.zeros((side, side), np.uint8)
+        mask[5, 5] = number
+        np.save(f"{folder}/mask.npy", mask)
+        os.utime(f"{folder}/mask.npy", (1, 1))
+    fracpool("pool u/mask.npy -o d")
+    os.rename("u", "renamed")
+    assert "u/mask.npy" in fracpool("pool v/mask.npy -o d", status=2).err
+    assert np.load("d/mask.pooled.npy").max() == 1
+    fracpool("pool renamed/mask.npy -o d")
+
+
+@pytest.mark.parametrize("side", [20, 9000])
+def test_an_edit_of_one_value_is_kept_even_if_it_keeps_the_time(fracpool, side):
+    np.lib.format.open_memmap("x.npy", "w+", np.uint8, (side, side))
+    fracpool("pool x.npy -r 1.01 -o d")
+    status = os.stat("d/x.pooled.npy")
+    np.load("d/x.pooled.npy", "r+")[side // 70, 7] = 1
+    os.utime("d/x.pooled.npy", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert "x.pooled.npy" in fracpool("pool x.npy -o d", status=2).err
+    assert np.load("d/x.pooled.npy", "r")[side // 70, 7] == 1
+
+
+def test_only_a_wholly_blank_result_counts_as_lost_to_a_power_cut(fracpool):
+    fracpool("pool images -o out")
+    size = Path("out/a.pooled.png").stat().st_size
+    Path("out/a.pooled.png").write_bytes(bytes(size - 4) + b"mine")
+    fracpool("pool images -o out", status=2)
+    Path("out/a.pooled.png").write_bytes(bytes(size))
+    Path("out/b.pooled.png").write_bytes(b"")
+    fracpool("pool images -o out")
+
+
 def test_reruns_with_other_settings_and_a_changed_input(fracpool):
     fracpool("pool images -o out --seed 1 --mask --view")
     picture("images/a.png", 7)
@@ -133,7 +171,7 @@ def test_a_rerun_after_a_kill_between_a_result_and_its_record(fracpool, earlier)
     if earlier:
         fracpool("pool images -o out -s 9")
     if (child := os.fork()) == 0:
-        manifest.Manifest.append = die_at_the_first_record
+        history.Manifest.append = die_at_the_first_record
         try:
             fracpool("pool images -o out -j 1 -s 7")
         finally:
@@ -240,6 +278,58 @@ def test_nothing_is_more_readable_than_its_input(fracpool, command):
     modes = {path.name: mode(path) for path in Path("out").rglob("*") if path.is_file()}
     assert {modes[name] for name in modes if not name.startswith("b.")} == {0o600}
     assert all(modes[name] == mode("images/b.png") for name in modes if name.startswith("b."))
+
+
+def set_acl(path, kind, user, group, other):
+    """Give these rights to the user 12345, the file's group and all others."""
+    entries = [(1, 7, -1), (2, user, 12345), (4, group, -1), (16, 7, -1), (32, other, -1)]
+    value = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(path, f"system.posix_acl_{kind}", value)
+    except (AttributeError, OSError):
+        pytest.skip("needs POSIX ACLs")
+
+
+@pytest.mark.parametrize(
+    ("user", "group", "other", "expected"),
+    [(4, 0, 0, 0o600), (4, 0, 4, 0o600), (0, 4, 4, 0o600), (0, 4, 0, 0o600), (4, 4, 0, 0o640)],
+)
+def test_those_whom_an_acl_shuts_out_cannot_read_the_result(fracpool, user, group, other, expected):
+    set_acl("images/a.png", "access", user, group, other)
+    fracpool("pool images/a.png -o out")
+    assert mode("out/a.pooled.png") == mode("out/manifest.jsonl") == expected
+
+
+def test_the_output_folders_acl_does_not_open_a_private_result(fracpool):
+    Path("out").mkdir()
+    set_acl("out", "default", 4, 4, 4)
+    os.chmod("images/a.png", 0o640)
+    fracpool("pool images/a.png -o out")
+    assert mode("out/a.pooled.png") == mode("out/manifest.jsonl") == 0o600
+
+
+@posix_only
+def test_a_manifest_stays_as_private_as_any_input_that_it_lists(fracpool):
+    for name, allowed in (("a", 0o604), ("b", 0o640)):
+        os.chmod(f"images/{name}.png", allowed)
+        fracpool(f"pool images/{name}.png -o out")
+    assert mode("out/a.pooled.png") == mode("out/manifest.jsonl") == 0o600
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["out/manifest.jsonl", "out/a.pooled.png", "images/a.png"])
+def test_a_file_that_may_not_be_read_is_named(fracpool, name):
+    fracpool("pool images/a.png -o out")
+    os.chmod(name, 0o200)
+    user = os.geteuid()
+    for path in (Path(), *Path().rglob("*")):  # An administrator may read anything.
+        os.chown(path, user or 65534, -1)
+    os.seteuid(user or 65534)
+    try:
+        error = fracpool("pool images/a.png -o out", status=1).err
+    finally:
+        os.seteuid(user)
+    assert name in error and "permission denied" in error
 
 
 @posix_only

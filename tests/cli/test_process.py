@@ -1,16 +1,18 @@
 """The process's own streams, help, and the limits of Windows."""
 
+import multiprocessing
 import ntpath
 import os
 import re
 import subprocess
 import sys
+from concurrent.futures.process import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from fracpool_cli.batch import executors, finding
+from fracpool_cli.batch import inputs, workers
 from fracpool_cli.cli.main import fracpool as commands
 
 needs_shell = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
@@ -48,18 +50,32 @@ def test_a_write_that_is_cut_short_fails(unbuffered):
     assert Path("g.json").stat().st_size
 
 
-def test_windows_has_at_most_61_workers(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "win32")
-    monkeypatch.setattr("concurrent.futures.ProcessPoolExecutor", lambda count, *_: count)
-    assert executors.processes(64).executor == 61
+def test_more_cores_than_windows_allows_workers_still_give_a_pool(monkeypatch):
+    """Python's own pool enforces that limit wherever `sys.platform` says Windows."""
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        with pytest.raises(ValueError, match="61"):
+            ProcessPoolExecutor(62)
+        pool = workers.start_workers(None, 64, print)
+    pool.stop()
+    assert isinstance(pool.executor, ProcessPoolExecutor) and pool.size == 61
+
+
+def test_workers_that_are_spawned_as_on_windows_and_macos(fracpool, monkeypatch):
+    spawn = multiprocessing.get_context("spawn")
+    monkeypatch.setattr(multiprocessing, "get_context", lambda method: spawn)
+    for name in "ab":
+        np.save(f"{name}.npy", np.arange(9))
+    fracpool("pool a.npy b.npy -s 3 -j 2 -o out")
+    assert [np.load(f"out/{name}.pooled.npy").tolist() for name in "ab"] == [[2, 5, 8]] * 2
 
 
 def test_inputs_on_two_drives_are_mirrored_below_their_letters(monkeypatch):
     paths = [r"C:\data\a.png", r"D:\more\b.png"]
     with monkeypatch.context() as patch:
-        patch.setattr(finding.os, "path", ntpath)
-        parent = finding._common_parent([ntpath.dirname(path) for path in paths])
-        mirrored = [finding._mirrored(path, parent) for path in paths]
+        patch.setattr(inputs.os, "path", ntpath)
+        parent = inputs._common_parent([ntpath.dirname(path) for path in paths])
+        mirrored = [inputs._mirrored(path, parent) for path in paths]
     assert mirrored == [r"C\data\a.png", r"D\more\b.png"]
 
 

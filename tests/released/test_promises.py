@@ -1,6 +1,7 @@
 """What was stored with a release opens in this version. Never regenerate those files."""
 
 import json
+import os
 import pickle
 import shutil
 from pathlib import Path
@@ -61,9 +62,20 @@ def test_commands_give_the_released_files(fracpool, release):
     assert_results_are_those_of(release)
 
 
-def test_a_released_folder_is_known_as_ours(fracpool, release):
-    """A checkout keeps no time stamps, and this one is elsewhere too."""
+def copy_here(release):
+    """A checkout keeps no time stamps. Records without checksums get back those of their files."""
     shutil.copytree(release, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for manifest in Path().glob("*/manifest.jsonl"):
+        for record in map(json.loads, manifest.read_text().splitlines()):
+            state = record["state"]
+            stamps = {manifest.parent / name: stamp for name, stamp in state["outputs"].items()}
+            stamps[record["input"]] = state["inputs"][0]
+            for path, stamp in () if "checksums" in state else stamps.items():
+                os.utime(path, ns=(stamp[1], stamp[1]))
+
+
+def test_a_released_folder_is_known_as_ours(fracpool, release):
+    copy_here(release)
     before = {path: path.read_bytes() for path in Path().glob("*/manifest.jsonl")}
     for words in content(release / "runs.json"):
         has_folder = Path(words.split()[-1]).is_dir()
@@ -73,10 +85,17 @@ def test_a_released_folder_is_known_as_ours(fracpool, release):
 
 
 def test_a_released_result_is_not_replaced_by_another_inputs(fracpool, release):
-    shutil.copytree(release, ".", dirs_exist_ok=True)
+    copy_here(release)
     Path("other").mkdir()
     shutil.copy("images/deep/b.png", "other/a.png")
     assert "is the result of images/a.png" in fracpool("pool other -o pooled", status=2).err
+
+
+def test_a_released_result_that_was_edited_is_kept(fracpool, release):
+    copy_here(release)
+    np.save("pooled/a.mask.npy", edited := np.load("pooled/a.mask.npy") + 1)
+    assert "a.mask.npy" in fracpool("pool images --mask -o pooled", status=2).err
+    assert np.array_equal(np.load("pooled/a.mask.npy"), edited)
 
 
 def test_released_grid_files_pool_as_the_runs_that_saved_them(fracpool, release):

@@ -1,4 +1,4 @@
-"""From the paths on a command line to input files."""
+"""Find the input files for the paths on a command line, and each one's labels or photo."""
 
 from __future__ import annotations
 
@@ -10,32 +10,21 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from functools import cache
 
-from fracpool_cli.batch.history import all_records
-from fracpool_cli.batch.manifest import MANIFEST
+from fracpool_cli.batch.history import MANIFEST, all_records
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 from fracpool_cli.files.formats import READ_SUFFIXES, TABLE_SUFFIXES, folder_problem, format_of
 from fracpool_cli.files.names import read_paths
 from fracpool_cli.files.protection import Identity, identity
+from fracpool_cli.operations.operation import InputFile
+from fracpool_cli.operations.pairs import PartnerSearch, files_by_stem
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO, split_suffix, suffix_of
 
 
-class Found(NamedTuple):
-    path: str
-    relative: str
-    """Below the common parent of all inputs."""
-    size: int = 0
-    problem: str | None = None
-    identity: Identity | None = None
-    named: bool = False
-    """True if it was on the command line, rather than in a folder."""
-    partner: str | None = None
-
-
 def with_listed(inputs: Sequence[str], list_file: str | None) -> list[str]:
-    """The inputs and those of `--files-from`. Windows shells leave wildcards to the program."""
+    """Expand the wildcards that a shell left alone, and add the inputs of `--files-from`."""
     found = []
     for path in inputs:
         is_pattern = ("*" in path or "?" in path) and not os.path.lexists(path)
@@ -49,7 +38,7 @@ def with_listed(inputs: Sequence[str], list_file: str | None) -> list[str]:
 
 
 class Search:
-    """The inputs in order of path, and a count of what was passed over."""
+    """A search. `files` has the inputs in order of path, and `passed_over` counts the rest."""
 
     def __init__(
         self, inputs: Sequence[str], settings: BatchSettings, output: str | None, table: str | None
@@ -59,13 +48,15 @@ class Search:
             [os.path.normpath(pattern) for pattern in given]
             for given in (settings.include, settings.exclude)
         )
-        self._found: dict[str, Found] = {}
+        self._found: dict[str, InputFile] = {}
+        self._named: set[str] = set()
         self._results: set[Identity | None] = set()
         self._searched: set[Identity | None] = set()
         self._exhausted: set[Identity | None] = set()
         self._links: deque[tuple[str, str]] = deque()
         self.passed_over: Counter[str] = Counter()
-        self.identities: set[Identity | None] = set()
+        self.identities: dict[str, Identity | None] = {}
+        """Each input's, by its path."""
         if STDIO in inputs:
             self._add_stdin(inputs)
         else:
@@ -83,8 +74,8 @@ class Search:
             raise UsageError("standard input (-) must be the only input")
         status = os.fstat(0)
         if stat.S_ISREG(status.st_mode):
-            self.identities.add((status.st_dev, status.st_ino))
-        self._found[STDIO] = Found(STDIO, "stdin")
+            self.identities[STDIO] = status.st_dev, status.st_ino
+        self._found[STDIO] = InputFile(STDIO, "stdin")
 
     def _add_paths(self, inputs: Sequence[str], root: str | None) -> None:
         places = [(path, os.path.abspath(path), os.path.isdir(path)) for path in inputs]
@@ -102,6 +93,7 @@ class Search:
             self._walk(*self._links.popleft(), named=False)
 
     def _walk(self, folder: str, below: str, named: bool) -> None:
+        """Search a folder, unless it was searched already or holds this run's results."""
         place, count = identity(folder), len(self._found)
         # A pattern may ask for a folder by the name of a link to it, if it gave nothing so far.
         asked_for = any(
@@ -117,7 +109,7 @@ class Search:
         else:
             self._searched.add(place)
             if problem := problem or self._list(folder, below, named):
-                self._found[below] = Found(folder, below, problem=problem)
+                self._found[below] = InputFile(folder, below, problem=problem)
             if asked_for or len(self._found) > count:
                 self._exhausted.add(place)
 
@@ -154,7 +146,10 @@ class Search:
             self._walk(entry.path, relative, named=False)
 
     def _note_results(self, folder: str, named: bool) -> None:
-        """A folder that was named is read whole, unless its results lie among their inputs."""
+        """Note the results that a folder's manifest lists, so as to leave them out.
+
+        In a folder that was named, only those that lie among their inputs count.
+        """
         everything = not named or identity(folder) == self._output
         for _, record in all_records(folder):
             if record.state and (everything or record.state.input_in_folder):
@@ -162,23 +157,22 @@ class Search:
                     identity(os.path.join(folder, p)) for p in record.state.outputs
                 )
 
-    def _without_results(self, table: str | None) -> list[Found]:
-        """Files that were named stay, but for a table that this run writes anew."""
+    def _without_results(self, table: str | None) -> list[InputFile]:
+        """The files found, less earlier results. Named ones stay, but for this run's own table."""
         own_table, files = identity(table) if table else None, []
         for file in sorted(self._found.values()):
-            place = file.identity
-            is_listed = not file.named and place in self._results
-            if place and (
-                is_listed or ((place == own_table or not file.named) and _is_table(file))
-            ):
+            place, named = self.identities.get(file.path), file.path in self._named
+            is_listed = not named and place in self._results
+            if place and (is_listed or ((place == own_table or not named) and _is_table(file))):
                 self.passed_over["earlier result"] += 1
+                del self.identities[file.path]
             else:
                 files.append(file)
-                self.identities.add(place)
         self._found.clear()
         return files
 
     def _reason_to_pass(self, entry: os.DirEntry[str], relative: str) -> str | None:
+        """Why a file in a folder is no input, in the summary's words. None if it is one."""
         known = (suffix := suffix_of(entry.name)) in READ_SUFFIXES
         if suffix in TABLE_SUFFIXES and not (known := _is_asked_for(relative, self._include)):
             return "table"
@@ -204,16 +198,55 @@ class Search:
         return True
 
     def _add(self, path: str, relative: str, named: bool) -> None:
-        size, place = 0, None
+        if not named and relative in self._found:
+            return
+        size = 0
         with suppress(OSError):
             status = os.stat(path)
-            size, place = status.st_size, (status.st_dev, status.st_ino)
-        if named or relative not in self._found:
-            self._found[relative] = Found(path, relative, size, None, place, named)
+            size, self.identities[path] = status.st_size, (status.st_dev, status.st_ino)
+        self._found[relative] = InputFile(path, relative, size=size)
+        if named:
+            self._named.add(path)
+
+
+def paired(
+    files: Sequence[InputFile], search: PartnerSearch, inputs: Sequence[str]
+) -> list[InputFile]:
+    """Give each input its partner, or a problem. Partners among `files` are left out."""
+    if not os.path.isdir(search.folder) or STDIO in inputs:
+        raise UsageError(f"{search.flag} {search.folder} must be a folder, and the inputs files")
+    listing, found = cache(files_by_stem), []
+    for file in files:
+        try:
+            found.append(file._replace(partner=search.find(file.path, file.relative, listing)))
+        except FracpoolError as error:
+            found.append(file._replace(problem=file.problem or str(error)))
+    return _without_partners(found, search, inputs)
+
+
+def _without_partners(
+    files: Sequence[InputFile], search: PartnerSearch, inputs: Sequence[str]
+) -> list[InputFile]:
+    """Leave out the partners that the search met, beside the inputs or in a folder below."""
+    partner_of = {identity(file.path): identity(file.partner) for file in files if file.partner}
+    partners, inside = set(partner_of.values()), os.path.join(os.path.abspath(search.folder), "")
+    is_apart = not any(os.path.join(os.path.abspath(p), "").startswith(inside) for p in inputs)
+    kept = []
+    for file in files:
+        own = identity(file.path)
+        is_in_their_folder = is_apart and os.path.abspath(file.path).startswith(inside)
+        if file.partner and partner_of.get(partner_of[own]) == own:
+            problem = (
+                f"it and {file.partner} could each be the {search.noun}; choose with --include"
+            )
+            kept.append(file._replace(problem=problem))
+        elif own not in partners and not is_in_their_folder:
+            kept.append(file)
+    return kept
 
 
 def _common_parent(folders: Sequence[str]) -> str | None:
-    """None where they lie on several drives."""
+    """The deepest folder that holds all of these. None where they lie on several drives."""
     try:
         return os.path.commonpath(folders)
     except ValueError:
@@ -221,7 +254,7 @@ def _common_parent(folders: Sequence[str]) -> str | None:
 
 
 def _mirrored(full: str, parent: str | None) -> str:
-    """Without a common parent, a drive's letter is the first folder."""
+    """An absolute path from `parent`. Without one, the drive's letter is the first folder."""
     if parent is None:
         drive, rest = os.path.splitdrive(full)
         return os.path.join(drive.strip("\\/:"), rest.lstrip("\\/"))
@@ -242,7 +275,7 @@ def passed_over_text(counts: Counter[str]) -> str:
     return f"passed over {counts.total()}: {reasons}"
 
 
-def _is_table(file: Found) -> bool:
+def _is_table(file: InputFile) -> bool:
     if suffix_of(file.path) not in (".csv", ".npz"):
         return False
     from fracpool_cli.files.table import is_table
@@ -251,7 +284,7 @@ def _is_table(file: Found) -> bool:
 
 
 def _is_asked_for(relative: str, patterns: Sequence[str]) -> bool:
-    """True if a pattern takes this file for its extension, and would not with another."""
+    """Whether a pattern takes this file for its extension, and would not with another."""
     as_picture = split_suffix(relative)[0] + ".png"
     return any(_matches(relative, [each]) and not _matches(as_picture, [each]) for each in patterns)
 
@@ -264,19 +297,19 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _links_to_ancestor(link: str, folder: str) -> bool:
-    """True for a link to somewhere above `folder`, from where a search would come back to it."""
+    """Whether a link leads above `folder`, from where a search would come back to it."""
     here, target = (os.path.join(os.path.realpath(path), "") for path in (folder, link))
     return here.startswith(target)
 
 
 def _matches(relative: str, patterns: Sequence[str]) -> bool:
-    """A pattern may match any run of a path's parts, so a folder's name takes all that is in it."""
+    """Whether a pattern matches any run of the path's parts, such as a folder's name."""
     path = f"/{relative.replace(os.sep, '/')}/"
     return any(fnmatchcase(path, f"*/{pattern.strip('/')}/*") for pattern in patterns)
 
 
 def _below(patterns: Sequence[str], folder: str, relative: str) -> list[str]:
-    """Patterns that start with an input folder as it was typed, from the common parent instead."""
+    """Restate from the common parent the patterns that start with an input folder as typed."""
     typed = os.path.join(os.path.normpath(folder), "")
     own = (path for path in patterns if path.startswith(typed))
     return [os.path.join(relative, path.removeprefix(typed)) for path in own]

@@ -1,0 +1,211 @@
+"""What a record keeps so that a later run knows its files again. It holds no path in clear."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from isal import isal_zlib
+
+Stamp = list[int] | None
+"""What the file system says of a file, beginning with its size and its modification time."""
+
+_QUICK_BYTES = 1 << 23
+"""Up to this size, reading a file once more costs little beside the rest of its job."""
+_BLOCK_BYTES = 1 << 18
+_SAMPLED_BYTES = 1 << 26
+"""Of a larger output, 0.3.0 took the checksum of some pieces only."""
+
+
+class Role(NamedTuple):
+    """What an output is to its job."""
+
+    kind: str
+    """Such as "pooled" or "mask"."""
+    part: str
+    """The variant or bag that it belongs to."""
+    is_result: bool
+    """False for a companion, such as a mask or a picture."""
+
+
+class State(NamedTuple):
+    """The files that one job read and wrote."""
+
+    name: str
+    """The outputs' path below the output folder, without an ending."""
+    inputs: list[Stamp]
+    outputs: dict[str, Stamp]
+    """By path below the output folder, so that it does not matter how that folder is spelled."""
+    roles: Mapping[str, Role] = {}
+    """What each output is. Records before 0.4.0 do not say."""
+    checksums: Mapping[str, int] = {}
+    """Of each output's whole contents. Records before 0.3.0 have none."""
+    input_checksum: int | None = None
+    """Of the input's whole contents. None for a large one, which it would be slow to read twice."""
+    input_inode: int | None = None
+    """It tells a large input from another of the same size and times."""
+    input_places: tuple[str, ...] = ()
+    """Hashes of where the input lay: in the file system, and as seen from the output folder."""
+    input_in_folder: bool = False
+    options: str | None = None
+    """A hash of the settings as they were given, and of the version."""
+    run_messages: tuple[str, ...] = ()
+    """The messages that are about one run and not about its results."""
+
+    @classmethod
+    def parse(cls, fields: dict[str, Any], typed_input: str, typed_outputs: list[str]) -> State:
+        """Read the state that any release stored. Damage raises a TypeError or its like."""
+        state = cls(**{name: fields[name] for name in cls._fields if name in fields})
+        if not all(map(is_path, [state.name, *state.outputs.keys(), fields.get("source") or ""])):
+            raise TypeError
+        stamps = {below: list(stamp or ()) for below, stamp in state.outputs.items()}
+        state = state._replace(
+            inputs=[stamp and list(stamp) for stamp in state.inputs],
+            outputs=dict(stamps),
+            roles={
+                below: Role(str(k), str(p), bool(r)) for below, (k, p, r) in state.roles.items()
+            },
+            checksums={
+                below: checksum
+                for below, checksum in state.checksums.items()
+                if "roles" in fields or stamps[below][0] <= _SAMPLED_BYTES
+            },
+            input_places=tuple(map(str, state.input_places)),
+            run_messages=tuple(state.run_messages),
+        )
+        if source := fields.get("source"):
+            return state._from_absolute_path(source, typed_input, typed_outputs)
+        return state
+
+    def _from_absolute_path(self, source: str, typed: str, typed_outputs: list[str]) -> State:
+        """Work out the input's places from its absolute path, which 0.2.0 stored instead."""
+        folders = [
+            output.removesuffix(below)
+            for output in typed_outputs[:1]
+            for below in self.outputs
+            if output.endswith(below)
+        ]
+        start = source.removesuffix(os.path.normpath(typed))
+        if not folders or not (os.path.isabs(folders[0]) or start not in ("", source)):
+            return self._replace(input_places=(short_hash(source),))
+        folder = os.path.join(start, folders[0])
+        return self._replace(
+            input_places=input_places(source, folder), input_in_folder=lies_in(source, folder)
+        )
+
+    def with_files(self, path: str, folder: str, waiting: Mapping[str, str]) -> State:
+        """Add how to know the input at `path` again, and the outputs in `folder`.
+
+        `waiting` has each output's temporary file, by the path that it is about to get.
+        """
+        start = os.path.join(folder, "")
+        files = {output.removeprefix(start): file for output, file in waiting.items()}
+        size, inode = 0, None
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.stat(path)).st_mode):
+                size, inode = status.st_size, status.st_ino
+        return self._replace(
+            outputs={below: output_stamp(file) for below, file in files.items()},
+            checksums={below: checksum(file) for below, file in files.items()},
+            input_checksum=checksum(path) if 0 < size <= _QUICK_BYTES else None,
+            input_inode=inode,
+            input_places=input_places(path, folder),
+            input_in_folder=lies_in(path, folder),
+        )
+
+    def wrote(self, below: str, path: str) -> bool:
+        """Whether the file at `path` holds what was written as `below`, from first byte to last.
+
+        A record without a checksum knows only a file that has kept its size and its time.
+        """
+        then, now = self.outputs.get(below), output_stamp(path)
+        if not (then and now and then[0] == now[0]):
+            return False
+        if below in self.checksums:
+            return self.checksums[below] == checksum(path)
+        return then[:2] == now[:2]
+
+    def is_intact(self, below: str, path: str) -> bool:
+        """Like `wrote`, but trust a large file's stamp. That is enough to leave the file alone."""
+        now = output_stamp(path)
+        if now and now[0] > _QUICK_BYTES and now == self.outputs[below]:
+            return True
+        return self.wrote(below, path)
+
+    def read(self, path: str) -> bool:
+        """Whether the file at `path` is the very input that was read, or has all its contents."""
+        then, now = self.inputs[0] if self.inputs else None, input_stamp(path)
+        if not (then and now and then[0] == now[0]):
+            return False
+        if self.input_checksum is None:
+            return then == now and self.input_inode == os.stat(path).st_ino
+        return self.input_checksum == checksum(path)
+
+
+def is_path(value: object) -> bool:
+    """Whether this is text that a file could have as its name."""
+    try:
+        return isinstance(value, str) and b"\0" not in os.fsencode(value)
+    except UnicodeError:
+        return False
+
+
+def input_stamp(path: str) -> Stamp:
+    """A file's size, modification time and change time. None if there is no file.
+
+    With the change time, a file that was swapped for one of equal size and date counts as new.
+    """
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def output_stamp(path: str) -> Stamp:
+    """A file's size, modification time and inode, all of which stay when it is renamed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_ino]
+
+
+def checksum(path: str) -> int:
+    """The CRC-32 of a whole file, begun from its size."""
+    with open(path, "rb", buffering=0) as file:
+        crc = os.fstat(file.fileno()).st_size & 0xFFFFFFFF
+        while block := file.read(_BLOCK_BYTES):
+            crc = isal_zlib.crc32(block, crc)
+    return crc
+
+
+def input_places(path: str, folder: str) -> tuple[str, ...]:
+    """Hash an input's absolute path, and its path from the output folder.
+
+    The second stays the same when inputs and results are copied or moved together.
+    """
+    place = _real_place(path)
+    try:
+        return short_hash(place), short_hash(os.path.relpath(place, os.path.realpath(folder)))
+    except ValueError:  # They are on different drives.
+        return (short_hash(place),)
+
+
+def lies_in(path: str, folder: str) -> bool:
+    return _real_place(path).startswith(os.path.join(os.path.realpath(folder), ""))
+
+
+def _real_place(path: str) -> str:
+    """Resolve the links in a file's folder. A link to a file is a place of its own."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder or "."), name)
+
+
+def short_hash(text: str) -> str:
+    """Sixteen hex digits that stand for a text without showing it."""
+    return hashlib.blake2b(os.fsencode(text), digest_size=8).hexdigest()

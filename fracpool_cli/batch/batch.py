@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fracpool_cli.batch.execute import Conditions
 from fracpool_cli.batch.guard import guard, is_our_page, remove_stale_outputs
@@ -26,15 +26,13 @@ from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.protection import Readers, identity
 from fracpool_cli.files.staging import sweep
+from fracpool_cli.files.table import Rows, write_table
 from fracpool_cli.operations.operation import InputFile, Operation, display_name
 from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import input_stamp
 from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.pictures import INDEX
-
-if TYPE_CHECKING:
-    from fracpool_cli.files.rows import Rows
 
 _COHORT_FIXES = {
     "keys": "--key names one for all",
@@ -130,8 +128,6 @@ class Batch:
 
             yield write_index(write.folder, self._failures, self._readers)
         if write.table and self._rows:
-            from fracpool_cli.files.table import write_table
-
             write_table(write.table, self._rows, write.wide, self._readers)
             yield write.table
 
@@ -173,8 +169,6 @@ class Batch:
         paths = [os.path.join(history.folder, below) for below in earlier.state.outputs]
         record = earlier.skipped(job.path, [path for path in paths if path != rows_file])
         if rows_file is not None:
-            from fracpool_cli.files.rows import Rows
-
             record.rows = Rows.load(rows_file)
         return record
 

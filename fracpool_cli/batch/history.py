@@ -110,6 +110,17 @@ class History:
         return self._journalled.get(place) or self._from_manifest(place)
 
 
+def find_author(path: str) -> Record | None:
+    """The record of the job that wrote this very file, from the manifest of a folder above it."""
+    folder, found = os.path.abspath(path), None
+    while found is None and folder != (folder := os.path.dirname(folder)):
+        below = os.path.relpath(path, folder)
+        for _, record in _records_in(os.path.join(folder, MANIFEST), containing=json.dumps(below)):
+            if record.state and record.state.wrote(below, path):
+                found = record
+    return found
+
+
 def all_records(folder: str) -> Iterator[tuple[_Place, Record]]:
     """A folder's records, oldest first. The journals have those that the manifest may lack."""
     for path in (os.path.join(folder, MANIFEST), *_journals_in(folder)):
@@ -121,7 +132,7 @@ def _record_at(place: _Place) -> Record | None:
     return next(_records_in(*place), (0, None))[1]
 
 
-def _records_in(path: str, offset: int = 0) -> Iterator[tuple[int, Record]]:
+def _records_in(path: str, offset: int = 0, containing: str = "") -> Iterator[tuple[int, Record]]:
     """Each record of a manifest or a journal, with its offset. Damaged lines are passed over."""
     with suppress(OSError):
         if not os.path.isfile(path):
@@ -129,7 +140,7 @@ def _records_in(path: str, offset: int = 0) -> Iterator[tuple[int, Record]]:
         with open(path, "rb") as file:
             file.seek(offset)
             for line in file:
-                if record := parse_record(line):
+                if containing.encode() in line and (record := parse_record(line)):
                     yield offset, record
                 offset += len(line)
 

@@ -17,6 +17,7 @@ from fracpool_cli.errors import FracpoolError, UsageError, describe
 from fracpool_cli.files.formats import READ_SUFFIXES, TABLE_SUFFIXES, folder_problem, format_of
 from fracpool_cli.files.names import read_paths
 from fracpool_cli.files.protection import Identity, identity
+from fracpool_cli.files.table import is_table
 from fracpool_cli.operations.operation import InputFile
 from fracpool_cli.operations.pairs import PartnerSearch, files_by_stem
 from fracpool_cli.settings.batch import BatchSettings
@@ -276,11 +277,7 @@ def passed_over_text(counts: Counter[str]) -> str:
 
 
 def _is_table(file: InputFile) -> bool:
-    if suffix_of(file.path) not in (".csv", ".npz"):
-        return False
-    from fracpool_cli.files.table import is_table
-
-    return is_table(file.path)
+    return suffix_of(file.path) in (".csv", ".npz") and is_table(file.path)
 
 
 def _is_asked_for(relative: str, patterns: Sequence[str]) -> bool:

@@ -28,12 +28,13 @@ _CELLS = {
 
 
 def show_grids(schemes: Sequence[Layers]) -> None:
-    """Of several, each later one is marked where it differs from the first."""
+    """Print each scheme's grids, and mark where they differ from the first scheme's."""
     blocks = [Group(*_lines(layers, schemes[0])) for layers in schemes]
     console(stderr=False).print(blocks[0] if len(blocks) == 1 else Columns(blocks, padding=(1, 4)))
 
 
 def _lines(layers: Layers, first: Layers) -> Iterator[Text]:
+    """All that is shown of one scheme, beside the `first` one."""
     grids, first_grids = layers.of_plane(), first.of_plane()
     sizes = [grids[0].input_size, *(grid.output_size for grid in grids)]
     if sizes[1:] != [grid.output_size for grid in first_grids]:
@@ -70,7 +71,7 @@ def _lists(windows: Windows, first: Windows) -> Iterator[Text]:
 
 
 def _listed(windows: Windows) -> dict[str, list[str]]:
-    """A step leads to the next window's start; the last one, to its own end."""
+    """An axis's starts, ends, steps and weights as text. The last step leads to its own end."""
     count, (head, tail) = windows.count, _LISTED_ENDS
     parts = [(0, count)] if count <= _MOST_LISTED else [(0, head), (count - tail, count)]
     lists: dict[str, list[str]] = {}
@@ -88,7 +89,7 @@ def _listed(windows: Windows) -> dict[str, list[str]]:
 
 
 def _drawing(grid: Grid, first: Grid) -> Iterator[Text]:
-    """The last two axes, or their first elements. Each element is two characters wide."""
+    """Draw the last two axes, or their first elements, with two characters for each element."""
     axes = [_windows_holding(windows) for windows in axes_of(grid)[-2:]]
     first_axes = [_windows_holding(windows) for windows in axes_of(first)[-2:]]
     one_row = [range(1)]
@@ -112,7 +113,7 @@ def _drawing(grid: Grid, first: Grid) -> Iterator[Text]:
     yield legend
     if any(windows.splits_elements for windows in axes_of(grid)):
         yield Text("  first, last: the weights of a window's two ends", "dim")
-    if max(grid.input_size[-2:]) > _longest():
+    if max(grid.input_size[-2:]) > _most_elements_drawn():
         yield Text(
             f"  (the first {size_text(map(len, axes))} elements; -o FILE.png draws more)", "dim"
         )
@@ -127,14 +128,14 @@ def _kind(row: range, column: range) -> str:
     return "odd" if (row.start + column.start) % 2 else "even"
 
 
-def _longest() -> int:
+def _most_elements_drawn() -> int:
     return min(_MOST_DRAWN, (console(stderr=False).width - 2) // 2)
 
 
 def _windows_holding(windows: Windows) -> list[range]:
     """For each drawn element, the numbers of the windows that hold it."""
     starts, ends = windows.between(0, min(windows.count, 1 << 12))
-    places = np.arange(min(windows.size, _longest()))
+    places = np.arange(min(windows.size, _most_elements_drawn()))
     return list(
         map(range, ends.searchsorted(places, "right"), starts.searchsorted(places, "right"))
     )

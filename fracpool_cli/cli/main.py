@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from fracpool_cli import __version__
-from fracpool_cli.cli.check import check
-from fracpool_cli.cli.grid import grid
-from fracpool_cli.cli.info import info
-from fracpool_cli.cli.pool import pool
-from fracpool_cli.cli.statuses import FAILED, INTERRUPTED, PIPE_CLOSED, WRONG_USAGE
-from fracpool_cli.cli.streams import prepare_streams
-from fracpool_cli.cli.terminal import say
-from fracpool_cli.cli.unpool import unpool
-from fracpool_cli.cli.weldon import weldon
-from fracpool_cli.errors import FracpoolError, UsageError, describe
+from fracpool_cli.cli.commands import check, grid, info, pool, unpool, weldon
+from fracpool_cli.cli.terminal import FAILED, INTERRUPTED, PIPE_CLOSED, WRONG_USAGE, say
+from fracpool_cli.errors import FatalError, FracpoolError, UsageError, describe
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -71,12 +66,13 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> None:
+    """Run the process's command line and exit. Ctrl-C and SIGTERM clean up first."""
     if "_FRACPOOL_COMPLETE" in os.environ:
         fracpool.main(prog_name="fracpool")
     # We use no linear algebra, and its threads take longer to start than a small job to run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # Imports make many objects and no garbage. `launch` turns it on again.
-    prepare_streams()
+    _prepare_streams()
     received: list[int] = []
 
     def terminate(number: int, frame: object) -> None:
@@ -101,3 +97,31 @@ def run() -> None:
         os._exit(status)
     gc.freeze()
     sys.exit(status)
+
+
+class _Output(io.FileIO):
+    """Standard output, on which a failed write ends the run."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise FatalError(f"cannot write standard output: {describe(error)}") from error
+
+
+def _prepare_streams() -> None:
+    """Make the standard streams fail loudly, however the process was started."""
+    # A closed stream's number would go to the next file opened. Writing to this output fails.
+    for name, flags in (("stdin", os.O_RDONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            mode = "r" if name == "stdin" else "w"
+            number = os.open(os.devnull, flags)
+            setattr(sys, name, os.fdopen(number, mode, errors="replace", closefd=False))
+    if not sys.stdout.isatty():
+        # Under PYTHONUNBUFFERED, Python's own stream takes a short write for a whole one.
+        raw = _Output(sys.stdout.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(raw), sys.stdout.encoding, sys.stdout.errors
+        )

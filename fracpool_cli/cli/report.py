@@ -1,4 +1,4 @@
-"""Records as JSON lines, messages and a closing summary."""
+"""Show a run's records, as JSON lines or as messages and a closing summary."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fracpool_cli.batch.inputs import passed_over_text
 from fracpool_cli.batch.record import record_line
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
-from fracpool_cli.files.rows import MOST_SHOWN, Rows
+from fracpool_cli.files.table import MOST_SHOWN, Rows
 from fracpool_cli.operations.operation import display_name
 from fracpool_cli.operations.record import Record, bag_messages
 from fracpool_cli.settings.files import STDIO
@@ -28,6 +28,8 @@ _WORDS = {
 
 
 class Summary:
+    """Prints what is due as each record comes, and counts the rest for the end."""
+
     def __init__(self, total: int, folder: str | None, as_json: bool, quiet: bool) -> None:
         self._total, self._folder, self._as_json, self._quiet = total, folder, as_json, quiet
         self._started = time.monotonic()
@@ -92,12 +94,13 @@ class Summary:
             self._count_message("note", name, message)
 
     def _count_message(self, kind: str, name: str, message: str) -> None:
-        """Messages that differ only in their numbers and paths count as one."""
+        """Count a warning or note. Those that differ only in numbers and paths count as one."""
         key = kind, re.sub(r"(?<!\S)\S*[./]\S+ ?|[\d.]+", "", message)
         first, text, count = self._messages.get(key, (name, message, 0))
         self._messages[key] = first, text, count + 1
 
     def close(self, phrases: Sequence[str], passed_over: Counter[str]) -> None:
+        """Print the summary, unless one input has said it all, and then the problems."""
         plain = self._total == 1 and not passed_over and self._counts.keys() <= {"ok", "failed"}
         if not (self._quiet or plain):
             self._summarize(phrases, passed_over)
@@ -107,6 +110,7 @@ class Summary:
         return any(line.endswith(error) for line in self._failures)
 
     def list_problems(self) -> None:
+        """Print each warning, note and failure once."""
         for (kind, _), (name, message, count) in self._messages.items():
             who = name if count == 1 else f"{count} inputs, such as {name}"
             say(f"{kind}: {who}: {message}", "yellow" if kind == "warning" else "dim")
@@ -136,6 +140,7 @@ class Summary:
 
 
 def _describe(record: Record) -> None:
+    """Tell in full what became of a run's only input."""
     assert record.input_shape and record.output_shape
     name, bags = display_name(record.input), record.details.get("bags")
     if isinstance(bags, list):
@@ -163,7 +168,7 @@ def _list_outputs(paths: Sequence[str]) -> None:
 
 
 def _show_ranks(rows: Rows) -> None:
-    """A column that would be empty, or the same in all rows, is left out."""
+    """Print a Weldon result as a table, without columns that are empty or all the same."""
     headings, names, lines = rows.headings, rows.name_of, []
     for sample, channel, side, rank, value, index, place in rows.entries():
         number = f"{value:.7g}" if isinstance(value, float) else value

@@ -1,4 +1,4 @@
-"""Text for people. Rich is loaded only where it shows, as it costs more than a small job."""
+"""What a command shows: text and an exit status. Rich is slow to load, so it comes late."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+DONE, FAILED, WRONG_USAGE, DIFFERENT, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 3, 130, 141
+
 # Control characters, those that reorder text, and the stand-ins for bytes that are not UTF-8.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    r"""Text in which no character of a file's name acts on the terminal.
+    r"""Escape the characters of a file's name that would act on the terminal.
 
     >>> print(printable("a\x1b[2J\n.png"))
     a\x1b[2J\n.png
@@ -26,7 +28,7 @@ def printable(text: str) -> str:
 
 
 def say(line: str, style: str = "") -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     if sys.stderr.isatty():
         console(stderr=True).print(printable(line), style=style, soft_wrap=True)
     else:
@@ -34,12 +36,13 @@ def say(line: str, style: str = "") -> None:
 
 
 def show(line: str) -> None:
-    """One line on standard output."""
+    """Print one line on standard output."""
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def console(stderr: bool) -> Console:
+    """Rich's console for standard error or standard output."""
     return _console(stderr, (sys.stderr if stderr else sys.stdout).isatty())
 
 

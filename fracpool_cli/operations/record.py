@@ -11,7 +11,7 @@ from fracpool_cli.image import Header
 from fracpool_cli.operations.state import State
 
 if TYPE_CHECKING:
-    from fracpool_cli.files.rows import Rows
+    from fracpool_cli.files.table import Rows
 
 
 @dataclass

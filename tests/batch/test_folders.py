@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ import rasterio
 from PIL import Image
 
 from fracpool_cli.engine.grids.seeds import for_file
+from fracpool_cli.files import table
 from fracpool_cli.files.codecs import npy
+from fracpool_cli.files.protection import Readers
 from fracpool_cli.settings.grids import GridSettings
 from tests.conftest import SAMPLES, files_in
 from tests.files.makers import noise
@@ -217,3 +220,41 @@ def test_files_of_one_size_are_each_planned_by_their_own_header(fracpool):
     a, b, c, d, e = (Image.open(f"out/{name}.pooled.png") for name in "abcde")
     assert "dpi" not in a.info and [round(each.info["dpi"][0]) for each in (b, c)] == [50, 150]
     assert [each.getpalette()[:3] for each in (d, e)] == [[255, 0, 0], [0, 0, 255]]
+
+
+def test_unpool_takes_the_size_from_the_manifest_and_refuses_another(fracpool):
+    make("in/a.png", "in/deep/b.png")
+    fracpool("pool in --mask -s none,9 -o out")
+    words = "unpool out/deep/b.pooled.png out/deep/b.mask.npy -o back.npy"
+    for size in ("", "-s 20x30", "-s none,30"):
+        fracpool(f"{words} {size}")
+        back = np.load("back.npy")
+        assert back.any() and np.array_equal(back, noise((20, 30)) * (back > 0))
+    for size in ("30x20", "21x30", "30", "none,31", "1x20x30"):
+        assert "20x30" in fracpool(f"{words} -s {size}", status=2).err
+    shutil.copytree("out/deep", "elsewhere")
+    assert "-s" in fracpool(words.replace("out/deep", "elsewhere"), status=2).err
+
+
+def test_unpool_reads_changed_values_as_their_mask_was_laid_out(fracpool):
+    x = noise((2, 9, 12, 20), "float32")
+    np.save("x.npy", x)
+    fracpool("pool x.npy --layout NHWC --mask -o out")
+    np.save("doubled.npy", 2 * np.load("out/x.pooled.npy"))
+    fracpool("unpool doubled.npy out/x.mask.npy -o back.npy")
+    back = np.load("back.npy")
+    assert back.any() and np.array_equal(back, 2 * x * (back != 0))
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_table_is_written_without_holding_a_python_object_for_each_value(monkeypatch, wide):
+    monkeypatch.setattr(table, "_LISTED_AT_ONCE", 100)
+    count = 10_000
+    values, mask = np.arange(count, dtype=float)[None], np.arange(count)[None]
+    rows = table.Rows(values, mask, np.empty((1, count, 0)), (0,), (), (), count // 2, False)
+    tracemalloc.start()
+    table.write_table("t.csv", {"long.npy": rows}, wide, Readers())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * count
+    assert Path("t.csv").read_text().count(".0") == count

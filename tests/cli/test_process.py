@@ -87,3 +87,11 @@ def test_help_has_every_option_once_in_groups(fracpool, name):
         if option.opts[-1].startswith("--"):
             assert listed.count(option.opts[-1]) == 1
     assert "Options:" not in text and text.rindex("Reporting:") > text.index("Example")
+
+
+def test_the_short_help_has_the_main_options_on_one_screen(fracpool, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    text = fracpool("pool -h").out
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+    assert {"--output-size", "--kernel-size", "--random-u", "--weldon-k", "--layout"} <= set(listed)
+    assert len(text.splitlines()) <= 45

@@ -1,4 +1,4 @@
-"""A Click command from the table of options, with a short help and a full one."""
+"""The shell's own options, and how rows of options become a Click command with its help."""
 
 from __future__ import annotations
 
@@ -46,6 +46,8 @@ FOLDERS = (
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]  # Generic only in newer Click.
+    """A Click type that parses text as Python's keywords do."""
+
     def __init__(self, kind: values.Kind) -> None:
         self.name, self._kind = kind.placeholder, kind
 
@@ -57,7 +59,10 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # Generic only in newe
 
 
 class Command(click.Command):
-    """Its function gets the options by their settings' names, with None for those not given."""
+    """A command with a short help and a full one in sections.
+
+    Its function gets the options by their settings' names, with None for those not given.
+    """
 
     def __init__(
         self,
@@ -112,6 +117,7 @@ def command(
     groups: Mapping[str, Iterable[Option]],
     common: str,
 ) -> Callable[[Callable[..., int]], Command]:
+    """Make the decorated function a `Command`."""
     return lambda function: Command(function, summary, arguments, groups, common)
 
 
@@ -134,6 +140,8 @@ def _click_option(option: Option) -> click.Option:
 
 
 def _exiting(flag: str, help_text: str, text: Callable[[click.Context], str]) -> click.Option:
+    """A flag that prints a text and exits, as `--help` does."""
+
     def show(context: click.Context, parameter: click.Parameter, is_given: bool) -> None:
         if is_given and not context.resilient_parsing:
             click.echo(text(context))
@@ -156,5 +164,5 @@ def _write_section(
 
 
 def _or_none(value: Any) -> Any:
-    """Click gives False for a switch that was not given."""
+    """None for a switch that was not given, where Click has False."""
     return None if value is False else value

@@ -68,10 +68,10 @@ def held_value(value: int | float | None, dtype: DType) -> Array | None:
 
 def fill_value(value: int | float | None, dtype: DType) -> Array:
     """The result of a window that has no element: `[value]`, or else NaN, or else 0."""
-    held = held_value(value, dtype)
-    if held is not None:
+    if value is not None and (held := held_value(value, dtype)) is not None:
         return held
-    return from_numbers(np.array([math.nan if is_float(dtype) else 0]), native(dtype))
+    dtype = native(dtype)
+    return from_numbers(np.array([math.nan]), dtype) if is_float(dtype) else np.zeros(1, dtype)
 
 
 def move_off(results: Array, fill: Array, rounded_up: Array) -> None:

@@ -30,6 +30,8 @@ def fracpool(capfd):
         code = main([*words.split(), *map(str, whole)])
         ran = Ran(code, *capfd.readouterr())
         assert ran.status == status, ran.err
+        # A mistyped flag must not pass for the refusal that a test expects.
+        assert "No such option" not in ran.err or "--nonsense" in words
         assert "Traceback" not in ran.err
         assert "please report this" not in ran.err
         return ran

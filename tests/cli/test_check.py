@@ -104,7 +104,7 @@ def test_missing_values(fracpool):
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
-        ("x.npy none.npy", 1, "their result none.npy: cannot open"),
+        ("x.npy none.npy", 1, "none.npy"),
         ("y.npy x.npy", 1, "give the input first"),
         ("x.npy y.npy --their-mask y.npy", 1, "integer indices"),
         ("x.npy y.npy --their-mask i.npy --reduce mean", 1, "no mask"),

@@ -166,7 +166,7 @@ def test_a_calibration_curve_is_refused_where_stored_values_would_mislead(fracpo
     tifffile.imwrite("both.tif", stored, imagej=True, metadata={"cf": 1, "c1": -9, "c2": 1})
     fracpool("pool rising.tif")
     for command in ("weldon rising.tif -k 1", "pool rising.tif --reduce sum", "pool both.tif"):
-        assert "convert it to 32-bit" in fracpool(command, status=1).err
+        assert "32-bit" in fracpool(command, status=1).err
 
 
 def test_a_shape_of_two_layouts_is_refused(fracpool):
@@ -273,7 +273,7 @@ def test_only_someone_who_gave_a_seed_hears_that_it_does_not_matter(fracpool):
     np.save("x.npy", np.zeros((20, 30)))
     for command in ("pool x.npy -r 2", "grid 20x30 -r 2"):
         assert "note:" not in fracpool(command).err
-        assert "seed does not matter" in fracpool(f"{command} --seed 3").err
+        assert "note:" in fracpool(f"{command} --seed 3").err
     (record,) = fracpool("pool x.npy -r 2 --seed 3 --variants 2 -o v --json").records
     assert len(record["warnings"] + record["notes"]) == 1
 

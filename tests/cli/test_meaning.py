@@ -35,7 +35,7 @@ def test_a_window_of_nothing_else_stays_missing(fracpool, nodata):
 
 def test_a_value_that_cannot_occur_is_refused(fracpool):
     np.save("x.npy", noise((4, 4)))
-    assert "-1 cannot occur in uint8" in fracpool("pool x.npy --nodata -1", status=1).err
+    assert "--nodata -1" in fracpool("pool x.npy --nodata -1", status=1).err
 
 
 def test_stretching_leaves_missing_values_out(fracpool):

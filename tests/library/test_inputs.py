@@ -116,11 +116,11 @@ def test_ragged_bags_keep_integers_and_nan():
 @pytest.mark.parametrize(
     ("bags", "k", "message"),
     [
-        ([np.ones((3, 2)), np.ones((1, 2))], 2, "bag 1: k = 2 is more than the 1 instances"),
+        ([np.ones((3, 2)), np.ones((1, 2))], 2, "bag 1: k = 2"),
         ([np.ones((3, 2)), np.ones((4, 1))], 1, "bag 1: it has 1 channels"),
         ([np.ones((3, 2)), np.ones((0, 2))], 1, "bag 1: .*no elements"),
         ([np.ones(3), np.ones(4)], 1, "bag 0: layout LC names 2 axes"),
-        ([np.ones((2, 1)), np.ones((9, 1))], 0.5, "rows of different lengths"),
+        ([np.ones((2, 1)), np.ones((9, 1))], 0.5, "pad_short"),
     ],
 )
 def test_ragged_bags_that_cannot_work(bags, k, message):

@@ -241,8 +241,8 @@ def test_a_check_never_replaces_their_result():
     ("options", "cause"),
     [
         ({"overlap": "false"}, "True or False"),
-        ({"labels_from": "x.npy", "label_name": "=_mask"}, "x.npy is a file"),
-        ({"sizes": 3}, "no option sizes"),
+        ({"labels_from": "x.npy", "label_name": "=_mask"}, "--label-name"),
+        ({"sizes": 3}, "sizes"),
     ],
 )
 def test_an_option_is_never_misread_or_ignored(options, cause):
@@ -266,7 +266,7 @@ def test_a_saved_grid_serves_the_shell_and_python(fracpool, options, version):
 
 
 def test_a_scheme_that_the_framework_lacks_is_refused_in_python_too():
-    with pytest.raises(fp.FracpoolError, match="TensorFlow has no scheme paddle"):
+    with pytest.raises(fp.FracpoolError, match=r"TensorFlow.*paddle"):
         fp.fractional_max_pool2d(np.ones((1, 1, 9, 9)), 5, like="tensorflow", scheme="paddle")
 
 

@@ -11,49 +11,66 @@ from fracpool_cli.batch.record import Record
 from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.staging import staged
 from fracpool_cli.operations.operation import display_name
+from fracpool_cli.operations.report import bag_messages
 from fracpool_cli.render.html.cards import read_card
 from fracpool_cli.render.html.index import Entry, index_page
 from fracpool_cli.settings.outputs import PAGE
 from fracpool_cli.settings.pictures import INDEX
 
+_NOT_FOR_SCORES = {
+    *("formats", "stretch", "mask", "table", "name", "max_pixels", "coords"),
+    *("overlay", "view", "zoom", "picture_formats", "value_range", "bare", "show_channel"),
+    *("top", "names", "on", "on_scale", "on_box"),
+    *("nan_policy", "pad_short"),
+}
+"""A record's settings that leave scores comparable: those of files and pictures, and two that
+only give a score to a bag that would have none."""
 
-class _Row(NamedTuple):
-    input: str
-    """As it was typed."""
-    page: str | None
-    bag: str | None
-    warnings: list[str]
-    error: str | None
+
+class _Listed(NamedTuple):
+    """An input or one of its named bags, with its page or else why it failed."""
+
+    record: Record
+    bag: str | None = None
+    page: str | None = None
+    error: str | None = None
 
 
 def write_index(folder: str, failures: Sequence[Record], readers: Readers) -> str:
     """List every page that the folder has now, and this run's failures. Returns the path."""
     history, failed = History(folder, ""), {record.input for record in failures}
-    rows = [row for row in _rows_with_pages(history) if row.input not in failed]
-    rows += [_Row(each.input, None, None, each.warnings, each.error) for each in failures]
-    rows.sort(key=lambda row: row.input)
-    title, names = _title_and_names([display_name(row.input) for row in rows])
-    entries = (_entry(name, row, history) for name, row in zip(names, rows, strict=True))
-    page, path = index_page(title, entries, len(rows)), os.path.join(folder, INDEX)
-    with staged(readers.within(Readers.of(row.page for row in rows if row.page))) as staging:
+    listed = [each for each in _pages_newest_first(history) if each.record.input not in failed]
+    listed += [_Listed(record, error=record.error) for record in failures]
+    title, names = _title_and_names([display_name(each.record.input) for each in listed])
+    entries = (_entry(name, each, history) for name, each in zip(names, listed, strict=True))
+    page, path = index_page(title, entries, len(listed)), os.path.join(folder, INDEX)
+    with staged(readers.within(Readers.of(each.page for each in listed if each.page))) as staging:
         staging.open(path).write(page)
     return path
 
 
-def _rows_with_pages(history: History) -> Iterator[_Row]:
-    for path in history.written():
-        record = history.author(path) if path.endswith(PAGE.ending) else None
+def _pages_newest_first(history: History) -> Iterator[_Listed]:
+    """Yield the folder's pages, and with a file's first page those of its bags that failed."""
+    paths = [p for p in history.written() if p.endswith(PAGE.ending) and os.path.isfile(p)]
+    seen = set[str]()
+    for path in sorted(paths, key=os.path.getmtime, reverse=True):
+        record = history.author(path)
         if record is None or record.state is None or record.command == "check":
             continue
-        bags, bag = record.details.get("bags"), None
-        if isinstance(bags, list):
-            pages = [below for below in record.state.outputs if below.endswith(PAGE.ending)]
-            bag = dict(zip(pages, map(str, bags), strict=False)).get(history.below(path))
-        yield _Row(record.input, path, bag, record.warnings, None)
+        bags = record.details.get("bags")
+        if not isinstance(bags, list):
+            yield _Listed(record, page=path)
+            continue
+        pages = [below for below in record.state.outputs if below.endswith(PAGE.ending)]
+        bag = dict(zip(pages, map(str, bags), strict=False)).get(history.below(path))
+        yield _Listed(record, bag, path)
+        if record.input not in seen:
+            yield from (_Listed(record, name, None, why) for name, why in bag_messages(record)[1])
+        seen.add(record.input)
 
 
 def _title_and_names(typed: list[str]) -> tuple[str, list[str]]:
-    """The folder that all paths begin with, and the rest of each. No more than was typed."""
+    """Split paths into their shared folder and the rest. Neither tells more than was typed."""
     paths = list(map(os.path.normpath, typed))
     try:
         shared = os.path.commonpath([os.path.dirname(path) for path in paths])
@@ -63,12 +80,19 @@ def _title_and_names(typed: list[str]) -> tuple[str, list[str]]:
     return title, [path[len(shared) :].lstrip(os.sep) for path in paths]
 
 
-def _entry(name: str, row: _Row, history: History) -> Entry:
-    entry = Entry(
-        name if row.bag is None else f"{name}[{row.bag}]", None, {}, row.warnings, row.error
-    )
-    if row.page is None:
-        return entry
-    with open(row.page, "rb") as page:
-        address = os.fsencode(history.below(row.page).replace(os.sep, "/"))
-        return entry._replace(page=address, card=read_card(page))
+def _entry(name: str, listed: _Listed, history: History) -> Entry:
+    record, bag, path, error = listed
+    name = name if bag is None else f"{name}[{bag}]"
+    warnings = record.warnings + [text for owner, text in bag_messages(record)[0] if owner == bag]
+    if path is None:
+        return Entry(name, None, {}, warnings, error)
+    # Without the unset ones, records of versions that have other options still compare equal.
+    settings = {
+        option: value
+        for option, value in record.settings.items()
+        if option not in _NOT_FOR_SCORES and value is not None and value is not False
+    }
+    with open(path, "rb") as page:
+        card = read_card(page)
+    address = os.fsencode(history.below(path).replace(os.sep, "/"))
+    return Entry(name, address, card, warnings, None, settings)

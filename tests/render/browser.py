@@ -18,7 +18,17 @@ _QUIET = (
     "--disable-sync",
     "--no-first-run",
 )
-_CELLS = """(panel) => {
+SETTLE = """async () => {
+  const frame = () => new Promise(requestAnimationFrame), deadline = performance.now() + 60000;
+  while (!document.querySelector("header")) {
+    const said = document.getElementById("opening")?.textContent;
+    if (said?.includes("could not") || performance.now() > deadline) throw new Error(said);
+    await frame();
+  }
+  await frame();
+  await frame();
+}"""
+CELLS = """(panel) => {
   const canvas = document.querySelectorAll(".frame canvas")[panel];
   const box = canvas.getBoundingClientRect();
   const [top, left, ...size] = canvas.dataset.cells.split(",").map(Number);
@@ -43,11 +53,10 @@ def chromium() -> Iterator[Browser]:
 
 def settle(page: Page) -> None:
     """Wait until the page has opened, and has drawn what it was last asked to."""
-    page.locator("header").wait_for()
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    page.evaluate(SETTLE)
 
 
 def position(page: Page, panel: int, y: float, x: float) -> tuple[float, float]:
     """Where the middle of a cell is in the window, x first."""
-    top, left, height, width = page.evaluate(_CELLS, panel)
+    top, left, height, width = page.evaluate(CELLS, panel)
     return left + (x + 0.5) * width, top + (y + 0.5) * height

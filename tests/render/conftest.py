@@ -12,11 +12,11 @@ from tests.render.browser import chromium, chromium_path, position, settle
 
 INPUT, OUTPUT, THEIRS = range(3)
 PAGE = "y.view.html"
-# Switching the theme twice has the panels drawn again, while their texts are noted.
+# Showing the page anew has the panels drawn again, while their texts are noted.
 _WRITTEN = """async (panel) => {
   const context = document.querySelectorAll(".frame canvas")[panel].getContext("2d"), texts = [];
   context.fillText = (text) => texts.push(String(text));
-  for (const _ of [1, 2]) document.querySelector(".tools > :last-child").click();
+  dispatchEvent(new Event("pageshow"));
   await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
   delete context.fillText;
   return texts;
@@ -131,28 +131,54 @@ class Reader:
         return [tuple(pixels[int(y), int(x)].tolist()) for y, x in spots]
 
 
-@pytest.fixture
-def visit(browser):
-    """Open a page from disk. The test fails if that logs an error or asks for anything."""
-    contexts, faults = [], []
+class Tab:
+    """A page of the browser, with the errors that it logged and the requests that it made."""
 
-    def request(asked):
-        if not (asked.is_navigation_request() and asked.url.startswith("file:")):
-            faults.append(f"request for {asked.url[:80]}")
+    def __init__(self, browser, **options):
+        self.page, self.faults = browser.new_page(**options), []
+        self.page.on("console", lambda log: log.type == "error" and self.faults.append(log.text))
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack))
+        self.page.on("request", self.note_request)
 
-    def open_page(path, width=1280, height=900, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("request", lambda asked: asked.url.startswith("data:") or request(asked))
+    def note_request(self, request):
+        is_link = request.is_navigation_request() and request.url.startswith("file:")
+        if not (is_link or request.url.startswith("data:")):
+            self.faults.append(f"request for {request.url[:80]}")
+
+    def open(self, path, width, height):
+        page, size = self.page, {"width": width, "height": height}
+        if page.viewport_size != size:
+            page.set_viewport_size(size)
+        page.mouse.move(0, 0)
         page.goto(Path(path).resolve().as_uri())
-        page.locator("header, #opening:has-text('could not')").wait_for()
-        assert not faults
         settle(page)
+        assert not self.faults
         return Reader(page)
 
+
+@pytest.fixture(scope="package")
+def shared_tab(browser):
+    """Opening a tab takes longer than most tests, so they share one."""
+    return Tab(browser)
+
+
+@pytest.fixture
+def visit(browser, shared_tab):
+    """Open a page from disk. The test fails if that logs an error or asks for anything.
+
+    A test that changes the browser's state, such as its clock or theme, needs `own_tab`, which has
+    Playwright's options for a new page.
+    """
+    own_tabs = []
+    shared_tab.faults.clear()
+
+    def open_page(path, width=1280, height=900, own_tab=None):
+        if own_tab is None:
+            return shared_tab.open(path, width, height)
+        own_tabs.append(Tab(browser, **own_tab))
+        return own_tabs[-1].open(path, width, height)
+
     yield open_page
-    for context in contexts:
-        context.close()
-    assert not faults
+    for tab in own_tabs:
+        tab.page.close()
+    assert not [fault for tab in (shared_tab, *own_tabs) for fault in tab.faults]

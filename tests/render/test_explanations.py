@@ -37,7 +37,7 @@ def test_a_mean_of_colours_names_alpha_as_their_weight(pooled, visit):
     pooled("-s 1 --seed 1 --reduce mean", "x.png")
     said = visit(PAGE).point(OUTPUT, 0, 0)
     assert "= 91 It is the weighted mean of the 3 values counted" in said
-    assert "alpha. Weighted sum 201 / total weight 2.2 = 91.364, rounded" in said
+    assert "alpha. Weighted sum 201 / total weight 2.2 = 91.36, rounded" in said
 
 
 @pytest.mark.parametrize(

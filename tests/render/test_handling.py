@@ -1,4 +1,6 @@
-"""Pages under a mouse and a finger, and in small windows."""
+"""Pages under a mouse, a finger and the keyboard, and in small windows."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,6 +28,59 @@ def test_a_click_holds_a_cell_until_it_is_released(pooled, visit):
         assert reader.point(OUTPUT, 2, 0).startswith("Output row 2, column 0")
     reader.hold(OUTPUT, 1, 2)
     assert reader.hold(INPUT, 0, 0) == reader.point(INPUT, 5, 5) != held
+
+
+def test_a_step_holds_its_window_as_a_click_does(pooled, visit):
+    noise(9, 11)
+    pooled("-s 3x4 --seed 3")
+    reader = visit(PAGE)
+    for step in (
+        lambda: reader.click("Next window"),
+        lambda: reader.press("]"),
+        lambda: reader.page.locator("canvas").nth(OUTPUT).press("ArrowRight"),
+    ):
+        reader.point(OUTPUT, 1, 1)
+        step()
+        assert reader.point(INPUT, 8, 8).startswith("Output row 1, column 2")
+        reader.press("Escape")
+
+
+def test_a_list_of_ranks_is_one_tab_stop_that_the_arrows_go_through(fracpool, visit):
+    fracpool("weldon -k 300 --view -o y.npy", SLIDE)
+    reader, values = visit(PAGE), np.load("y.npy")[0]
+    reader.page.get_by_label("Highest ranks").focus()
+    for keys, entry in (
+        (["ArrowDown", "ArrowDown"], 2),
+        (["End"], 299),
+        (["Tab", "ArrowDown", "PageDown"], 310),
+    ):
+        reader.press(*keys)
+        assert np.float32(reader.value) == values[entry]
+        assert reader.sees_all_of(".lists [aria-current=true]")
+
+
+def test_the_class_search(fracpool, visit):
+    x = noise(20, 4, 4)
+    names = ["Éclair", *(f"class {number}" for number in range(1, 20))]
+    Path("names.txt").write_text("\n".join(names), "utf-8")
+    fracpool("weldon x.npy --layout CHW -k 1 --names names.txt --show-channel 5 --view -o y.npy")
+    reader = visit(PAGE)
+    reader.set("Find", "zebra")
+    reader.press("Enter")
+    assert "No channel matches" in reader.text(".channels") and "(5)" in reader.text(".caption")
+    reader.set("Find", "eclair")
+    reader.press("Enter")
+    assert "No channel" not in reader.text(".channels") and "Éclair" in reader.text(".caption")
+    assert np.float32(reader.value) == x[0].max()
+
+
+@pytest.mark.parametrize(("options", "shape"), [("-s 5 --seed 7", (5, 5)), ("-k 3", (1, 6))])
+def test_on_a_phone_a_comparison_opens_on_its_verdict(fracpool, visit, options, shape):
+    noise(12, 12)
+    np.save("t.npy", np.zeros(shape, np.float32))
+    fracpool(f"check x.npy t.npy --layout HW {options} --view -o out", status=3)
+    reader = visit("out/x.check.view.html", 360, 640)
+    assert reader.sees_all_of(".verdict p") and reader.sees_all_of("[title$=difference]")
 
 
 def test_a_held_tile_stays_while_the_mouse_crosses_the_ranks(fracpool, visit):
@@ -62,7 +117,7 @@ def test_gaps_too_fine_to_draw_are_an_even_veil(pooled, visit):
 
 def test_on_a_phone_the_cell_and_the_answer_are_in_view(pooled, visit):
     pooled("-s 5 --seed 7", SAMPLES / "digits.npy")
-    reader = visit(PAGE, 360, 640, has_touch=True)
+    reader = visit(PAGE, 360, 640)
     assert reader.page.evaluate("document.body.scrollWidth") <= 360
     for _ in range(25):
         reader.click("Next window")
@@ -74,7 +129,7 @@ def test_on_a_phone_the_cell_and_the_answer_are_in_view(pooled, visit):
 
 def test_on_a_phone_the_map_the_slider_and_the_answer_are_in_view(fracpool, visit):
     fracpool("weldon -k 5 --score --view -o y.npy", SLIDE)
-    reader = visit(PAGE, 360, 640, has_touch=True)
+    reader = visit(PAGE, 360, 640)
     assert all(map(reader.sees_all_of, (".frame", ".ranks .slider", ".words")))
 
 

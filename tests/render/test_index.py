@@ -93,7 +93,7 @@ def test_a_rerun_of_one_slide_updates_its_card(fracpool, visit):
 def test_a_page_leads_back_to_the_index_and_both_keep_the_theme(fracpool, visit, storage):
     cohort()
     fracpool(RUN)
-    reader = visit("out/index.html")
+    reader = visit("out/index.html", own_tab={})
     if not storage:
         reader.page.add_init_script("Storage.prototype.getItem = () => { throw new Error(); }")
 
@@ -108,6 +108,71 @@ def test_a_page_leads_back_to_the_index_and_both_keep_the_theme(fracpool, visit,
     reader.click("Switch between light and dark")
     reader.page.reload()
     assert theme() == "light"
+
+
+def test_the_link_back_to_the_index_restores_its_choices(fracpool, visit):
+    cohort()
+    fracpool(RUN)
+    reader = visit("out/index.html")
+    choices = {"Score of channel": "2", "Sort by": "lowest", "Find": "B/f"}
+    for name, value in choices.items():
+        reader.set(name, value)
+    cards = reader.text(".cards")
+    assert reader.numbers(".score strong") == pytest.approx([scores_of("b")[2]], abs=1e-4)
+    for _ in range(2):
+        follow(reader, reader.page.locator(".card a"), ".ranks")
+        assert float(reader.text("strong.score")) == scores_of("b")[2]
+        follow(reader, reader.page.get_by_role("link", name="Index"), ".cards")
+        assert reader.text(".cards") == cards
+        for name, value in choices.items():
+            assert reader.page.get_by_label(name, exact=True).input_value() == value
+
+
+def test_results_of_other_settings_are_not_ranked_with_the_latest(fracpool, visit):
+    cohort(1, b=99)
+    fracpool(RUN)
+    Path("in/b/features.npy").unlink()
+    fracpool(RUN.replace("-k 2", "-k 3"))
+    reader = visit("out/index.html")
+    latest = sorted(scores_of(name)[0] for name in "ac")
+    for order, ranked in (("highest", latest[::-1]), ("lowest", latest)):
+        reader.set("Sort by", order)
+        expected = [*ranked, scores_of("b")[0]]
+        assert reader.numbers(".score strong") == pytest.approx(expected, abs=1e-3)
+    assert "k 2 (now 3)" in reader.text(".apart")
+    assert "other settings" in reader.text(".apart + .card")
+    assert "the 3 highest" in reader.text(".introduction")
+    assert max(reader.numbers(".scale:last-child")) == pytest.approx(latest[1], abs=1e-3)
+
+
+def test_options_that_leave_the_scores_alone_set_no_result_apart(fracpool, visit):
+    cohort(1)
+    fracpool(RUN)
+    fracpool(f"{RUN} --exclude b --overlay --range 0,1 --nan-policy omit")
+    reader = visit("out/index.html")
+    assert len(reader.numbers(".score strong")) == 3 and not reader.text(".apart")
+
+
+def test_two_classes_of_one_name_are_kept_apart(fracpool, visit):
+    slides = cohort()
+    Path("names.txt").write_text("crane\nheron\ncrane\n")
+    fracpool(f"{RUN} --names names.txt")
+    reader = visit("out/index.html")
+    for channel in (2, 0):
+        reader.page.get_by_label("Score of channel").select_option(label=f"crane ({channel})")
+        expected = sorted((scores_of(name)[channel] for name in slides), reverse=True)
+        assert reader.numbers(".score strong") == pytest.approx(expected, abs=1e-4)
+
+
+def test_each_bag_of_a_table_has_its_own_warning_or_failure(fracpool, visit):
+    Path("t.csv").write_text("slide,score\na,1\na,2\nb,inf\nb,4\nc,5\n")
+    fracpool("weldon t.csv -k 2 --group-by slide --view -o out", status=1)
+    reader = visit("out/index.html")
+    reader.set("Sort by", "name")
+    a, b, c = reader.page.locator(".card").all_inner_texts()
+    assert a.startswith("t.csv[a]") and "Warning" not in a and "Failed" not in a
+    assert b.startswith("t.csv[b]") and "--nodata" in b
+    assert c.startswith("t.csv[c]") and "Failed" in c
 
 
 def test_pages_hold_no_more_of_a_path_than_was_typed(fracpool):

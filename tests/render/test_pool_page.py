@@ -138,7 +138,7 @@ def test_a_mean_has_values_and_no_winner(pooled, visit):
 def test_the_keyboard_steps_plays_and_zooms(pooled, visit):
     noise(40, 60)
     values, _ = pooled("-r 3 --seed 1")
-    reader = visit(PAGE)
+    reader = visit(PAGE, own_tab={})
     reader.point(OUTPUT, 0, 0)
     reader.page.locator("canvas").nth(OUTPUT).focus()
     reader.press("ArrowDown", "ArrowRight", "Shift+ArrowRight", "]", "]", "[")
@@ -188,7 +188,7 @@ def test_both_panels_pan_and_zoom_together_on_a_drifting_grid(pooled, visit):
 
 def test_a_phone_in_the_dark(pooled, visit):
     values, _ = pooled("-s 5 --seed 7", SAMPLES / "digits.npy")
-    reader = visit(PAGE, 360, 800, has_touch=True, color_scheme="dark")
+    reader = visit(PAGE, 360, 800, own_tab={"has_touch": True, "color_scheme": "dark"})
     assert reader.page.evaluate("document.documentElement.scrollWidth") <= 360
     reader.page.locator("canvas").nth(OUTPUT).scroll_into_view_if_needed()
     reader.page.touchscreen.tap(*position(reader.page, OUTPUT, 1, 3))

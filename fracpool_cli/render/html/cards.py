@@ -1,4 +1,4 @@
-"""A page's card: the thumbnails, sizes and scores in its head, of which an index is made.
+"""A page's card: the thumbnails, sizes and scores in its head, from which an index is made.
 
 Since each page carries its own, an index is right also for inputs that a resumed run passed over.
 """
@@ -14,14 +14,12 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.render.colours import ColourScale
+from fracpool_cli.render.colours import ColourScale, downsampled, fitted_size, preview, score_scale
 from fracpool_cli.render.html.document import Data
 from fracpool_cli.render.planes import Choice, Patch, Planes
-from fracpool_cli.render.previews import downsampled, fitted_size, preview
 from fracpool_cli.render.raster import data_uri
-from fracpool_cli.render.scores import channel_scores
 from fracpool_cli.render.style import printable
-from fracpool_cli.render.tilemap import TileMap, score_scale
+from fracpool_cli.render.tilemap import TileMap
 from fracpool_cli.render.views import Ranking
 from fracpool_cli.settings.pictures import PictureSettings
 from fracpool_cli.settings.reductions import Reduction
@@ -29,22 +27,23 @@ from fracpool_cli.settings.reductions import Reduction
 _SIDES = (224, 96, 40)
 """The thumbnails' sizes. The more inputs an index has, the smaller it takes them."""
 CARD_SIDE = 2 * _SIDES[0]
-"""Large enough to make smooth thumbnails of."""
+"""The side of a picture that is large enough to make smooth thumbnails of."""
 _MOST_IN_ROWS = 1 << 16
+"""A bag without coordinates is shrunk to this many instances, which then stand in rows."""
 _OPENING = b'<script id="card" type="application/json">'
 
 
 def card_pixels(
     volume: Patch, choice: Choice, look: PictureSettings, reduction: Reduction | None
 ) -> Array:
-    """The middle slice in RGB."""
+    """Shrink a volume's middle slice to RGB pixels, of which thumbnails are then made."""
     plane = volume[*(length // 2 for length in volume.shape[:-3]), ...]
-    palette = choice.planes.source.palette
-    scale = ColourScale.fitted(plane, choice.is_picture, palette, look.value_range)
+    scale = ColourScale.of_choice(choice, plane, look.value_range)
     return preview(plane, CARD_SIDE, scale, reduction)
 
 
 def picture_card(pixels: Array) -> Data:
+    """Make the thumbnails of a picture."""
     large = Image.fromarray(pixels)
     sizes = [fitted_size(large.size, side) for side in _SIDES]
     kind = "png" if max(large.size) <= _SIDES[-1] else "jpeg"
@@ -53,13 +52,13 @@ def picture_card(pixels: Array) -> Data:
 
 
 def tiles_card(choices: Sequence[Choice], coords: Array | None, look: PictureSettings) -> Data:
-    """A map of each of some channels of one bag."""
+    """Make the thumbnails of one bag's tile map, for each of the chosen channels."""
     tiles = None if coords is None else TileMap.of(coords)
     return {"tileMaps": [_tile_map(choice, tiles, look) for choice in choices]}
 
 
 def _tile_map(choice: Choice, tiles: TileMap | None, look: PictureSettings) -> Data:
-    """Grey levels on the slide's own scale, for the index to colour. 0 is no tile."""
+    """Draw a channel in grey on the slide's own scale, for the index to colour. 0 is no tile."""
     scores = choice.bag()
     own = score_scale(scores, look.value_range)
     scale = ColourScale(own.low, own.high, stretched=True)
@@ -80,10 +79,8 @@ def _tile_map(choice: Choice, tiles: TileMap | None, look: PictureSettings) -> D
 
 
 def scores_card(ranking: Ranking, planes: Planes, channels: Sequence[int], noun: str) -> Data:
-    """The first bag's score in each channel, how it is made, and why any is not finite."""
-    scores = [float(str(score)) for score in channel_scores(ranking)[0]]
-    extremes = ranking.extremes
-    sides = [("highest", extremes.high), ("lowest", extremes.low)]
+    """List the first bag's score in each channel, how it is made, and why any is not finite."""
+    scores = [float(str(score)) for score in ranking.scores[0]]
     rank_by = ranking.rank_by
     return {
         "channels": [(number, printable(planes.channel_name(number))) for number in channels],
@@ -94,8 +91,8 @@ def scores_card(ranking: Ranking, planes: Planes, channels: Sequence[int], noun:
             if not math.isfinite(score)
         },
         "formula": {
-            "sides": [name for name, side in sides if side.mask.shape[2]],
-            "k": [int((side.mask[0, 0] >= 0).sum()) for _, side in sides if side.mask.shape[2]],
+            "sides": list(ranking.sides),
+            "k": [int((side.mask[0, 0] >= 0).sum()) for side in ranking.sides.values()],
             "alpha": ranking.alpha,
             "noun": noun,
         },
@@ -104,7 +101,7 @@ def scores_card(ranking: Ranking, planes: Planes, channels: Sequence[int], noun:
 
 
 def _why_not_finite(ranking: Ranking, column: int, noun: str) -> str:
-    for values, mask in (ranking.extremes.high, ranking.extremes.low):
+    for values, mask in ranking.sides.values():
         numbers, instances = as_numbers(values[0, column]), mask[0, column]
         (found,) = np.nonzero(~np.isfinite(numbers) & (instances >= 0))
         if len(found):
@@ -114,7 +111,7 @@ def _why_not_finite(ranking: Ranking, column: int, noun: str) -> str:
 
 
 def read_card(page: Iterable[bytes]) -> Data:
-    """From a page's lines, of which only the first few are taken. Empty if it has none."""
+    """Read the card from the first few of a page's lines. It is empty if the page has none."""
     head = b"".join(itertools.takewhile(lambda line: b"<style>" not in bytes(line), page))
     text = head.partition(_OPENING)[2].partition(b"</script>")[0]
     return json.loads(text or "null") or {}

@@ -1,4 +1,4 @@
-"""One HTML file out of a page's data and the sources in `assets`."""
+"""Make one HTML file of a page's data and the scripts and styles in `assets`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _IMPORT = re.compile(r'^import [^;]*? from "\./([\w-]+\.js)";\n', re.MULTILINE)
 
 
 def document(name: str, data: Data, card: Data | None = None) -> bytes:
-    """The page whose script is `name`.js."""
+    """Make the page whose script is `name`.js. `card` is what a folder's index shows of it."""
     script = _bundle(f"{name}.js")
     style = _asset("page.css") + _asset("index.css" if name == "index" else "viewer.css")
     page = Template(_asset("page.html")).substitute(
@@ -35,7 +35,7 @@ def document(name: str, data: Data, card: Data | None = None) -> bytes:
 
 
 def _json(value: Any) -> str:
-    """On one line, and without the one character that could end its element."""
+    """Write JSON that is safe inside a script element: it has no "<"."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
@@ -46,7 +46,10 @@ def _asset(name: str) -> str:
 
 @cache
 def _bundle(entry: str) -> str:
-    """A module after all that it imports, as one: a page on disk may not load other files."""
+    """Join a script and all that it imports into one, as a page on disk may not load others.
+
+    The top-level names of one page's scripts must therefore differ.
+    """
     sources: dict[str, str] = {}
 
     def add(name: str) -> None:

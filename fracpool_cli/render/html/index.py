@@ -1,9 +1,10 @@
-"""The index of a folder's pages."""
+"""The data of a folder's index, made of its pages' cards."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,43 +13,68 @@ from fracpool_cli.render.html.document import Data, document
 from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.style import printable
 
-_ALL_THUMBNAILS = 16_000_000
-"""In bytes."""
-_ALL_SCORES = 3_000_000
+_BYTES_FOR_THUMBNAILS = 16_000_000
+_MOST_SCORES = 3_000_000
 
 
 class Entry(NamedTuple):
+    """One input in the index."""
+
     name: str
     page: bytes | None
     """The path from the index to the input's own page, with forward slashes."""
     card: Data
     warnings: Sequence[str] = ()
     error: str | None = None
+    settings: Mapping[str, object] = {}
+    """Those that decide its scores. It is ranked only with entries that have the same."""
 
 
 def index_page(title: str, entries: Iterable[Entry], count: int) -> bytes:
-    """`count` is how many entries there are, so that they need not all be held at once."""
+    """Make the index of `count` entries, which come newest first and are read one at a time."""
     rows: list[Data] = []
-    # Most inputs have the same channels, so each list of them is kept once.
+    # Most inputs have the same channels and settings, so each of those is kept once, by number.
     channel_lists: dict[str, int] = {}
+    groups: dict[str, int] = {}
     for entry in entries:
-        row = _row(entry, _ALL_THUMBNAILS // max(count, 1))
+        row = _row(entry, _BYTES_FOR_THUMBNAILS // count)
         if "channelScores" in entry.card:
-            row |= _scores(entry.card, max(1, _ALL_SCORES // max(count, 1)))
-            key = json.dumps(row["channels"])
-            row["channels"] = channel_lists.setdefault(key, len(channel_lists))
+            row |= _scores(entry.card, max(1, _MOST_SCORES // count))
+            row["channels"] = _number_in(channel_lists, row["channels"])
+            row["group"] = _number_in(groups, entry.settings)
         rows.append(row)
+    settings = [json.loads(key) for key in groups]
     data = {
         "title": printable(title),
         "rows": rows,
         "channelLists": [json.loads(key) for key in channel_lists],
+        "groups": [_differences(each, latest=settings[0]) for each in settings],
         "ramps": {name: packed(colours) for name, colours in RAMPS.items()},
     }
     return document("index", data)
 
 
+def _number_in(numbers: dict[str, int], value: object) -> int:
+    """Look up a value's number by its JSON. A new value gets the next number."""
+    return numbers.setdefault(json.dumps(value, sort_keys=True), len(numbers))
+
+
+def _differences(settings: Data, latest: Data) -> str:
+    """Say how settings differ from the latest, as in "k 5 (now 3)"."""
+
+    def text(value: object) -> str:
+        # A setting may be a path, of which a page holds no folders.
+        return "not given" if value is None else printable(os.path.basename(str(value)))
+
+    return ", ".join(
+        f"{name.replace('_', ' ')} {text(settings.get(name))} (now {text(latest.get(name))})"
+        for name in sorted(settings | latest)
+        if settings.get(name) != latest.get(name)
+    )
+
+
 def _row(entry: Entry, room: int) -> Data:
-    """`room` is the bytes that its thumbnails may take."""
+    """Describe an entry for the page, with thumbnails of at most `room` bytes if it has such."""
     card = entry.card
     maps = card.get("tileMaps", [])
     if sum(len(each["thumbnails"][-1]) for each in maps) > room:
@@ -56,6 +82,7 @@ def _row(entry: Entry, room: int) -> Data:
     return {
         "name": printable(entry.name),
         "href": entry.page and f"./{quote(entry.page)}",
+        "group": 0,
         "summary": card.get("summary"),
         "thumbnail": _largest_within(card.get("thumbnails", [None]), room),
         "pictureChannel": card.get("pictureChannel"),
@@ -77,6 +104,7 @@ def _largest_within(thumbnails: list[str], room: int) -> str:
 
 
 def _scores(card: Data, most: int) -> Data:
+    """Take the scores of the first `most` channels from a card."""
     return {
         "channels": card["channels"][:most],
         "channelCount": len(card["channels"]),

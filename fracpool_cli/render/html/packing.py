@@ -1,4 +1,4 @@
-"""Arrays as short text, exact to the bit. assets/tensor.js undoes each step."""
+"""Arrays as short text, exact to the bit. assets/arrays.js undoes each step."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.render.html.document import Data
 
-_PART, _BAND = 1 << 22, 1 << 16
+_PART_BYTES = 1 << 22
+_BAND_BYTES = 1 << 16
 
 
 def packed(
     array: Array, origin: Sequence[int] = (), smooth: bool = False, colour_axis: int | None = None
 ) -> Data:
-    """`origin` is the index of the first element in the array that this was cut from.
+    """Compress an array for a page's data.
 
-    `smooth` says that neighbours are alike, and `colour_axis` that its first three channels are.
+    `origin` is the index of its first element in the array that it was cut from. Two hints make it
+    smaller: `smooth`, that neighbours are alike, and `colour_axis`, an axis that begins with RGB.
     """
     numbers = as_numbers(array)
     if numbers.dtype == bool or numbers.itemsize > 8:
@@ -35,24 +37,24 @@ def packed(
     if smooth:
         _subtract_guesses(planes)
     flat = planes.reshape(-1)
-    parts = [flat[at : at + _PART] for at in range(0, len(flat), _PART)]
+    parts = [flat[at : at + _PART_BYTES] for at in range(0, len(flat), _PART_BYTES)]
     return {
         "dtype": numbers.dtype.name,
         "shape": array.shape,
         "origin": [*origin, *[0] * (array.ndim - len(origin))],
         "smooth": smooth,
         "colourAxis": colour_axis,
-        "packed": list(parallel_map(_deflated, parts)),
+        "packed": list(parallel_map(_deflate, parts)),
     }
 
 
 def _subtract_guesses(planes: Array) -> None:
-    """Leave what JPEG-LS's guess from the left, upper and upper left neighbours misses.
+    """Subtract from each byte JPEG-LS's guess from its left, upper and upper left neighbours.
 
     All planes are taken as one tall one, which costs a poor guess for one row of each.
     """
     rows = planes.reshape(-1, planes.shape[-1])
-    height = max(1, _BAND // rows.shape[1])
+    height = max(1, _BAND_BYTES // rows.shape[1])
     for top in reversed(range(0, len(rows) - 1, height)):
         band = rows[top : top + height + 1]
         left, above, corner = band[1:, :-1], band[:-1, 1:], band[:-1, :-1]
@@ -61,7 +63,7 @@ def _subtract_guesses(planes: Array) -> None:
     rows[0, 1:] -= rows[0, :-1].copy()
 
 
-def _deflated(part: Array) -> str:
+def _deflate(part: Array) -> str:
     # What prediction leaves has runs but no other repeats, so searching for them is lost time.
     deflater = zlib.compressobj(strategy=zlib.Z_RLE)
     return base64.b64encode(deflater.compress(part.data) + deflater.flush()).decode()

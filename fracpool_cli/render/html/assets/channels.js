@@ -1,8 +1,8 @@
 // The channels of a Weldon result, listed by score.
 
-import { fill, h } from "./dom.js";
-import { lengthOf, numbersIn, product } from "./spans.js";
-import { byScore, distinctTexts } from "./text.js";
+import { lengthOf, numbersIn, product } from "./arrays.js";
+import { buttonList, fill, h, listButton, markCurrent, searchBox } from "./dom.js";
+import { byScore, counted, distinctTexts, searchable } from "./text.js";
 
 const MOST_CELLS_IN_THUMBNAIL = 1024;
 const MOST_WITHOUT_SEARCH = 12;
@@ -19,47 +19,48 @@ export class ChannelList {
       const thumbnail = withThumbnails && h("canvas", { channel });
       const score = h("span.value");
       const name = h("span.name", { title: label }, label);
-      const onclick = () => onChoose(channel);
-      const button = h("button", { type: "button", onclick }, thumbnail, name, score);
+      const button = listButton({ onclick: () => onChoose(channel) }, thumbnail, name, score);
       return { channel, label, thumbnail, score, button, item: h("li", {}, button) };
     });
-    this.search = h("input", { type: "search", placeholder: "Find a channel", ariaLabel: "Find" });
-    this.search.oninput = () => this.#filter();
-    this.search.hidden = this.rows.length <= MOST_WITHOUT_SEARCH;
-    [this.heading, this.list] = [h("h2"), h("ol")];
-    this.element = h("aside.channels", {}, this.heading, this.search, this.list);
+    this.heading = h("h2");
+    this.list = buttonList("Best first");
+    this.noMatch = h("p", { role: "status" });
+    const search = searchBox("Find a channel", { hidden: this.rows.length <= MOST_WITHOUT_SEARCH });
+    search.oninput = () => this.#filter(search.value);
+    search.onkeydown = ({ key }) => {
+      if (key === "Enter") this.list.querySelector("li:not([hidden]) button")?.click();
+    };
+    this.element = h("aside.channels", {}, this.heading, search, this.noMatch, this.list);
   }
 
   /** Follow the source's sample and channel, the colour scale, and k. */
   update() {
-    const { source, ranks, rows } = this;
-    const shown = [
-      source.series.slice(0, -1),
-      ranks.step,
-      source.oneScale,
-      this.sheet.depth,
-    ].join();
-    if (shown !== this.shown) this.#sort();
-    this.shown = shown;
-    for (const { channel, button } of rows) button.ariaCurrent = channel === source.channel;
+    const { source, sheet, ranks, rows } = this;
+    const sortedFor = [source.series.slice(0, -1), ranks.step, source.oneScale, sheet.depth].join();
+    if (sortedFor === this.sortedFor && source.channel === this.channel) return;
+    if (sortedFor !== this.sortedFor) this.#sort();
+    Object.assign(this, { sortedFor, channel: source.channel });
+    for (const { channel, button } of rows) markCurrent(button, channel === source.channel);
   }
 
   #sort() {
     const { ranks, rows } = this;
     const scores = rows.map(({ channel }) => ranks.scoreOf(channel));
-    const texts = distinctTexts(scores, 5, scores.length > MOST_WITHOUT_SEARCH ? 6 : 9);
+    const texts = distinctTexts(scores, 4, scores.length > MOST_WITHOUT_SEARCH ? 4 : 7);
     rows.forEach((row, at) => (row.score.textContent = texts[at]));
     const order = numbersIn([0, rows.length]).sort((a, b) => byScore(scores[a], scores[b], -1));
     fill(this.list, ...order.map((at) => rows[at].item));
     const alpha = ranks.alpha === null ? ", at alpha 1" : "";
-    this.heading.textContent = `${rows.length.toLocaleString("en")} channels by score${alpha}`;
+    this.heading.textContent = `${counted(rows.length, "channel")} by score${alpha}`;
     this.observer.disconnect();
     for (const { thumbnail } of rows) if (thumbnail) this.observer.observe(thumbnail);
   }
 
-  #filter() {
-    const wanted = this.search.value.toLowerCase();
-    for (const { label, item } of this.rows) item.hidden = !label.toLowerCase().includes(wanted);
+  #filter(typed) {
+    const wanted = searchable(typed.trim());
+    for (const { label, item } of this.rows) item.hidden = !searchable(label).includes(wanted);
+    const noMatch = this.rows.every(({ item }) => item.hidden);
+    this.noMatch.textContent = noMatch ? `No channel matches “${typed}”.` : "";
   }
 
   #paint(entries) {

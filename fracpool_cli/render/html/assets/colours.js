@@ -1,13 +1,15 @@
-// Values to colours, by the colour scales that render/colours.py chose.
+// Values as colours, on the scales that Python chose. A colour is RGBA packed in one integer.
 
+import { clamp, numbersIn } from "./arrays.js";
 import { h } from "./dom.js";
-import { clamp, numbersIn } from "./spans.js";
 import { distinctTexts } from "./text.js";
 
 const pixel = (red, green, blue, alpha = 255) => (alpha << 24) | (blue << 16) | (green << 8) | red;
 const channelsOf = (colour) => [0, 8, 16].map((shift) => (colour >> shift) & 255);
 
 export const isFloat = (values) => values instanceof Float32Array || values instanceof Float64Array;
+/** True for a colour that is more than half transparent. */
+export const isFaint = (colour) => colour >>> 24 < 128;
 export const cssColour = (colour) => `rgb(${channelsOf(colour)})`;
 
 export function specialName(value) {
@@ -18,7 +20,7 @@ export function specialName(value) {
 /** Black or white, whichever can be read on this colour. */
 export function inkOn(colour) {
   const [red, green, blue] = channelsOf(colour);
-  return 0.3 * red + 0.6 * green + 0.1 * blue > 125 || colour >>> 24 < 128 ? "#111" : "#fff";
+  return 0.3 * red + 0.6 * green + 0.1 * blue > 125 || isFaint(colour) ? "#111" : "#fff";
 }
 
 export class ColourScale {
@@ -27,7 +29,7 @@ export class ColourScale {
     Object.assign(this, data, { ramps, palette });
   }
 
-  /** Packed colours, by level or by palette entry. */
+  /** The colour of each level of the ramp, or of each entry of the palette. */
   get table() {
     const colours = this.indexed ? this.palette : this.ramps[this.ramp];
     const entries = () => numbersIn([0, colours.shape[0]]).map((at) => colours.part([at]));
@@ -71,16 +73,8 @@ export class ColourScale {
     const stops = numbersIn([0, 33]).map((at) => colour(low * (1 - at / 32) + (high * at) / 32));
     const style = { background: `linear-gradient(90deg, ${stops.map(cssColour)})` };
     const remark = this.squareRoot && " (square-root scale)";
-    const [from, to] = distinctTexts([low, high], 6);
-    return h(
-      "span.key.scale",
-      {},
-      name,
-      h("span", {}, from),
-      h("span.ramp", { style }),
-      to,
-      remark,
-    );
+    const [from, to] = distinctTexts([low, high]);
+    return h("span.key.scale", {}, name && `${name} `, from, h("span.ramp", { style }), to, remark);
   }
 }
 

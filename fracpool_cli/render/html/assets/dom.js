@@ -1,6 +1,8 @@
 // Elements and controls. Strings only ever become text nodes, so no name can act as markup.
 
-/** `kind` is a tag with classes, as in "p.note". Children that are null or false are left out. */
+import { clamp } from "./arrays.js";
+
+/** Make an element. `kind` is a tag with classes, as in "p.note". */
 export function h(kind, properties = {}, ...children) {
   const [tag, ...classes] = kind.split(".");
   const element = document.createElement(tag);
@@ -12,6 +14,7 @@ export function h(kind, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
+/** Replace an element's children. Those that are null or false are left out. */
 export function fill(element, ...children) {
   const present = children.flat(Infinity).filter((child) => child || child === 0);
   element.replaceChildren(...present);
@@ -48,7 +51,7 @@ export function toggle(label, checked, onChange) {
   return h("label.toggle", {}, input, label);
 }
 
-/** Whole numbers from `start` up to `stop`. With only one to choose from, it is hidden. */
+/** A slider over a span of whole numbers, which `show` moves. It hides if there is no choice. */
 export function slider(label, [start, stop], value, onChange, text = String) {
   const input = h("input", { type: "range", ariaLabel: label });
   const shown = h("output");
@@ -67,7 +70,7 @@ export function slider(label, [start, stop], value, onChange, text = String) {
   return element;
 }
 
-/** `options` are [value, text] pairs. */
+/** A drop-down list of [value, text] pairs, which `show` sets. */
 export function chooser(label, options, onChange) {
   const choices = options.map(([value, text]) => h("option", { value }, text));
   const select = h("select", { ariaLabel: label, onchange: () => onChange(select.value) }, choices);
@@ -75,3 +78,45 @@ export function chooser(label, options, onChange) {
 }
 
 export const group = (...controls) => h("div.group", {}, controls);
+
+export const searchBox = (placeholder, properties) =>
+  h("input", { type: "search", placeholder, ariaLabel: "Find", ...properties });
+
+const LIST_STEPS = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -1e9, End: 1e9 };
+
+/** A list of `listButton`s that is one tab stop. Within it, the arrow keys press the buttons. */
+export function buttonList(ariaLabel, items) {
+  const list = h("ol.buttons", { tabIndex: 0, ariaLabel }, items);
+  list.onkeydown = (event) => {
+    const buttons = [...list.querySelectorAll("li:not([hidden]) button")];
+    if (!(event.key in LIST_STEPS) || !buttons.length) return;
+    event.preventDefault();
+    let now = buttons.indexOf(event.target);
+    if (now < 0) now = buttons.findIndex(({ ariaCurrent }) => ariaCurrent === "true");
+    const next = buttons[clamp(now + LIST_STEPS[event.key], 0, buttons.length - 1)];
+    next.focus();
+    next.click();
+  };
+  return list;
+}
+
+export const listButton = (properties, ...children) =>
+  h("button", { type: "button", tabIndex: -1, ...properties }, children);
+
+/** Mark a list's button as the current one, or not. Only the list scrolls to it, not the page. */
+export function markCurrent(button, isCurrent) {
+  button.ariaCurrent = isCurrent;
+  if (!isCurrent) return;
+  const list = button.closest("ol");
+  const lowest = button.offsetTop + button.offsetHeight - list.clientHeight;
+  list.scrollTop = clamp(list.scrollTop, lowest, button.offsetTop);
+}
+
+/** Show [name, text] pairs in a row. */
+export function factList(facts) {
+  const item = ([name, text]) => h("div", {}, h("dt", {}, name), h("dd", {}, text));
+  return h("dl.facts", {}, facts.filter(Boolean).map(item));
+}
+
+export const legendKey = (kind, text, style = {}) =>
+  h("span.key", {}, h(`i.swatch.${kind}`, { style }), text);

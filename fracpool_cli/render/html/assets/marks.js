@@ -1,5 +1,7 @@
 // Marks on a panel. Each has a dark and a light band, so that it stands out on any picture.
 
+import { h } from "./dom.js";
+
 const DARK = "#14141a";
 const LIGHT = "#fff";
 const RIM = 3;
@@ -22,41 +24,30 @@ export const inset = ([x, y, width, height], by) => [
   height - 2 * by,
 ];
 
-function strokeBands(context, bands) {
-  for (const [strokeStyle, lineWidth] of bands) {
-    Object.assign(context, { strokeStyle, lineWidth }).stroke();
-  }
-}
+const stroke = (context, strokeStyle, lineWidth) =>
+  Object.assign(context, { strokeStyle, lineWidth }).stroke();
 
 export function outline(context, rect, colour, width = 3) {
   context.beginPath();
   context.roundRect(...rect, 2);
-  strokeBands(context, [
-    [LIGHT, width + 4],
-    [DARK, width + 2],
-    [colour, width],
-  ]);
+  stroke(context, LIGHT, width + 4);
+  stroke(context, DARK, width + 2);
+  stroke(context, colour, width);
 }
 
-/** Many rounded shapes at once: `corner` 1 makes them discs. Without `filled` they are rings. */
-export function markers(context, rects, colour, corner = 1, filled = true) {
-  const side = Math.min(...(rects[0] ?? []).slice(2));
-  const bands = [
-    [LIGHT, 5],
-    [DARK, 2.5],
-  ].slice(side < 7 ? 1 : 0);
-  for (const rect of rects) {
-    context.beginPath();
-    context.roundRect(...rect, (corner * side) / 2);
-    // The marks' own colours are light, so a small one needs no light band.
-    strokeBands(context, filled ? bands : [[DARK, 4.5]]);
-    context.fillStyle = colour;
-    if (filled) context.fill();
-    else strokeBands(context, [[colour, 2]]);
-  }
+/** Draw a rounded shape: `corner` 1 makes it a disc. Without `filled` it is a ring. */
+export function marker(context, rect, colour, corner = 1, filled = true) {
+  const side = Math.min(...rect.slice(2));
+  context.beginPath();
+  context.roundRect(...rect, (corner * side) / 2);
+  // The marks' own colours are light, so a small one needs no light band.
+  if (filled && side >= 7) stroke(context, LIGHT, 5);
+  stroke(context, DARK, filled ? 2.5 : 4.5);
+  if (filled) Object.assign(context, { fillStyle: colour }).fill();
+  else stroke(context, colour, 2);
 }
 
-/** As `markers`, for thousands of one size: one is drawn, and copied for the rest. */
+/** Draw thousands of markers of one size, by copying the first. */
 export function stamps(context, rects, ...look) {
   if (!rects.length) return;
   const [, , width, height] = rects[0];
@@ -66,7 +57,7 @@ export function stamps(context, rects, ...look) {
   const stamp = new OffscreenCanvas(across, down);
   const own = stamp.getContext("2d");
   own.scale(devicePixelRatio, devicePixelRatio);
-  markers(own, [[RIM, RIM, width, height]], ...look);
+  marker(own, [RIM, RIM, width, height], ...look);
   const snapped = (at) => Math.round((at - RIM) * devicePixelRatio) / devicePixelRatio;
   const size = [across / devicePixelRatio, down / devicePixelRatio];
   for (const [x, y] of rects) context.drawImage(stamp, snapped(x), snapped(y), ...size);
@@ -76,7 +67,7 @@ export const around = ([x, y], side) => [x - side / 2, y - side / 2, side, side]
 
 export const centreOf = ({ y, x }, [row, column]) => [x.at(column + 0.5), y.at(row + 0.5)];
 
-/** Lines of [x0, y0, x1, y1]. */
+/** Draw lines, each given as [x0, y0, x1, y1], on a wider `casing`. */
 export function lines(context, segments, colour, width, casing = "#0b1a2cb0") {
   // A line of an odd width is sharp only along the middle of a pixel.
   const shift = (Math.round(width * devicePixelRatio) % 2) / (2 * devicePixelRatio);
@@ -85,14 +76,12 @@ export function lines(context, segments, colour, width, casing = "#0b1a2cb0") {
     context.moveTo(x0 + shift, y0 + shift);
     context.lineTo(x1 + shift, y1 + shift);
   }
-  strokeBands(context, [
-    [casing, width + 1.5],
-    [colour, width],
-  ]);
+  stroke(context, casing, width + 1.5);
+  stroke(context, colour, width);
 }
 
 function patternOf(context, side, paint) {
-  const canvas = Object.assign(document.createElement("canvas"), { width: side, height: side });
+  const canvas = h("canvas", { width: side, height: side });
   paint(canvas.getContext("2d"));
   return context.createPattern(canvas, "repeat");
 }
@@ -108,7 +97,7 @@ export function hatch(context, rects, colours) {
   context.fill();
 }
 
-/** What shows through a transparent picture. */
+/** Draw the pattern that shows through a transparent picture. */
 export function chequers(context, rect) {
   context.fillStyle = patternOf(context, 16, (tile) => {
     Object.assign(tile, { fillStyle: "#f5f5f5" }).fillRect(0, 0, 16, 16);

@@ -1,11 +1,10 @@
 // A canvas with numbered rulers, and the stage on which one or more of them stand.
 
-import { Camera } from "./camera.js";
+import { holds, numbersIn } from "./arrays.js";
+import { Camera, handleGestures } from "./camera.js";
 import { button, group, h, icon } from "./dom.js";
-import { listen } from "./gestures.js";
 import { inset, rectOf } from "./marks.js";
-import { onTheme, themeColours } from "./shell.js";
-import { holds, numbersIn } from "./spans.js";
+import { onTheme, themeColours } from "./page.js";
 
 const TOP = 26;
 const CLOSE_CELL = 44;
@@ -19,7 +18,7 @@ export class Stage {
     this.releaseButton = button("Release", () => this.hold(false), "Held: release");
     this.hold(false);
     addEventListener("keydown", ({ key }) => key === "Escape" && this.hold(false));
-    this.left = 18 + 7 * String(box[0][1]).length;
+    this.leaveRoomFor(box[0][1]);
     onTheme(() => {
       this.colours = themeColours();
       this.redraw();
@@ -27,9 +26,9 @@ export class Stage {
   }
 
   /**
-   * `content` has `draw(view)`, `point(cell, pressed)`, `isChosen(cell)`, `step(by)`, `plane()`,
+   * Add a panel. `content` has `draw(view)`, `point(cell, pressed)`, `isChosen(cell)`, `step(by)`, `plane()`,
    * and `marked()` for the rows and columns to light on the rulers. It may have `ruler(axis)`,
-   * `label(axis, element)`, `coordinates(axis)` and `drawBeside(view)`.
+   * `label(axis, element)`, `coordinates(axis)` and `drawBeside(view, axis)`.
    */
   add(name, content) {
     const panel = new Panel(name, this, content);
@@ -38,10 +37,15 @@ export class Stage {
     return panel;
   }
 
-  /** While a cell is held, the mouse can move away and the page still tells of that cell. */
+  /** Hold the cell pointed at, so that the mouse can move away, or release it. */
   hold(on) {
     this.held = on;
     this.releaseButton.style.visibility = on ? "visible" : "hidden";
+  }
+
+  /** Make the left margin wide enough for the longest label on its ruler. */
+  leaveRoomFor(label) {
+    this.left = 18 + 7 * String(label).length;
   }
 
   /** The size of cell at which the first panel shows its numbers. */
@@ -86,9 +90,12 @@ class Panel {
       const { top, left } = this.canvas.getBoundingClientRect();
       return [event.clientY - top - TOP, event.clientX - left - stage.left];
     };
-    listen(this.canvas, stage.camera, pixelOf, {
+    handleGestures(this.canvas, stage.camera, pixelOf, {
       point: (pixel, pressed) => this.#point(pixel, pressed),
-      step: (by) => content.step(by),
+      step: (by) => {
+        stage.hold(true);
+        content.step(by);
+      },
       zoom: (factor) => stage.zoom(factor),
     });
     new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect)).observe(frame);
@@ -101,25 +108,25 @@ class Panel {
   draw() {
     const context = this.canvas.getContext("2d");
     const [[y, x], { left, colours }] = [this.rulers, this.stage];
-    const view = { context, y, x, colours };
+    const view = { context, y, x, box: [y.span, x.span], colours };
     context.resetTransform();
     context.clearRect(0, 0, this.canvas.width, this.canvas.height);
     context.scale(devicePixelRatio, devicePixelRatio);
     context.translate(left, TOP);
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
-    clipped(context, [0, 0, x.pixels, y.pixels], () => {
+    drawWithin(context, [0, 0, x.pixels, y.pixels], () => {
       // The rim keeps a picture apart from a card of its own colour.
-      const rect = rectOf(view, [y.span, x.span]);
+      const rect = rectOf(view, view.box);
       Object.assign(context, { fillStyle: colours.line }).fillRect(...inset(rect, -1));
       Object.assign(context, { fillStyle: colours.well }).fillRect(...rect);
       this.content.draw(view);
     });
     // The rulers keep close to a picture that does not fill the panel.
-    const [down, across] = [y, x].map((ruler) => Math.max(0, ruler.edge(ruler.span[0]) - 3));
+    const [down, across] = [y, x].map((ruler) => Math.max(0, ruler.edge(ruler.first) - 3));
     context.translate(across, 0);
-    clipped(context, [-left, 0, left, y.pixels], () => this.#drawRuler(view, 0));
+    drawWithin(context, [-left, 0, left, y.pixels], () => this.#drawRuler(view, 0));
     context.translate(-across, down);
-    clipped(context, [-8, -TOP, x.pixels + 18, TOP], () => this.#drawRuler(view, 1));
+    drawWithin(context, [-8, -TOP, x.pixels + 18, TOP], () => this.#drawRuler(view, 1));
     // With nothing to drag into view, a finger scrolls the page instead.
     this.canvas.style.touchAction = this.stage.camera.showsAll ? "pan-y" : "none";
     // Where element [0, 0] begins and how large cells are, for whoever drives the page.
@@ -177,7 +184,7 @@ class Panel {
   }
 }
 
-function clipped(context, rect, draw) {
+function drawWithin(context, rect, draw) {
   context.save();
   context.beginPath();
   context.rect(...rect);

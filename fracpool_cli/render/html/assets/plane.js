@@ -1,8 +1,9 @@
 // One plane of values, painted in tiles that are kept for as long as the plane is shown.
 
-import { cssColour, inkOn, isFloat, specialName } from "./colours.js";
-import { lengthOf } from "./spans.js";
-import { decimalOf, shortText } from "./text.js";
+import { lengthOf } from "./arrays.js";
+import { cssColour, inkOn, isFaint, isFloat, specialName } from "./colours.js";
+import { h } from "./dom.js";
+import { decimalOf, roundedText } from "./text.js";
 
 const TILE = 256;
 const MOST_TILES = 300;
@@ -10,38 +11,52 @@ const SMALLEST_TYPE = 11;
 const DIGIT_WIDTH = 5.6;
 const SAMPLES = 150;
 const PAIRS_FOR_EACH = 4;
-const LONGEST_EXACT = 7;
 const MOST_CHARACTERS = 19;
 
-/** The characters that a cell's number needs, for nearly all unequal neighbours to read unequal. */
-function charactersNeeded(values, missing) {
+/** A cell's number, with as many digits as fit in `room` characters besides its sign. */
+function fittedText(value, room) {
+  // A large number keeps two digits, even if it must be squeezed.
+  const least = Math.abs(Number(value)) < 1 ? 1 : 2;
+  for (let digits = room; digits >= least; digits--) {
+    const text = roundedText(value, digits);
+    if (text.replace(/^-/, "").length <= room) return text;
+  }
+  return least > 1 ? roundedText(value, least) : value.toExponential(0);
+}
+
+/** The characters that a float needs, for nearly all unequal neighbours to read unequal. */
+function charactersToTellApart(values, missing) {
   const [pairs, step] = [[], Math.ceil(values.length / SAMPLES)];
-  const isNumber = (at) => !missing?.[at] && Number.isFinite(Number(values[at]));
-  let longest = 3;
+  const isNumber = (at) => !missing?.[at] && Number.isFinite(values[at]);
   // Each sample is compared with the next few other values, so that sparse maps have pairs too.
   for (let at = 0; at < values.length; at += step) {
     if (!isNumber(at)) continue;
-    longest = Math.max(longest, String(values[at]).length);
     const [last, enough] = [Math.min(values.length, at + TILE), pairs.length + PAIRS_FOR_EACH];
     for (let next = at + 1; next < last && pairs.length < enough; next++) {
       if (isNumber(next) && values[next] !== values[at]) pairs.push([values[at], values[next]]);
     }
   }
-  if (!isFloat(values) && longest <= LONGEST_EXACT) return longest;
   for (let room = 4; room < MOST_CHARACTERS; room++) {
-    const alike = pairs.filter(([a, b]) => shortText(a, room) === shortText(b, room));
+    const alike = pairs.filter(([a, b]) => fittedText(a, room) === fittedText(b, room));
     if (alike.length <= 0.03 * pairs.length) return room + 1;
   }
   return MOST_CHARACTERS;
 }
 
-function specialsIn(values, missing) {
-  const found = new Set(missing?.includes(1) ? ["missing"] : []);
-  if (!isFloat(values)) return found;
+/** The names of a plane's special values, and the characters that a cell's number needs. */
+function survey(values, missing) {
+  const [specials, floats] = [new Set(), isFloat(values)];
+  let [low, high] = [0, 0];
   for (let at = 0; at < values.length; at++) {
-    if (!Number.isFinite(values[at]) && !missing?.[at]) found.add(specialName(values[at]));
+    const value = values[at];
+    if (missing?.[at] === 1) specials.add("missing");
+    else if (floats && !Number.isFinite(value)) specials.add(specialName(value));
+    else if (value < low) low = value;
+    else if (value > high) high = value;
   }
-  return found;
+  const lengths = [low, high].map((value) => fittedText(value, 3).length);
+  const characters = Math.max(...lengths, floats ? charactersToTellApart(values, missing) : 3);
+  return { specials, characters };
 }
 
 export class Plane {
@@ -56,13 +71,13 @@ export class Plane {
     this.tiles = new Map();
   }
 
-  get characters() {
-    return (this.needed ??= charactersNeeded(this.values, this.missing));
+  get survey() {
+    return (this.surveyed ??= survey(this.values, this.missing));
   }
 
   /** The pixels that a cell needs to show its number. */
   get numberedCell() {
-    return 7 + DIGIT_WIDTH * this.characters;
+    return 7 + DIGIT_WIDTH * this.survey.characters;
   }
 
   /** A canvas with a pixel for each element, of a plane that fits in one tile. */
@@ -72,11 +87,6 @@ export class Plane {
 
   offset(y, x) {
     return (y - this.box[0][0]) * this.width + x - this.box[1][0];
-  }
-
-  /** The names of the special values that it has. */
-  get specials() {
-    return (this.found ??= specialsIn(this.values, this.missing));
   }
 
   draw({ context, y, x }) {
@@ -97,7 +107,7 @@ export class Plane {
   }
 
   /**
-   * Each value in view, if there is room. `inks` overrides the colour of some, by offset. A halo
+   * Write each value in view, if there is room. `inks` overrides the colour of some, by offset. A halo
    * keeps numbers readable where lines cross them.
    */
   drawNumbers({ context, y, x }, inks = new Map(), withHalo = false) {
@@ -105,8 +115,10 @@ export class Plane {
     if (!this.showsNumbers({ y, x })) return;
     const size = Math.min(SMALLEST_TYPE * Math.sqrt(cell / this.numberedCell), 22);
     context.font = `500 ${size}px system-ui, sans-serif`;
-    const least = isFloat(this.values) ? this.characters - 1 : this.characters;
-    const room = Math.max(least, Math.floor((0.7 * x.scale) / (0.6 * size)) - 1);
+    const room = Math.max(
+      this.survey.characters - 1,
+      Math.floor((0.7 * x.scale) / (0.6 * size)) - 1,
+    );
     const isFloat32 = this.values instanceof Float32Array;
     for (const row of y.elements) {
       for (const column of x.elements) {
@@ -115,10 +127,11 @@ export class Plane {
         context.fillStyle = inks.get(at) ?? inkOn(this.colour(at));
         const text = this.missing?.[at]
           ? "–"
-          : shortText(decimalOf(this.values[at], isFloat32), room);
+          : fittedText(decimalOf(this.values[at], isFloat32), room);
         const place = [x.at(column + 0.5), y.at(row + 0.5) + 1, 0.86 * x.scale];
         if (withHalo && !inks.has(at)) {
-          const halo = { strokeStyle: cssColour(this.colour(at)), lineWidth: 4, lineJoin: "round" };
+          const strokeStyle = isFaint(this.colour(at)) ? "#fff" : cssColour(this.colour(at));
+          const halo = { strokeStyle, lineWidth: 4, lineJoin: "round" };
           Object.assign(context, halo).strokeText(text, ...place);
         }
         context.fillText(text, ...place);
@@ -145,13 +158,13 @@ export class Plane {
       if (this.tiles.size > MOST_TILES) this.tiles.delete(this.tiles.keys().next().value);
       this.tiles.set(
         key,
-        this.#painted(row * TILE * strides[0], column * TILE * strides[1], strides),
+        this.#paint(row * TILE * strides[0], column * TILE * strides[1], strides),
       );
     }
     return this.tiles.get(key);
   }
 
-  #painted(top, left, [down, across]) {
+  #paint(top, left, [down, across]) {
     const height = Math.min(TILE, Math.ceil((this.height - top) / down));
     const width = Math.min(TILE, Math.ceil((this.width - left) / across));
     const image = new ImageData(width, height);
@@ -166,7 +179,7 @@ export class Plane {
         );
       }
     }
-    const canvas = Object.assign(document.createElement("canvas"), { width, height });
+    const canvas = h("canvas", { width, height });
     canvas.getContext("2d").putImageData(image, 0, 0);
     return canvas;
   }

@@ -1,14 +1,27 @@
 // The input and output panels of a pooling page.
 
-import { drawGaps } from "./gaps.js";
-import { around, centreOf, inset, lines, outline, rectOf, stamps } from "./marks.js";
-import { boxOf, holds, joined, lengthOf, numbersIn, placesIn, samePlace } from "./spans.js";
+import {
+  boxOf,
+  holds,
+  joined,
+  lengthOf,
+  numbersIn,
+  placesIn,
+  samePlace,
+  sizeOf,
+  sum,
+} from "./arrays.js";
+import { around, centreOf, hatch, inset, lines, outline, rectOf, stamps } from "./marks.js";
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
 const LEAST_STEP = { onValues: 14, onBlank: 6 };
 const LEAST_FRAME = 10;
 const RINGED_STEP = 36;
 const MOST_LIT = 9;
+/** Stripes thinner than this many pixels would beat against the screen's, and form false ones. */
+const THINNEST_STRIPE = 3;
+const MOST_TESTED_FOR_GAPS = 20000;
+const VEIL = 0.72;
 const DIFFERENT = "#ff2828";
 const EDGE = "#6cc4ff";
 const SHARED = "#6cc4ff50";
@@ -16,14 +29,13 @@ const MOVED = "#e06000";
 
 const cellSize = ({ y, x }) => Math.min(y.scale, x.scale);
 const leastStep = (result) => LEAST_STEP[result.raster ? "onValues" : "onBlank"];
-const inView = ({ y, x }) => [y.span, x.span];
 const rulerOf = (view, axis) => (axis ? view.x : view.y);
 const stepSize = ({ y, x }, result) =>
   Math.min(y.scale * result.step(-2), x.scale * result.step(-1));
 
 /** The outputs whose windows reach into view, as a span for rows and one for columns. */
 const outputsInView = (view, result) =>
-  inView(view).map((span, axis) => result.axes.at(axis - 2).readers(span));
+  view.box.map((span, axis) => result.axes.at(axis - 2).readers(span));
 
 export function drawInput(view, state) {
   const { source, result, shown, planes } = state;
@@ -35,7 +47,7 @@ export function drawInput(view, state) {
   if (planes.input) source.drawPlane(view, planes.input);
   else drawBlank(view, result.sharesEdges ? [[], []] : windows, outputs, true);
   const showsNumbers = planes.input?.showsNumbers(view);
-  const isUnread = shown.gaps ? drawGaps(view, state) : () => false;
+  const isUnread = shown.gaps && result.mayHaveGaps ? drawGaps(view, state) : () => false;
   const transparent = showsNumbers ? dimTransparent(view, state) : [];
   if (shown.grid && legible && state.tintsShared) tintShared(view, result, outputs);
   if (shown.grid) drawEdges(view, windows, !planes.input);
@@ -49,24 +61,24 @@ export function drawInput(view, state) {
   if (!showsNumbers) return;
   const inks = new Map();
   const ink = (cell, colour) => inks.set(planes.input.offset(...cell), colour);
-  for (const cell of placesIn(inView(view)).filter(isUnread)) ink(cell, view.colours.ink);
+  for (const cell of placesIn(view.box).filter(isUnread)) ink(cell, view.colours.ink);
   for (const cell of transparent) ink(cell, `${view.colours.muted}90`);
   for (const cell of marked) ink(cell, "#111");
   planes.input.drawNumbers(view, inks, result.weighted);
 }
 
-/** Returns the cells in view that do not count because they are transparent. */
+/** Dim the cells that do not count because they are transparent, and return them. */
 function dimTransparent(view, { rule, input }) {
   if (rule.alphaChannel === null) return [];
   const reasonAt = (cell) => rule.reasonLeftOut([...input.slice(0, -2), ...cell]);
-  const cells = placesIn(inView(view)).filter((cell) => reasonAt(cell) === "transparent pixel");
+  const cells = placesIn(view.box).filter((cell) => reasonAt(cell) === "transparent pixel");
   Object.assign(view.context, { fillStyle: view.colours.card, globalAlpha: 0.75 });
   for (const cell of cells) view.context.fillRect(...rectOf(view, boxOf(cell)));
   view.context.globalAlpha = 1;
   return cells;
 }
 
-/** The rows and columns that lie in two windows. */
+/** Tint the rows and columns that lie in two windows. */
 function tintShared(view, result, outputs) {
   const { context } = view;
   context.beginPath();
@@ -74,16 +86,16 @@ function tintShared(view, result, outputs) {
     const windows = numbersIn(outputs[axis]).map((at) => result.axes.at(axis - 2).window(at));
     windows.slice(1).forEach(([start], before) => {
       const shared = [start, windows[before][1]];
-      if (lengthOf(shared)) context.rect(...rectOf(view, inView(view).with(axis, shared)));
+      if (lengthOf(shared)) context.rect(...rectOf(view, view.box.with(axis, shared)));
     });
   }
   context.fillStyle = SHARED;
   context.fill();
 }
 
-/** Of the windows that the first scheme places otherwise, the edges that have moved. */
+/** Mark the edges that lie elsewhere under the first scheme. */
 function drawMovedEdges(view, state, outputs) {
-  const [left, top, width, height] = rectOf(view, inView(view));
+  const [left, top, width, height] = rectOf(view, view.box);
   const segments = [0, 1].flatMap((axis) =>
     numbersIn(outputs[axis])
       .filter((output) => state.differsAlong(axis - 2, output))
@@ -100,22 +112,22 @@ function drawMovedEdges(view, state, outputs) {
 
 export const showsWindows = (view, result) => stepSize(view, result) >= leastStep(result);
 
-/** `plane` is ours or theirs. */
+/** Draw an output panel. `plane` is our result or theirs. */
 export function drawOutput(view, state, plane) {
   const legible = cellSize(view) >= leastStep(state.result);
-  const cells = inView(view).map((span) => (legible ? numbersIn(span).map((n) => [n, n + 1]) : []));
+  const cells = view.box.map((span) => (legible ? numbersIn(span).map((n) => [n, n + 1]) : []));
   if (plane) state.source.drawPlane(view, plane);
-  else drawBlank(view, cells, inView(view), false);
+  else drawBlank(view, cells, view.box, false);
   plane?.drawNumbers(view);
   if (state.playing) veilAfter(view, state.output.slice(-2));
   if (state.shown.grid) drawEdges(view, cells, !plane);
   if (state.result.theirs) drawDifferences(view, state);
-  if (state.outputs.every(lengthOf)) {
+  if (sizeOf(state.outputs)) {
     outline(view.context, rectOf(view, state.outputs.slice(-2), 12), view.colours.focus);
   }
 }
 
-/** A bar beside the input for each window. Those that overlap take turns on three lanes. */
+/** Draw a bar beside the input for each window. Those that overlap take turns on three lanes. */
 export function drawWindowBars(view, axis, state) {
   const { result, outputs } = state;
   if (!showsWindows(view, result)) return;
@@ -123,7 +135,7 @@ export function drawWindowBars(view, axis, state) {
   const numbers = numbersIn(outputsInView(view, result)[axis]);
   const spans = numbers.map((output) => result.axes.at(axis - 2).extent(output));
   const overlap = spans.some(([start], at) => at > 0 && start < spans[at - 1][1]);
-  const lit = outputs.every(lengthOf) ? [outputs.at(axis - 2)] : [[0, 0]];
+  const lit = sizeOf(outputs) ? [outputs.at(axis - 2)] : [[0, 0]];
   const bars = numbers.map((output, at) => ({ output, span: spans[at], on: holds(lit, [output]) }));
   for (const { output, span, on } of bars.sort((a, b) => a.on - b.on)) {
     const [from, length] = [ruler.at(span[0]) + 1.5, lengthOf(span) * ruler.scale - 3];
@@ -134,7 +146,7 @@ export function drawWindowBars(view, axis, state) {
   }
 }
 
-/** Of several windows, all are tinted and the one that the table shows is framed. */
+/** Frame the window that the table shows. If the input pointed at lies in several, tint all. */
 function drawLit(view, { result, output }, lit) {
   const { context, colours } = view;
   const rectFor = (place) => rectOf(view, result.extent(place).slice(-2), 12);
@@ -144,18 +156,18 @@ function drawLit(view, { result, output }, lit) {
   if (lit.length) outline(context, rectFor(output), colours.focus, cellSize(view) < 16 ? 2 : 3);
 }
 
-/** Without values, each window is tinted like its output. */
+/** Draw a grid that has no values as a chessboard of its windows or outputs. */
 function drawBlank(view, [rows, columns], outputs, ruled) {
   const { context, colours } = view;
   context.fillStyle = colours.card;
-  context.fillRect(...rectOf(view, inView(view)));
+  context.fillRect(...rectOf(view, view.box));
   context.fillStyle = colours.tint;
   for (const [y, x] of placesIn([rows, columns].map((spans) => [0, spans.length]))) {
     const odd = (outputs[0][0] + y + outputs[1][0] + x) % 2;
     if (odd) context.fillRect(...rectOf(view, [rows[y], columns[x]]));
   }
   if (ruled && cellSize(view) >= 7) {
-    const elements = inView(view).map((span) => numbersIn(span).map((at) => [at, at + 1]));
+    const elements = view.box.map((span) => numbersIn(span).map((at) => [at, at + 1]));
     lines(context, edgeLines(view, elements), colours.line, 1, "transparent");
   }
 }
@@ -168,7 +180,7 @@ function drawEdges(view, windows, onBlank) {
   else lines(view.context, segments, EDGE, width);
 }
 
-/** Lines stop where no window is, so that a gap does not look like one. */
+/** The lines along the windows' edges. They stop at gaps, so that none looks like a window. */
 function edgeLines(view, windows) {
   return [0, 1].flatMap((axis) => {
     const [ruler, other] = [rulerOf(view, axis), rulerOf(view, 1 - axis)];
@@ -180,12 +192,12 @@ function edgeLines(view, windows) {
   });
 }
 
-/** Returns the cells that were painted over. A winner on another slice gets only a ring. */
+/** Mark the winners, and return the cells painted over. One on another slice gets only a ring. */
 function drawWinners(view, { result, input, planes }, all, lit) {
   const winnersOf = (outputs) =>
     outputs
       .map((output) => result.winner(output))
-      .filter((place) => place && holds(inView(view), place.slice(-2)));
+      .filter((place) => place && holds(view.box, place.slice(-2)));
   const isHere = (place) => samePlace(place.slice(0, -2), input);
   const cell = cellSize(view);
   const small = Math.min(Math.max(cell / 2.6, 4, stepSize(view, result) / 6), 10);
@@ -209,21 +221,16 @@ function drawPointer(view, cell) {
   outline(view.context, cellSize(view) > 16 ? inset(rect, 2) : rect, "#fff", 1.5);
 }
 
-/** While playing, the outputs that are still to come are blank. */
-function veilAfter(view, [row, column]) {
-  const [rows, columns] = inView(view);
-  const rest = [
-    [
-      [row, row + 1],
-      [column + 1, Math.max(column + 1, columns[1])],
-    ],
-    [[row + 1, Math.max(row + 1, rows[1])], columns],
-  ];
-  view.context.fillStyle = view.colours.card;
-  for (const region of rest) view.context.fillRect(...rectOf(view, region));
+/** Blank the outputs that are still to come, while playing. */
+function veilAfter(view, output) {
+  const { context, colours } = view;
+  const [x, y, width, height] = rectOf(view, boxOf(output));
+  context.fillStyle = colours.card;
+  context.fillRect(Math.max(0, x + width), y, view.x.pixels, height);
+  context.fillRect(0, Math.max(0, y + height), view.x.pixels, view.y.pixels);
 }
 
-/** Where cells are too small to frame, one frame stands for all that it covers. */
+/** Frame the outputs where theirs differs. Of very small cells, one frame stands for several. */
 function drawDifferences(view, { source, result, output }) {
   const differs = result.theirs.differs.part(source.index(output.slice(0, -2)));
   const [[top], [left, right]] = result.box.slice(-2);
@@ -247,4 +254,53 @@ function drawDifferences(view, { source, result, output }) {
     ]);
     outline(view.context, inset(rect, bold ? 5 : 2), DIFFERENT, bold ? 3 : 2);
   }
+}
+
+/** Hatch the gaps, or veil evenly where they are too fine to draw. Returns a test for their cells. */
+function drawGaps(view, { result: { axes }, input }) {
+  const { context, colours } = view;
+  const [rows, columns] = view.box;
+  const whole = rectOf(view, view.box);
+  if (!input.slice(0, -2).every((at, axis) => axes[axis].isRead(at))) {
+    hatch(context, [whole], colours);
+    return () => true;
+  }
+  const [down, across] = [gapsAlong(view.y, axes.at(-2)), gapsAlong(view.x, axes.at(-1))];
+  const unread = 1 - (1 - down.veiled) * (1 - across.veiled);
+  Object.assign(context, { fillStyle: colours.card, globalAlpha: VEIL * unread });
+  context.fillRect(...whole);
+  context.globalAlpha = 1;
+  const bands = [
+    ...down.gaps.map((gap) => rectOf(view, [gap, columns])),
+    ...across.gaps.map((gap) => rectOf(view, [rows, gap])),
+  ];
+  hatch(context, bands, colours);
+  return ([y, x]) => !axes.at(-2).isRead(y) || !axes.at(-1).isRead(x);
+}
+
+/** The gaps in view along one axis. If they are too fine, their share of it is `veiled` instead. */
+function gapsAlong(ruler, axis) {
+  const [start, stop] = ruler.span;
+  const outputs = axis.readers(ruler.span);
+  const tested = [start, Math.min(stop, start + MOST_TESTED_FOR_GAPS)];
+  let [span, gaps] = [tested, null];
+  if (tested[1] < stop && lengthOf(outputs) < ruler.pixels) {
+    const windows = joined(numbersIn(outputs).map((output) => axis.window(output)));
+    [span, gaps] = [ruler.span, spansBetween(windows, ruler.span)];
+  } else {
+    const unread = numbersIn(tested).filter((at) => !axis.isRead(at));
+    gaps = joined(unread.map((at) => [at, at + 1]));
+  }
+  const stripes = [...gaps, ...spansBetween(gaps, span)];
+  const isClear = (stripe) => lengthOf(stripe) * ruler.scale >= THINNEST_STRIPE;
+  if (span[1] === stop && stripes.every(isClear)) return { gaps, veiled: 0 };
+  return { gaps: [], veiled: sum(gaps.map(lengthOf)) / lengthOf(span) };
+}
+
+/** What `spans` leave of a span. */
+function spansBetween(spans, [start, stop]) {
+  const ends = [start, ...spans.flat(), stop];
+  return numbersIn([0, spans.length + 1])
+    .map((at) => [ends[2 * at], ends[2 * at + 1]])
+    .filter(lengthOf);
 }

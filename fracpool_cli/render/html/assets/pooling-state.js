@@ -1,20 +1,19 @@
 // What a pooling page shows at the moment: which result, which slices, and the cell pointed at.
 
-import { Result } from "./result.js";
-import { Rule } from "./rule.js";
-import { Source } from "./source.js";
 import {
   boxOf,
   holds,
-  lengthOf,
   middleOf,
   nearest,
   ordinal,
   placeAt,
   placesIn,
-  product,
   samePlace,
-} from "./spans.js";
+  sizeOf,
+} from "./arrays.js";
+import { Result } from "./result.js";
+import { Source } from "./source.js";
+import { Rule } from "./window.js";
 
 const MOST_TRIED = 100;
 
@@ -30,9 +29,9 @@ export class PoolingState {
     }));
     this.layer = this.variants[0].stages.length - 1;
     this.shown = { grid: true, winners: true, gaps: true };
-    this.input = nearest(this.source.placeBox, this.#opening());
+    this.input = nearest(this.source.placeBox, this.#middleOfView());
     this.pointAtInput(this.input);
-    this.visit(data.firstOutput ?? this.#example());
+    this.visit(data.firstOutput ?? this.#largestNearby());
     this.repaint();
   }
 
@@ -40,7 +39,7 @@ export class PoolingState {
     return this.variants[this.variant].stages[this.layer];
   }
 
-  /** On a diverging scale, a blue tint would read as a negative value. */
+  /** Whether to tint shared elements. On a diverging scale, blue would read as negative. */
   get tintsShared() {
     const isDiverging = this.rule && this.source.colourScale().ramp === "diverging";
     return this.result.sharesEdges && !isDiverging;
@@ -77,7 +76,7 @@ export class PoolingState {
     return (this.side === "output" ? this.result.window(this.output) : boxOf(this.input)).slice(-2);
   }
 
-  /** The output follows to one that saw this element, and if possible one that it won. */
+  /** Point at an input. The output follows to one that saw it, and if possible one that it won. */
   pointAtInput(place) {
     this.side = "input";
     this.input = nearest(this.source.placeBox, place);
@@ -85,27 +84,26 @@ export class PoolingState {
     const near = nearest(readers, this.output ?? this.input.map(() => 0));
     const wins = (output) => samePlace(this.input, this.result.winner(output) ?? []);
     const onSlice = [...boxOf(near.slice(0, -2)), ...readers.slice(-2)];
-    const won = readers.every(lengthOf) && placesIn(onSlice, MOST_TRIED).find(wins);
-    this.output = nearest(this.result.box, won || near);
+    const won = placesIn(onSlice, MOST_TRIED).find(wins);
+    this.output = nearest(this.result.box, won ?? near);
   }
 
-  /** The input's slice follows, if the one shown is not in this output's window. */
+  /** Point at an output. The input's slice follows, if the one shown is not in its window. */
   pointAtOutput(place) {
     this.side = "output";
     this.output = nearest(this.result.box, place);
-    this.input = nearest(
-      this.source.placeBox,
-      nearest(this.result.window(this.output), this.input),
-    );
+    const inWindow = nearest(this.result.window(this.output), this.input);
+    this.input = nearest(this.source.placeBox, inWindow);
   }
 
-  /** On to another window in reading order, and to the slice of its winner. */
+  /** Step `by` windows in reading order. */
   advance(by) {
     const { box } = this.result;
-    const count = product(box.map(lengthOf));
+    const count = sizeOf(box);
     this.visit(placeAt(box, (ordinal(box, this.output) + by + count) % count));
   }
 
+  /** Point at an output, and turn to the slice of its winner. */
   visit(output) {
     this.input = this.result.winner(nearest(this.result.box, output)) ?? this.input;
     this.pointAtOutput(output);
@@ -124,7 +122,7 @@ export class PoolingState {
     if (side === "output") this.pointAtOutput(this.output);
   }
 
-  /** Make `planes` those of the present choices. True if they were not. */
+  /** Bring `planes` up to date with the present choices. Returns whether any changed. */
   repaint() {
     const { source, result } = this;
     const [inputDepth, outputDepth] = [this.input.slice(0, -2), this.output.slice(0, -2)];
@@ -143,14 +141,14 @@ export class PoolingState {
   }
 
   /** Of the outputs next to the present one, that with the largest window. */
-  #example() {
+  #largestNearby() {
     const near = placesIn(this.output.map((at) => [at - 1, at + 2]));
     const outputs = [this.output, ...near.map((place) => nearest(this.result.box, place))];
-    const size = (output) => product(this.result.window(output).map(lengthOf));
+    const size = (output) => sizeOf(this.result.window(output));
     return outputs.reduce((best, output) => (size(output) > size(best) ? output : best));
   }
 
-  #opening() {
+  #middleOfView() {
     const { placeBox, zoom } = this.source;
     return [...placeBox.slice(0, -2), ...(zoom ?? placeBox.slice(-2))].map(middleOf);
   }

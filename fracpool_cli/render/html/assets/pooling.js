@@ -1,17 +1,26 @@
 // The page of a fractional pooling, a comparison, or a grid alone.
 
-import { button, fill, group, h, icon, slider, toggle } from "./dom.js";
-import { GESTURES } from "./gestures.js";
+import {
+  boxOf,
+  flatIndex,
+  lengthOf,
+  ordinal,
+  placeAt,
+  placeOfIndex,
+  samePlace,
+  sizeOf,
+  unpacked,
+} from "./arrays.js";
+import { GESTURES } from "./camera.js";
+import { button, fill, group, h, icon, legendKey, slider, toggle } from "./dom.js";
+import { controlBar, heading, help, start, verdict } from "./page.js";
 import { Stage } from "./panel.js";
 import { drawInput, drawOutput, drawWindowBars, showsWindows } from "./pooling-drawing.js";
 import { introduction, reading } from "./pooling-reading.js";
 import { PoolingState } from "./pooling-state.js";
 import { Ranks } from "./ranks.js";
-import { heading, help, setColour, start, toolbar, verdict } from "./shell.js";
-import { legendKey } from "./source.js";
-import { boxOf, flatIndex, lengthOf, ordinal, placeAt, placeOfIndex, samePlace } from "./spans.js";
-import { unpacked } from "./tensor.js";
 import { capitalised } from "./text.js";
+import { tableRows } from "./window.js";
 
 const PLAY_MILLISECONDS = 550;
 const CLEAR_CELL = 15;
@@ -33,7 +42,7 @@ class PoolingPage {
   constructor(data) {
     Object.assign(this, { data, state: new PoolingState(data), followers: [] });
     const { source } = this.state;
-    if (data.winnerColour) setColour("won", data.winnerColour);
+    if (data.winnerColour) document.documentElement.style.setProperty("--won", data.winnerColour);
     this.stage = new Stage(source.placeBox.slice(-2), source.zoom, () => this.state.focus);
     this.subtitle = h("p.subtitle");
     this.introduction = h("span");
@@ -50,16 +59,16 @@ class PoolingPage {
     const { data, state } = this;
     const [rows, columns] = state.source.placeBox.slice(-2).map(lengthOf);
     this.stage.element.classList.toggle("stacked", columns > 3 * rows);
-    const invitation = state.result.theirs
+    const invitation = state.result.theirs?.differs.data.includes(1)
       ? "Red frames mark where theirs differs from ours."
       : "Point at any cell, click to hold it, or press Play.";
-    const controls = toolbar(this.#moves(), [this.#choices(), this.stage.releaseButton]);
+    const controls = controlBar(this.#moves(), [this.#choices(), this.stage.releaseButton]);
     this.#describe();
     this.update();
     return [
       heading(data, this.subtitle, help([...GESTURES, ...KEYS], WORDS)),
-      h("p.introduction", {}, this.introduction, " ", h("b", {}, invitation)),
       verdict(data.verdict),
+      h("p.introduction", {}, this.introduction, " ", h("b", {}, invitation)),
       state.source.notice(data.notes),
       controls,
       h("div.workspace", {}, this.main, this.reading),
@@ -95,6 +104,7 @@ class PoolingPage {
     fill(this.playButton, icon(on ? "pause" : "play"), on ? "Pause" : "Play");
     if (on) {
       this.timer = setInterval(() => this.#advance(1), PLAY_MILLISECONDS);
+      this.stage.hold(true);
       state.visit(state.output);
       this.closeIn();
     }
@@ -104,6 +114,13 @@ class PoolingPage {
   #advance(by) {
     this.state.advance(by);
     this.follow();
+  }
+
+  /** Step to another window, and hold it. */
+  #step(by) {
+    this.play(false);
+    this.stage.hold(true);
+    this.#advance(by);
   }
 
   #addPanels() {
@@ -144,12 +161,12 @@ class PoolingPage {
           panel.hint.textContent = this.ranks?.draw(view, state.planes[plane]) ?? "";
         },
         ruler: (axis) => state.result.ruler(stage.camera.ruler(axis), axis - 2),
-        marked: () => (state.outputs.every(lengthOf) ? state.outputs : boxOf([-1, -1])).slice(-2),
+        marked: () => (sizeOf(state.outputs) ? state.outputs : boxOf([-1, -1])).slice(-2),
       });
     }
   }
 
-  /** Everything that changes with the planes shown, and not with the cell pointed at. */
+  /** Write the texts that change with the planes shown, and not with the cell pointed at. */
   #describe() {
     const { source, result, variants, variant, rule, planes, firstResult } = this.state;
     const sizes = [source, result].map(({ storedSize }) => storedSize.join(" × "));
@@ -163,6 +180,7 @@ class PoolingPage {
       caption.textContent = depth ? `${size}, ${depth}` : size;
     });
     this.introduction.textContent = introduction(this.state);
+    this.reading.style.setProperty("--rows", tableRows(this.state));
     this.#showRanks();
     const whose = source.painted().length > 1 && !rule.rankedBy;
     const winner = whose ? `winner in the ${source.labelOf(source.channel)} channel` : "winner";
@@ -176,8 +194,8 @@ class PoolingPage {
       this.state.tintsShared && legendKey("shared", "in two windows"),
       firstResult && legendKey("moved", `differs from ${variants[0].facts[0]}`),
       result.theirs && legendKey("wrong", "differs"),
-      this.ranks?.keys(),
-      source.raster && source.keys([planes.input, planes.output], result.gain),
+      this.ranks?.legend(),
+      source.raster && source.legend([planes.input, planes.output], result.gain),
     );
   }
 
@@ -202,28 +220,23 @@ class PoolingPage {
       },
       redraw: () => this.stage.redraw(),
     };
-    Object.assign(this, {
-      ranked: result,
-      ranks: result.ranks && new Ranks(result.ranks, source, host),
-    });
+    this.ranked = result;
+    this.ranks = result.ranks && new Ranks(result.ranks, source, host);
     if (this.ranks) this.main.append(this.ranks.element);
   }
 
   #moves() {
     const { state } = this;
-    const step = (by) => () => {
-      this.play(false);
-      this.#advance(by);
-    };
     this.playButton = h("button.primary", { type: "button" }, icon("play"), "Play");
     this.playButton.onclick = () => this.play(!state.playing);
     return [
       group(
-        button("Previous window", step(-1), icon("back")),
+        button("Previous window", () => this.#step(-1), icon("back")),
         this.playButton,
-        button("Next window", step(1), icon("forward")),
+        button("Next window", () => this.#step(1), icon("forward")),
       ),
       this.stage.controls(),
+      state.result.theirs && this.#differenceButtons(),
     ];
   }
 
@@ -234,9 +247,11 @@ class PoolingPage {
         state.shown[name] = on;
         this.update();
       });
+    const hasGaps = state.variants.some(({ stages }) => stages.some((each) => each.mayHaveGaps));
     return [
-      state.result.theirs && this.#differenceButtons(),
-      [switchFor("grid"), state.result.winners && switchFor("winners"), switchFor("gaps")],
+      switchFor("grid"),
+      state.result.winners && switchFor("winners"),
+      hasGaps && switchFor("gaps"),
       state.source.raster && state.source.controls(() => this.#keepCell()),
       this.#sliceSliders(),
       this.#resultSliders(),
@@ -282,19 +297,15 @@ class PoolingPage {
           pointAt(state[side].with(axis, value));
           this.update();
         };
-        const control = slider(
-          `${capitalised(side)} ${noun}`,
-          box()[axis],
-          state[side][axis],
-          move,
-        );
+        const label = `${capitalised(side)} ${noun}`;
+        const control = slider(label, box()[axis], state[side][axis], move);
         this.followers.push(() => control.show(state[side][axis], box()[axis]));
         return control;
       }),
     );
   }
 
-  /** These go through the differences of all planes that the page holds. */
+  /** Buttons that step through the differences, in all planes that the page holds. */
   #differenceButtons() {
     const { state } = this;
     const { data, box } = state.result.theirs.differs;
@@ -305,6 +316,7 @@ class PoolingPage {
       const index = placeAt(box, near >= 0 ? near : wrapped);
       state.source.choose(index.slice(0, state.source.series.length));
       state.visit(index.slice(state.source.series.length));
+      this.stage.hold(true);
       this.closeIn();
     };
     if (!data.includes(1)) return null;
@@ -314,10 +326,8 @@ class PoolingPage {
 
   #onKey(event) {
     const by = { "[": -1, "]": 1 }[event.key];
-    if (by) {
-      this.play(false);
-      this.#advance(by);
-    } else if (event.key === " " && event.target.matches("body, canvas")) {
+    if (by) this.#step(by);
+    else if (event.key === " " && event.target.matches("body, canvas")) {
       event.preventDefault();
       this.play(!this.state.playing);
     }

@@ -1,9 +1,9 @@
 // A Weldon result: ranked lists, a slider up to k, what the ranks make, and their marks.
 
-import { fill, h, slider } from "./dom.js";
-import { around, markers, centreOf, inset, lines, outline, rectOf } from "./marks.js";
-import { boxOf, clamp, holds, numbersIn } from "./spans.js";
-import { capitalised, counted, distinctTexts } from "./text.js";
+import { boxOf, clamp, holds, numbersIn } from "./arrays.js";
+import { buttonList, fill, h, listButton, markCurrent, slider } from "./dom.js";
+import { around, centreOf, inset, lines, marker, outline, rectOf } from "./marks.js";
+import { capitalised, counted, distinctTexts, grouped } from "./text.js";
 
 const MOST_BADGES = 12;
 const MOST_IN_VECTOR = 40;
@@ -19,7 +19,7 @@ export class Ranks {
    */
   constructor(data, source, host) {
     Object.assign(this, data, { source, host, step: data.steps.length - 1 });
-    const stepText = (step) => data.steps[step].toLocaleString("en");
+    const stepText = (step) => grouped(data.steps[step]);
     const move = (step) => this.#moveTo(step);
     this.control = slider("k", [0, data.steps.length], this.step, move, stepText);
     [this.outcome, this.lists] = [h("div.outcome"), h("div.lists")];
@@ -27,7 +27,7 @@ export class Ranks {
     this.update();
   }
 
-  /** Back to the k that was asked for. */
+  /** Go back to the k that was asked for. */
   resetK() {
     this.control.show(this.steps.length - 1);
     this.#moveTo(this.steps.length - 1);
@@ -47,6 +47,8 @@ export class Ranks {
   /** Read the ranks of the source's present sample and channel. */
   update() {
     const { series } = this.source;
+    if (this.listedFor === `${series} ${this.step}`) return;
+    this.listedFor = `${series} ${this.step}`;
     let entry = 0;
     this.shown = this.sides.map((side) => {
       const mask = side.mask.part(series);
@@ -70,50 +72,44 @@ export class Ranks {
     this.light(this.lit);
   }
 
+  /** Mark the rows of an instance. */
   light(instance) {
     this.lit = instance;
-    for (const { row, instance: own } of this.all) {
-      const isLit = own === instance && own >= 0;
-      row.ariaCurrent = isLit;
-      if (isLit) scrollWithin(row.closest("ol"), row);
-    }
+    for (const { row, instance: own } of this.all) markCurrent(row, own === instance && own >= 0);
   }
 
-  /** Bring a rank's row into view and mark it, if it is listed. */
-  showRank(side, rank) {
-    for (const each of this.all) {
-      each.row.ariaCurrent = each.side === side && each.rank === rank;
-      if (each.side === side && each.rank === rank) scrollWithin(each.row.closest("ol"), each.row);
-    }
+  /** Mark one rank's row, if it is listed. */
+  lightRank(side, rank) {
+    for (const each of this.all) markCurrent(each.row, each.side === side && each.rank === rank);
   }
 
-  /** "Rank 2 of the highest." */
+  /** "Kept: rank 2 of the highest.", or null for an instance that is not listed. */
   standing(instance) {
     const found = this.all.filter((rank) => rank.instance === instance);
     const parts = found.map(({ rank, side }) => `rank ${rank} of the ${side}`);
     return found.length ? `Kept: ${parts.join(" and ")}.` : null;
   }
 
-  keys() {
+  legend() {
     return this.sides.map(({ name }) =>
       h("span.key", {}, h(`span.badge.${name}`, {}, 1), `${name}, by rank`),
     );
   }
 
-  /** On a panel whose numbers must stay readable. Returns a hint if some ranks are not marked. */
+  /** Mark the ranks on a panel, clear of its numbers. Returns a hint if some are not marked. */
   draw(view, plane) {
     const { context, colours } = view;
     const inView = this.all
       .filter(({ instance }) => instance >= 0)
       .map((rank) => ({ ...rank, cell: this.host.cellOf(rank.instance) }))
-      .filter(({ cell }) => cell && holds([view.y.span, view.x.span], cell))
+      .filter(({ cell }) => cell && holds(view.box, cell))
       .sort((a, b) => a.rank - b.rank);
     const cell = Math.min(view.y.scale, view.x.scale);
     const framed = plane.showsNumbers(view) || (cell >= BADGE && inView.length <= MOST_MARKERS);
     const marked = cell >= MARKED_CELL ? inView : inView.slice(0, MOST_MARKERS);
     const colourOf = ({ side }) => (side === "highest" ? colours.highest : colours.lowest);
     const mark = (rank, rect) =>
-      markers(context, [rect], colourOf(rank), rank.side === "highest" ? 1 : 0.25);
+      marker(context, rect, colourOf(rank), rank.side === "highest" ? 1 : 0.25);
     const most = Math.min(MOST_BADGES, Math.min(view.x.pixels, view.y.pixels) / (2.5 * BADGE));
     const numbered = marked.filter(({ rank }) => framed || rank <= most);
     const occupied = numbered.map(({ cell }) => centreOf(view, cell));
@@ -123,13 +119,8 @@ export class Ranks {
       if (!framed) lines(context, [[...centre, ...rank.badge]], "#fff", 1.5, "#14141a");
     }
     for (const rank of [...marked].reverse()) {
-      if (framed)
-        outline(
-          context,
-          inset(rectOf(view, boxOf(rank.cell)), 3),
-          colourOf(rank),
-          cell < 2 * BADGE ? 2 : 3,
-        );
+      const frame = inset(rectOf(view, boxOf(rank.cell)), 3);
+      if (framed) outline(context, frame, colourOf(rank), cell < 2 * BADGE ? 2 : 3);
       else mark(rank, around(centreOf(view, rank.cell), rank.badge ? 7 : 4));
     }
     context.font = "700 11px system-ui, sans-serif";
@@ -143,26 +134,23 @@ export class Ranks {
       context.fillText(rank.rank, x, y + 0.5);
     }
     if (marked.length === inView.length) return "";
-    return `${marked.length} of ${inView.length.toLocaleString("en")} marked; zoom in for all`;
+    return `${marked.length} of ${grouped(inView.length)} marked; zoom in for all`;
   }
 
   #list({ name, ranks, unlisted }) {
     const items = ranks.map((rank) => {
       const isPadding = rank.instance < 0;
       const choose = (pressed) => () => isPadding || this.host.choose(rank.instance, pressed);
-      const events = {
-        onpointermove: choose(false),
-        onfocus: choose(false),
-        onclick: choose(true),
-      };
+      const events = { onpointermove: choose(false), onclick: choose(true) };
       const cells = [h(`span.badge.${name}`, {}, rank.rank), h("span.value", {}, rank.text)];
       const where = h("span.where", {}, isPadding ? "padding" : this.host.where(rank.instance));
       const theirs = this.#differs(rank.entry) && this.#theirEntry(rank.entry);
-      rank.row = h("button", { type: "button", ...events }, cells, where, theirs);
+      rank.row = listButton(events, cells, where, theirs);
       return h("li", {}, rank.row);
     });
     const more = unlisted > 0 && h("p.more", {}, `and ${counted(unlisted, "more rank")}`);
-    return h(`section.${name}`, {}, h("h2", {}, capitalised(name)), h("ol", {}, items), more);
+    const title = capitalised(name);
+    return h(`section.${name}`, {}, h("h2", {}, title), buttonList(`${title} ranks`, items), more);
   }
 
   /** Whether their descriptor has another entry here. */
@@ -178,7 +166,7 @@ export class Ranks {
 
   #vector() {
     const chips = this.shown.map(({ name, values, unlisted }) => [
-      distinctTexts(values.slice(0, MOST_IN_VECTOR), 5).map((text) => h(`span.${name}`, {}, text)),
+      distinctTexts(values.slice(0, MOST_IN_VECTOR), 3).map((text) => h(`span.${name}`, {}, text)),
       (values.length > MOST_IN_VECTOR || unlisted > 0) && h("span", {}, "…"),
     ]);
     const several = this.source.channels.length > 1;
@@ -190,7 +178,7 @@ export class Ranks {
     const { source, sides, step, theirs } = this;
     const index = (term) => [...source.series, step, term];
     const means = sides.map((_, at) => this.scores.number(index(at + 1)));
-    const [first, second] = distinctTexts(means, 7).map((text, at) =>
+    const [first, second] = distinctTexts(means, 6).map((text, at) =>
       h(`span.${sides[at].name}`, {}, `mean of ${sides[at].name} ${text}`),
     );
     const weight = this.alpha === 1 ? "" : `${this.alpha} × `;
@@ -214,12 +202,7 @@ export class Ranks {
   }
 }
 
-/** Unlike scrollIntoView, this leaves the page itself where it is. */
-function scrollWithin(list, row) {
-  const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
-  list.scrollTop = clamp(list.scrollTop, lowest, row.offsetTop);
-}
-
+/** Where a framed cell has its badge: upper left for the highest, lower right for the lowest. */
 function cornerOf(view, { cell, side }) {
   const [x, y, width, height] = inset(rectOf(view, boxOf(cell)), 3);
   return side === "highest" ? [x, y] : [x + width, y + height];

@@ -1,8 +1,17 @@
 // One result of pooling. Its windows and winners arrive as data, and are only looked up here.
 
+import {
+  clamp,
+  holds,
+  lengthOf,
+  numbersIn,
+  placeAt,
+  product,
+  sum,
+  Tensor,
+  TYPED_ARRAYS,
+} from "./arrays.js";
 import { Ruler } from "./camera.js";
-import { clamp, holds, lengthOf, numbersIn, placeAt, product } from "./spans.js";
-import { Tensor, TYPED_ARRAYS } from "./tensor.js";
 
 /** How many of the rising `numbers` are below `limit`. */
 function countBelow(numbers, limit) {
@@ -16,7 +25,7 @@ function countBelow(numbers, limit) {
 }
 
 /** The windows along one axis, through all layers. Each layer lists them from its `first` on. */
-class Axis {
+class AxisWindows {
   constructor(layers) {
     this.layers = layers;
   }
@@ -52,10 +61,11 @@ class Axis {
 export class Result {
   constructor(data, source) {
     Object.assign(this, data, { source });
-    this.grids = data.grids.map((axes) => axes.map((layers) => new Axis(layers)));
+    this.grids = data.grids.map((axes) => axes.map((layers) => new AxisWindows(layers)));
     if (this.winners && !this.raster) this.raster = { values: new WinningValues(this) };
   }
 
+  /** Each axis's windows, for the sample and channel shown. */
   get axes() {
     return this.axesOf(this.source.series);
   }
@@ -81,9 +91,18 @@ export class Result {
     return this.axes[0].layers.length;
   }
 
-  /** The length of a whole window under weights. Only the last one can be shorter. */
-  exactStep(axis) {
-    return lengthOf(this.axes.at(axis).extent(this.box.at(axis)[0]));
+  get isInteger() {
+    return !this.raster.values.dtype.startsWith("float");
+  }
+
+  /** False if every plane's windows cover all of the input. */
+  get mayHaveGaps() {
+    return this.coverage !== "100%" || this.grids.length > 1;
+  }
+
+  /** The lengths of a whole window under weights. Only an axis's last can be shorter. */
+  get exactSteps() {
+    return this.extent(this.box.map(([start]) => start)).map(lengthOf);
   }
 
   /** How much of an element lies in an output's window. */
@@ -124,7 +143,7 @@ export class Result {
       return (start + stop) / 2 / step - (output + 0.5);
     });
     const hidden = clamp(1 - (to - from) / this.source.size.at(axis), 0, 0.5);
-    const drift = (2 * hidden * drifts.reduce((a, b) => a + b)) / drifts.length;
+    const drift = (2 * hidden * sum(drifts)) / drifts.length;
     return new Ruler(from / step - drift, input.scale * step, input.pixels, bounds);
   }
 }
@@ -139,11 +158,11 @@ class WinningValues extends Tensor {
 
   part(prefix) {
     const key = prefix.join();
-    if (!this.planes.has(key)) this.planes.set(key, this.#lookedUp(prefix));
+    if (!this.planes.has(key)) this.planes.set(key, this.#lookUp(prefix));
     return this.planes.get(key);
   }
 
-  #lookedUp(prefix) {
+  #lookUp(prefix) {
     const { source, winners, widths, box } = this.result;
     const series = prefix.slice(0, source.series.length);
     const strides = source.size.map((_, axis) => product(source.size.slice(axis + 1)));

@@ -1,7 +1,8 @@
-// The two ways to lay a bag's instances on a panel. Both have the same methods.
+// The two ways to lay a bag's instances on a panel: as an image, or as a map of tiles. Both tell
+// the cell of an instance and the instance in a cell.
 
+import { flatIndex, holds, middleOf, placeOfIndex, samePlace } from "./arrays.js";
 import { Plane } from "./plane.js";
-import { flatIndex, holds, middleOf, placeOfIndex, samePlace } from "./spans.js";
 
 /** In place of a flag for a missing value: nothing to show, and nothing for the legend. */
 const NO_TILE = 2;
@@ -63,7 +64,7 @@ export class TileSheet {
     return this.map.size.map((length) => [0, length]);
   }
 
-  /** Of several tiles in one cell the highest shows, so that no peak is hidden. */
+  /** The bag laid out on its map. Of several tiles in one cell the highest shows. */
   plane() {
     const bag = this.source.plane(this.source.raster, []);
     const { size, cells } = this.map;
@@ -78,13 +79,8 @@ export class TileSheet {
       [shown[at], values[at], missing[at]] = [tile, bag.values[tile], bag.missing?.[tile] ?? 0];
     });
     this.shown = shown;
-    return new Plane(
-      this.box,
-      values,
-      missing,
-      (at) => (shown[at] < 0 ? 0 : bag.colour(shown[at])),
-      1,
-    );
+    const colour = (at) => (shown[at] < 0 ? 0 : bag.colour(shown[at]));
+    return new Plane(this.box, values, missing, colour, 1);
   }
 
   turnTo(instance) {
@@ -96,7 +92,7 @@ export class TileSheet {
     return cell[0] >= 0 ? cell : null;
   }
 
-  /** -1 where there is no tile. */
+  /** The instance that a cell shows, or -1 where there is no tile. */
   instanceAt([row, column]) {
     const tile = this.shown[row * this.map.size[1] + column];
     return tile < 0 ? -1 : this.held[0] + tile;

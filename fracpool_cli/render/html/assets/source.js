@@ -1,13 +1,12 @@
-// The input, and which of its samples and channels is shown.
+// The input: its values, colours and place in the world, and which sample and channel is shown.
 
+import { boxOf, clamp, lengthOf, numbersIn, ordinal, placesIn, product } from "./arrays.js";
 import { ColourScale, pixelColours } from "./colours.js";
-import { chooser, h, slider, toggle } from "./dom.js";
+import { chooser, h, legendKey, slider, toggle } from "./dom.js";
 import { chequers, rectOf } from "./marks.js";
+import { linkOptions } from "./page.js";
 import { Plane } from "./plane.js";
-import { asked } from "./shell.js";
-import { lengthOf, numbersIn, ordinal } from "./spans.js";
-import { capitalised, placeText } from "./text.js";
-import { worldText } from "./world.js";
+import { boxText, capitalised } from "./text.js";
 
 const MOST_LISTED = 12;
 
@@ -24,14 +23,14 @@ export class Source {
     this.placeBox = data.box.slice(this.series.length);
     this.inColour = data.colours > 1 && data.opensInColour;
     this.oneScale = Boolean(data.sharedScale);
-    if (data.channels && asked.has("channel")) this.#openOn(asked.get("channel"));
+    if (data.channels && linkOptions.has("channel")) this.#openOn(linkOptions.get("channel"));
   }
 
   get channel() {
     return this.series.at(-1);
   }
 
-  /** The channels that make the picture when one is chosen. */
+  /** The channels that are drawn together when one is chosen: a picture's colours, or it alone. */
   painted(channel = this.channel) {
     return this.inColour && channel < this.colours ? numbersIn([0, this.colours]) : [channel];
   }
@@ -51,21 +50,24 @@ export class Source {
     return this.palette.part([Math.min(entry, this.palette.shape[0] - 1)]).slice(0, 3);
   }
 
+  /** A sample's and channel's ordinal among those that the page holds. */
   numberOf(series) {
     return ordinal(this.seriesBox, series);
   }
 
-  /** "espresso (967)", "967" or "green". */
+  /** A channel in words: "espresso (967)", "967" or "green". */
   labelOf(channel) {
     return this.#channelData(channel).label;
   }
 
+  /** A place's full index into a raster, in the sample that is shown. */
   index(place, channel = this.channel) {
     return [...this.series.slice(0, -1), channel, ...place];
   }
 
+  /** A place in words: "row 3, column 4". */
   where(place) {
-    return placeText(place, this.placeNouns);
+    return boxText(boxOf(place), this.placeNouns);
   }
 
   valueAt(place, channel = this.channel) {
@@ -76,7 +78,7 @@ export class Source {
     return Boolean(raster.missing?.at(this.index(place, channel)));
   }
 
-  /** From 0 for a transparent pixel to 1. */
+  /** A pixel's alpha, from 0 for transparent to 1. */
   opacityAt(place) {
     if (this.colours % 2) return 1;
     return Number(this.valueAt(place, this.colours - 1)) / this.pictureScale.opaque;
@@ -87,7 +89,7 @@ export class Source {
     return this.isMissing(raster, place) ? `missing (${text})` : text;
   }
 
-  /** One slice of a raster, ready to draw. `Plane` explains `extreme`, and `times` the gain. */
+  /** One slice of a raster, ready to draw. `gain` widens the colour scale, for sums. */
   plane({ values, missing }, depth, { channel = this.channel, extreme = 1, gain = 1 } = {}) {
     const [painted, scale] = [this.painted(channel), this.colourScale(channel).times(gain)];
     const parts = (tensor) => painted.map((at) => tensor.part(this.index(depth, at)));
@@ -100,7 +102,7 @@ export class Source {
 
   drawPlane(view, plane) {
     const seeThrough = this.painted().length % 2 === 0 || this.palette?.shape[1] === 4;
-    if (seeThrough) chequers(view.context, rectOf(view, [view.y.span, view.x.span]));
+    if (seeThrough) chequers(view.context, rectOf(view, view.box));
     plane.draw(view);
   }
 
@@ -144,11 +146,10 @@ export class Source {
     ];
   }
 
-  /** The colour scale, and the colours of special values if `planes` show any. */
-  keys(planes, outputGain = 1) {
-    const present = new Set(planes.flatMap((plane) => [...plane.specials]));
-    const key = (colour, name) =>
-      h("span.key", {}, h("i.swatch.filled", { style: { background: `rgb(${colour})` } }), name);
+  /** The legend of the colour scale, and of the special values that `planes` show. */
+  legend(planes, outputGain = 1) {
+    const present = new Set(planes.flatMap((plane) => [...plane.survey.specials]));
+    const key = (colour, name) => legendKey("filled", name, { background: `rgb(${colour})` });
     const scale = this.colourScale();
     return [
       [...present].map((name) => key(this.special[name], name)),
@@ -211,10 +212,21 @@ export class Source {
   }
 }
 
-export function factList(facts) {
-  const rows = facts.filter(Boolean);
-  const items = rows.map(([name, text]) => h("div", {}, h("dt", {}, name), h("dd", {}, text)));
-  return h("dl.facts", {}, items);
+/** World coordinates such as "x 500012.5 m, y 4100020 m", interpolated between sampled `nodes`. */
+function worldText({ names, units, ends, nodes, exact, decimals, wraps }, place) {
+  const steps = place.map((at, axis) => {
+    const [[first, last], count] = [ends[axis], nodes.shape[axis + 1]];
+    const position = ((at - first) / (last - first)) * (count - 1);
+    const node = clamp(Math.floor(position), 0, count - 2);
+    return { node, share: position - node };
+  });
+  const corners = placesIn(steps.map(({ node }) => [node, node + 2]));
+  const weight = (corner) =>
+    product(steps.map(({ node, share }, axis) => (corner[axis] > node ? share : 1 - share)));
+  const parts = names.map((name, which) => {
+    const value = corners.reduce((sum, at) => sum + weight(at) * nodes.at([which, ...at]), 0);
+    const rounded = Number((wraps[which] ? value % 360 : value).toFixed(decimals[which]));
+    return `${name} ${exact ? "" : "≈ "}${rounded} ${units[which]}`.trim();
+  });
+  return parts.join(", ");
 }
-
-export const legendKey = (kind, text) => h("span.key", {}, h(`i.swatch.${kind}`), text);

@@ -1,18 +1,16 @@
 // The page of a Weldon pooling: the ranked instances, linked to the image or tile map.
 
+import { boxOf, middleOf, nearest, placeOfIndex, samePlace, unpacked } from "./arrays.js";
+import { GESTURES } from "./camera.js";
 import { ChannelList } from "./channels.js";
-import { Differences } from "./differences.js";
-import { fill, h, slider, toggle } from "./dom.js";
-import { GESTURES } from "./gestures.js";
+import { button, factList, fill, group, h, icon, slider, toggle } from "./dom.js";
 import { inset, outline, rectOf } from "./marks.js";
+import { controlBar, heading, help, start, verdict } from "./page.js";
 import { Stage } from "./panel.js";
 import { Ranks } from "./ranks.js";
 import { ImageSheet, TileSheet } from "./sheets.js";
-import { heading, help, start, toolbar, verdict } from "./shell.js";
-import { factList, Source } from "./source.js";
-import { boxOf, middleOf, nearest, placeOfIndex, samePlace } from "./spans.js";
-import { unpacked } from "./tensor.js";
-import { capitalised } from "./text.js";
+import { Source } from "./source.js";
+import { capitalised, grouped } from "./text.js";
 
 const CHOSEN_CELL = 34;
 /** Of the heat map on a photo, in percent. */
@@ -36,8 +34,8 @@ class WeldonPage {
     this.legend = h("footer.legend");
     const region = data.maps ? null : source.zoom;
     this.stage = new Stage(sheet.box, region, () => boxOf(this.cell));
-    if (photo) this.stage.camera.cellShape = data.photo.cellShape;
-    if (sheet.label) this.stage.left = 18 + 7 * String(sheet.label(0, sheet.box[0][1])).length;
+    if (photo) this.#fitCameraToPhoto();
+    if (sheet.label) this.stage.leaveRoomFor(sheet.label(0, sheet.box[0][1]));
     this.panel = this.stage.add(sheet.name, {
       draw: (view) => this.#draw(view),
       point: (cell) => this.#point(cell),
@@ -64,26 +62,13 @@ class WeldonPage {
       });
     }
     if (data.differences) {
-      this.differences = new Differences(
-        data.differences,
-        source,
-        (series, instance, side, rank) => {
-          source.choose(series);
-          this.ranks.resetK();
-          this.#showSeries();
-          if (instance >= 0) this.#choose(instance, true);
-          // Rows have a height to scroll by only once the page is laid out.
-          if (rank) requestAnimationFrame(() => this.ranks.showRank(side, rank));
-        },
-      );
+      this.differences = new Differences(data.differences, source, this.#showDifference.bind(this));
     }
   }
 
   elements() {
     const { data, source, ranks } = this;
-    const kept = ranks.sides
-      .map(({ k, name }) => `${k.toLocaleString("en")} ${name}`)
-      .join(" and ");
+    const kept = ranks.sides.map(({ k, name }) => `${grouped(k)} ${name}`).join(" and ");
     const summary = `Weldon pooling, the ${kept} of ${data.instances}`;
     const chip = data.rankedBy && h("span.chip", {}, `ranked by ${data.rankedBy}`);
     const subtitle = h("p.subtitle", {}, h("span", {}, summary), chip);
@@ -94,7 +79,7 @@ class WeldonPage {
     const invitation = h("b", {}, "Point at a rank or a cell, click to hold it, or lower k.");
     const choices = [
       source.controls(() => this.#showSeries()),
-      this.#slices(),
+      this.#sliceSliders(),
       this.#paintControls(),
       this.stage.releaseButton,
     ];
@@ -103,14 +88,36 @@ class WeldonPage {
     const main = h("main", {}, this.stage.element, ranks.element, this.channelList?.element);
     return [
       heading(data, subtitle, help(GESTURES, WORDS)),
-      h("p.introduction", {}, introduction, invitation),
       verdict(data.verdict),
+      h("p.introduction", {}, introduction, invitation),
       source.notice(data.notes),
-      toolbar(this.stage.controls(), choices),
+      controlBar(this.stage.controls(), choices),
       this.differences?.element,
       h("div.workspace", {}, main, this.reading),
       this.legend,
     ];
+  }
+
+  /** Give cells the photo's shape. A map may cover only a part of the photo, which shows whole. */
+  #fitCameraToPhoto() {
+    const [{ camera }, { cellShape, extents }] = [this.stage, this.data.photo];
+    camera.cellShape = cellShape;
+    if (this.data.maps) return;
+    camera.extent = camera.box.map(([start, stop], axis) => [
+      Math.min(start, extents[0][axis][0]),
+      Math.max(stop, extents[0][axis][1]),
+    ]);
+    if (!this.source.zoom) camera.frame();
+  }
+
+  #showDifference({ series, instance, side, rank }, pressed) {
+    this.stage.hold(Boolean(pressed));
+    this.source.choose(series);
+    this.ranks.resetK();
+    this.#showSeries();
+    if (instance >= 0) this.#choose(instance, true);
+    // Rows have a height to scroll by only once the page is laid out.
+    if (rank) requestAnimationFrame(() => this.ranks.lightRank(side, rank));
   }
 
   #paintControls() {
@@ -124,7 +131,7 @@ class WeldonPage {
     ];
   }
 
-  #slices() {
+  #sliceSliders() {
     const { source, sheet } = this;
     this.sliders = sheet.depth.map((at, axis) =>
       slider(capitalised(source.placeNouns[axis]), source.placeBox[axis], at, (value) => {
@@ -136,11 +143,11 @@ class WeldonPage {
     return this.sliders;
   }
 
-  /** After another sample or channel was chosen. */
+  /** Show the sample and channel that were chosen, at their top rank unless a cell is held. */
   #showSeries() {
     const { camera } = this.stage;
     if (String(camera.box) !== String(this.sheet.box)) {
-      camera.box = this.sheet.box;
+      camera.box = camera.extent = this.sheet.box;
       camera.frame();
     }
     this.ranks.update();
@@ -156,7 +163,7 @@ class WeldonPage {
     this.sliders.forEach((control, axis) => control.show(sheet.depth[axis]));
     const channel = source.channelCount > 1 && `channel ${source.labelOf(source.channel)}`;
     this.panel.caption.textContent = [channel, sheet.caption].filter(Boolean).join(", ");
-    fill(this.legend, this.ranks.keys(), source.keys([this.plane]));
+    fill(this.legend, this.ranks.legend(), source.legend([this.plane]));
   }
 
   #choose(instance, pressed) {
@@ -203,10 +210,12 @@ class WeldonPage {
     if (ranks.shown.some(({ unlisted }) => unlisted > 0)) return "Not among the ranks listed.";
     if (source.opacityAt(place) === 0) return "Not kept. It is transparent.";
     const value = source.valueAt(place);
-    const tie = !this.data.rankedBy && ranks.all.findLast((rank) => rank.value === value);
-    if (tie)
+    const { rankedBy } = this.data;
+    const tie = !rankedBy && ranks.all.findLast((rank) => rank.value === value);
+    if (tie) {
       return `Not kept: it ties with rank ${tie.rank} of the ${tie.side}, which comes first.`;
-    return `Not kept: it is not among the extremes${this.data.rankedBy ? ` by ${this.data.rankedBy}` : ""}.`;
+    }
+    return `Not kept: it is not among the extremes${rankedBy ? ` by ${rankedBy}` : ""}.`;
   }
 
   #draw(view) {
@@ -216,7 +225,7 @@ class WeldonPage {
     } else {
       // Darker than the middle of a diverging scale, so that no tile and a score of 0 differ.
       context.fillStyle = colours.line;
-      context.fillRect(...rectOf(view, [view.y.span, view.x.span]));
+      context.fillRect(...rectOf(view, view.box));
       this.source.drawPlane(view, this.plane);
       this.plane.drawNumbers(view);
     }
@@ -224,18 +233,60 @@ class WeldonPage {
     this.panel.hint.textContent = this.showsMarks ? this.ranks.draw(view, this.plane) : "";
   }
 
-  /** The photo loses its colours as the heat map gains, so that theirs are not mistaken for its. */
+  /** Draw the heat map over the photo, which turns grey so that their colours are not confused. */
   #drawOnPhoto(view) {
     const { context } = view;
     context.filter = `grayscale(${Math.min(100, 2 * this.opacity)}%)`;
-    context.drawImage(
-      this.photo,
-      ...rectOf(view, this.data.photo.extents[this.sheet.mapNumber ?? 0]),
-    );
+    const extent = this.data.photo.extents[this.sheet.mapNumber ?? 0];
+    context.drawImage(this.photo, ...rectOf(view, extent));
     Object.assign(context, { filter: "none", globalAlpha: this.opacity / 100 });
     this.plane.draw(view);
     context.globalAlpha = 1;
     if (this.opacity >= 90) this.plane.drawNumbers(view);
+  }
+}
+
+/** The entries of someone's Weldon result that are not ours, one at a time. */
+class Differences {
+  /** `onTurn` gets a difference as { series, instance, side, rank }, and whether it was asked for. */
+  constructor(data, source, onTurn) {
+    Object.assign(this, data, { source, onTurn, current: 0, listed: data.ours.shape[0] });
+    this.words = h("p", { ariaLive: "polite" });
+    const buttons = group(
+      button("Previous difference", () => this.show(this.current - 1, true), icon("back")),
+      button("Next difference", () => this.show(this.current + 1, true)),
+    );
+    this.element = h("section.difference", {}, buttons, this.words);
+  }
+
+  show(number, pressed) {
+    const { source, listed } = this;
+    this.current = (number + listed) % listed;
+    const at = [this.current];
+    const series = source.series.map((_, axis) => this.series.at([axis, ...at]));
+    const instance = this.ourMask ? Number(this.ourMask.at(at)) : -1;
+    const side = this.isLow?.at(at) ? "lowest" : "highest";
+    const rank = this.ranks && Number(this.ranks.at(at));
+    this.onTurn({ series, instance, side, rank }, pressed);
+    let [ours, theirs] = [this.ours.text(at), this.theirs.text(at)];
+    if (this.ourMask) ours += instance < 0 ? " (padding)" : `, instance ${instance}`;
+    if (this.theirMask) theirs += `, instance ${this.theirMask.text(at)}`;
+    const count = `Difference ${this.current + 1} of ${grouped(this.total)}`;
+    const held = listed < this.total ? ` (this page has ${grouped(listed)})` : "";
+    fill(
+      this.words,
+      h("b", {}, `${count}${held}: `),
+      `${this.#where(series, side, rank)}. Ours is ${ours}. `,
+      h("b.wrong", {}, `Theirs is ${theirs}.`),
+    );
+  }
+
+  #where(series, side, rank) {
+    const { source } = this;
+    const parts = source.sampleNouns.map((noun, axis) => `${noun} ${series[axis]}`);
+    if (source.channelCount > 1) parts.push(`channel ${source.labelOf(series.at(-1))}`);
+    if (!this.ranks) return [...parts, `the score at k = ${this.k}`].join(", ");
+    return [...parts, `rank ${grouped(rank)} of the ${side}`].join(", ");
   }
 }
 

@@ -1,4 +1,4 @@
-// What all pages share: starting up, the heading, the theme and the help.
+// What all pages share: starting up, links, the heading, the help and the theme.
 
 import { button, h, icon } from "./dom.js";
 
@@ -14,8 +14,12 @@ export async function start(build) {
   }
 }
 
-/** What the link to this page asked for, after its "#". */
-export const asked = new URLSearchParams(location.hash.slice(1));
+/** The options in this page's address, after its "#". */
+export const linkOptions = new URLSearchParams(location.hash.slice(1));
+
+/** Change the options in the address, so that a reload or the browser's Back finds them. */
+export const setLinkOptions = (options) =>
+  history.replaceState(null, "", `#${new URLSearchParams(options)}`);
 
 /** A link to another of our pages. It carries the theme, as files may not share their storage. */
 export function pageLink(kind, path, options, ...children) {
@@ -30,16 +34,17 @@ export function pageLink(kind, path, options, ...children) {
   return link;
 }
 
-/** `page` has a title, and may have the address of its folder's index. */
+/** The title and the tools. The link to a folder's `index` restores the choices made there. */
 export function heading({ title, index }, subtitle, ...tools) {
   const theme = button("Switch between light and dark", switchTheme, icon("theme"));
-  const names = h("div.names", {}, h("h1", {}, title), subtitle);
-  const back = index && pageLink("a.button", index, {}, "Index");
+  const breakable = title.split(/(?<=\/)/).map((part) => [part, h("wbr")]);
+  const names = h("div.names", {}, h("h1", {}, breakable), subtitle);
+  const back = index && pageLink("a.button", index, linkOptions.get("index") ?? "", "Index");
   return h("header", {}, names, h("div.tools", {}, back, tools, theme));
 }
 
-/** On a phone, `moves` stand above the panels and `choices` below them. */
-export const toolbar = (moves, choices) =>
+/** A row of controls. On a phone, `moves` stand above the panels and `choices` below them. */
+export const controlBar = (moves, choices) =>
   h(
     "nav.toolbar",
     { ariaLabel: "Controls" },
@@ -49,10 +54,9 @@ export const toolbar = (moves, choices) =>
 
 /** What a comparison found, if the page is of one. */
 export const verdict = (lines = []) =>
-  lines.length > 0 &&
-  h("aside.notice.verdict", {}, h("div", {}, ...lines.map((line) => h("p", {}, line))));
+  lines.length > 0 && h("aside.notice.verdict", {}, ...lines.map((line) => h("p", {}, line)));
 
-/** A button, and the panel that it opens. Both lists are of [term, meaning] pairs. */
+/** The Help button, and the panel that it opens. Both lists are of [term, meaning] pairs. */
 export function help(gestures, words) {
   const section = (title, pairs) => [
     h("h2", {}, title),
@@ -68,7 +72,7 @@ const themeListeners = [];
 const THEME_KEY = "fracpool-theme";
 let chosenTheme = null;
 
-/** A browser may forbid storage. The theme then lasts as far as links carry it. */
+/** Use the browser's storage, if it allows that. If not, only links carry the theme. */
 function withStorage(use) {
   try {
     return use(localStorage);
@@ -97,10 +101,6 @@ function applyTheme() {
   for (const listener of themeListeners) listener();
 }
 
-export function setColour(name, colour) {
-  document.documentElement.style.setProperty(`--${name}`, colour);
-}
-
 export const onTheme = (listener) => themeListeners.push(listener);
 
 /** The theme's colours, for drawing on a canvas. */
@@ -113,9 +113,9 @@ export function themeColours() {
 prefersDark.addEventListener("change", applyTheme);
 addEventListener("pageshow", recallTheme);
 recallTheme();
-if (asked.has("theme")) {
-  chooseTheme(asked.get("theme"));
+if (linkOptions.has("theme")) {
+  chooseTheme(linkOptions.get("theme"));
   // Left in the address, it would undo a later switch when the page is opened again.
-  asked.delete("theme");
-  history.replaceState(history.state, "", `#${asked}`);
+  linkOptions.delete("theme");
+  setLinkOptions(linkOptions);
 }

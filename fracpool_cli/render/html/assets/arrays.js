@@ -1,7 +1,56 @@
-// Arrays as html/packing.py wrote them, exact to the bit.
+// Arrays, exact to the bit, and places in them. A span is [start, stop], with the stop left out.
+// A box has a span for each axis, and a place an index for each.
 
-import { holds, ordinal, product } from "./spans.js";
 import { decimalOf, exactText } from "./text.js";
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const lengthOf = ([start, stop]) => Math.max(0, stop - start);
+export const middleOf = ([start, stop]) => Math.floor((start + stop - 1) / 2);
+export const product = (numbers) => numbers.reduce((a, b) => a * b, 1);
+export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+export const sizeOf = (box) => product(box.map(lengthOf));
+export const samePlace = (a, b) => a.every((at, axis) => at === b[axis]);
+/** The box that holds one place alone. */
+export const boxOf = (place) => place.map((at) => [at, at + 1]);
+export const holds = (box, place) =>
+  box.every(([a, b], axis) => a <= place[axis] && place[axis] < b);
+/** The place within a box that is nearest to `place`. */
+export const nearest = (box, place) => box.map(([a, b], axis) => clamp(place[axis], a, b - 1));
+export const numbersIn = (span) => Array.from({ length: lengthOf(span) }, (_, at) => span[0] + at);
+
+/** Merge those of some rising spans that touch or overlap. */
+export function joined(spans) {
+  const runs = [];
+  for (const [start, stop] of spans) {
+    if (runs.length && start <= runs.at(-1)[1]) runs.at(-1)[1] = stop;
+    else runs.push([start, stop]);
+  }
+  return runs;
+}
+
+/** How many places of a box come before this one, the last axis running fastest. */
+export const ordinal = (box, place) =>
+  box.reduce((sum, span, axis) => sum * lengthOf(span) + place[axis] - span[0], 0);
+
+/** The place that has this ordinal in a box. */
+export function placeAt(box, number) {
+  const place = [];
+  for (const span of [...box].reverse()) {
+    place.unshift(span[0] + (number % lengthOf(span)));
+    number = Math.floor(number / lengthOf(span));
+  }
+  return place;
+}
+
+export const placesIn = (box, most = Infinity) =>
+  numbersIn([0, Math.min(sizeOf(box), most)]).map((at) => placeAt(box, at));
+
+/** A place's index as a mask gives it: in the order of the file's axes, which `strides` tell. */
+export const flatIndex = (place, { strides }) =>
+  place.reduce((sum, at, axis) => sum + at * strides[axis], 0);
+
+export const placeOfIndex = (index, { strides, size }) =>
+  strides.map((stride, axis) => Math.floor(index / stride) % size[axis]);
 
 export const TYPED_ARRAYS = {
   int8: Int8Array,
@@ -30,7 +79,7 @@ export class Tensor {
     return this.data.subarray(start, start + count);
   }
 
-  /** Undefined outside the box. */
+  /** The value at an index, or undefined outside the box. */
   at(index) {
     if (!holds(this.box, index)) return undefined;
     const inner = Math.max(0, index.length - 2);
@@ -47,7 +96,7 @@ export class Tensor {
   }
 }
 
-/** The same data, with a Tensor in place of each packed array. */
+/** A page's data, with a Tensor in place of each array that Python's `packed` wrote. */
 export async function unpacked(data) {
   if (data?.packed) return unpackTensor(data);
   if (data === null || typeof data !== "object" || typeof data[0] === "number") return data;
@@ -63,7 +112,7 @@ async function unpackTensor({ packed, dtype, shape, origin, smooth, colourAxis }
   const bytes = new Uint8Array(data.buffer);
   const planes = data.BYTES_PER_ELEMENT === 1 ? bytes : new Uint8Array(bytes.length);
   let filled = 0;
-  for (const part of await Promise.all(packed.map(inflated))) {
+  for (const part of await Promise.all(packed.map(inflate))) {
     planes.set(part, filled);
     filled += part.length;
   }
@@ -75,26 +124,21 @@ async function unpackTensor({ packed, dtype, shape, origin, smooth, colourAxis }
   return new Tensor(data, dtype, box);
 }
 
-async function inflated(text) {
-  const stream = new Response(fromBase64(text)).body.pipeThrough(
-    new DecompressionStream("deflate"),
-  );
-  return new Uint8Array(await new Response(stream).arrayBuffer());
-}
-
-function fromBase64(text) {
+async function inflate(text) {
   const letters = atob(text);
   const bytes = new Uint8Array(letters.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
-  return bytes;
+  const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
+/** Undo the prediction of each byte from its left, upper and upper left neighbours. */
 function addGuesses(bytes, width) {
   for (let at = 1; at < width; at++) bytes[at] += bytes[at - 1];
   for (let row = width; row < bytes.length; row += width) addRowOfGuesses(bytes, row, width);
 }
 
-/** Without branches, which noise would make the processor mispredict half of the time. */
+/** Undo it for one row, without branches, which noise would have the processor mispredict. */
 function addRowOfGuesses(bytes, row, width) {
   let left = bytes[row];
   let corner = bytes[row - width];
@@ -112,6 +156,7 @@ function addRowOfGuesses(bytes, row, width) {
   }
 }
 
+/** Undo the subtraction of green from red and blue. */
 function addGreen(bytes, channels, count) {
   for (let first = 0; first < bytes.length; first += channels * count) {
     for (let at = first; at < first + count; at++) {
@@ -122,6 +167,7 @@ function addGreen(bytes, channels, count) {
   }
 }
 
+/** Put each value's bytes together again, from a plane of first bytes, one of second, and so on. */
 function interleave(planes, bytes, width) {
   let from = 0;
   for (let rank = 0; rank < width; rank++) {

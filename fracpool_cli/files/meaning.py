@@ -9,7 +9,7 @@ from fracpool_cli.engine.arrays.dtypes import dtype_name, is_float
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.image import Image
-from fracpool_cli.image.axes import pooling
+from fracpool_cli.image.axes import with_pooled
 from fracpool_cli.image.kinds import CELL_AREAS, CLASSES
 from fracpool_cli.settings.files import NO_NODATA
 
@@ -22,6 +22,7 @@ def with_labels(image: Image, given: bool) -> Image:
 
 
 def with_axes(image: Image, given: str) -> Image:
+    """Pool the axes that `--axes` names, and keep the others."""
     if image.header.origin.asked_axes:
         return image  # Its reader knows its axes by whole names, and has chosen them.
     names = given.upper().replace(",", "")
@@ -29,12 +30,15 @@ def with_axes(image: Image, given: str) -> Image:
         raise UsageError(f"--axes {given} must name each axis once, by its letter, as ZYX does")
     image = image.unfolded()
     origin = image.header.origin._replace(asked_axes=names)
-    header = image.header._replace(axes=pooling(image.header.axes, names), origin=origin)
+    header = image.header._replace(axes=with_pooled(image.header.axes, names), origin=origin)
     return replace(image, header=header)
 
 
 def with_nodata(image: Image, given: float | str | None) -> Image:
-    """A file's own value that its dtype cannot hold marks nothing. A given one is a mistake."""
+    """Set the missing value to the one given, or else to the file's own.
+
+    If the dtype cannot hold it, a given one is refused, and the file's marks nothing.
+    """
     header = image.header
     if given == NO_NODATA:
         header = header._replace(

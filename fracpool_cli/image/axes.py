@@ -29,9 +29,9 @@ class Axis(NamedTuple):
     """X, Y, Z, T, C and so on, or N for plain frames. An array's axes have none at first."""
     role: Role = "batch"
     spacing: float | None = None
-    """From one element to the next, in `unit`."""
+    """The distance from one element to the next, in `unit`."""
     unit: str | None = None
-    """Without a spacing, it is that of coordinates which are uneven."""
+    """An axis with uneven coordinates has a unit, but no spacing."""
     labels: tuple[str, ...] = ()
     """A name for each element, as channels have."""
     parts: tuple[Axis, ...] = ()
@@ -70,7 +70,8 @@ class Axis(NamedTuple):
 
 
 def axes_from(shape: Sequence[int], layout: str) -> tuple[Axis, ...]:
-    """
+    """The axes of an array with this shape and layout.
+
     >>> [axis.name for axis in axes_from((4, 6, 3), "HWC")]
     ['Y', 'X', 'C']
     """
@@ -82,7 +83,7 @@ def axes_from(shape: Sequence[int], layout: str) -> tuple[Axis, ...]:
 
 
 def unfolded(axes: Sequence[Axis]) -> tuple[Axis, ...]:
-    """With the file's own axes in place of the frames. Beside a C, a pixel's samples are S."""
+    """Replace the axis of frames by the file's own. Beside a C, a pixel's samples become S."""
     inner = [part for axis in axes for part in axis.parts]
     has_samples = any(axis.role == "channel" for axis in axes)
     found: list[Axis] = []
@@ -96,8 +97,8 @@ def unfolded(axes: Sequence[Axis]) -> tuple[Axis, ...]:
     return tuple(found)
 
 
-def pooling(axes: Sequence[Axis], names: str) -> tuple[Axis, ...]:
-    """`axes` with exactly those of these names pooled."""
+def with_pooled(axes: Sequence[Axis], names: str) -> tuple[Axis, ...]:
+    """Mark the axes of these names as pooled, and all others as kept."""
     own = "".join(axis.name for axis in axes)
     if not own:
         raise FracpoolError("an array does not name its axes, so use --layout instead of --axes")
@@ -119,7 +120,7 @@ def pooling(axes: Sequence[Axis], names: str) -> tuple[Axis, ...]:
 
 
 def relabelled(axes: Sequence[Axis], layout: str) -> tuple[Axis, ...]:
-    """`axes` under a layout that the user gave. Those that it agrees with keep their meaning."""
+    """Apply a layout that the user gave. Axes that it agrees with keep their meaning."""
     found = []
     for old, new in zip(axes, axes_from([axis.size for axis in axes], layout), strict=True):
         names = [part.name for part in old.parts]

@@ -60,7 +60,7 @@ class Origin(NamedTuple):
     others: tuple[str, ...] = ()
     """The keys of the file's other arrays or images."""
     companions: tuple[str, ...] = ()
-    """The keys of `Image.companions`."""
+    """The keys of the further data variables, which only the input's own format can hold."""
     compressed: bool = False
     bits_as_uint16: bool = False
     """True if the file held bfloat16 as uint16, which is then how results are stored too."""
@@ -144,7 +144,7 @@ class Header(NamedTuple):
 
     @property
     def dpi(self) -> tuple[float, float] | None:
-        """Down and across, if the image has a printed size."""
+        """Dots per inch, down and across, if the image has a printed size."""
         dots = {a.name: 1 / a.spacing for a in self.axes if a.spacing and a.unit == PRINTED}
         return (dots["Y"], dots["X"]) if {"X", "Y"} <= dots.keys() else None
 
@@ -155,18 +155,19 @@ class Header(NamedTuple):
         return self.colour.alpha if self.colour and is_kept else None
 
     def is_like(self, other: Header) -> bool:
-        """True if the two surely say the same. Metadata and palettes are not looked into."""
+        """True if two headers are equal, and share their metadata and palette objects."""
         mine, theirs = self.colour or Colour(), other.colour or Colour()
         if mine.palette is not theirs.palette or mine.expanded_from is not theirs.expanded_from:
             return False
         return self.metadata is other.metadata and self == other
 
     def warning(self, *messages: str) -> Header:
+        """This header with more warnings."""
         warnings = (*self.origin.warnings, *messages)
         return self._replace(origin=self.origin._replace(warnings=warnings))
 
     def in_file_order(self, values: tuple[Value, ...]) -> tuple[Value, ...]:
-        """Sizes or the like, from the order of `--axes` to that of the pooled axes."""
+        """Reorder one value for each pooled axis, from the order of `--axes` to the file's."""
         asked = self.origin.asked_axes
         if asked is None or len(values) != len(asked):
             return values
@@ -215,7 +216,7 @@ class Header(NamedTuple):
     def _sampled(
         self, size: Sequence[int], samplings: Sequence[Sampling], record: bool = False
     ) -> Header:
-        """With `record`, an axis keeps its sampling unless that follows from the two sizes."""
+        """Resize the pooled axes. With `record`, each notes a sampling that moves its bounds."""
         remaining = zip(size, samplings, strict=True)
         axes, by_name = [], {}
         for axis in self.axes:
@@ -234,9 +235,9 @@ class Header(NamedTuple):
 
 
 def same_place(first: Header, second: Header) -> bool:
-    """False if two images of one size say that their elements lie in different places.
+    """True unless two images of one size say that they lie in different places.
 
-    That is by a quarter of an element or more at any corner, or in another reference system.
+    They do if a corner differs by a quarter of an element, or if their reference systems differ.
     """
     ours, theirs = _position(first), _position(second)
     if ours is None or theirs is None or (ours.axes, ours.names) != (theirs.axes, theirs.names):

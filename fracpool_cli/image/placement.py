@@ -26,7 +26,7 @@ class Sampling(NamedTuple):
 
     @classmethod
     def spanning(cls, size: int, count: int) -> Sampling:
-        """`count` elements with the bounds of `size`.
+        """The sampling of `count` elements that cover exactly `size` input elements.
 
         >>> Sampling.spanning(10, 4)
         Sampling(first=0.75, step=2.5)
@@ -35,7 +35,10 @@ class Sampling(NamedTuple):
 
     @classmethod
     def of(cls, windows: Windows) -> Sampling:
-        """Disjoint windows keep the bounds. Otherwise the outer elements sit at their windows."""
+        """The even sampling that stands for these windows.
+
+        Disjoint windows keep the input's bounds. Otherwise the outer elements sit at their windows.
+        """
         if windows.step is not None:  # Even windows, of which the last may be cut short.
             return cls((float(windows.step) - 1) / 2, float(windows.step))
         starts, ends = windows.whole
@@ -53,7 +56,7 @@ class Sampling(NamedTuple):
         return self.first + (1 - self.step) / 2
 
     def scaled(self, spacing: float) -> float:
-        """The result's spacing, from the input's. A step is a ratio, which a float only comes near.
+        """The result's spacing, from the input's, without the step's rounding error.
 
         >>> Sampling(step=7 / 3).scaled(27), 27 * (7 / 3)
         (63.0, 63.00000000000001)
@@ -125,7 +128,7 @@ def chained(earlier: Mapping[str, Sampling], later: Mapping[str, Sampling]) -> d
 
 
 def interpolated(values: Array, axis: int, places: Array) -> Array:
-    """Along straight lines between neighbours, and on past the ends.
+    """Interpolate linearly at these places along an axis, and extrapolate past its ends.
 
     >>> interpolated(np.array([10, 20, 40]), 0, np.array([-0.5, 1.5])).tolist()
     [5.0, 30.0]
@@ -148,7 +151,7 @@ def unwrapped(longitudes: Array, *axes: int) -> Array:
 
 
 class World(NamedTuple):
-    """Where elements' centres lie."""
+    """A map from the elements' positions to world coordinates."""
 
     axes: str
     """The names of the image's axes that it depends on, such as "YX"."""
@@ -169,12 +172,12 @@ class Metadata(ABC):
     """
 
     dropped: tuple[str, ...] = ()
-    """What not even that format keeps, as nouns."""
+    """What a result lacks even in the input's format, as nouns."""
 
     @property
     @abstractmethod
     def format(self) -> str:
-        """That format's name in the table."""
+        """The name of the format that it belongs to."""
 
     @property
     @abstractmethod
@@ -188,10 +191,10 @@ class Metadata(ABC):
 
     @abstractmethod
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
-        """The same for a result, given each pooled axis's sampling by its name."""
+        """The metadata of a result, given each pooled axis's sampling by its name."""
 
     def revalued(self) -> Self:
-        """The same for values that were rescaled for viewing, to which no scale or unit applies."""
+        """The metadata without a scale or unit of the values, for values that were converted."""
         return self
 
     def value_scales(self) -> Sequence[tuple[float, float]]:
@@ -202,15 +205,15 @@ class Metadata(ABC):
         return ()
 
     def sums_need_float64(self) -> bool:
-        """An offset counts once in a value, but many times in a sum."""
+        """True if sums must be of real values. A stored offset would count many times over."""
         return any(offset for _, offset in self.value_scales())
 
     def summed(self) -> Self:
-        """The same for sums of the real values, to which no packing or valid range applies."""
+        """The metadata of sums, without the packing and the valid range."""
         return self
 
     def facts(self) -> dict[str, object]:
-        """For `info`, as JSON values by field name: `crs`, `transform`."""
+        """The fields that `info` shows, such as `crs` and `transform`, as JSON values."""
         return {}
 
     def caveats(self) -> tuple[str, ...]:
@@ -218,4 +221,5 @@ class Metadata(ABC):
         return ()
 
     def world(self) -> World | None:
+        """Its map to world coordinates, if it has one."""
         return None

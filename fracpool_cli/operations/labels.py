@@ -68,8 +68,8 @@ def has_colours(header: Header) -> bool:
     return channels in ([3], [4]) and not are_planes
 
 
-def vanished_classes(pooler: Pooler, result: Image) -> list[str]:
-    """A warning of the classes that a mask has and its result lacks."""
+def vanished_classes(pooler: Pooler, result: Image, advice: str = "") -> list[str]:
+    """A warning of the classes that a mask has and its result lacks, with advice."""
     before, settings = pooler.statistics.class_counts, pooler.settings
     if before is None:
         return []
@@ -95,7 +95,7 @@ def vanished_classes(pooler: Pooler, result: Image) -> list[str]:
         fix = "--priority rare lets small classes win"
     else:
         fix = f"--priority rare lets small classes win, in place of --reduce {settings.reduce}"
-    return [f"class {', '.join(names)} vanished; {fix}"]
+    return [f"class {', '.join(names)} vanished; {advice or fix}"]
 
 
 def _class_name(label: Class) -> str:

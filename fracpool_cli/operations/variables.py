@@ -75,14 +75,16 @@ def pool_strip(image: Image, pooler: Pooler, strip: Strip) -> Pooled:
     pooled, is_circular = pooler.pool_strip(x, strip, missing), image.header.kind.is_circular
     if not (pooler.settings.reduction.averages and (image.weights or is_circular)):
         return pooled
-    absent = is_missing(x, missing) | (np.isnan(x) & (pooler.settings.nan_policy == "omit"))
-    weights = np.where(
-        absent, 0, np.nan_to_num(image.weights(strip.source)) if image.weights else 1.0
-    )
+    weights = image.weights(strip.source) if image.weights else np.ones(())
+    counted = (weights > 0) & ~is_missing(x, missing)
+    if pooler.settings.nan_policy == "omit":
+        counted &= ~np.isnan(x)
     adder = Pooler(pooler.layers, pooler.layout, PoolSettings(SUM.name), masks=False)
 
     def total(values: Array | float) -> Array:
-        return adder.pool_strip(np.where(weights > 0, values * weights, 0), strip, None).values
+        """Each window's weighted sum."""
+        terms = np.multiply(values, weights, out=np.zeros(x.shape), where=counted)
+        return adder.pool_strip(terms, strip, None).values
 
     with np.errstate(all="ignore"):
         weight = total(1)

@@ -50,10 +50,7 @@ class Nifti(Metadata):
     fields: Any
     """nibabel's header."""
     scaling: Scaling | None
-
-    @property
-    def format(self) -> str:
-        return "nifti"
+    format = "nifti"
 
     @property
     def contents(self) -> tuple[str, ...]:
@@ -113,7 +110,7 @@ class Nifti(Metadata):
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     stream = unpacked(file, kind != "nifti")
-    fields, warnings = _fields(stream)
+    fields, warnings = _read_fields(stream)
     if int(fields["intent_code"]) in _CIFTI:
         raise FracpoolError(
             "it is CIFTI, whose values lie on no grid; take out a volume with "
@@ -142,8 +139,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     return flat_image(stream, header, flat, settings)
 
 
-def _fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
-    """The header, without those of its optional parts that are broken, and warnings of these."""
+def _read_fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
+    """Read the header. Broken optional parts are left out, each with a warning."""
     version = nibabel.Nifti2Header if stream.read(7).endswith(b"n+2") else nibabel.Nifti1Header
     stream.seek(0)
     warnings = []
@@ -164,7 +161,7 @@ def _fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
 
 
 def _take_sampling_note(fields: Any) -> str:
-    """It is a comment among the extensions, and is removed from them."""
+    """Remove our sampling note from the header's extensions, and return it."""
     for at, extension in enumerate(fields.extensions):
         if extension.get_code() == _COMMENT and extension.content.startswith(PREFIX.encode()):
             return str(fields.extensions.pop(at).content.decode(errors="replace"))
@@ -250,9 +247,9 @@ def _new_fields(dimensions: list[Axis]) -> Any:
 def _in_one_unit(
     axes: Sequence[Axis], sizes: Mapping[str, float], allowed: Sequence[str]
 ) -> tuple[list[float | None], int]:
-    """Spacings in one of NIfTI's units, the largest that is no larger than any of theirs.
+    """Convert the axes' spacings to one of NIfTI's units, and give its code, or 0 if unknown.
 
-    With that unit's code, which is 0 if one of theirs is unknown.
+    It is the largest unit that is no larger than any of theirs.
     """
     units = {axis.unit or "" for axis in axes if axis.spacing}
     if not units or not units <= sizes.keys():

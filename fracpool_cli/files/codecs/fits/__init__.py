@@ -1,9 +1,13 @@
-"""FITS images: plain, with gzip, or in compressed tiles. astropy reads and writes the headers."""
+"""FITS images: plain, with gzip, or in compressed tiles.
+
+astropy reads and writes the headers. `hdus` is its list of a file's units, and `cards` a header.
+"""
 
 from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -16,18 +20,19 @@ from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs.fits import extensions, wcs
+from fracpool_cli.files.codecs.fits import wcs
 from fracpool_cli.files.codecs.fits.header import (
     NAMES,
     NOTE,
     Fits,
-    descriptive,
+    kept_cards,
     is_mosaic,
     losses,
     quietly,
     scaling_of,
     unscaled,
 )
+from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
 from fracpool_cli.files.codecs.shared.sampling_note import sampling_note, with_samplings
 from fracpool_cli.files.codecs.shared.scaling import Scaling
@@ -42,13 +47,20 @@ except ImportError:
     raise missing_extra("FITS", "fits") from None
 
 _BLOCK = 2880
+_MASKS = ("MASK", "BPM", "BADPIX")
+_AUXILIARY = re.compile(
+    r"(?:.*[_.-])?(?:ERR(?:ORS?|S)?|SIGMA|RMS|NOISE|UNCERT(?:AINTY)?|STAT|I?VAR(?:IANCE)?|INVVAR"
+    r"|WHT|WEIGHTS?|DQ|QUAL(?:ITY)?|FLAGS?|MASK|BPM|BADPIX|THUMBNAIL|PREVIEW)(?:[_.-].*)?"
+    r"|CON|CTX|SAMP|TIME|AREA|PSFIMAGE|WCSDVARR|D2IMARR"
+)
+"""The usual names of planes of errors, weights and quality, and of tables of distortions."""
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     with ExitStack() as stack:
 
         def reopen() -> BinaryIO:
-            """astropy, the values and their mask each read at their own pace."""
+            """Open the file once more, as astropy, the values and their mask each seek in it."""
             return stack.enter_context(open(file.name, "rb"))
 
         image = _masked_image(reopen, kind, settings)
@@ -56,18 +68,82 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 
 
 def _masked_image(reopen: Callable[[], BinaryIO], kind: str, settings: ReadSettings) -> Image:
+    """The chosen image, with the extension that flags its bad pixels as a validity mask."""
     hdus = fits.open(reopen(), do_not_scale_image_data=True, memmap=False)
-    keys = extensions.image_keys(hdus)
-    number = extensions.chosen(hdus, keys, settings.key)
+    keys = _image_keys(hdus)
+    number = _chosen(hdus, keys, settings.key)
     image = _image(reopen, kind, hdus, number, settings)
     others = tuple(key for at, key in keys.items() if at != number)
     origin = image.header.origin._replace(key=keys[number], others=others)
     image = replace(image, header=image.header._replace(origin=origin))
-    if (mask := extensions.mask_of(hdus, keys, number)) is None:
+    if (mask := _mask_of(hdus, keys, number)) is None:
         return image
     flags = _image(reopen, kind, hdus, mask, settings)
     header = image.header._replace(masked=True)
     return replace(image, header=header, invalid=lambda box: flags.read(box) != 0)
+
+
+def _image_keys(hdus: Any) -> dict[int, str]:
+    """The key of each image, by its number: its name if that is unique, or else the number."""
+    names = [_hdu_name(hdu) for hdu in hdus]
+    return {
+        at: name if name and not name.isdigit() and names.count(name) == 1 else str(at)
+        for at, (name, hdu) in enumerate(zip(names, hdus, strict=True))
+        if isinstance(hdu, fits.PrimaryHDU | fits.ImageHDU | fits.CompImageHDU)
+        and not isinstance(hdu, fits.GroupsHDU)
+        and hdu.shape
+        and 0 not in hdu.shape
+    }
+
+
+def _chosen(hdus: Any, keys: dict[int, str], given: str | None) -> int:
+    """The number of the image that `given` picks, or else of the file's one main image."""
+    if not keys:
+        if len(hdus) == 1 and not hdus[0].header.get("GROUPS"):
+            raise FracpoolError(
+                "it is a FITS header with no image after it; if it should have one, it is damaged "
+                "or cut off"
+            )
+        raise FracpoolError(
+            "it is a FITS file of tables, with no image in it; save a column with numpy.save"
+        )
+    if given is None:
+        main = [at for at in keys if not _is_auxiliary(hdus[at])] or list(keys)
+        if len(main) > 1:
+            raise several_images([keys[at] for at in main])
+        return main[0]
+    for at in keys:
+        name = _hdu_name(hdus[at])
+        if given.upper().replace(", ", ",") in (str(at), name, f"{name},{hdus[at].ver}"):
+            return at
+    images = tuple(f"{at} {hdus[at].name}".strip() for at in keys)
+    raise FracpoolError(f"--key {given} is no image in it; its images are {listed(images)}")
+
+
+def _mask_of(hdus: Any, keys: dict[int, str], number: int) -> int | None:
+    """The extension whose non-zero pixels flag an image's bad ones, as in astropy's CCDData.
+
+    A mask that names its bits, in cards such as MP_DETECTED, flags good pixels too.
+    """
+    image = hdus[number]
+    if _is_auxiliary(image):
+        return None
+    for at in keys:
+        hdu = hdus[at]
+        is_its_own = (hdu.shape, hdu.ver) == (image.shape, image.ver)
+        has_named_bits = any(key.startswith("MP_") for key in hdu.header)
+        if _hdu_name(hdu) in _MASKS and is_its_own and not has_named_bits:
+            return at
+    return None
+
+
+def _hdu_name(hdu: Any) -> str:
+    return str(hdu.name).upper()
+
+
+def _is_auxiliary(hdu: Any) -> bool:
+    is_declared = hdu.header.get("HDUCLAS2") in ("ERROR", "QUALITY")
+    return is_declared or _AUXILIARY.fullmatch(_hdu_name(hdu)) is not None
 
 
 def _image(
@@ -75,7 +151,7 @@ def _image(
 ) -> Image:
     hdu = hdus[number]
     tiled = isinstance(hdu, fits.CompImageHDU)
-    scaling, nodata = _missing(scaling_of(hdu.header), hdu.header, settings)
+    scaling, nodata = _with_blank(scaling_of(hdu.header), hdu.header, settings)
     metadata = _metadata(hdus, number, scaling)
     origin = Origin(kind, conversions=scaling.conversions, compressed=tiled or kind != "fits")
     axes = _axes(hdu.shape, metadata.cards)
@@ -105,7 +181,7 @@ def _image(
 
 
 def _check_datasum(stream: BinaryIO, place: dict[str, Any]) -> None:
-    """DATASUM is the ones' complement sum of the 32-bit words. astropy would hold them all."""
+    """Refuse data whose 32-bit words do not add up to DATASUM. astropy would load them all."""
     stream.seek(place["hdrLoc"])
     cards = fits.Header.fromstring(stream.read(place["datLoc"] - place["hdrLoc"]))
     stated = str(cards.get("DATASUM", "")).strip()
@@ -119,8 +195,8 @@ def _check_datasum(stream: BinaryIO, place: dict[str, Any]) -> None:
         raise damaged("fits", "its DATASUM does not match")
 
 
-def _missing(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scaling, float | None]:
-    """The missing value. Among scaled numbers BLANK becomes NaN, unless the user has a say."""
+def _with_blank(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scaling, float | None]:
+    """The scaling and the missing value. By default, a scaled BLANK becomes NaN."""
     if scaling.stored.kind == "f":
         return scaling, math.nan
     blank, limits = wcs.number(cards, "BLANK", math.nan), np.iinfo(scaling.stored)
@@ -135,7 +211,7 @@ def _missing(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scal
 
 def _metadata(hdus: Any, number: int, scaling: Scaling) -> Fits:
     hdu = hdus[number]
-    cards, primary = descriptive(hdu.header), descriptive(hdus[0].header) if number else None
+    cards, primary = kept_cards(hdu.header), kept_cards(hdus[0].header) if number else None
     if primary and cards.get("INHERIT") is True:
         cards.extend(wcs.inherited(cards, primary))
     tables = tuple(
@@ -184,10 +260,10 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
 
     with quietly(), packing(file, kind != "fits") as stream:
         if own.tiled:
-            stream.write(_tiles(stored(values), own, numbers))
+            stream.write(_tiled_file(stored(values), own, numbers))
         else:
             if own.primary is not None:
-                stream.write(_text(_primary(own)))
+                stream.write(_encoded(_primary(own)))
             cards = _cards(values.shape, scaling, own, numbers)
             if image.invalid and own.primary is None:
                 cards.set("EXTEND", True, after=f"NAXIS{values.ndim}")
@@ -203,7 +279,7 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
 def _write_unit(
     stream: BinaryIO, cards: Any, values: Array, stored: Callable[[Array], Array]
 ) -> None:
-    stream.write(_text(cards))
+    stream.write(_encoded(cards))
     size = sum(stream.write(stored(run).data) for run in runs(values))
     stream.write(bytes(-size % _BLOCK))
 
@@ -247,12 +323,12 @@ def _cards(shape: tuple[int, ...], scaling: Scaling, own: Fits, numbers: dict[st
     return cards
 
 
-def _text(cards: Any) -> bytes:
+def _encoded(cards: Any) -> bytes:
     return bytes(cards.tostring(), "ascii", "replace")
 
 
-def _tiles(stored: Array, own: Fits, numbers: dict[str, float]) -> bytes:
-    """Losslessly, which for floats means without the usual quantizing."""
+def _tiled_file(stored: Array, own: Fits, numbers: dict[str, float]) -> bytes:
+    """A whole file with the image in compressed tiles. Floats are not quantized."""
     method = "RICE_1" if stored.dtype.kind != "f" and stored.itemsize < 8 else "GZIP_2"
     hdu = fits.CompImageHDU(
         stored.astype(native(stored.dtype)),

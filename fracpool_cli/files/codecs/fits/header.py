@@ -18,7 +18,7 @@ from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import Metadata, Sampling, World
 
 NAMES = "XYZUVABEF"
-"""For NAXIS1, NAXIS2 and so on."""
+"""The names of the axes NAXIS1, NAXIS2 and so on."""
 _BITPIX = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}
 _HALF_RANGE = {"int8": -128, "uint16": 1 << 15, "uint32": 1 << 31, "uint64": 1 << 63}
 _STORAGE = re.compile(
@@ -36,17 +36,14 @@ NOTE = "FRACPOOL"
 @dataclass(frozen=True)
 class Fits(Metadata):
     cards: Any
-    """All but those that say how the numbers are stored, or that depend on them."""
+    """The image's cards, without those that describe the stored numbers."""
     primary: Any
-    """The same of the primary header, if the image is an extension. Otherwise None."""
+    """The primary header's cards if the image is an extension, and otherwise None."""
     dimensions: int
     scaling: Scaling | None
     tiled: bool = False
     losses: tuple[str, ...] = ()
-
-    @property
-    def format(self) -> str:
-        return "fits"
+    format = "fits"
 
     @property
     def contents(self) -> tuple[str, ...]:
@@ -115,7 +112,7 @@ class Fits(Metadata):
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """astropy remarks on much that is common, some of it on standard output."""
+    """Silence astropy, which remarks on common files, in part on standard output."""
     from astropy import log
 
     usual, log.disabled = log.disabled, True
@@ -126,7 +123,7 @@ def quietly() -> Iterator[None]:
         log.disabled = usual
 
 
-def descriptive(cards: Any) -> Any:
+def kept_cards(cards: Any) -> Any:
     """The cards that a result can carry, with the usual faults of syntax repaired."""
     kept = [card for card in cards.copy().cards if not _STORAGE.fullmatch(card.keyword)]
     for card in kept:
@@ -135,6 +132,7 @@ def descriptive(cards: Any) -> Any:
 
 
 def losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
+    """Warnings of the distortions and tables that a result lacks."""
     found = []
     if keys := list(dict.fromkeys(key.split(".")[0] for key in wcs.unscalable(cards))):
         found.append(
@@ -154,6 +152,7 @@ def is_mosaic(cards: Any, shape: tuple[int, ...]) -> bool:
 
 
 def scaling_of(cards: Any) -> Scaling:
+    """How BITPIX, BSCALE and BZERO turn stored numbers into values."""
     stored = np.dtype(_BITPIX[cards["BITPIX"]])
     slope, intercept = wcs.number(cards, "BSCALE", 1) or 1, wcs.number(cards, "BZERO", 0)
     for dtype in (stored, *map(np.dtype, _HALF_RANGE)):
@@ -166,6 +165,6 @@ def scaling_of(cards: Any) -> Scaling:
 
 
 def unscaled(dtype: DType) -> Scaling:
-    """FITS has only unsigned bytes and signed words. The others are shifted by half their range."""
+    """How to store a dtype exactly. One of a sign that FITS lacks is shifted by half its range."""
     stored = dtype if dtype.kind == "f" else np.dtype(_BITPIX[8 * dtype.itemsize])
     return Scaling(stored, dtype, 1, _HALF_RANGE.get(dtype.name, 0))

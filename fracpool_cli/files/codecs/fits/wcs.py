@@ -35,7 +35,7 @@ def has_wcs(cards: Any) -> bool:
 
 
 def number(cards: Any, key: str, default: float) -> float:
-    """Some programs quote their numbers, and some leave a card without a value."""
+    """A card's number, even if it is quoted, or `default` if it has none."""
     try:
         value = cards[key]
         return value if isinstance(value, int) else float(value)
@@ -44,7 +44,7 @@ def number(cards: Any, key: str, default: float) -> float:
 
 
 def spacing(cards: Any, axis: int) -> tuple[float | None, str | None]:
-    """From one pixel to the next along an axis, counted from 1, and the unit of that."""
+    """The distance between pixels along an axis, which is counted from 1, and its unit."""
     rows = (1, 2) if axis < 3 and _CELESTIAL.match(str(cards.get("CTYPE1"))) else (axis,)
     if _has_cd(cards, ""):
         column = [number(cards, f"CD{row}_{axis}", 0) for row in rows]
@@ -57,12 +57,9 @@ def spacing(cards: Any, axis: int) -> tuple[float | None, str | None]:
     else:
         return None, None
     step = math.hypot(*column)
-    return (step, unit(cards, axis) or None) if 0 < step < math.inf else (None, None)
-
-
-def unit(cards: Any, axis: int) -> str:
     usual = "deg" if _CELESTIAL.match(str(cards.get(f"CTYPE{axis}"))) else ""
-    return str(cards.get(f"CUNIT{axis}") or usual)
+    unit = str(cards.get(f"CUNIT{axis}") or usual)
+    return (step, unit or None) if 0 < step < math.inf else (None, None)
 
 
 def unscalable(cards: Any) -> list[str]:
@@ -117,18 +114,18 @@ def without(cards: Any, keys: Sequence[str]) -> Any:
 
 
 def _has_cd(cards: Any, version: str) -> bool:
-    """True if CDi_j says it all. Beside PCi_j, readers pass it over."""
+    """True if the linear step is a CDi_j matrix. Beside PCi_j, readers ignore that."""
     found = (_MATRIX.fullmatch(key) for key in cards)
     return {each[1] for each in found if each and each[6] == version} - {"LTM"} == {"CD"}
 
 
 def _in_result(pixel: float, sampling: Sampling) -> float:
-    """FITS counts pixels from 1."""
+    """Where a place in the input lies in the result. FITS counts pixels from 1."""
     return (pixel - 1 - sampling.first) / sampling.step + 1
 
 
 def _distorts_before_cdelt(cards: Any, version: str) -> bool:
-    """wcslib applies TPV, TNX and ZPX between PCi_j and CDELTi, which must then stay as it is."""
+    """True if CDELTi must stay as it is: wcslib applies TPV, TNX and ZPX just before it."""
     if _has_cd(cards, version):
         return False
     kind = str(cards.get(f"CTYPE1{version}"))
@@ -162,7 +159,7 @@ def _move_axes(cards: Any, version: str, moved: dict[int, Sampling], scale_delta
 
 
 def _scale_pixel_sizes(cards: Any, steps: dict[int, float]) -> None:
-    """Plate solvers start from these. One size for both axes gets their geometric mean."""
+    """Scale a camera's pixel sizes. One size for both axes takes the steps' geometric mean."""
     x, y = steps.get(1, 1), steps.get(2, 1)
     if x == y == 1:
         return
@@ -180,7 +177,7 @@ def _scale_pixel_sizes(cards: Any, steps: dict[int, float]) -> None:
 
 
 def _move_detector(cards: Any, moved: dict[int, Sampling]) -> None:
-    """IRAF's physical pixels, and the plate solution of the Digitized Sky Survey."""
+    """Rescale IRAF's physical pixels, and the plate solution of the Digitized Sky Survey."""
     has_physical = any(re.fullmatch(r"LTV\d|LTM\d_\d", key) for key in cards)
     for axis, sampling in moved.items():
         if has_physical:
@@ -206,7 +203,7 @@ def _factor(key: str, steps: dict[int, float], fixed_deltas: set[str]) -> float:
 
 
 def _add_diagonals(cards: Any, steps: dict[int, float]) -> None:
-    """Readers take 1 for an axis that a CD matrix leaves out."""
+    """Add the step of each pooled axis that a CD matrix leaves out, which readers take for 1."""
     elements = [found for key in cards if (found := _MATRIX.fullmatch(key)) and found[1] == "CD"]
     for version in sorted({found[6] for found in elements}):
         used = {int(n) for e in elements if e[6] == version for n in e.groups()[1:5] if n}

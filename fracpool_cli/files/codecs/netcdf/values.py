@@ -8,19 +8,21 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
+from fracpool_cli.engine.tiles import Box, boxes, tile_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.netcdf.opening import DEFAULT_FILLS, open_dataset
 from fracpool_cli.files.codecs.netcdf.structure import attributes, has_classes, key_of, text
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import Image
 from fracpool_cli.image.kinds import AMOUNTS, CLASSES, DIRECTIONS, RADIANS, Kind
+from fracpool_cli.settings import memory
 
 _PACKING, _FILLS = ("scale_factor", "add_offset"), ("_FillValue", "missing_value")
 _OF_STORED_NUMBERS = (*_PACKING, *_FILLS, "valid_range", "valid_min", "valid_max", "_Unsigned")
@@ -96,7 +98,7 @@ def create_variable(
 
 def _read_back(stored: Array, told: Mapping[str, Any]) -> Any:
     """The flat masked array that netCDF4 reads from these numbers under these attributes."""
-    with open_dataset(os.devnull, "w", memory=1) as dataset:
+    with open_dataset(os.urandom(8).hex(), "w", diskless=True) as dataset:
         dataset.createDimension("n", stored.size)
         variable = create_variable(dataset, "v", stored.dtype, "n", told)
         variable[:] = stored.ravel()
@@ -156,10 +158,16 @@ class Storage(NamedTuple):
         return np.array_equal(np.ma.getmaskarray(read), absent) and bool((is_near | absent).all())
 
 
-def read_strip(result: Image, box: Any) -> tuple[Array, Array]:
-    """A result's values in a box, and which of them are missing."""
-    values = result.read(box)
-    return values, is_missing(values, Missing(result.header.nodata, np.isnan(values)))
+def pieces(result: Image) -> Iterator[tuple[Box, Array, Array]]:
+    """Small boxes that cover a result, each with its values and which of them are missing."""
+    for box in small_boxes(result.header.shape):
+        values = result.read(box)
+        yield box, values, is_missing(values, Missing(result.header.nodata, np.isnan(values)))
+
+
+def small_boxes(shape: Sequence[int]) -> Iterator[Box]:
+    """Boxes that cover a shape. They leave room for the copies that packing and checking make."""
+    return boxes(shape, tile_shape(shape, [None] * len(shape), memory.strip_results()))
 
 
 def storage_for(variable: Any, result: Image) -> Storage:
@@ -168,13 +176,13 @@ def storage_for(variable: Any, result: Image) -> Storage:
     if not (header.reduction and header.reduction.adds_up):
         told, fill = attributes(variable), _fill(variable)
         is_unstated = not (fill is None or np.isnan(fill) or fill in _numbers(variable, *_FILLS))
-        if is_unstated and any(read_strip(result, box)[1].any() for box in result.strips()):
+        if is_unstated and any(absent.any() for _, _, absent in pieces(result)):
             told["_FillValue"] = fill  # Not every reader knows the default or the valid range.
         own = Storage(dtype, told, scaling, fill)
         is_rounded = header.reduction and header.reduction.averages and dtype.kind != "f"
         step = abs(scaling.slope) if is_rounded else 0
         is_raw = not header.nan_is_missing  # `--nodata none` pools fill values as they are.
-        if is_raw or all(own.holds(*read_strip(result, box), step) for box in result.strips()):
+        if is_raw or all(own.holds(x, absent, step) for _, x, absent in pieces(result)):
             return own
     told = plain_attributes(variable)
     if header.dtype != scaling.stored:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.tiles import boxes, tile_shape
+from fracpool_cli.engine.tiles import tile_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.geo.metadata import moved_transform
 from fracpool_cli.files.codecs.netcdf import opening, structure, values
@@ -22,7 +22,6 @@ from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, sampling_n
 from fracpool_cli.files.spilling import write_by_path
 from fracpool_cli.image import Header, Image, Sampling
 from fracpool_cli.image.placement import Resized, interpolated, unwrapped
-from fracpool_cli.settings import memory
 
 _FILTERS = ("zlib", "szip", "zstd", "bzip2", "blosc")
 _CHUNK_ELEMENTS = 1 << 18
@@ -120,9 +119,8 @@ class _Writer:
         written = self._create(variable, target, storage.dtype, told)
         keys = header.metadata.dimensions
         order = [keys.index(key) for key in own]
-        for box in result.strips():
-            stored = storage.stored(*values.read_strip(result, box))
-            stored = np.moveaxis(stored, order, range(len(own)))
+        for box, piece, absent in values.pieces(result):
+            stored = np.moveaxis(storage.stored(piece, absent), order, range(len(own)))
             written[tuple(box[at] for at in order)] = stored.reshape(stored.shape[: len(own)])
 
     def _cell_methods(self, variable: Any, result: Header) -> dict[str, str]:
@@ -152,9 +150,7 @@ class _Writer:
         variable.set_auto_maskandscale(False)
         told, shape = structure.attributes(variable), variable.shape
         written = self._create(variable, target, _datatype(variable, target), told)
-        if 0 in shape:
-            return
-        for box in boxes(shape, tile_shape(shape, [None] * len(shape), memory.strip_elements())):
+        for box in values.small_boxes(shape) if all(shape) else ():
             stored = variable[box or ...]
             if members := getattr(variable.datatype, "enum_dict", None):
                 # netCDF4 refuses an enum's unwritten elements, unless they are masked.

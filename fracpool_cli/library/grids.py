@@ -202,8 +202,7 @@ def pool_array(
     if (result := pool_if_small(x, grid, layout, masks, keywords)) is not None:
         return result
     if is_lazy(x):
-        from fracpool_cli.library.lazy.chunks import dask_image
-        from fracpool_cli.library.lazy.pool import pool_lazily
+        from fracpool_cli.library.dask_arrays import dask_image, pool_lazily
 
         return pool_lazily(*_planned(dask_image, x, grid, layout, masks, keywords))
     values, mask, empty = pooled_array(x, grid, layout, masks, keywords).arrays

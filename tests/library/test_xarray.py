@@ -49,3 +49,11 @@ def test_nodata_adds_to_what_is_missing_or_switches_it_off(nodata, expected):
 def test_a_fill_value_that_the_dtype_cannot_hold_marks_nothing():
     x = xarray.DataArray(np.zeros((2, 4), np.uint8), attrs={"_FillValue": np.nan})
     assert fp.pool(x, GRID, data_format="HW", return_mask=True)[1].tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("chunks", [None, 2])
+def test_what_is_missing_is_no_weldon_instance(chunks):
+    x = xarray.DataArray([[[1], [np.nan], [99], [7], [3]]], attrs={"_FillValue": 99.0})
+    with dask.config.set(scheduler=never):
+        ranked = fp.weldon_pool(x.chunk(chunks) if chunks else x, 1, data_format="NLC")
+    assert np.array(ranked).tolist() == [[7, 1]]

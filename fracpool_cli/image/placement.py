@@ -14,6 +14,8 @@ from fracpool_cli.engine.arrays.dtypes import Array
 if TYPE_CHECKING:
     from fracpool_cli.engine.grids.windows import Windows
 
+_ROUNDING = 1e-6
+
 
 class Sampling(NamedTuple):
     """Along one axis, result element `i` is centred on input position `first + step * i`.
@@ -94,22 +96,33 @@ class Resized(NamedTuple):
     size: int
     sampling: Sampling
 
-    def edges(self) -> tuple[Array, Array]:
-        """Where each new cell begins and ends. A pooled cell does not reach beyond the data."""
-        centres, half = self.sampling.places(self.size), self.sampling.step / 2
-        limits = (-0.5, self.input_size - 0.5) if self.sampling.step >= 1 else (-np.inf, np.inf)
-        return (centres - half).clip(*limits), (centres + half).clip(*limits)
+    def sources(self, side: int, has_bounds: bool = True) -> Array:
+        """Where to interpolate the old cells' starts (-1), centres (0) or ends (1) for the new.
 
-    def centres(self, has_bounds: bool) -> Array:
-        """Where each new cell's coordinate lies.
-
-        A short last cell's is its own middle. But maps need even steps, so a horizontal axis keeps
-        them unless that would put a coordinate outside its bounds.
+        >>> Resized("T", 5, 3, Sampling(0.5, 2)).sources(0).tolist()
+        [0.5, 2.5, 4.0]
         """
-        centres, (starts, ends) = self.sampling.places(self.size), self.edges()
-        is_short = self.sampling.edge == 0 and ends[-1] - starts[-1] < self.sampling.step
-        if is_short and (self.letter not in "XY" or (has_bounds and centres[-1] > ends[-1])):
-            centres[-1] = (starts[-1] + ends[-1]) / 2
+        if self.sampling.step >= 1 or self.input_size == 1:
+            return self._marks(side, has_bounds) - side / 2
+        # In unpooling it is the old cells that may be uneven.
+        pooling = Resized(self.letter, self.size, self.input_size, self.sampling.inverse())
+        known, wanted = pooling._marks(side, has_bounds), np.arange(self.size) + side / 2
+        before = (np.searchsorted(known, wanted) - 1).clip(0, len(known) - 2)
+        return np.asarray(before + (wanted - known[before]) / np.diff(known)[before])
+
+    def _marks(self, side: int, has_bounds: bool) -> Array:
+        """The places of the new cells' starts, centres or ends. Cells end with the data.
+
+        A short last cell's centre is its own middle. But maps need even steps, so a horizontal
+        axis keeps them unless that would put a coordinate outside its bounds.
+        """
+        centres, half = self.sampling.places(self.size), self.sampling.step / 2
+        end = self.input_size - 0.5
+        if side:
+            return (centres + side * half).clip(-0.5, end)
+        is_short = abs(self.sampling.edge) < _ROUNDING < centres[-1] + half - end
+        if is_short and (self.letter not in "XY" or (has_bounds and centres[-1] > end)):
+            centres[-1] = (centres[-1] - half + end) / 2
         return centres
 
     def reversed(self) -> Sampling:

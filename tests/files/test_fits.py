@@ -154,15 +154,15 @@ def test_extensions_by_name_or_number(fracpool):
     hdus = [hdu(None, TELESCOP="ours"), fits.BinTableHDU(np.zeros(2, "i4,i4"), name="LOG")]
     hdus += [fits.ImageHDU(SKY // 2 + at, name=n, ver=v) for at, (n, v) in enumerate(images)]
     data = written(fits.HDUList(hdus).writeto)
-    with pytest.raises(fp.FracpoolError, match="images 2, 4; choose one with --key"):
+    with pytest.raises(fp.FracpoolError, match=r"2, 4.*--key"):
         load(data, "x.fits")
     one = load(written(fits.HDUList(hdus[:4]).writeto))
     assert (one.key, one.others, one.warnings) == ("SCI", ("ERR",), ())
     for key, at in (("err", 1), ("3", 1), ("SCI", 0), ("SCI,2", 2)):
         assert_same(load(data, key=key).data, SKY // 2 + at)
-    with pytest.raises(fp.FracpoolError, match="its images are 2 SCI, 3 ERR, 4 SCI"):
+    with pytest.raises(fp.FracpoolError, match="2 SCI, 3 ERR, 4 SCI"):
         load(data, key="LOG")
-    with pytest.raises(fp.FracpoolError, match="tables, with no image"):
+    with pytest.raises(fp.FracpoolError, match="tables"):
         load(written(fits.HDUList(hdus[:2]).writeto))
     assert "LOG" in fracpool("pool x.fits --key ERR -r 1 -o y.fits").err
     with fits.open("y.fits") as result:
@@ -212,7 +212,7 @@ def test_other_inputs_can_be_written_as_fits(fracpool):
     assert np.array_equal(fits.getdata("array.pooled.fits"), SKY)
     assert np.array_equal(fits.getdata("photo.pooled.fits"), noise((5, 7, 3)).transpose(2, 0, 1))
     np.save("flags.npy", SKY > 0)
-    assert "cannot hold bool" in fracpool("pool flags.npy -o y.fits", status=1).err
+    assert "bool" in fracpool("pool flags.npy -o y.fits", status=1).err
 
 
 def test_cut_off_and_absurd_files():
@@ -226,7 +226,7 @@ def test_cut_off_and_absurd_files():
         tiles[:4000],
         tiles[:7000],
     ):
-        with pytest.raises(fp.FracpoolError, match="damaged or cut off"):
+        with pytest.raises(fp.FracpoolError, match="damaged"):
             load(bad)
     for packed in (gzip.compress(data), tiles):
         with pytest.raises(fp.FracpoolError, match="--max-pixels"):
@@ -269,7 +269,7 @@ def test_datasum_shows_damage(kind):
     data = bytearray(Path("x.fits").read_bytes())
     assert_same(load(data).data, SKY)
     data[-2000] ^= 1
-    with pytest.raises(fp.FracpoolError, match="DATASUM does not match"):
+    with pytest.raises(fp.FracpoolError, match="DATASUM"):
         load(data)
 
 

@@ -10,7 +10,6 @@ import rasterio.shutil
 import xarray
 
 import fracpool_cli as fp
-from fracpool_cli import FracpoolError
 from tests.files.makers import load, noise, run_without
 from tests.files.rasters import assert_same_masked, geotiff, netcdf, pooled, windows
 
@@ -244,11 +243,14 @@ def test_a_short_last_cell_stays_within_the_data(fracpool):
         edges=(("two", "lat"), np.add.outer([-0.5, 0.5], np.arange(10))),
         lon=(("lon",), lon, {"units": "degrees_east", "valid_min": 0.0, "valid_max": 360.0}),
     )
-    fracpool("pool x.nc --axes time,lat,lon --pixel-size 2x3x150 -o y.nc")
+    fracpool("pool x.nc --axes time,lat,lon --pixel-size 2x3x150 --mask -o y.nc")
     assert values_of("y.nc", "time").tolist() == [1, 2.5]
     assert values_of("y.nc", "edges").tolist() == [[-0.5, 2.5, 5.5, 8.5], [2.5, 5.5, 8.5, 9.5]]
     assert values_of("y.nc", "lat").tolist() == [1, 4, 7, 9]
     assert values_of("y.nc", "lon").tolist() == [75, 225, 375]
+    fracpool("unpool y.nc y.mask.npy --axes time,lat,lon -s 3,10,12 -o z.nc")
+    for key in ("time", "lat", "edges", "lon"):
+        np.testing.assert_allclose(values_of("z.nc", key), values_of("x.nc", key), atol=1e-9)
 
 
 def test_a_climatologys_bounds_span_its_first_year_to_its_last(fracpool):
@@ -383,8 +385,9 @@ def test_cell_areas_are_summed_and_weight_the_means(fracpool, memory_budget, bud
 def test_cell_areas_go_with_one_variable_in_every_command(fracpool):
     t = GRID, np.tile([[10.0], [20]], (3, 1, 2)), {"cell_measures": "area: size"}
     netcdf(t=t, size=flat([1.0, 1, 3, 3]))
-    fracpool("pool x.nc -s 1 --reduce mean -o y.npy")
-    assert np.load("y.npy").ravel().tolist() == [17.5] * 3
+    for layout in ("", "--layout NHW"):
+        fracpool(f"pool x.nc -s 1 --reduce mean -o y.npy {layout}")
+        assert np.load("y.npy").ravel().tolist() == [17.5] * 3
     fracpool("pool x.nc --axes time,lat,lon -s 1 --mask -o y.nc")
     assert values_of("y.nc", "size").tolist() == [[8]]
     fracpool("pool x.nc -s 1 --seed 1 --mask -o y.nc")
@@ -462,7 +465,7 @@ def test_strips_give_what_memory_gives(fracpool, memory_budget, options):
 @pytest.mark.parametrize("dimensions", [GRID, ("z", "y", "x")])
 def test_a_cut_off_file_is_refused(format, dimensions):
     netcdf(format, t=(dimensions, FIELD.astype("f4")))
-    with pytest.raises(FracpoolError, match="cut off"):
+    with pytest.raises(fp.FracpoolError, match="cut off"):
         load(Path("x.nc").read_bytes()[:-1], "cut.nc")
 
 
@@ -479,7 +482,7 @@ def test_a_damaged_header_is_refused_before_the_library_allocates_for_it(monkeyp
     data = Path("x.nc").read_bytes()
     count = data.index(b"note") + (12 if format.endswith("DATA") else 8)
     monkeypatch.setattr(netCDF4, "Dataset", lambda *_, **__: pytest.fail("it was opened"))
-    with pytest.raises(FracpoolError, match="damaged"):
+    with pytest.raises(fp.FracpoolError, match="damaged"):
         load(data[:count] + b"\x10" + data[count + 1 :], "bad.nc")
 
 

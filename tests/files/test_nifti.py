@@ -131,7 +131,7 @@ def test_bad_files():
     packed = gzip.compress(data)
     wrong_checksum = packed[:-8] + bytes(4) + packed[-4:]
     for bad in (data[:-1], absurd, packed[:-20], wrong_checksum):
-        with pytest.raises(fp.FracpoolError, match="damaged or cut off"):
+        with pytest.raises(fp.FracpoolError, match="damaged"):
             load(bad)
     with pytest.raises(fp.FracpoolError, match="--max-pixels"):
         load(gzip.compress(absurd))

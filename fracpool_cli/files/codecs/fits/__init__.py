@@ -25,8 +25,8 @@ from fracpool_cli.files.codecs.fits.header import (
     NAMES,
     NOTE,
     Fits,
-    kept_cards,
     is_mosaic,
+    kept_cards,
     losses,
     quietly,
     scaling_of,
@@ -195,7 +195,9 @@ def _check_datasum(stream: BinaryIO, place: dict[str, Any]) -> None:
         raise damaged("fits", "its DATASUM does not match")
 
 
-def _with_blank(scaling: Scaling, cards: Any, settings: ReadSettings) -> tuple[Scaling, float | None]:
+def _with_blank(
+    scaling: Scaling, cards: Any, settings: ReadSettings
+) -> tuple[Scaling, float | None]:
     """The scaling and the missing value. By default, a scaled BLANK becomes NaN."""
     if scaling.stored.kind == "f":
         return scaling, math.nan

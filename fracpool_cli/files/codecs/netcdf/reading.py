@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Self
@@ -21,6 +21,7 @@ from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, with_samplings
 from fracpool_cli.image import Axis, Header, Image, Metadata, Origin, Sampling, World
 from fracpool_cli.image.kinds import CELL_AREAS
+from fracpool_cli.image.pixels import Reader
 from fracpool_cli.image.placement import chained, interpolated, unwrapped
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 
@@ -101,26 +102,35 @@ class _Source:
         with LOCK:
             self._root.close()
 
-    def array(self, key: str) -> Image:
-        """A variable as a plain array, with `nodata` in place of all that netCDF4 masks."""
-        variable, given = self.variables[key], self._settings.nodata
+    def array(self, key: str, pooled: Collection[str] = ()) -> Image:
+        """A variable as a plain array, with the cell areas that weight these dimensions, or any."""
         with LOCK, np.errstate(all="ignore"):
-            if not structure.is_numeric(variable):
-                raise FracpoolError("it holds text or records, which cannot be pooled")
-            (dtype, nodata), chunk = values.value_type(variable), variable.chunking()
-            if given not in (None, NO_NODATA) and held_value(float(given), dtype) is not None:
-                nodata = dtype.type(float(given))
-            dimensions, unit = structure.dimensions(variable), structure.text(variable, "units")
-            header = Header(
-                tuple(Axis(size) for size in variable.shape),
-                dtype,
-                Origin("netcdf", key, values.scaling_of(variable).conversions),
-                nodata=nodata,
-                metadata=NetcdfMetadata(self._path, self._stamp, dimensions, unit),
-                nan_is_missing=True,
-                kind=values.kind_of(variable),
-            )
-            opening.drop_cache(variable)
+            image, variable = self._values(key), self.variables[key]
+            keys = structure.dimensions(variable)
+            if area := structure.weighting(variable, self.variables, pooled or keys):
+                areas, own = self._values(area), structure.dimensions(self.variables[area])
+                return replace(image, weights=_rearranged(areas.with_real_values().read, own, keys))
+            return image
+
+    def _values(self, key: str) -> Image:
+        """A variable's values, with `nodata` in place of all that netCDF4 masks."""
+        variable, given = self.variables[key], self._settings.nodata
+        if not structure.is_numeric(variable):
+            raise FracpoolError("it holds text or records, which cannot be pooled")
+        (dtype, nodata), chunk = values.value_type(variable), variable.chunking()
+        if given not in (None, NO_NODATA) and held_value(float(given), dtype) is not None:
+            nodata = dtype.type(float(given))
+        dimensions, unit = structure.dimensions(variable), structure.text(variable, "units")
+        header = Header(
+            tuple(Axis(size) for size in variable.shape),
+            dtype,
+            Origin("netcdf", key, values.scaling_of(variable).conversions),
+            nodata=nodata,
+            metadata=NetcdfMetadata(self._path, self._stamp, dimensions, unit),
+            nan_is_missing=True,
+            kind=values.kind_of(variable),
+        )
+        opening.drop_cache(variable)
 
         def unpack(box: Box) -> Array:
             with LOCK, np.errstate(all="ignore"):
@@ -133,7 +143,8 @@ class _Source:
     def selected(self, selection: structure.Selection) -> Image:
         """The first variable with named axes, and the others as its companions."""
         found, letters, (first, *others) = self.variables, selection.letters, selection.keys
-        scales = [key for key in letters if key in found and structure.is_scale(found[key])]
+        named = (key for key in letters if key in found and structure.is_numeric(found[key]))
+        scales = [key for key in named if structure.dimensions(found[key]) == (key,)]
         unasked = (selection.keys if others else []) + selection.attached + scales
         opening.refuse_unwritten([found[k] for k in unasked], self._stamp[0], "give --key")
         axes, coordinates = {}, {}
@@ -147,15 +158,11 @@ class _Source:
             axes[key] = axis._replace(long_name=key)
         pooled = {key: axis for key, axis in axes.items() if axis.role == "pooled"}
         asked = "".join(letters[key] for key in selection.pooled) if self._settings.axes else None
-        areas = {key: self.array(key) for key in selection.areas}
 
         def image_of(key: str, own: Mapping[str, Axis]) -> Image:
-            image = _on_axes(self.array(key), own, asked)
-            if key in areas:
-                return replace(image, header=image.header._replace(kind=CELL_AREAS))
-            if area := structure.weighting(found[key], found, selection):
-                return replace(image, weights=_on_axes(areas[area], own).with_real_values().read)
-            return image
+            image = _on_axes(self.array(key, pooled), own, asked)
+            kind = CELL_AREAS if key in selection.areas else image.header.kind
+            return replace(image, header=image.header._replace(kind=kind))
 
         image = image_of(first, axes)
         companions = [image_of(k, _axes_of(found[k], pooled)) for k in others + selection.attached]
@@ -177,19 +184,23 @@ def _axes_of(variable: Any, pooled: Mapping[str, Axis]) -> dict[str, Axis]:
     return kept | {key: axis._replace(size=sizes.get(key, 1)) for key, axis in pooled.items()}
 
 
-def _on_axes(array: Image, axes: Mapping[str, Axis], asked: str | None = None) -> Image:
+def _on_axes(array: Image, axes: Mapping[str, Axis], asked: str | None) -> Image:
     """Put a variable on the axes of these dimensions. It has size 1 along any that it lacks."""
     assert isinstance(array.header.metadata, NetcdfMetadata)
     own, keys = array.header.metadata.dimensions, tuple(axes)
-    lacking = [at for at, key in enumerate(keys) if key not in own]
-
-    def read_box(box: Box) -> Array:
-        block = array.read(tuple(box[keys.index(key)] for key in own))
-        return np.expand_dims(block.transpose([own.index(k) for k in keys if k in own]), lacking)
-
     header = array.header._replace(
         axes=tuple(axes.values()),
         origin=array.header.origin._replace(asked_axes=asked),
         metadata=replace(array.header.metadata, dimensions=keys),
     )
-    return Image(header, read_box, array.order and (*lacking, *map(keys.index, own)))
+    order = array.order and tuple(map(keys.index, (*(k for k in keys if k not in own), *own)))
+    weights = array.weights and _rearranged(array.weights, own, keys)
+    return Image(header, _rearranged(array.read, own, keys), order, weights=weights)
+
+
+def _rearranged(read: Reader, own: Sequence[str], keys: Sequence[str]) -> Reader:
+    """Turn a reader of the dimensions `own` into one of `keys`, with size 1 along the new ones."""
+    order = [own.index(key) for key in keys if key in own]
+    new = [at for at, key in enumerate(keys) if key not in own]
+    places = [keys.index(key) for key in own]
+    return lambda box: np.expand_dims(read(tuple(box[at] for at in places)).transpose(order), new)

@@ -63,11 +63,6 @@ def is_numeric(variable: Any) -> bool:
     return isinstance(variable.datatype, np.dtype) and variable.datatype.kind in "iuf"
 
 
-def is_scale(variable: Any) -> bool:
-    """True for the numbers along a dimension of the same name."""
-    return variable.dimensions == (variable.name,) and is_numeric(variable)
-
-
 def has_classes(variable: Any) -> bool:
     return not {"flag_values", "flag_masks"}.isdisjoint(variable.ncattrs())
 
@@ -219,11 +214,11 @@ def select(found: Variables, settings: ReadSettings) -> Selection | None:
     )
 
 
-def weighting(variable: Any, found: Variables, selection: Selection) -> str | None:
+def weighting(variable: Any, found: Variables, pooled: Collection[str]) -> str | None:
     """The key of the variable's cell areas or volumes that span the most pooled dimensions."""
-    named = [key for key in named_in(variable, found, "cell_measures") if key in selection.areas]
-    fitting = [key for key in named if set(dimensions(found[key])) <= set(dimensions(variable))]
-    spans = {key: len(set(dimensions(found[key])) & set(selection.pooled)) for key in fitting}
+    named = {k: set(dimensions(found[k])) for k in named_in(variable, found, "cell_measures")}
+    fitting = [k for k in named if named[k] <= set(dimensions(variable)) and is_numeric(found[k])]
+    spans = {key: count for key in fitting if (count := len(named[key].intersection(pooled)))}
     return max(spans, key=spans.__getitem__, default=None)
 
 

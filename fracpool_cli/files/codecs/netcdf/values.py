@@ -58,7 +58,7 @@ def value_type(variable: Any) -> tuple[DType, float | None]:
 
 def float_values(variable: Any) -> Array:
     """All of a coordinate's values, with NaN for the missing ones."""
-    dtype = scaling_of(variable).dtype
+    dtype = scaling_of(variable).dtype  # It refuses a packing that netCDF4 would trip over.
     return np.asarray(np.ma.filled(variable[...].astype(dtype), np.nan))
 
 
@@ -80,27 +80,27 @@ def plain_attributes(variable: Any) -> dict[str, Any]:
 
 
 def create_variable(
-    group: Any, name: str, dtype: Any, shape: Any, told: Mapping[str, Any], **options: Any
+    group: Any, name: str, dtype: Any, dimensions: Any, attrs: Mapping[str, Any], **options: Any
 ) -> Any:
-    """Create a variable with these attributes, on the dimensions that `shape` names."""
-    told = dict(told)
-    fill = told.pop("_FillValue", None)
+    """Create a variable with the attributes `attrs`. It takes stored numbers."""
+    attrs = dict(attrs)
+    fill = attrs.pop("_FillValue", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         # netCDF4 reads past a fill value that the dtype cannot hold, but would write it cast.
         is_held = isinstance(fill, np.number) and (np.array(fill).astype(dtype) == fill)
         fill = fill if is_held or (dtype.kind == "f" and fill != fill) else None
-    variable = group.createVariable(name, dtype, shape, fill_value=fill, **options)
+    variable = group.createVariable(name, dtype, dimensions, fill_value=fill, **options)
     variable.set_auto_maskandscale(False)
     variable.set_auto_chartostring(False)
-    variable.setncatts(told)
+    variable.setncatts(attrs)
     return variable
 
 
-def _read_back(stored: Array, told: Mapping[str, Any]) -> Any:
+def _read_back(stored: Array, attrs: Mapping[str, Any]) -> Any:
     """The flat masked array that netCDF4 reads from these numbers under these attributes."""
     with open_dataset(os.urandom(8).hex(), "w", diskless=True) as dataset:
         dataset.createDimension("n", stored.size)
-        variable = create_variable(dataset, "v", stored.dtype, "n", told)
+        variable = create_variable(dataset, "v", stored.dtype, "n", attrs)
         variable[:] = stored.ravel()
         variable.set_auto_maskandscale(True)
         return variable[:]
@@ -165,7 +165,7 @@ def pieces(result: Image) -> Iterator[tuple[Box, Array, Array]]:
         yield box, values, is_missing(values, Missing(result.header.nodata, np.isnan(values)))
 
 
-def small_boxes(shape: Sequence[int]) -> Iterator[Box]:
+def small_boxes(shape: Sequence[int]) -> list[Box]:
     """Boxes that cover a shape. They leave room for the copies that packing and checking make."""
     return boxes(shape, tile_shape(shape, [None] * len(shape), memory.strip_results()))
 
@@ -174,21 +174,21 @@ def storage_for(variable: Any, result: Image) -> Storage:
     """The input variable's own storage if that holds the result, and else plain numbers."""
     header, dtype, scaling = result.header, native(variable.dtype), scaling_of(variable)
     if not (header.reduction and header.reduction.adds_up):
-        told, fill = attributes(variable), _fill(variable)
+        attrs, fill = attributes(variable), _fill(variable)
         is_unstated = not (fill is None or np.isnan(fill) or fill in _numbers(variable, *_FILLS))
         if is_unstated and any(absent.any() for _, _, absent in pieces(result)):
-            told["_FillValue"] = fill  # Not every reader knows the default or the valid range.
-        own = Storage(dtype, told, scaling, fill)
+            attrs["_FillValue"] = fill  # Not every reader knows the default or the valid range.
+        own = Storage(dtype, attrs, scaling, fill)
         is_rounded = header.reduction and header.reduction.averages and dtype.kind != "f"
         step = abs(scaling.slope) if is_rounded else 0
         is_raw = not header.nan_is_missing  # `--nodata none` pools fill values as they are.
         if is_raw or all(own.holds(x, absent, step) for _, x, absent in pieces(result)):
             return own
-    told = plain_attributes(variable)
+    attrs = plain_attributes(variable)
     if header.dtype != scaling.stored:
         dtype = header.dtype
     elif dtype != header.dtype:
-        told["_Unsigned"] = "true"  # netCDF-3 has no unsigned types.
+        attrs["_Unsigned"] = "true"  # netCDF-3 has no unsigned types.
     if (nodata := math.nan if dtype.kind == "f" else header.nodata) is not None:
-        told["_FillValue"] = header.dtype.type(nodata).view(dtype)
-    return Storage(dtype, told, Scaling(header.dtype, header.dtype), told.get("_FillValue"))
+        attrs["_FillValue"] = header.dtype.type(nodata).view(dtype)
+    return Storage(dtype, attrs, Scaling(header.dtype, header.dtype), attrs.get("_FillValue"))

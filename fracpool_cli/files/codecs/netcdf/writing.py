@@ -86,8 +86,8 @@ class _Writer:
             target.setncattr(ATTRIBUTE, note)
 
     def _write_group(self, group: Any, target: Any) -> None:
-        told = self._moved_attributes(structure.attributes(group))
-        target.setncatts({k: v for k, v in told.items() if k != ATTRIBUTE})
+        attrs = self._moved_attributes(structure.attributes(group))
+        target.setncatts({k: v for k, v in attrs.items() if k != ATTRIBUTE})
         for name, dimension in group.dimensions.items():
             size = self._pooled.get(structure.key_of(dimension), dimension).size
             target.createDimension(name, None if dimension.isunlimited() else size)
@@ -115,8 +115,8 @@ class _Writer:
         header, own = result.header, structure.dimensions(variable)
         assert isinstance(header.metadata, NetcdfMetadata)
         storage = values.storage_for(variable, result)
-        told = {**storage.attributes, **self._cell_methods(variable, header)}
-        written = self._create(variable, target, storage.dtype, told)
+        attrs = {**storage.attributes, **self._cell_methods(variable, header)}
+        written = self._create(variable, target, storage.dtype, attrs)
         keys = header.metadata.dimensions
         order = [keys.index(key) for key in own]
         for box, piece, absent in values.pieces(result):
@@ -141,15 +141,15 @@ class _Writer:
             new = new * math.prod(each.sampling.step for each in sizes if each)
         is_plain = dtype.kind == "f" and values.scaling_of(variable).is_plain
         is_valid = is_plain and not values.is_masked(variable, new[~np.isnan(new)]).any()
-        told = structure.attributes(variable) if is_valid else values.plain_attributes(variable)
-        written = self._create(variable, target, dtype if is_plain else np.dtype(float), told)
+        attrs = structure.attributes(variable) if is_valid else values.plain_attributes(variable)
+        written = self._create(variable, target, dtype if is_plain else np.dtype(float), attrs)
         fill = getattr(written, "_FillValue", np.nan)
         written[tuple(map(slice, new.shape))] = np.where(np.isnan(new), fill, new)
 
     def _copy(self, variable: Any, target: Any) -> None:
         variable.set_auto_maskandscale(False)
-        told, shape = structure.attributes(variable), variable.shape
-        written = self._create(variable, target, _datatype(variable, target), told)
+        attrs, shape = structure.attributes(variable), variable.shape
+        written = self._create(variable, target, _datatype(variable, target), attrs)
         for box in values.small_boxes(shape) if all(shape) else ():
             stored = variable[box or ...]
             if members := getattr(variable.datatype, "enum_dict", None):
@@ -157,23 +157,22 @@ class _Writer:
                 stored = np.ma.masked_array(stored, True, fill_value=min(members.values()))
             written[box or ...] = stored
 
-    def _create(self, variable: Any, target: Any, dtype: Any, told: Mapping[str, Any]) -> Any:
-        """Create a variable like the input's, compressed if that was. It takes stored numbers."""
-        told, options = self._moved_attributes(told), {}
+    def _create(self, variable: Any, target: Any, dtype: Any, attrs: Mapping[str, Any]) -> Any:
+        """Create a variable like the input's, compressed if that was."""
+        attrs, names, options = self._moved_attributes(attrs), variable.dimensions, {}
         if structure.key_of(variable) not in self._copied:
-            told.pop("actual_range", None)
+            attrs.pop("actual_range", None)
         if isinstance(dtype, np.dtype):
             dtype = dtype.newbyteorder("=")
         if variable.ndim and any((variable.filters() or {}).get(name) for name in _FILTERS):
             sizes = (self._pooled.get(structure.key_of(d), d).size for d in variable.get_dims())
             chunk = tile_shape([max(n, 1) for n in sizes], [None] * variable.ndim, _CHUNK_ELEMENTS)
             options = {"compression": "zlib", "complevel": 1, "chunksizes": chunk}
-        name, dimensions = variable.name, variable.dimensions
-        return values.create_variable(target, name, dtype, dimensions, told, **options)
+        return values.create_variable(target, variable.name, dtype, names, attrs, **options)
 
-    def _moved_attributes(self, told: Mapping[str, Any]) -> dict[str, Any]:
+    def _moved_attributes(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         """Rescale GDAL's and rioxarray's transforms, and drop the attributes that cannot be."""
-        found = {name: value for name, value in told.items() if not _STALE.fullmatch(name)}
+        found = {name: value for name, value in attrs.items() if not _STALE.fullmatch(name)}
         axes = {each.letter: each for each in self._pooled.values()}
         down, across = (axes.get(letter, Resized(letter, 1, 1, Sampling())) for letter in "YX")
         y, _ = self._own.coordinates.get("Y", (np.zeros(1), ""))
@@ -221,7 +220,7 @@ def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any) -> Array:
         if len(others) == 1 and places.size:
             places = _moved_vertices(places, axis, others[0], pooled[key])
         else:
-            places = interpolated(places, axis, pooled[key].centres(hasattr(variable, "bounds")))
+            places = interpolated(places, axis, pooled[key].sources(0, hasattr(variable, "bounds")))
     if is_wrapped:
         return np.where((places < low) | (places > high), (places - low) % 360 + low, places)
     return places.clip(-90, 90) if letter == "Y" else places
@@ -236,9 +235,8 @@ def _moved_vertices(bounds: Array, axis: int, vertex_axis: int, resized: Resized
     else:  # Half of the corners touch the next cell.
         gaps = [min(np.nansum(abs(own[:-1] - other[1:])) for other in cells) for own in cells]
         far_side = list(np.argsort(gaps, kind="stable")[: len(cells) // 2])
-    starts, ends = resized.edges()
     new = [
-        interpolated(vertex, 0, ends - 0.5 if at in far_side else starts + 0.5)
+        interpolated(vertex, 0, resized.sources(1 if at in far_side else -1))
         for at, vertex in enumerate(cells)
     ]
     return np.moveaxis(np.stack(new), (0, 1), (vertex_axis, axis))

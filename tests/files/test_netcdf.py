@@ -504,6 +504,12 @@ def test_a_scale_that_is_not_one_number_is_refused(fracpool, scale, key):
     assert_refused(fracpool, POOL, "scale_factor", f"variable {key}")
 
 
+def test_an_attribute_with_an_illegal_name_is_refused(fracpool):
+    netcdf("NETCDF3_CLASSIC", t=(GRID, FIELD.astype("f4"), {"per_day": 1.0}))
+    Path("x.nc").write_bytes(Path("x.nc").read_bytes().replace(b"per_day", b"per/day"))
+    assert_refused(fracpool, POOL, "attribute")
+
+
 def test_odd_attributes_and_a_partly_written_enum_are_carried_on(fracpool):
     netcdf(
         t=(GRID, FIELD, {"res": ["high", "low"], "coordinates": "t", "valid_max": "any"}),

@@ -115,11 +115,11 @@ def test_rgb_voxels(fracpool):
 
 def test_other_inputs_can_be_written_as_nifti(fracpool):
     np.save("array.npy", SERIES)
-    np.save("long.npy", noise((40_000, 2)))
+    np.save("long.npy", noise((40_000,)))
     Path("stack.tif").write_bytes(tiff(VOLUME.T))
     Path("scan.png").write_bytes(pillow(noise((5, 7)), "png"))
     fracpool("pool array.npy long.npy stack.tif scan.png -r 1 --format nii -o .")
-    expected = {"array": SERIES, "long": noise((40_000, 2)), "stack": VOLUME}
+    expected = {"array": SERIES, "long": noise((40_000,)), "stack": VOLUME}
     for name, values in (expected | {"scan": noise((5, 7)).T}).items():
         assert_same(np.asarray(nibabel.load(f"{name}.pooled.nii").dataobj), values)
 

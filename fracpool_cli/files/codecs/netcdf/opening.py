@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 from fracpool_cli.errors import FracpoolError, missing_extra
+from fracpool_cli.files.codecs.shared.chunked import ELEMENTS_PER_BYTE
 from fracpool_cli.files.refusals import damaged
 
 try:
@@ -20,8 +21,6 @@ LOCK = threading.RLock()
 """The C library serves one thread at a time."""
 DEFAULT_FILLS = netCDF4.default_fillvals
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), 1))
-_BEST_COMPRESSION = 2048
-"""In elements for each byte of a file. zlib reaches half of that."""
 
 # Or a child could inherit the lock from a thread that it lacks.
 if hasattr(os, "register_at_fork"):
@@ -51,7 +50,7 @@ def drop_cache(variable: Any) -> None:
 def refuse_unwritten(variables: Sequence[Any], file_size: int, advice: str) -> None:
     """Refuse variables with far more elements than their file can have stored."""
     sizes = {each.name: math.prod(each.shape) for each in variables}
-    if sum(sizes.values()) > _BEST_COMPRESSION * file_size:
+    if sum(sizes.values()) > 2 * ELEMENTS_PER_BYTE * file_size:
         name = max(sizes, key=sizes.__getitem__)
         raise FracpoolError(
             f"its variable {name} has {sizes[name]:,} elements that it mostly does not store; "

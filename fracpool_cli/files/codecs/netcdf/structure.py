@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Collection, Mapping
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,19 +70,13 @@ def has_classes(variable: Any) -> bool:
 
 def named_in(variable: Any, found: Variables, *names: str) -> list[str]:
     """The keys of the other variables that these attributes name, by path or in a group above."""
-    keys = []
+    keys, group = [], PurePosixPath(variable.group().path)
     for name in names:
         labels = r"\S+:" if name == "cell_measures" else ":"  # A grid mapping's label is a name.
         for word in re.sub(labels, " ", text(variable, name)).split():
-            group = variable.group().path
-            while (key := _key_at(group, word)) not in found and group != "/":
-                group = posixpath.dirname(group)
-            keys.append(key)
-    return [key for key in keys if key in found and key != key_of(variable)]
-
-
-def _key_at(group: str, path: str) -> str:
-    return posixpath.normpath(posixpath.join(group, path)).lstrip("/")
+            paths = (posixpath.normpath(up / word).lstrip("/") for up in (group, *group.parents))
+            keys += [key for key in paths if key in found][:1]
+    return [key for key in keys if key != key_of(variable)]
 
 
 def coordinate_keys(found: Variables) -> set[str]:

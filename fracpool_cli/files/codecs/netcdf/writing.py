@@ -47,7 +47,10 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
             opening.open_dataset(own.path) as source,
             opening.open_dataset(path, "w", format=source.data_model) as target,
         ):
-            _Writer(source, image, own).write(target)
+            try:
+                _Writer(source, image, own).write(target)
+            except AttributeError as error:  # netCDF4 reads names that it will not write.
+                raise FracpoolError(f"an attribute cannot be copied ({error}); mend it") from error
 
     write_by_path(file, write_to)
 

@@ -11,6 +11,9 @@ from fracpool_cli.torch.fractional import (
     FractionalMaxPool1d,
     FractionalMaxPool2d,
     FractionalMaxPool3d,
+    fractional_max_pool1d,
+    fractional_max_pool2d,
+    fractional_max_pool3d,
 )
 from fracpool_cli.torch.freezing import freeze
 from fracpool_cli.torch.weldon import WeldonPool, WeldonScore
@@ -21,5 +24,8 @@ __all__ = [
     "FractionalMaxPool3d",
     "WeldonPool",
     "WeldonScore",
+    "fractional_max_pool1d",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
     "freeze",
 ]

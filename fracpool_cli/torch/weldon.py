@@ -1,4 +1,8 @@
-"""Weldon pooling layers."""
+"""Weldon pooling layers.
+
+On the CPU the engine ranks the instances, and `gather` gives the values and their gradient. Other
+devices sort each bag, and exported models use `topk`.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +10,15 @@ import math
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, fx
 
 import fracpool_cli as fp
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.torch.taps import is_exporting
+from fracpool_cli.torch.tracing import batch_first, is_exporting, record_call
 
 _BILLION = 10**9
 
@@ -29,7 +33,7 @@ class _RankCount:
         self._decimals = divmod(int(Decimal(str(k)) * _BILLION**2), _BILLION)
 
     def of(self, instances: Any) -> Any:
-        """For one length, or a tensor of them. A share is rounded half up, to at least 1."""
+        """Count the ranks for one length, or a tensor of them. A share rounds half up, from 1."""
         if not self.is_share:
             return self.fewest_instances
         upper, lower = self._decimals
@@ -37,56 +41,171 @@ class _RankCount:
         return count.clamp(min=1) if isinstance(count, Tensor) else torch.sym_max(count, 1)
 
 
-class _WeldonLayer(torch.nn.Module):
-    def __init__(self, k: float, k_low: float | None, alpha: float, data_format: str) -> None:
-        super().__init__()
-        # The library refuses the options that no input could suit.
-        one = np.zeros([1] * len(data_format))
-        fp.weldon_score(one, k, k_low=k_low, alpha=alpha, pad_short=True, data_format=data_format)
-        self.k, self.k_low, self.data_format = k, k_low, data_format
-        self._counts = _RankCount(k), _RankCount(k if k_low is None else k_low)
+class _Side(NamedTuple):
+    """The maxima, descending, or the minima, ascending, of each bag and channel."""
 
-    def _extremes(self, x: Tensor, lengths: Tensor | None) -> list[Tensor]:
-        """The maxima, descending, and the minima, ascending, each as `[N, C, ranks]`."""
-        series = self._as_series(x)
+    values: Tensor
+    """`[N, C, ranks]`."""
+    indices: Tensor
+    filled: Tensor | None
+    """`[N, 1, 1]`: how many of the ranks each bag fills. None if every bag fills all."""
+
+    def mask(self) -> Tensor:
+        """The indices, with -1 for each rank that a bag does not fill."""
+        if self.filled is None:
+            return self.indices
+        return self.indices.masked_fill(_positions(self.indices) >= self.filled, -1)
+
+    def padded(self) -> Tensor:
+        """The values, where a short bag repeats its last one, and an empty bag has zeros."""
+        if self.filled is None:
+            return self.values
+        ranks = _positions(self.values).minimum(self.filled - 1).clamp(min=0)
+        return self.values.gather(2, ranks.expand_as(self.values)).masked_fill(self.filled == 0, 0)
+
+    def mean(self) -> Tensor:
+        """The mean of the ranks that each bag fills, in float32 at least. 0 for an empty bag."""
+        values = self.values.to(torch.promote_types(self.values.dtype, torch.float32))
+        if self.filled is None:
+            return values.mean(2)
+        total = values.masked_fill(_positions(values) >= self.filled, 0).sum(2)
+        return total / self.filled[..., 0].clamp(min=1)
+
+
+class _WeldonLayer(torch.nn.Module):
+    """The base of both layers: it ranks each bag, and a subclass combines the two sides."""
+
+    _counts: tuple[_RankCount, _RankCount]
+    # These also serve layers that 0.3.0 pickled.
+    alpha = 1.0
+    return_mask = False
+    pad_short = False
+
+    def __init__(
+        self,
+        k: float,
+        k_low: float | None = None,
+        *,
+        data_format: str = "NLC",
+        return_mask: bool = False,
+        pad_short: bool = False,
+    ) -> None:
+        super().__init__()
+        self.k, self.k_low, self.data_format = k, k_low, data_format
+        self.return_mask, self.pad_short = return_mask, pad_short
+        self._counts = _rank_counts(k, k_low, self.alpha, data_format)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Check an option that is changed later, and let it take effect."""
+        names = "k", "k_low", "alpha", "data_format"
+        if name in names and hasattr(self, "_counts"):
+            options = {each: getattr(self, each) for each in names}
+            self._counts = _rank_counts(**options | {name: value})
+        super().__setattr__(name, value)
+
+    def forward(
+        self,
+        input: Tensor,
+        lengths: Tensor | Sequence[int] | None = None,
+        valid: Tensor | None = None,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        if isinstance(input, fx.Proxy):
+            return record_call(self, input, lengths=lengths, valid=valid)
+        series = self._as_series(input)
+        if lengths is not None and valid is not None:
+            raise FracpoolError("lengths and valid both say what is padding; give only one")
         if lengths is not None:
-            self._check_lengths(lengths, series)
-        k, k_low = (count.of(series.shape[2]) for count in self._counts)
+            lengths = self._checked_lengths(lengths, series)
+            valid = _positions(series) < lengths
+        elif valid is not None:
+            valid = self._checked_valid(valid, input)
+            lengths = valid.sum(2, keepdim=True)
+        sides = self._rank(series, lengths, valid)
+        result = self._combine(sides, has_padding=valid is not None).to(input.dtype)
+        if lengths is not None and is_exporting() and not self.pad_short:
+            # An exported graph cannot raise, so a bag that is too short gives NaN.
+            result = result.masked_fill(lengths[:, 0] < self._fewest_instances(), math.nan)
+        return (result, _rows([side.mask() for side in sides])) if self.return_mask else result
+
+    def _combine(self, sides: list[_Side], has_padding: bool) -> Tensor:
+        """Make the layer's result from the maxima and the minima."""
+        raise NotImplementedError
+
+    def _fewest_instances(self) -> int:
+        return max(count.fewest_instances for count in self._counts)
+
+    def _rank(self, series: Tensor, lengths: Any, valid: Tensor | None) -> list[_Side]:
+        """Find both sides of `[N, C, L]`. `lengths` is `[N, 1, 1]`, and `valid` `[N, 1, L]`."""
+        bags, _, longest = series.shape
+        counts, fewest = [count.of(longest) for count in self._counts], self._fewest_instances()
+        if self.pad_short and (is_exporting() or longest < fewest):
+            if valid is None:
+                valid = series.new_ones((bags, 1, longest), dtype=torch.bool)
+                lengths = valid.sum(2, keepdim=True)
+            series, valid = _lengthen(series, fewest), _lengthen(valid, fewest)
         if is_exporting():
-            return _exported_extremes(series, k, k_low, lengths)
-        fewest = max(count.fewest_instances for count in self._counts)
-        return [series.gather(2, at) for at in _ranks(series.detach(), k, k_low, lengths, fewest)]
+            high, low = _sort_keys(series, valid)
+            high, low = high.topk(counts[0]), low.topk(counts[1])
+            values, indices = (high.values, -low.values), (high.indices, low.indices)
+        else:
+            ranks = _ranks(
+                series.detach(), lengths, valid, *counts, 0 if self.pad_short else fewest
+            )
+            values, indices = series.gather(2, ranks).split(counts, 2), ranks.split(counts, 2)
+        filled = [
+            None if lengths is None else lengths.clamp(max=count.of(lengths))
+            for count in self._counts
+        ]
+        return [_Side(*side) for side in zip(values, indices, filled, strict=True)]
 
     def _as_series(self, x: Tensor) -> Tensor:
-        """`x` as `[N, C, instances]`."""
-        layout = self.data_format
-        if x.ndim != len(layout):
+        """Check the input, and view it as `[N, C, instances]`."""
+        if not isinstance(x, Tensor) or x.is_nested:
             raise FracpoolError(
-                f"the input has shape {tuple(x.shape)}, but data_format {layout} has "
-                f"{len(layout)} axes; give the data_format that has a letter for each axis"
+                "the layer takes one plain tensor; join a list of bags with "
+                "pad_sequence(bags, batch_first=True), and give their lengths"
+            )
+        if x.ndim != len(self.data_format):
+            raise FracpoolError(
+                f"the input has shape {tuple(x.shape)}, but data_format {self.data_format} has "
+                f"{len(self.data_format)} axes; give the one that has a letter for each axis"
             )
         if not x.is_floating_point():
             raise FracpoolError(f"the input is {x.dtype}, but the layer takes floats; convert it")
-        for letter in "CN":
-            if letter not in layout:
-                x, layout = x.unsqueeze(0), letter + layout
-        pooled = [axis for axis, letter in enumerate(layout) if letter not in "NC"]
-        return x.permute(layout.index("N"), layout.index("C"), *pooled).flatten(2)
+        return _bags_channels_instances(x, self.data_format)
 
-    def _check_lengths(self, lengths: Tensor, series: Tensor) -> None:
+    def _checked_lengths(self, given: Tensor | Sequence[int], series: Tensor) -> Tensor:
+        """Check `lengths`, and return it as `[N, 1, 1]`."""
         if sum(letter not in "NC" for letter in self.data_format) > 1:
             raise FracpoolError(
                 f"lengths count along one axis, but data_format {self.data_format} pools several; "
-                "flatten them, with the padding last"
+                "give valid instead"
             )
-        if lengths.ndim != 1 or lengths.shape[0] != series.shape[0] or lengths.is_floating_point():
+        lengths = given if isinstance(given, Tensor) else torch.tensor(given)
+        is_whole = not (lengths.is_floating_point() or lengths.dtype == torch.bool)
+        if lengths.ndim != 1 or lengths.shape[0] != series.shape[0] or not is_whole:
             raise FracpoolError(
                 f"lengths has shape {tuple(lengths.shape)} and dtype {lengths.dtype}; give one "
-                f"integer for each of the {series.shape[0]} bags"
+                f"integer for each of the {series.shape[0]} bags, or a bool mask as valid"
             )
+        return lengths.to(series.device, torch.int64)[:, None, None]
+
+    def _checked_valid(self, given: Any, x: Tensor) -> Tensor:
+        """Check `valid`, and return it as `[N, 1, instances]`."""
+        valid = given if isinstance(given, Tensor) else torch.tensor(given)
+        layout = self.data_format
+        shape = tuple(x.shape[axis] for axis, letter in enumerate(layout) if letter != "C")
+        if valid.dtype != torch.bool or tuple(valid.shape) != shape:
+            raise FracpoolError(
+                f"valid has shape {tuple(valid.shape)} and dtype {valid.dtype}; give bools of "
+                f"shape {shape}, the input's without channels, that are true for real instances"
+            )
+        return _bags_channels_instances(valid.to(x.device), layout.replace("C", ""))
 
     def extra_repr(self) -> str:
-        return f"k={self.k}, k_low={self.k_low}, data_format={self.data_format!r}"
+        text = f"k={self.k}, k_low={self.k_low}, data_format={self.data_format!r}"
+        flags = [f"{name}=True" for name in ("return_mask", "pad_short") if getattr(self, name)]
+        return ", ".join([text, *flags])
 
 
 class WeldonPool(_WeldonLayer):
@@ -95,21 +214,19 @@ class WeldonPool(_WeldonLayer):
     >>> WeldonPool(2)(torch.tensor([[[1.0, 10], [3, 30], [2, 20]]]))
     tensor([[ 3.,  2., 30., 20.,  1.,  2., 10., 20.]])
 
-    The result is that of `weldon_pool`. For padded bags, call it with `lengths` too: each bag's
-    number of instances, after which nothing is read.
+    The result is that of `weldon_pool`, and with `return_mask` so is the mask. For padded bags,
+    call it with `lengths`, or with `valid`, which is true for the real instances. A bag that is
+    shorter than `k` is an error. With `pad_short` it repeats its last value on each side instead,
+    and an empty bag gives 0.
     """
 
-    def __init__(self, k: float, k_low: float | None = None, *, data_format: str = "NLC") -> None:
-        super().__init__(k, k_low, 1.0, data_format)
-
-    def forward(self, input: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
-        if lengths is not None and any(count.is_share for count in self._counts):
+    def _combine(self, sides: list[_Side], has_padding: bool) -> Tensor:
+        if has_padding and any(count.is_share for count in self._counts):
             raise FracpoolError(
-                "with lengths, a share gives rows of different lengths; give k as a count, or use "
-                "WeldonScore"
+                "with lengths or valid, a share gives rows of different lengths; give k as a "
+                "count, or use WeldonScore"
             )
-        sides = self._extremes(input, _as_tensor(lengths, input))
-        return torch.cat([side.flatten(1) for side in sides], 1)
+        return _rows([side.padded() for side in sides])
 
 
 class WeldonScore(_WeldonLayer):
@@ -118,111 +235,141 @@ class WeldonScore(_WeldonLayer):
     >>> WeldonScore(1, alpha=0.5)(torch.tensor([[[1.0], [3], [2], [99]]]), lengths=[3])
     tensor([[1.7500]])
 
-    The result is that of `weldon_score`, in the input's dtype. With `lengths`, a share is taken of
-    each bag's own instances.
+    The result is that of `weldon_score`, in the input's dtype. The other arguments are those of
+    `WeldonPool`. A share is taken of each bag's own instances. With `pad_short`, a short bag's
+    means are of the instances that it has, and an empty bag scores 0.
     """
 
     def __init__(
-        self, k: float, alpha: float = 1.0, *, k_low: float | None = None, data_format: str = "NLC"
+        self,
+        k: float,
+        alpha: float = 1.0,
+        *,
+        k_low: float | None = None,
+        data_format: str = "NLC",
+        return_mask: bool = False,
+        pad_short: bool = False,
     ) -> None:
-        super().__init__(k, k_low, alpha, data_format)
+        super().__init__(
+            k, k_low, data_format=data_format, return_mask=return_mask, pad_short=pad_short
+        )
         self.alpha = float(alpha)
 
-    def forward(self, input: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
-        bag_lengths = _as_tensor(lengths, input)
-        means = [
-            _mean(side, count, bag_lengths)
-            for side, count in zip(self._extremes(input, bag_lengths), self._counts, strict=True)
-            if count.fewest_instances > 0
-        ]
-        score = means[0] if len(means) == 1 else (means[0] + self.alpha * means[1]) / 2
-        return score.to(input.dtype)
+    def _combine(self, sides: list[_Side], has_padding: bool) -> Tensor:
+        pairs = zip(sides, self._counts, strict=True)
+        means = [side.mean() for side, count in pairs if count.fewest_instances > 0]
+        return means[0] if len(means) == 1 else (means[0] + self.alpha * means[1]) / 2
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, alpha={self.alpha}"
 
 
-def _as_tensor(lengths: Tensor | Sequence[int] | None, x: Tensor) -> Tensor | None:
-    if lengths is None:
-        return None
-    return (lengths if isinstance(lengths, Tensor) else torch.tensor(lengths)).to(x.device)
+def _rank_counts(
+    k: float, k_low: float | None, alpha: float, data_format: str
+) -> tuple[_RankCount, _RankCount]:
+    """Make each side's count, once the library has refused options that no input could suit."""
+    one = np.zeros([1] * len(data_format))
+    fp.weldon_score(one, k, k_low=k_low, alpha=alpha, pad_short=True, data_format=data_format)
+    return _RankCount(k), _RankCount(k if k_low is None else k_low)
 
 
-def _mean(side: Tensor, count: _RankCount, lengths: Tensor | None) -> Tensor:
-    """The mean of the ranks that each bag keeps, in float32 at least."""
-    side = side.to(torch.promote_types(side.dtype, torch.float32))
-    if lengths is None or not count.is_share:
-        return side.mean(2)
-    counts = count.of(lengths.long())
-    return side.masked_fill(_beyond(counts, side), 0).sum(2) / counts[:, None]
+def _bags_channels_instances(x: Tensor, layout: str) -> Tensor:
+    """Reorder `x` as `[N, C, instances]`, adding an N or a C that its layout lacks."""
+    for letter in "CN":
+        if letter not in layout:
+            x, layout = x.unsqueeze(0), letter + layout
+    pooled = [axis for axis, letter in enumerate(layout) if letter not in "NC"]
+    return x.permute(layout.index("N"), layout.index("C"), *pooled).flatten(2)
 
 
-def _beyond(lengths: Tensor, series: Tensor) -> Tensor:
-    """True where `series`, which is `[N, C, places]`, is past its bag's length."""
-    return torch.arange(series.shape[2], device=series.device) >= lengths[:, None, None]
+def _positions(x: Tensor) -> Tensor:
+    """The indices along the last axis of `x`."""
+    return torch.arange(x.shape[-1], device=x.device)
 
 
-def _sort_keys(series: Tensor, lengths: Tensor | None) -> list[Tensor]:
-    """For the maxima and for the minima, numbers of which the highest are kept."""
-    if lengths is None:
+def _lengthen(x: Tensor, count: int) -> Tensor:
+    """Add `count` zeros, or falses, at the end of the last axis."""
+    return torch.cat([x, x.new_zeros((*x.shape[:-1], count))], -1)
+
+
+def _rows(sides: list[Tensor]) -> Tensor:
+    """Join both sides in one row for each bag: all maxima, and then all minima."""
+    return torch.cat([side.flatten(1) for side in sides], 1)
+
+
+def _sort_keys(series: Tensor, valid: Tensor | None) -> list[Tensor]:
+    """For the maxima and for the minima, numbers of which the highest are to be kept."""
+    if valid is None:
         return [series, -series]
-    return [keys.masked_fill(_beyond(lengths, series), -math.inf) for keys in (series, -series)]
+    return [keys.masked_fill(~valid, -math.inf) for keys in (series, -series)]
 
 
-def _exported_extremes(series: Tensor, k: int, k_low: int, lengths: Tensor | None) -> list[Tensor]:
-    """An exported graph cannot raise, so a bag that is too short gives NaN."""
-    high_keys, low_keys = _sort_keys(series, lengths)
-    sides = [high_keys.topk(k).values, -low_keys.topk(k_low).values]
-    if lengths is None:
-        return sides
-    return [side.masked_fill(_beyond(lengths, side), math.nan) for side in sides]
+def ranks_by_sorting(series: Tensor, valid: Tensor | None, k: int, k_low: int) -> Tensor:
+    """Do what `_ranks` does on any device. Unlike `topk`, a stable sort gives ties to the first."""
+    sides = []
+    for keys, count in ((series, k), (-series, k_low)):
+        order = keys.argsort(dim=2, descending=True, stable=True)
+        if valid is not None:  # A second sort moves the padding to the end.
+            is_padding = ~valid.expand_as(order).gather(2, order)
+            order = order.gather(2, is_padding.byte().argsort(dim=2, stable=True))
+        sides.append(order[..., :count])
+    return torch.cat(sides, 2)
 
 
-def ranks_by_sorting(series: Tensor, k: int, k_low: int, lengths: Tensor | None) -> list[Tensor]:
-    """`_ranks` on any device. Unlike `topk`, a stable sort gives ties to the lower index."""
-    return [
-        keys.argsort(dim=2, descending=True, stable=True)[..., :count].contiguous()
-        for keys, count in zip(_sort_keys(series, lengths), (k, k_low), strict=True)
-    ]
-
-
-def _ranks_by_engine(series: Tensor, k: int, k_low: int, lengths: Tensor | None) -> list[Tensor]:
+def _ranks_by_engine(series: Tensor, valid: Tensor | None, k: int, k_low: int) -> Tensor:
+    """Do what `_ranks` does on the CPU."""
     bags: Any = series
-    if lengths is not None:
+    if valid is not None:
         numbers = series.to(torch.promote_types(series.dtype, torch.float32)).numpy()
-        padding = np.broadcast_to(_beyond(lengths, series).numpy(), numbers.shape)
-        bags = np.ma.MaskedArray(numbers, padding)
+        bags = np.ma.MaskedArray(numbers, np.broadcast_to(~valid.numpy(), numbers.shape))
     _, mask = fp.weldon_pool(
         bags, k, k_low=k_low, return_mask=True, pad_short=True, data_format="NCL"
     )
-    # A share of a short bag leaves ranks at -1, which its mean leaves out.
-    ranks = torch.from_numpy(mask).long().clamp(min=0)
     count, channels, _ = series.shape
-    high, low = ranks.split([channels * k, channels * k_low], 1)
-    return [high.reshape(count, channels, k).clone(), low.reshape(count, channels, k_low).clone()]
+    high, low = torch.from_numpy(mask).split([channels * k, channels * k_low], 1)
+    ranks = torch.empty((count, channels, k + k_low), dtype=torch.int64, device="cpu")
+    ranks[..., :k] = high.view(count, channels, k)
+    ranks[..., k:] = low.view(count, channels, k_low)
+    return ranks if valid is None else ranks.clamp_(min=0)  # `gather` takes no -1.
 
 
 @torch.library.custom_op("fracpool::ranks", mutates_args=())
-def _ranks(series: Tensor, k: int, k_low: int, lengths: Tensor | None, fewest: int) -> list[Tensor]:
-    """The instances that hold the maxima and the minima, each as `[N, C, ranks]`.
+def _ranks(
+    series: Tensor, lengths: Tensor | None, valid: Tensor | None, k: int, k_low: int, fewest: int
+) -> Tensor:
+    """Find the instances that hold the maxima and then the minima, as `[N, C, k + k_low]`.
 
-    As an operator it is one step to `torch.compile`, so the graph does not break.
+    As an operator it is one step to `torch.compile`, so the graph does not break, and it can still
+    refuse a bag of fewer than `fewest` instances.
     """
-    longest = series.shape[2]
-    for bag, length in enumerate([longest] if lengths is None else lengths.tolist()):
-        if length < fewest:
+    real = [series.shape[2]] if valid is None else valid.sum(2).flatten().tolist()
+    stated = real if lengths is None else lengths.flatten().tolist()
+    for bag, (count, length) in enumerate(zip(real, stated, strict=True)):
+        if length != count:
+            limit = "a length is 0 or more" if length < 0 else f"the input only has {count}"
+            raise FracpoolError(f"bag {bag} has length {length}, but {limit}")
+        if count < fewest:
             raise FracpoolError(
-                f"bag {bag} has {length} instances, but k needs at least {fewest}; lower k"
+                f"bag {bag} has {count} instances, but k needs at least {fewest}; lower k, or "
+                "give pad_short=True"
             )
-        if length > longest:
-            raise FracpoolError(f"bag {bag} has length {length}, but the input only has {longest}")
     if series.device.type != "cpu" or series.numel() == 0:
-        return ranks_by_sorting(series, k, k_low, lengths)
-    return _ranks_by_engine(series, k, k_low, lengths)
+        return ranks_by_sorting(series, valid, k, k_low)
+    return _ranks_by_engine(series, valid, k, k_low)
 
 
 @_ranks.register_fake
 def _shape_of_ranks(
-    series: Tensor, k: int, k_low: int, lengths: Tensor | None, fewest: int
-) -> list[Tensor]:
-    return [series.new_empty((*series.shape[:2], n), dtype=torch.int64) for n in (k, k_low)]
+    series: Tensor, lengths: Tensor | None, valid: Tensor | None, k: int, k_low: int, fewest: int
+) -> Tensor:
+    return series.new_empty((*series.shape[:2], k + k_low), dtype=torch.int64)
+
+
+@_ranks.register_vmap
+def _batched_ranks(info: Any, dims: Any, *arguments: Any) -> tuple[Tensor, int]:
+    """Rank the bags of all samples in one call."""
+    tensors = [
+        None if x is None else batch_first(x, dim, info.batch_size).flatten(0, 1)
+        for x, dim in zip(arguments[:3], dims[:3], strict=True)
+    ]
+    return _ranks(*tensors, *arguments[3:]).unflatten(0, (info.batch_size, -1)), 0

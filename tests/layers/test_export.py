@@ -90,6 +90,56 @@ def test_a_trace_holds_only_pytorchs_own_operations():
     torch.testing.assert_close(traced(x), frozen(x), rtol=0, atol=0)
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_a_trace_and_a_legacy_export_fail_at_any_other_size(is_frozen):
+    model, example = layers.FractionalMaxPool2d(7).eval(), torch.randn(2, 3, 13, 12)
+    model = layers.freeze(model, example) if is_frozen else model
+    traced = torch.jit.trace(model, example)
+    free = {"x": {0: "batch", 2: "height", 3: "width"}}
+    torch.onnx.export(model, example, "a.onnx", input_names=["x"], dynamic_axes=free, dynamo=False)
+    session = onnxruntime.InferenceSession("a.onnx")
+    x = torch.randn(5, 3, 13, 12)
+    np.testing.assert_array_equal(session.run(None, {"x": x.numpy()})[0], model(x))
+    for size in [(14, 12), (13, 24), (26, 24), (12, 13), (12, 12)]:
+        with pytest.raises(RuntimeError, match="shape"):
+            traced(torch.randn(2, 3, *size))
+        with pytest.raises(Exception, match="Reshape"):
+            session.run(None, {"x": np.zeros((2, 3, *size), np.float32)})
+
+
+class OwnLayers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pool = layers.FractionalMaxPool2d(ratio=1.5)
+        self.score = layers.WeldonScore(0.2, data_format="NCHW")
+
+    def forward(self, x):
+        return self.score(layers.fractional_max_pool2d(self.pool(x), (5, None), random_u=0.3))
+
+
+def test_strict_export_in_eval():
+    model, x = OwnLayers().eval(), torch.randn(2, 3, 23, 19)
+    sizes = [dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO)]
+    for each in (model, layers.freeze(model, x)):
+        program = torch.export.export(each, (x,), dynamic_shapes=sizes, strict=True)
+        assert "ops.fracpool" not in program.graph_module.code
+        torch.testing.assert_close(program.module()(x), model(x))
+        with pytest.raises((AssertionError, RuntimeError), match="23"):
+            program.module()(torch.randn(2, 3, 24, 19))
+
+
+def test_a_symbolic_trace_still_follows_train_and_eval():
+    model, x = OwnLayers(), torch.randn(2, 3, 23, 19)
+    for each in (model, model.pool, model.score, layers.freeze(model, x)):
+        traced = torch.fx.symbolic_trace(each.train())
+        for is_training in (True, False):
+            torch.manual_seed(1)
+            found = traced.train(is_training)(x)
+            torch.manual_seed(1)
+            assert torch.equal(found, each.train(is_training)(x))
+
+
 def test_samples_start_again_in_a_larger_batch():
     layer = nn.FractionalMaxPool2d(2, 9, _random_samples=torch.rand(2, 3, 2))
     x = torch.randn(5, 3, 13, 12)
@@ -97,11 +147,53 @@ def test_samples_start_again_in_a_larger_batch():
     assert torch.equal(layers.freeze(layer, x[:1])(x), right)
 
 
-def test_pytorchs_layer_without_samples_gets_the_grid_of_seed_0():
+def test_pytorchs_layer_without_samples_gets_the_central_grid():
     x = torch.randn(2, 3, 20, 17)
     frozen = layers.freeze(nn.FractionalMaxPool2d(2, output_ratio=0.7), x)
-    right = fp.fractional_max_pool2d(x, (14, 11), 2, scheme="torch", seed=0)
-    np.testing.assert_array_equal(frozen(x), right)
+    assert torch.equal(frozen(x), layers.FractionalMaxPool2d((14, 11), 2, scheme="torch").eval()(x))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: layers.FractionalMaxPool2d(30, scheme="random", eval_seed=0),
+        lambda: nn.FractionalMaxPool2d(2, 30),
+    ],
+    ids=["ours", "pytorchs"],
+)
+def test_a_seed_fixes_one_independent_draw_for_each_layer(make):
+    class Twins(nn.ModuleList):
+        def forward(self, x):
+            return torch.stack([layer(x) for layer in self])
+
+    model, x = Twins([make(), make()]), torch.randn(1, 1, 47, 47)
+    results = [layers.freeze(model, x, seed=seed)(x) for seed in (0, 1, 2, 0)]
+    assert torch.equal(results[0], results[3])
+    assert len(torch.cat(results).unique(dim=0)) == 6
+    with pytest.raises(fp.FracpoolError, match=r"seed.*0\.5"):
+        layers.freeze(model, x, seed=0.5)
+
+
+def test_a_seed_keeps_its_draws():
+    pool, x = layers.FractionalMaxPool1d(ratio=1.4), torch.arange(20.0).view(1, 1, 20)
+    frozen = layers.freeze(nn.Sequential(pool, pool), x, seed=7)
+    assert frozen(x).flatten().tolist() == [2, 3, 6, 8, 9, 12, 13, 16, 18, 19]
+
+
+def test_adaptive_layers_that_export_as_they_are_stay():
+    model = nn.Sequential(nn.AdaptiveMaxPool2d((4, None)), nn.AdaptiveMaxPool2d(1))
+    frozen, x = layers.freeze(model, torch.randn(1, 3, 12, 7)), torch.randn(2, 3, 15, 9)
+    assert torch.equal(frozen(x), model(x))
+
+
+def test_hooks_are_kept():
+    layer, x = nn.AdaptiveMaxPool2d(5), torch.randn(2, 3, 13, 12, requires_grad=True)
+    layer.register_forward_pre_hook(lambda _, inputs: inputs[0][..., 1:])
+    layer.register_forward_hook(lambda _, inputs, options, y: y[..., :2], with_kwargs=True)
+    layer.register_full_backward_hook(lambda _, gradients, __: (2 * gradients[0],))
+    ours, right = layers.freeze(layer, x)(x), layer(x)
+    assert torch.equal(ours, right)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, right)))
 
 
 def test_the_model_and_the_generator_are_left_alone():
@@ -122,7 +214,7 @@ def test_a_shared_layer_keeps_a_grid_for_each_size():
     frozen = layers.freeze(model, x)
     assert not any(isinstance(layer, type(pool)) for layer in frozen.modules())
     assert torch.equal(frozen(x), model(x))
-    with pytest.raises(fp.FracpoolError, match="size 31x25, but it was frozen for 30x25 and 20x16"):
+    with pytest.raises(fp.FracpoolError, match="31x25.*30x25.*20x16"):
         frozen(torch.randn(2, 3, 31, 25))
 
 
@@ -132,13 +224,13 @@ def test_a_subclass_with_its_own_forward_is_not_replaced():
             return 2 * super().forward(x)
 
     x = torch.randn(2, 3, 13, 12)
-    with pytest.warns(UserWarning, match="Doubled has its own forward"):
+    with pytest.warns(UserWarning, match="Doubled"):
         assert torch.equal(layers.freeze(Doubled(5), x)(x), Doubled(5)(x))
 
 
 def test_our_layer_exports_in_eval_and_refuses_while_it_draws():
     layer, x = layers.FractionalMaxPool2d(7), torch.randn(2, 3, 13, 12)
-    with pytest.raises(fp.FracpoolError, match="export freeze"):
+    with pytest.raises(fp.FracpoolError, match="freeze"):
         torch.export.export(layer, (x,))
     np.testing.assert_array_equal(exported(layer.eval(), (x,), None)(x)[0], layer(x))
 
@@ -162,8 +254,30 @@ def test_padded_bags_export_for_any_length():
     x, lengths = torch.randn(3, 40, 4), torch.tensor([3, 40, 25])
     for theirs, ours in zip(run(x, lengths), frozen(x, lengths), strict=True):
         np.testing.assert_allclose(theirs, ours, atol=1e-6)
-    too_short = run(x, torch.tensor([2, 40, 25]))[0]
-    assert np.isnan(too_short).sum(1).tolist() == [4, 0, 0]
+    for too_short in run(x, torch.tensor([0, 40, 25])):
+        assert np.isnan(too_short[0]).all() and not np.isnan(too_short[1:]).any()
+    assert np.isnan(run(x, torch.tensor([2, 40, 25]))[0]).any(1).tolist() == [True, False, False]
+
+
+class ShortBags(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pool = layers.WeldonPool(4, 2, return_mask=True, pad_short=True)
+        self.score = layers.WeldonScore(0.3, k_low=3, return_mask=True, pad_short=True)
+
+    def forward(self, x, valid):
+        return *self.pool(x, valid=valid), *self.score(x, valid=valid), *self.pool(x)
+
+
+def test_short_bags_are_filled_in_an_exported_model_too():
+    model, free = ShortBags().eval(), torch.export.Dim.DYNAMIC
+    example = torch.randn(2, 9, 4), torch.ones(2, 9, dtype=torch.bool)
+    run = exported(model, example, [{0: free, 1: free}] * 2)
+    for longest in (1, 3, 20):
+        x = torch.randn(3, longest, 4)
+        valid = torch.rand(3, longest) < torch.tensor([[0], [0.3], [1]])
+        for theirs, ours in zip(run(x, valid), model(x, valid), strict=True):
+            np.testing.assert_allclose(theirs, ours, atol=1e-6, equal_nan=False)
 
 
 def test_the_manuals_page_runs():

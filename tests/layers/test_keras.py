@@ -46,12 +46,42 @@ def test_training_moves_only_the_first_of_tied_extremes():
 
 def test_masked_padding_is_no_instance():
     x = tied(3, 20, 2) + 4
-    x[0, 5:] = x[2, 2:] = 0
+    x[0, 5:] = x[2, :17] = 0
     model = keras.Sequential(
         [keras.Input((None, 2)), keras.layers.Masking(), layers.WeldonPooling(3)]
     )
-    right = fp.weldon_pool([x[0, :5], x[1], x[2, :2]], 3, pad_short=True)
+    right = fp.weldon_pool([x[0, :5], x[1], x[2, 17:]], 3)
     np.testing.assert_array_equal(model.predict(x, verbose=0), right)
+
+
+@pytest.mark.parametrize("longest", [2, 5])
+def test_a_short_bag_repeats_its_last_value_and_an_empty_one_is_0(longest):
+    x = np.full((2, longest, 1), np.nan, np.float32)
+    x[0, :2, 0] = 4, 7
+    values = layers.WeldonPooling(3)(x, mask=keras.ops.convert_to_tensor(~np.isnan(x[..., 0])))
+    assert as_numpy(values).tolist() == [[7, 4, 4, 4, 7, 7], [0] * 6]
+
+
+def test_short_bags_train():
+    x = tied(3, 6, 2) + 4
+    x[0, 2:] = x[1] = 0
+    steps = [keras.layers.Masking(), keras.layers.Dense(1), layers.WeldonPooling(3)]
+    model = keras.Sequential([keras.Input((None, 2)), *steps, keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    before = model.get_weights()[0]
+    model.train_on_batch(x, np.ones((3, 1)))
+    assert all(np.isfinite(each).all() for each in model.get_weights())
+    assert (model.get_weights()[0] != before).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "uint8", "int8", "int32"])
+def test_the_ends_of_a_dtypes_range_rank_correctly(dtype):
+    is_float = dtype.startswith("float")
+    limits = np.finfo(dtype) if is_float else np.iinfo(dtype)
+    ends = [3, limits.max, limits.min, 0] + [np.inf, -np.inf, np.nan] * is_float
+    x = np.array(ends, dtype).reshape(1, -1, 1)
+    values = layers.WeldonPooling(3, dtype=dtype)(x)
+    np.testing.assert_array_equal(as_numpy(values), fp.weldon_pool(x, 3), strict=True)
 
 
 @pytest.mark.parametrize("name", ["model.keras", "model.h5"])
@@ -75,8 +105,8 @@ def test_mixed_precision():
 
 def test_refusals():
     for k in (0, 0.5, True):
-        with pytest.raises(fp.FracpoolError, match="whole number"):
+        with pytest.raises(fp.FracpoolError, match=f"k = {k}"):
             layers.WeldonPooling(k)
     for x in (keras.Input((4, 3)), tied(2, 4, 3)):
-        with pytest.raises(fp.FracpoolError, match="more than the 4 instances"):
+        with pytest.raises(fp.FracpoolError, match="5.* 4 "):
             layers.KMaxPooling(5)(x)

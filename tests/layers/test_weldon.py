@@ -35,6 +35,10 @@ def test_values_and_gradients_are_the_librarys(layout, k, k_low):
     highs = fp.k_max_pool(x, k, data_format=layout).shape[1] if k else 0
     back = {"k": highs // (3 if "C" in layout else 1), "data_format": layout}
 
+    for layer in (layers.WeldonPool, layers.WeldonScore):
+        found = layer(k, return_mask=True, **options)(torch.tensor(x))[1]
+        assert (found.dtype, found.tolist()) == (torch.int64, mask.tolist())
+
     values, gradient = forward_and_back(layers.WeldonPool(k, **options), x)
     np.testing.assert_array_equal(values, right)
     np.testing.assert_array_equal(
@@ -62,6 +66,68 @@ def test_padding_is_never_read(layer, fill):
     assert torch.equal(layer(x, LENGTHS), together)
 
 
+@pytest.mark.parametrize("layout", ["NLC", "NCHW", "HWNC", "CL"])
+def test_valid_may_leave_out_any_instances(layout):
+    x = tied(*[{"N": 2, "C": 3}.get(letter, 9) for letter in layout])
+    channels = layout.index("C")
+    valid = x.take(0, channels) % 3 > 0
+    bags = np.ma.MaskedArray(x, np.broadcast_to(np.expand_dims(~valid, channels), x.shape))
+    options = {"return_mask": True, "data_format": layout}
+    for layer, function, k in (
+        (layers.WeldonPool, fp.weldon_pool, 2),
+        (layers.WeldonScore, fp.weldon_score, 0.3),
+    ):
+        values, mask = layer(k, **options)(torch.tensor(bags.filled(np.nan)), valid=valid)
+        right, right_mask = function(bags, k, **options)
+        np.testing.assert_allclose(values, right)
+        # The layer's mask has room for a share of all places, so that its shape is known.
+        np.testing.assert_array_equal(mask[mask >= 0], right_mask[right_mask >= 0])
+
+
+@pytest.mark.parametrize("longest", [2, 5])
+def test_a_short_bag_repeats_its_last_value_and_an_empty_one_is_0(longest):
+    x = torch.full((2, longest, 1), np.nan)
+    x[0, :2, 0] = torch.tensor([4.0, 7])
+    x.requires_grad_()
+    values, mask = layers.WeldonPool(3, return_mask=True, pad_short=True)(x, [2, 0])
+    assert values.tolist() == [[7, 4, 4, 4, 7, 7], [0] * 6]
+    assert mask.tolist() == [[1, 0, -1, 0, 1, -1], [-1] * 6]
+    scores = layers.WeldonScore(3, 0.5, k_low=1, pad_short=True)(x, [2, 0])
+    assert scores.tolist() == [[(5.5 + 0.5 * 4) / 2], [0]]
+    assert scores[0] == fp.weldon_score(x[:1, :2], 3, k_low=1, alpha=0.5, pad_short=True).item()
+    for result, right in ((values, [3, 3]), (scores, [0.5, 0.25])):
+        (gradient,) = torch.autograd.grad(result.sum(), x)
+        assert gradient.flatten().tolist() == right + [0] * (2 * longest - 2)
+
+
+def test_a_whole_tensor_may_be_short():
+    layer = layers.WeldonPool(3, 1, pad_short=True)
+    assert layer(torch.tensor([[[4.0], [7]]])).tolist() == [[7, 4, 4, 4]]
+    assert layer(torch.zeros(1, 0, 1)).tolist() == [[0, 0, 0, 0]]
+
+
+def test_an_option_that_is_set_later_takes_effect():
+    layer, x = layers.WeldonScore(2), tied(4, 20, 3)
+    layer.k = 4
+    np.testing.assert_allclose(layer(torch.tensor(x)), fp.weldon_score(x, 4))
+    layer.k_low, layer.alpha = 0.5, 0.25
+    with pytest.raises(fp.FracpoolError, match=r"1\.0"):
+        layer.k = 1.0
+    np.testing.assert_allclose(layer(torch.tensor(x)), fp.weldon_score(x, 4, k_low=10, alpha=0.25))
+
+
+@pytest.mark.usefixtures("no_vmap_fallback")
+@pytest.mark.parametrize("layer", [layers.WeldonPool(3, 1), layers.WeldonScore(0.3)], ids=str)
+def test_vmap_gives_each_samples_result_and_gradient(layer):
+    x, lengths = torch.tensor(tied(4, 20, 3), requires_grad=True), torch.tensor(LENGTHS)
+    assert torch.equal(torch.vmap(layer)(x[:, None])[:, 0], layer(x))
+    pair = torch.stack([x, -x], 1)
+    assert torch.equal(torch.vmap(layer, (1, None))(pair, lengths)[1], layer(-x, lengths))
+    gradient = torch.func.grad(lambda bag, length: layer(bag[None], length[None]).sum())
+    (right,) = torch.autograd.grad(layer(x, lengths).sum(), x)
+    torch.testing.assert_close(torch.vmap(gradient)(x, lengths), right)
+
+
 @pytest.mark.parametrize("share", [0.1, 0.25, 0.35, 1 / 6, 5 / 6, 1e-5, np.float32(0.15)])
 def test_shares_are_rounded_as_in_the_library(share):
     lengths = np.arange(1, 101)
@@ -71,14 +137,15 @@ def test_shares_are_rounded_as_in_the_library(share):
     np.testing.assert_allclose(scores, right)
 
 
-@pytest.mark.parametrize("lengths", [None, LENGTHS])
-def test_other_devices_rank_as_the_engine_does(lengths):
+@pytest.mark.parametrize("has_padding", [False, True])
+def test_other_devices_rank_as_the_engine_does(has_padding):
     x = np.choose(tied(4, 20, 3).astype(int) + 3, [-np.inf, -1, -0.0, 0, 1, np.inf, np.nan])
     x[2] = -np.inf
-    bags = [bag[:n] for bag, n in zip(x, lengths or [20] * 4, strict=True)]
-    ranks = weldon.ranks_by_sorting(torch.tensor(x).mT, 4, 3, lengths and torch.tensor(lengths))
-    _, mask = fp.weldon_pool(bags, 4, k_low=3, return_mask=True)
-    np.testing.assert_array_equal(torch.cat([side.flatten(1) for side in ranks], 1), mask)
+    valid = torch.tensor(tied(4, 20) < 1) if has_padding else None
+    series = torch.tensor(x).mT
+    ranks = weldon.ranks_by_sorting(series, valid[:, None] if has_padding else None, 4, 3)
+    _, mask = layers.WeldonPool(4, 3, return_mask=True)(series.mT, valid=valid)
+    assert torch.equal(torch.cat([side.flatten(1) for side in ranks.split([4, 3], 2)], 1), mask)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
@@ -97,7 +164,9 @@ def test_no_bags_and_no_data():
     assert layers.WeldonScore(2)(torch.zeros(4, 9, 3, device="meta")).shape == (4, 3)
 
 
-@pytest.mark.parametrize("layer", [layers.WeldonPool(3, 1), layers.WeldonScore(0.3)], ids=str)
+@pytest.mark.parametrize(
+    "layer", [layers.WeldonPool(5, 1, pad_short=True), layers.WeldonScore(0.3)], ids=str
+)
 def test_compiles_as_one_graph(layer):
     torch.compiler.reset()
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
@@ -112,20 +181,28 @@ def test_compiles_as_one_graph(layer):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda x: layers.WeldonPool(1.0), "one instance or all"),
-        (lambda x: layers.WeldonPool(0), "keeps nothing"),
-        (lambda x: layers.WeldonScore(2, np.inf), "finite"),
-        (lambda x: layers.WeldonPool(2, data_format="channels_last"), "letters"),
-        (lambda x: layers.WeldonPool(2)(x[0]), "has 3 axes"),
-        (lambda x: layers.WeldonPool(2)(x.long()), "takes floats"),
-        (lambda x: layers.WeldonPool(10)(x), "has 9 instances, but k needs at least 10"),
-        (lambda x: layers.WeldonPool(1, 3)(x, [9, 2]), "bag 1 has 2 instances"),
-        (lambda x: layers.WeldonScore(0.5)(x, [9, 0]), "bag 1 has 0 instances"),
-        (lambda x: layers.WeldonPool(2)(x, [10, 9]), "only has 9"),
-        (lambda x: layers.WeldonPool(2)(x, [9]), "each of the 2 bags"),
-        (lambda x: layers.WeldonPool(2)(x, [9.0, 4.5]), "integer"),
-        (lambda x: layers.WeldonPool(0.5)(x, [9, 4]), "give k as a count"),
-        (lambda x: layers.WeldonPool(2, data_format="NHW")(x, [9, 4]), "pools several"),
+        (lambda x: layers.WeldonPool(1.0), r"1\.0"),
+        (lambda x: layers.WeldonPool(0), "0"),
+        (lambda x: layers.WeldonScore(2, np.inf), "alpha"),
+        (lambda x: layers.WeldonPool(2, data_format="channels_last"), "channels_last"),
+        (lambda x: layers.WeldonPool(2)(x[0]), r"\(9, 3\).*NLC"),
+        (lambda x: layers.WeldonPool(2)(x.long()), "int64"),
+        (lambda x: layers.WeldonPool(10)(x), "9 .*10.*pad_short"),
+        (lambda x: layers.WeldonPool(1, 3)(x, [9, 2]), "bag 1 .*2"),
+        (lambda x: layers.WeldonScore(0.5)(x, [9, 0]), "bag 1 .*0"),
+        (lambda x: layers.WeldonPool(2)(x, [10, 9]), "10.*9"),
+        (lambda x: layers.WeldonPool(2)(x, [9]), "lengths.* 2 "),
+        (lambda x: layers.WeldonPool(2)(x, [9.0, 4.5]), "lengths.*float32"),
+        (lambda x: layers.WeldonPool(0.5)(x, [9, 4]), "WeldonScore"),
+        (lambda x: layers.WeldonPool(2, data_format="NHW")(x, [9, 4]), "NHW.*valid"),
+        (lambda x: layers.WeldonPool(12, pad_short=True)(x, [10, 9]), "10.*9"),
+        (lambda x: layers.WeldonPool(2, pad_short=True)(x, [9, -1]), "bag 1 .*-1"),
+        (lambda x: layers.WeldonPool(2)(x, x[..., 0] == 0), "valid"),
+        (lambda x: layers.WeldonPool(2)(x, valid=x[..., 0]), "valid.*float32"),
+        (lambda x: layers.WeldonPool(2)(x, valid=x[..., 0].T == 0), r"\(9, 2\).*\(2, 9\)"),
+        (lambda x: layers.WeldonPool(2)(x, valid=x[..., 0] > 0), "bag 0 .*0"),
+        (lambda x: layers.WeldonPool(2)(x, [9, 9], x[..., 0] == 0), "lengths and valid"),
+        (lambda x: layers.WeldonPool(2)(list(x)), "pad_sequence"),
     ],
 )
 def test_refusals(call, words):

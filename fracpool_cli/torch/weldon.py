@@ -67,7 +67,7 @@ class _Side(NamedTuple):
         """The mean of the ranks that each bag fills, in float32 at least. 0 for an empty bag."""
         values = self.values.to(torch.promote_types(self.values.dtype, torch.float32))
         if self.filled is None:
-            return values.mean(2)
+            return values.sum(2) / values.shape[2]  # Backward, `mean` would divide every element.
         total = values.masked_fill(_positions(values) >= self.filled, 0).sum(2)
         return total / self.filled[..., 0].clamp(min=1)
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size
-from fracpool_cli.engine.grids.planes import kept_shape
-from fracpool_cli.engine.weldon.gradients import weldon_gradient
-from fracpool_cli.engine.weldon.pooling import count_of_share
+from fracpool_cli.engine.fractional.unpooling import check_indices, scatter
+from fracpool_cli.engine.grids.planes import from_planes, kept_shape
+from fracpool_cli.engine.weldon.pooling import count_of_share, score_dtype
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 from fracpool_cli.library.arrays import array_image, image_of, like_input
@@ -44,10 +44,8 @@ def unpool(
     """
     marker = None if nodata is None else NODATA.value_of("nodata", nodata)
     image = array_image("values", values, data_format, marker)
-    indices, size = (
-        plain_array("mask", mask, masked_as=-1),
-        _size("output_size", output_size, image),
-    )
+    indices = plain_array("mask", mask, masked_as=-1)
+    size = _pooled_sizes("output_size", output_size, image)
     result, empty = unpool_image(image, indices, size, add=False)
     return like_input(result, empty if image.invalid else None, values)
 
@@ -63,7 +61,8 @@ def pool_backward(
     `mask` is the pooling's. `input_size` is the size of the input's pooled axes, or its shape.
     """
     image = image_of(plain_array("grad", grad, masked_as=0), None, data_format)
-    indices, size = plain_array("mask", mask, masked_as=-1), _size("input_size", input_size, image)
+    indices = plain_array("mask", mask, masked_as=-1)
+    size = _pooled_sizes("input_size", input_size, image)
     return unpool_image(image, indices, size, add=True)[0]
 
 
@@ -89,40 +88,82 @@ def weldon_backward(
     """
     check_layout(data_format)
     grads, indices = plain_array("grad", grad, masked_as=0), plain_array("mask", mask, masked_as=-1)
-    weight = None if alpha is None else REAL.value_of("alpha", alpha)
-    if np.ndim(input_shape) < 2:
-        shape = _shape(input_shape, data_format)
-        maxima = _maxima(k, k_low, [shape], data_format, indices)
-        return weldon_gradient(grads, indices, shape, data_format, maxima, weight)
-    layout = data_format.removeprefix("N")
-    shapes = [_shape(each, layout) for each in input_shape]
-    if "N" in layout or {grads.shape[:1], indices.shape[:1]} != {(len(shapes),)}:
-        raise FracpoolError(
-            f"input_shape lists {len(shapes)} bags, so data_format must start with N, and grad and "
-            "mask need a row for each"
-        )
-    maxima = _maxima(k, k_low, shapes, layout, indices)
-    return [
-        weldon_gradient(grads[at : at + 1], indices[at : at + 1], shape, layout, maxima, weight)
-        for at, shape in enumerate(shapes)
+    is_ragged = np.ndim(input_shape) > 1
+    layout = data_format.removeprefix("N") if is_ragged else data_format
+    shapes = [
+        _checked_shape(each, layout) for each in (input_shape if is_ragged else [input_shape])
     ]
+    sizes = [pooled_size(shape, layout) for shape in shapes]
+    if is_ragged and ("N" in layout or len({kept_shape(shape, layout) for shape in shapes}) != 1):
+        raise FracpoolError(
+            f"input_shape lists {len(shapes)} bags, so data_format must start with N, and all bags "
+            "need the same channels"
+        )
+    bags, channels = (shapes[0][layout.index(role)] if role in layout else 1 for role in "NC")
+    bags *= len(shapes)
+    _check_result_shapes(grads, indices, bags, channels, has_scores=alpha is not None)
+
+    ranks = indices.shape[1] // channels
+    # For the values of one channel the sides do not matter, as all its ranks go to one plane.
+    sides_matter = channels > 1 or alpha is not None
+    maxima = _count_maxima(k, k_low, ranks, max(map(math.prod, sizes)), sides_matter)
+
+    def sides(rows: Array) -> list[Array]:
+        """Split the result's rows into maxima and minima, each with a row for each plane."""
+        halves = np.hsplit(rows, [channels * maxima])
+        return [side.reshape(bags * channels, -1) for side in halves if side.size]
+
+    if alpha is None:
+        rank_grads = sides(grads)
+    else:
+        rank_grads = _spread_scores(grads, sides(indices), REAL.value_of("alpha", alpha))
+    each_input = (np.split(np.hstack(each), len(shapes)) for each in (rank_grads, sides(indices)))
+    results = []
+    for shape, size, own_grads, own_indices in zip(shapes, sizes, *each_input, strict=True):
+        check_indices(own_indices, size)
+        planes = scatter(own_grads, own_indices, size, add=True)
+        results.append(np.ascontiguousarray(from_planes(planes, kept_shape(shape, layout), layout)))
+    return results if is_ragged else results[0]
 
 
-def _shape(given: Any, layout: str) -> tuple[int, ...]:
+def _checked_shape(given: Any, layout: str) -> tuple[int, ...]:
+    """Parse an input's shape, and refuse one that no input of this layout could have."""
     shape: tuple[int, ...] = SHAPE.value_of("input_shape", given)
     if min(shape, default=0) < 0:
         raise FracpoolError(f"input_shape {shape} has a negative length; give the input's shape")
     check_shape(shape, layout)
+    if math.prod(shape) >= 1 << 44:
+        raise FracpoolError(f"input_shape {shape} is too large for memory; give the input's shape")
     return shape
 
 
-def _maxima(
-    k: float | None, k_low: float | None, shapes: list[tuple[int, ...]], layout: str, mask: Array
-) -> int | None:
-    """How many ranks of each channel are maxima. A share counts in the longest bag."""
+def _check_result_shapes(
+    grad: Array, mask: Array, bags: int, channels: int, has_scores: bool
+) -> None:
+    """Refuse a mask or a gradient that Weldon pooling of so many bags and channels cannot give."""
+    if mask.ndim != 2 or len(mask) != bags or not mask.size or mask.shape[1] % channels:
+        raise FracpoolError(
+            f"the mask has shape {mask.shape}, but input_shape gives "
+            f"({bags}, {channels} * (k + k_low)); check it and data_format"
+        )
+    if grad.shape != (wanted := (bags, channels) if has_scores else mask.shape):
+        raise FracpoolError(
+            f"the gradient has shape {grad.shape}, but it needs shape {wanted}; "
+            "give alpha for a gradient of scores, and only then"
+        )
+
+
+def _count_maxima(
+    k: float | None, k_low: float | None, ranks: int, instances: int, sides_matter: bool
+) -> int:
+    """How many of a channel's `ranks` are maxima. A share is one of `instances`."""
     if k is None:
-        return None
-    instances = max(math.prod(pooled_size(shape, layout)) for shape in shapes)
+        if sides_matter or ranks % 2:
+            raise FracpoolError(
+                f"the mask does not tell how many of a channel's {ranks} ranks are maxima; say "
+                "that with k, which is 0 for a mask of k_min_pool"
+            )
+        return ranks
 
     def count(name: str, given: float) -> int:
         value = COUNT.value_of(name, given)
@@ -131,20 +172,31 @@ def _maxima(
         return value if isinstance(value, int) else count_of_share(value, instances)
 
     high = count("k", k)
-    if k_low is None and high == k:
-        return high
-    channels = shapes[0][layout.index("C")] if "C" in layout else 1
-    lows = (0, high) if k_low is None else (count("k_low", k_low),)
-    if mask.shape[-1:] not in [(channels * (high + low),) for low in lows]:
+    if k_low is not None:
+        fits = ranks == high + count("k_low", k_low)
+    else:  # A count may leave any number of minima, and a share none or as many.
+        fits = high == k or ranks in (high, 2 * high)
+    if not (fits and 0 <= high <= ranks):
         raise FracpoolError(
-            f"k = {k} and k_low = {k_low} of {instances} instances do not give a mask of shape "
-            f"{mask.shape}; give both as in the pooling, or k as the number of maxima"
+            f"k = {k} and k_low = {k_low} of {instances} instances do not give the mask's {ranks} "
+            "ranks for each channel; give both as in the pooling, or k as the number of maxima"
         )
     return high
 
 
-def _size(name: str, given: Size, values: Image) -> Sizes:
-    """The pooled axes' sizes, also out of a whole shape."""
+def _spread_scores(grad: Array, masks: list[Array], alpha: float) -> list[Array]:
+    """Share each score's gradient among the ranks of each side that have an instance."""
+    column = as_numbers(grad).astype(score_dtype(grad.dtype)).reshape(-1, 1)
+    weights = (0.5, alpha / 2) if len(masks) == 2 else (1,)
+    counts = [np.maximum((mask >= 0).sum(1, keepdims=True), 1) for mask in masks]
+    return [
+        np.broadcast_to(column * weight / count.astype(column.dtype), mask.shape)
+        for weight, count, mask in zip(weights, counts, masks, strict=True)
+    ]
+
+
+def _pooled_sizes(name: str, given: Size, values: Image) -> Sizes:
+    """Parse the sizes of the pooled axes, which may be given as part of a whole shape."""
     size = GridSettings(SIZES.value_of(name, given)).output_size or ()
     shape, layout = [n or 0 for n in size], values.header.layout
     planes = kept_shape(values.header.shape, layout)

@@ -1,4 +1,4 @@
-"""Arrays from whatever a caller has: lists, masked arrays, and the frameworks' tensors."""
+"""Make NumPy arrays of whatever a caller has: lists, masked arrays, and the frameworks' tensors."""
 
 from __future__ import annotations
 
@@ -11,15 +11,17 @@ from fracpool_cli.errors import FracpoolError
 
 
 def is_tensor(given: Any) -> bool:
-    """True for PyTorch's and Paddle's, neither of which is ever imported here."""
+    """Whether this is a PyTorch or a Paddle tensor. Neither framework is imported to tell."""
     return hasattr(given, "detach") and hasattr(given, "numpy")
 
 
 def is_dask_array(given: Any) -> bool:
+    """Whether this is a Dask array. Dask is not imported to tell."""
     return hasattr(given, "__dask_graph__") and hasattr(given, "numblocks")
 
 
-def from_tensor(tensor: Any) -> Array:
+def _from_tensor(tensor: Any) -> Array:
+    """Convert a tensor on any device to an array of the same dtype, bfloat16 included."""
     is_sparse = getattr(tensor, "is_sparse", False)  # Paddle's is a method.
     if is_sparse() if callable(is_sparse) else is_sparse:
         raise TypeError("it is a sparse tensor; convert it with to_dense()")
@@ -37,9 +39,9 @@ def from_tensor(tensor: Any) -> Array:
 
 
 def split_masked(name: str, given: Any) -> tuple[Array, Array | None]:
-    """The values, and which are masked if `given` is a masked array or a list with one in it."""
+    """Convert an argument to an array, and a bool array of its masked elements or else None."""
     try:
-        values = _gathered(given)
+        values = _as_array(given)
     except (TypeError, ValueError, RuntimeError) as error:
         raise FracpoolError(f"{name} cannot be made into an array: {error}") from error
     check_dtype(values.dtype)
@@ -49,7 +51,7 @@ def split_masked(name: str, given: Any) -> tuple[Array, Array | None]:
 
 
 def plain_array(name: str, given: Any, masked_as: int | None = None) -> Array:
-    """An array in which nothing may be masked, unless `masked_as` says what that stands for."""
+    """Convert an argument to an array. Masked elements become `masked_as`, or are refused."""
     values, where = split_masked(name, given)
     if where is None or not where.any():
         return values
@@ -60,39 +62,41 @@ def plain_array(name: str, given: Any, masked_as: int | None = None) -> Array:
     return values
 
 
-def _gathered(given: Any) -> Array:
-    if type(given) is np.ndarray:
-        return given
-    if isinstance(given, np.ma.MaskedArray):
+def _as_array(given: Any) -> Array:
+    """Convert anything to an array, which is a masked one if any part of it has a mask."""
+    if type(given) is np.ndarray or isinstance(given, np.ma.MaskedArray):
         return given
     if is_tensor(given):
-        return from_tensor(given)
+        return _from_tensor(given)
     if is_dask_array(given):
-        return _gathered(given.compute())
-    if not _holds_special(given):
-        return _with_its_mask(np.asanyarray(given))
-    parts = [_gathered(part) for part in given]
+        return _as_array(given.compute())
+    if not _has_tensors_or_masks(given):
+        return _keep_mask(np.asanyarray(given))
+    parts = [_as_array(part) for part in given]
     masked = any(isinstance(part, np.ma.MaskedArray) for part in parts)
     stacked: Array = np.ma.stack(parts) if masked else np.stack(parts)
     return stacked
 
 
-def _with_its_mask(array: Array) -> Array:
-    """What `__array__` gave, which may be a masked array of NumPy's or of astropy's."""
+def _keep_mask(array: Array) -> Array:
+    """Convert a subclass to a plain array, or to NumPy's masked one if it has a mask."""
     if isinstance(array, np.ma.MaskedArray):
         return array
-    if hasattr(array, "unmasked") and hasattr(array, "mask"):
+    if hasattr(array, "unmasked") and hasattr(array, "mask"):  # astropy's
         return np.ma.MaskedArray(np.asarray(array.unmasked), array.mask)
     return np.asarray(array)
 
 
-def _holds_special(given: Any) -> bool:
-    """Whether a nested list has anything in it that `np.asarray` would misread."""
+def _has_tensors_or_masks(given: Any) -> bool:
+    """Whether a nested list may hold tensors or masked arrays, which `np.asarray` misreads."""
     if not isinstance(given, list | tuple) or set(map(type, given)) <= {int, float, bool}:
         return False
-    return any(_may_have_mask(part) or is_tensor(part) or _holds_special(part) for part in given)
+    return any(
+        _may_have_mask(part) or is_tensor(part) or _has_tensors_or_masks(part) for part in given
+    )
 
 
 def _may_have_mask(part: Any) -> bool:
+    """Whether this is array-like, but no plain NumPy array or scalar."""
     is_plain = type(part) is np.ndarray or isinstance(part, np.generic)
     return hasattr(part, "__array__") and not is_plain

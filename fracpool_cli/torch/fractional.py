@@ -7,7 +7,6 @@ Other devices and exported models use the plain tensor operations of `max_over_t
 from __future__ import annotations
 
 import math
-import numbers
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
@@ -75,6 +74,11 @@ class FractionalMaxPool(torch.nn.Module):
     """The base of the layers for one, two and three pooled axes."""
 
     axes: ClassVar[int]
+    # Whatever these are set to, they hold None or a tuple with an entry for each axis.
+    output_size: Any
+    kernel_size: Any
+    random_u: Any
+    ratio: Any
     eval_seed: int | None = 0
     """What a layer that 0.3.0 pickled falls back on, so that it keeps its grid."""
 
@@ -92,18 +96,15 @@ class FractionalMaxPool(torch.nn.Module):
         eval_seed: int | None = None,
     ) -> None:
         super().__init__()
-        self.output_size: Any = output_size
-        self.kernel_size: Any = kernel_size
-        self.random_u: Any = random_u
-        self.ratio: Any = ratio
+        self.output_size, self.ratio = output_size, ratio
+        self.kernel_size, self.random_u = kernel_size, random_u
         self.scheme = scheme
         self.overlap = overlap
         self.return_mask = return_mask
         self.draw_in_eval = draw_in_eval
         self.eval_seed = eval_seed
         # An input of the output's size suits all sound options, so this refuses only the others.
-        size = [m if isinstance(m, int) and m > 0 else 1 for m in self.output_size or ()]
-        size = size or [1] * self.axes
+        size = [max(m or 1, 1) for m in self.output_size or [1] * self.axes]
         self.grid_options(size).grid(size, seed=0)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -252,7 +253,7 @@ def checked_seed(name: str, seed: Any) -> int | None:
     """Return a seed as an `int`, and refuse any that a tensor could not hold."""
     if seed is None:
         return None
-    if isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**63:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
         raise FracpoolError(f"{name} = {seed!r} must be a whole number from 0 to 2**63 - 1")
     return int(seed)
 
@@ -407,7 +408,8 @@ def window_taps(starts: ArrayLike, ends: ArrayLike) -> Array:
     winner. Bounds of shape `[N, C, windows]` give each plane its own taps.
     """
     first, last = np.asarray(starts)[..., None], np.asarray(ends)[..., None] - 1
-    return np.minimum(first + np.arange((last - first).max() + 1), last)
+    taps: Array = np.minimum(first + np.arange((last - first).max() + 1), last)
+    return taps
 
 
 def grid_taps(grid: fp.Grid) -> list[Array]:

@@ -71,8 +71,9 @@ def freeze(
             taps[size] = [torch.from_numpy(each).to(device) for each in arrays]
         ours = isinstance(layer, FractionalMaxPool)
         frozen[layer] = FrozenMaxPool(taps, layer.return_mask if ours else layer.return_indices)
-        hooks = {name: value for name, value in vars(layer).items() if "hook" in name}
-        vars(frozen[layer]).update(hooks)
+        for name, hooks in vars(layer).items():
+            if "hook" in name:  # PyTorch has no public way to read a module's hooks.
+                setattr(frozen[layer], name, hooks)
     for name, layer in list(holder.named_modules(remove_duplicate=False)):
         if layer in frozen:
             holder.set_submodule(name, frozen[layer])

@@ -114,17 +114,18 @@ class _WeldonLayer(torch.nn.Module):
         series = self._as_series(input)
         if lengths is not None and valid is not None:
             raise FracpoolError("lengths and valid both say what is padding; give only one")
+        bag_lengths = None
         if lengths is not None:
-            lengths = self._checked_lengths(lengths, series)
-            valid = _positions(series) < lengths
+            bag_lengths = self._checked_lengths(lengths, series)
+            valid = _positions(series) < bag_lengths
         elif valid is not None:
             valid = self._checked_valid(valid, input)
-            lengths = valid.sum(2, keepdim=True)
-        sides = self._rank(series, lengths, valid)
+            bag_lengths = valid.sum(2, keepdim=True)
+        sides = self._rank(series, bag_lengths, valid)
         result = self._combine(sides, has_padding=valid is not None).to(input.dtype)
-        if lengths is not None and is_exporting() and not self.pad_short:
+        if bag_lengths is not None and is_exporting() and not self.pad_short:
             # An exported graph cannot raise, so a bag that is too short gives NaN.
-            result = result.masked_fill(lengths[:, 0] < self._fewest_instances(), math.nan)
+            result = result.masked_fill(bag_lengths[:, 0] < self._fewest_instances(), math.nan)
         return (result, _rows([side.mask() for side in sides])) if self.return_mask else result
 
     def _combine(self, sides: list[_Side], has_padding: bool) -> Tensor:

@@ -214,7 +214,7 @@ def test_a_shared_layer_keeps_a_grid_for_each_size():
     frozen = layers.freeze(model, x)
     assert not any(isinstance(layer, type(pool)) for layer in frozen.modules())
     assert torch.equal(frozen(x), model(x))
-    with pytest.raises(fp.FracpoolError, match="31x25.*30x25.*20x16"):
+    with pytest.raises(fp.FracpoolError, match=r"31x25.*30x25.*20x16"):
         frozen(torch.randn(2, 3, 31, 25))
 
 
@@ -278,6 +278,28 @@ def test_short_bags_are_filled_in_an_exported_model_too():
         valid = torch.rand(3, longest) < torch.tensor([[0], [0.3], [1]])
         for theirs, ours in zip(run(x, valid), model(x, valid), strict=True):
             np.testing.assert_allclose(theirs, ours, atol=1e-6, equal_nan=False)
+
+
+def test_a_network_learns_and_its_frozen_copy_is_right():
+    """Is the patch in a noisy picture bright or dark, wherever it lies?"""
+
+    def batch(count):
+        pictures, classes = torch.randn(count, 1, 24, 24), torch.randint(2, (count,))
+        corners = torch.randint(20, (count, 2)).tolist()
+        for picture, is_bright, (y, x) in zip(pictures, classes, corners, strict=True):
+            picture[0, y : y + 4, x : x + 4] += 2 if is_bright else -2
+        return pictures, classes
+
+    pool, score = layers.FractionalMaxPool2d(ratio=1.5), layers.WeldonScore(3, data_format="NCHW")
+    model = nn.Sequential(nn.Conv2d(1, 8, 3), nn.ReLU(), pool, nn.Conv2d(8, 2, 3), score)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(150):
+        pictures, classes = batch(32)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(pictures), classes).backward()
+        optimizer.step()
+    pictures, classes = batch(500)
+    assert (layers.freeze(model, pictures)(pictures).argmax(1) == classes).float().mean() > 0.95
 
 
 def test_the_manuals_page_runs():

@@ -108,5 +108,5 @@ def test_refusals():
         with pytest.raises(fp.FracpoolError, match=f"k = {k}"):
             layers.WeldonPooling(k)
     for x in (keras.Input((4, 3)), tied(2, 4, 3)):
-        with pytest.raises(fp.FracpoolError, match="5.* 4 "):
+        with pytest.raises(fp.FracpoolError, match=r"5.* 4 "):
             layers.KMaxPooling(5)(x)

@@ -51,7 +51,7 @@ def test_sums_keep_their_dtype_and_never_wrap():
     ones, mask = np.ones(600, ml_dtypes.bfloat16), np.zeros(600, int)
     total = fp.pool_backward(ones, mask, 600, data_format="L")
     assert (total.dtype, float(total[0])) == (ones.dtype, 600)
-    with pytest.raises(fp.FracpoolError, match="does not fit uint8"):
+    with pytest.raises(fp.FracpoolError, match="uint8"):
         fp.pool_backward(np.uint8([200, 56]), [0, 0], 2, data_format="L")
 
 
@@ -63,11 +63,13 @@ def test_what_is_masked_or_has_no_winner_gets_nothing():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([[1, 2]], [[0, 1]], 3), "names 3 axes"),
+        (([[1, 2]], [[0, 1]], 3), r"NLC.*\(3,\)"),
         (([[1, 2, 3]], [[0, 1, 2]], (1, 3, 1)), "with k"),
         (([[1, 2]], [[0, 3]], (1, 3, 1)), "index 3"),
-        (([[1]], [[0, 1]], (1, 3, 1)), "give alpha"),
-        (([[1, 2]], [[0, 1]], (2, 3, 1)), r"gives \(2, 1"),
+        (([[1]], [[0, 1]], (1, 3, 1)), "alpha"),
+        (([[1, 2]], [[0, 1]], (2, 3, 1)), r"\(1, 2\).*\(2, 1"),
+        (([[1, 2]] * 2, [[0, 1]] * 2, [(3, 1), (4, 2)]), "input_shape.*channels"),
+        (([[1, 2]], [[0, 1]], [(3, 1), (4, 1)]), r"\(1, 2\).*\(2, 1"),
     ],
 )
 def test_weldon_gradients_that_cannot_work(arguments, message):
@@ -78,7 +80,7 @@ def test_weldon_gradients_that_cannot_work(arguments, message):
 def test_a_k_max_mask_of_several_channels_needs_its_k():
     x = np.arange(8.0).reshape(1, 4, 2)
     values, mask = fp.k_max_pool(x, return_mask=True)
-    with pytest.raises(fp.FracpoolError, match="say that with k"):
+    with pytest.raises(fp.FracpoolError, match="with k"):
         fp.weldon_backward(np.ones_like(values), mask, x.shape)
     assert fp.weldon_backward([[1.0, 2.0]], mask, x.shape, k=1)[0, 3].tolist() == [1, 2]
 
@@ -95,3 +97,9 @@ def test_scores_of_ragged_bags(k):
             moved[number][place] += 1e-6
             change = ((fp.weldon_score(moved, k, alpha=0.6) - scores) * weights).sum()
             assert grads[number][place] == pytest.approx(change / 1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("counts", [{"k": 5}, {"k": -1}, {"k": 0.5}, {"k": 1, "k_low": 1}], ids=str)
+def test_counts_that_do_not_give_the_mask_are_refused(counts):
+    with pytest.raises(fp.FracpoolError, match=f"k = {counts['k']}"):
+        fp.weldon_backward([[1.0] * 4], [[0, 1, 2, 3]], (1, 10, 1), **counts)

@@ -24,11 +24,29 @@ struct Elements {
   Index fill;
 };
 
+// A sum of products of shares, which a mode must compare exactly.
+#ifdef __SIZEOF_INT128__
+using Votes = __int128;
+#else
+using Votes = Index;
+#endif
+
 // What each element of a window counts for. Only its first and last can differ from the rest.
+template <class Number>
 struct Weights {
-  const double* first = nullptr;  // For each window, as is `last`. Null if all elements count 1.
-  const double* last = nullptr;
-  double whole = 1;  // The weight of an element that is not shared.
+  const Number* first = nullptr;  // For each window, as is `last`. Null if all elements count 1.
+  const Number* last = nullptr;
+  Number whole = 1;  // The weight of an element that is not shared.
+
+  Number of(Index window, bool is_first, bool is_last) const {
+    if (first == nullptr) {
+      return 1;
+    }
+    if (is_first) {
+      return first[window];
+    }
+    return is_last ? last[window] : whole;
+  }
 };
 
 struct Axis {
@@ -38,20 +56,12 @@ struct Axis {
   const Index* ends;
   Index plane_step;   // From one plane's windows to the next's, or 0 if the planes share them.
   Index mask_stride;  // 0 for an axis that is not pooled.
-  Weights weights{};
+  Weights<double> weights{};  // For a mean or a sum.
+  Weights<Index> shares{};    // The same as integers, for a mode.
 
   Index start(Index window) const { return starts != nullptr ? starts[window] : window; }
   Index end(Index window) const { return starts != nullptr ? ends[window] : window + 1; }
-
-  double weight(Index window, Index element) const {
-    if (weights.first == nullptr) {
-      return 1;
-    }
-    if (element == starts[window]) {
-      return weights.first[window];
-    }
-    return element + 1 == ends[window] ? weights.last[window] : weights.whole;
-  }
+  bool splits_elements() const { return weights.first != nullptr || shares.first != nullptr; }
 };
 
 struct PoolJob {

@@ -1,8 +1,10 @@
 // The commonest element of each window. A tie goes to the one with the lowest index in a mask.
+// Where windows split elements, each votes with its share. Shares are integers, so ties are exact.
 //
 // Labels change only along borders. So whole rows are compared first, and votes are counted only
 // in windows that have a change: in small ones by comparing all pairs of elements, a vector of
 // windows at a time, and in large ones with a tally. Halving has a loop of its own.
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -112,7 +114,8 @@ class Halves {
   RowWalk& walk_;
 };
 
-template <class Bits>
+// Windows of any shape. If `Shared`, some axis has shares.
+template <class Bits, bool Shared>
 class Modes {
  public:
   Modes(const PoolJob& job, RowWalk& walk)
@@ -132,7 +135,7 @@ class Modes {
       find_mixed_windows(rows);
       if (!mixed_.empty()) {
         const bool is_small = static_cast<Index>(rows.size()) * widest_ <= kMostCompared;
-        is_small ? vote_by_comparing(rows) : vote_by_tally(rows);
+        is_small&& votes_fit_a_lane(rows) ? vote_by_comparing(rows) : vote_by_tally(rows);
       }
       written_ += walk_.pooled_length();
     });
@@ -141,6 +144,7 @@ class Modes {
  private:
   using Lane = Wide<Bits>;
   using Lanes = Vector<Lane>;
+  using Counts = Tally<Bits, std::conditional_t<Shared, Votes, Index>>;
 
   // One channel of a window along the row.
   struct Cell {
@@ -257,6 +261,14 @@ class Modes {
     }
   }
 
+  bool votes_fit_a_lane(const std::vector<Row>& rows) const {
+    Votes column = 0;
+    for (const Row& row : rows) {
+      column += row.share;
+    }
+    return column * widest_ * across_.shares.whole <= kHighest<Lane>;
+  }
+
   void vote_by_comparing(const std::vector<Row>& rows) {
     list_taps(rows, widest_, across_.mask_stride, taps_);
     ballots_.resize(taps_.size());
@@ -278,11 +290,17 @@ class Modes {
     std::array<Index, kBatch> firsts;
     std::array<Index, kBatch> lasts;
     std::array<Lane, kBatch> widths{};
+    std::array<Lane, kBatch> heads{};  // The shares of a window's first column, and of its last.
+    std::array<Lane, kBatch> tails{};
     for (Index i = 0; i < count; ++i) {
       const auto [window, channel] = cells[i];
       firsts[i] = across_.starts[window] * channels_ + channel;
       lasts[i] = (across_.ends[window] - 1) * channels_ + channel;
       widths[i] = static_cast<Lane>(across_.ends[window] - across_.starts[window]);
+      if constexpr (Shared) {
+        heads[i] = static_cast<Lane>(across_.shares.of(window, true, false));
+        tails[i] = static_cast<Lane>(across_.shares.of(window, false, true));
+      }
     }
     const Elements in = job_.in;
     const Lanes missing = splat<Lane>(static_cast<Bits>(in.missing));
@@ -299,7 +317,14 @@ class Modes {
       }
       for (Index i = 0; i < count; i += kLanes<Lane>) {
         const Lanes absent = (load<Lanes>(&ballots.labels[i]) == missing) & has_missing;
-        store(&ballots.counts[i], (load<Lanes>(&widths[i]) > column) & ~absent);
+        store(&ballots.counts[i], (load<Lanes>(&widths[i]) > column) & ~absent & 1);
+      }
+      for (Index i = 0; Shared && i < count; i += kLanes<Lane>) {
+        const auto whole = static_cast<Lane>(across_.shares.whole);
+        const Lanes later = load<Lanes>(&widths[i]) == column + 1 ? load<Lanes>(&tails[i]) : whole;
+        const Lanes shares = column == 0 ? load<Lanes>(&heads[i]) : later;
+        const auto of_row = static_cast<Lane>(rows[taps_[tap].row].share);
+        store(&ballots.counts[i], load<Lanes>(&ballots.counts[i]) * shares * of_row);
       }
       for (Index i = 0; in.where != nullptr && i < count; ++i) {
         ballots.counts[i] = in.where[source(i)] != 0 ? 0 : ballots.counts[i];
@@ -314,12 +339,13 @@ class Modes {
     Lanes places = splat<Lane>(-1);
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
       const auto own = load<Lanes>(&ballots_[tap].labels[at]);
-      Lanes votes = splat<Lane>(1);
+      const auto count = load<Lanes>(&ballots_[tap].counts[at]);
+      Lanes votes = count;
       for (std::size_t later = tap + 1; later < taps_.size(); ++later) {
         const Ballots& other = ballots_[later];
-        votes -= (load<Lanes>(&other.labels[at]) == own) & load<Lanes>(&other.counts[at]);
+        votes += (load<Lanes>(&other.labels[at]) == own) & load<Lanes>(&other.counts[at]);
       }
-      votes &= load<Lanes>(&ballots_[tap].counts[at]);
+      votes &= count != 0;
       winners = votes > most ? own : winners;
       places = votes > most ? splat(static_cast<Lane>(taps_[tap].place)) : places;
       most = larger(most, votes);
@@ -329,14 +355,14 @@ class Modes {
 
   void vote_by_tally(const std::vector<Row>& rows) {
     if (!tally_) {
-      tally_ = std::make_unique<Tally<Bits>>();
+      tally_ = std::make_unique<Counts>();
     }
     for (const Cell cell : mixed_) {
       tally_->clear();
       for (const Row& row : rows) {
         add_to_tally(row, cell);
       }
-      typename Tally<Bits>::Entry best{0, 0, -1};
+      typename Counts::Entry best{0, 0, -1};
       for (const auto& entry : tally_->entries()) {
         const bool wins =
             entry.count != best.count ? entry.count > best.count : entry.place < best.place;
@@ -359,6 +385,7 @@ class Modes {
     const auto is_marked = [&] { return where != nullptr && where[at] != 0; };
     for (Index place = row.place; at < end;) {
       const Bits first = label();
+      const bool is_first = place == row.place;
       const bool marked = is_marked();
       Index run = 1;
       for (at += step; at < end && label() == first && is_marked() == marked; at += step) {
@@ -366,14 +393,28 @@ class Modes {
       }
       if (!marked) {
         auto& entry = (*tally_)[first];
-        entry.count += run;
+        if constexpr (Shared) {
+          entry.count += row.share * share_of_run(cell.window, run, is_first, at >= end);
+        } else {
+          entry.count += run;
+        }
         entry.place = std::min(entry.place, place);
       }
       place += run * stride;
     }
   }
 
-  // What one tap holds in each cell of a batch, and all ones where that counts as a vote.
+  // The sum of the shares of `run` columns in a row, which may be a window's first or its last.
+  Votes share_of_run(Index window, Index run, bool has_first, bool has_last) const {
+    const Weights<Index>& shares = across_.shares;
+    const Votes head = shares.of(window, has_first, has_last && run == 1);
+    if (run == 1) {
+      return head;
+    }
+    return head + Votes{shares.whole} * (run - 2) + shares.of(window, false, has_last);
+  }
+
+  // What one tap holds in each cell of a batch, and how many votes that counts for.
   struct Ballots {
     std::array<Lane, kBatch> labels;
     std::array<Lane, kBatch> counts;
@@ -389,7 +430,7 @@ class Modes {
   std::vector<Cell> mixed_;
   std::vector<Tap> taps_;
   std::vector<Ballots> ballots_;
-  std::unique_ptr<Tally<Bits>> tally_;  // Made when a window first needs it.
+  std::unique_ptr<Counts> tally_;  // Made when a window first needs it.
   Index written_ = 0;
 };
 
@@ -398,12 +439,14 @@ void mode_of(const PoolJob& job) {
   RowWalk walk(job.axes);
   const bool is_plain = job.mask == nullptr && job.in.where == nullptr && walk.channels() == 1;
   const bool halves = is_plain && walk.across().count >= kLanes<Bits> && walk.has_pairs();
-  if (halves && walk.even_height() == 2) {
+  if (std::any_of(job.axes.begin(), job.axes.end(), std::mem_fn(&Axis::splits_elements))) {
+    Modes<Bits, true>(job, walk).run();
+  } else if (halves && walk.even_height() == 2) {
     Halves<Bits, 2>(job, walk).run();
   } else if (halves && walk.even_height() == 4) {
     Halves<Bits, 4>(job, walk).run();
   } else {
-    Modes<Bits>(job, walk).run();
+    Modes<Bits, false>(job, walk).run();
   }
 }
 

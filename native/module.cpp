@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -24,8 +25,7 @@ using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
 using Bounds = nb::ndarray<const Index, nb::c_contig, nb::device::cpu>;
 // Unsigned, the bits of infinity, omit NaN, the bits of the missing value, and those of the fill.
 using Rule = std::tuple<bool, Index, bool, std::optional<Index>, Index>;
-using Shares = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
-using CutWeights = std::tuple<Shares, Shares, double>;  // As in `Weights`.
+using CutWeights = std::tuple<Input, Input, std::variant<Index, double>>;  // As in `Weights`.
 // Axis, starts, ends, mask stride and weights.
 using Cut = std::tuple<Index, Bounds, Bounds, Index, std::optional<CutWeights>>;
 
@@ -91,20 +91,26 @@ void check_windows(const Axis& axis, Index planes) {
 }
 
 bool copies(const Axis& axis) {
-  bool same = axis.count == axis.size && axis.plane_step == 0 && axis.weights.first == nullptr;
+  bool same = axis.count == axis.size && axis.plane_step == 0 && !axis.splits_elements();
   for (Index i = 0; same && i < axis.count; ++i) {
     same = axis.starts[i] == i && axis.ends[i] == i + 1;
   }
   return same;
 }
 
-Weights weights_of(const std::optional<CutWeights>& given, Index count) {
-  if (!given) {
+// None unless they are given as this type of number.
+template <class Number>
+Weights<Number> weights_of(const std::optional<CutWeights>& given, Index count) {
+  if (!given || !std::holds_alternative<Number>(std::get<2>(*given))) {
     return {};
   }
+  const auto data_of = [count](const Input& weights) {
+    require(size_of(weights) == count && weights.dtype() == nb::dtype<Number>(),
+            "each window needs its two weights, of the type of a whole one");
+    return static_cast<const Number*>(weights.data());
+  };
   const auto& [first, last, whole] = *given;
-  require(size_of(first) == count && size_of(last) == count, "each window needs its two weights");
-  return {first.data(), last.data(), whole};
+  return {data_of(first), data_of(last), std::get<Number>(whole)};
 }
 
 bool is_by_plane(const std::vector<Cut>& cuts) {
@@ -129,7 +135,8 @@ std::vector<Axis> axes_of(const Input& x, const std::vector<Cut>& cuts) {
     require(count > 0 && size_of(starts) == planes * count && ends.size() == starts.size(),
             "each plane needs as many starts and ends as the others");
     axis = {axis.size, count, starts.data(), ends.data(), by_plane ? count : 0, stride};
-    axis.weights = weights_of(weights, count);
+    axis.weights = weights_of<double>(weights, count);
+    axis.shares = weights_of<Index>(weights, count);
     check_windows(axis, planes);
   }
   // An axis that only copies joins the rows, as long as some axis still has windows.
@@ -141,6 +148,24 @@ std::vector<Axis> axes_of(const Input& x, const std::vector<Cut>& cuts) {
     }
   }
   return axes;
+}
+
+// Check that the votes of a window cannot overflow.
+void check_shares(const std::vector<Axis>& axes) {
+  Votes most = 1;
+  for (const Axis& axis : axes) {
+    const auto [first, last, whole] = axis.shares;
+    Index widest = 1;
+    for (Index window = 0; axis.starts != nullptr && window < axis.count; ++window) {
+      widest = std::max(widest, axis.ends[window] - axis.starts[window]);
+      require(first == nullptr || (std::min(first[window], last[window]) > 0 &&
+                                   std::max(first[window], last[window]) <= whole),
+              "a share must be above 0, and at most a whole one");
+    }
+    if (__builtin_mul_overflow(most, widest, &most) || __builtin_mul_overflow(most, whole, &most)) {
+      throw std::overflow_error("the shares are too fine");
+    }
+  }
 }
 
 Index count_windows(const std::vector<Axis>& axes) {
@@ -201,7 +226,9 @@ void mode_windows(const Input& x, const std::optional<Input>& where, const Rule&
                   const std::optional<Output>& mask) {
   require(!is_by_plane(cuts), "a mode needs the same windows for all planes");
   const nb::gil_scoped_release unlocked;
-  mode(pool_job(x, where, rule, cuts, corner, true, values, mask));
+  const PoolJob job = pool_job(x, where, rule, cuts, corner, true, values, mask);
+  check_shares(job.axes);
+  mode(job);
 }
 
 void sum_windows(const Input& x, const std::optional<Input>& where, const Rule& rule,

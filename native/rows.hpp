@@ -10,6 +10,7 @@ struct Row {
   Index at;       // Its first element in the block.
   Index place;    // That element's index in a mask, counted from the block's corner.
   double weight;  // The product of its weights on the earlier axes.
+  Votes share;    // That of its shares.
 };
 
 // For blocks whose planes all have the same windows.
@@ -24,7 +25,7 @@ class RowWalk {
       strides_[axis - 1] = strides_[axis] * axes[axis].size;
     }
     rows_.resize(across_ + 1);
-    rows_[0] = {{0, 0, 1}};
+    rows_[0] = {{0, 0, 1, 1}};
   }
 
   const Axis& across() const { return axes_[across_]; }
@@ -76,7 +77,8 @@ class RowWalk {
         for (Index i = start; i < end; ++i, ++row) {
           row->at = outer.at + i * strides_[axis];
           row->place = outer.place + i * own.mask_stride;
-          row->weight = outer.weight * own.weight(window, i);
+          row->weight = outer.weight * own.weights.of(window, i == start, i + 1 == end);
+          row->share = outer.share * own.shares.of(window, i == start, i + 1 == end);
         }
       }
       if (axis + 1 == across_) {

@@ -240,8 +240,8 @@ class Summer {
       chunk.length = end - chunk.first;
       longest_ = std::max({longest_, chunk.length, chunk.windows * channels_});
       const Index width = axis.ends[number] - axis.starts[number];
-      const double first_weight = axis.weight(number, axis.starts[number]);
-      const double last_weight = axis.weight(number, axis.ends[number] - 1);
+      const double first_weight = axis.weights.of(number, true, false);
+      const double last_weight = axis.weights.of(number, width == 1, true);
       const double between = static_cast<double>(width - 2) * axis.weights.whole;
       windows_[number] = {
           (first - chunk.first) * batch_, (end - channels_ - chunk.first) * batch_,

@@ -5,12 +5,12 @@
 
 namespace fracpool {
 
-template <class Bits>
+template <class Bits, class Count = Index>
 class Tally {
  public:
   struct Entry {
     Bits label;
-    Index count;
+    Count count;
     Index place;  // The lowest at which the label was met.
   };
 

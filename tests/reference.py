@@ -29,7 +29,7 @@ def filler(dtype, nodata):
     return nodata if nodata is not None else 0 if dtype.kind in "biu" else math.nan
 
 
-def winner(values, reduce="max", nan_policy="propagate"):
+def winner(values, reduce="max", nan_policy="propagate", weights=None):
     """The position of the winner in a list of numbers, or None if it has none."""
     if nan_policy == "propagate":
         for position, value in enumerate(values):
@@ -39,13 +39,23 @@ def winner(values, reduce="max", nan_policy="propagate"):
     if not numbers:
         return None
     if reduce == "mode":
-        return values.index(max(numbers, key=Counter(numbers).get))
+        votes = Counter()
+        for value, weight in zip(values, weights or [1] * len(values), strict=True):
+            votes[value] += weight
+        return values.index(max(numbers, key=votes.get))
     return values.index(min(numbers) if reduce == "min" else max(numbers))
 
 
 def share(element, window, step):
     """How much of an element lies in a window of an area grid."""
     return min(element + 1, (window + 1) * step) - max(element, window * step)
+
+
+def weights_in(grid, layout, out, places):
+    """What each of the places of a result's window counts for: on an area grid, its share."""
+    axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
+    steps = {} if grid.weights is None else dict(zip(axes, grid.steps, strict=True))
+    return [math.prod(share(place[a], out[a], s) for a, s in steps.items()) for place in places]
 
 
 def total(values, weights, mean):
@@ -87,17 +97,15 @@ def windows(shape, grid, layout):
 
 def totals(x, grid, layout, mean, nan_policy="propagate", nodata=None, where=None):
     """An array of each window's `total`, and of None where a window has no element."""
-    axes = [axis for axis, letter in enumerate(layout) if letter in "LDHW"]
-    steps = {} if grid.weights is None else dict(zip(axes, grid.steps, strict=True))
     shape, places_of = windows(x.shape, grid, layout)
     found = np.full(shape, None)
     for out, places in places_of.items():
         values, weights = [], []
-        for place in places:
+        for place, weight in zip(places, weights_in(grid, layout, out, places), strict=True):
             value = present(x, place, nodata, where)
             if value is not None and (value == value or nan_policy != "omit"):
                 values.append(value)
-                weights.append(math.prod(share(place[a], out[a], s) for a, s in steps.items()))
+                weights.append(weight)
         if values:
             found[out] = total(values, weights, mean)
     return found
@@ -111,7 +119,8 @@ def pool(x, grid, layout, reduce="max", nan_policy="propagate", nodata=None, whe
     means = totals(x, grid, layout, True, nan_policy, nodata, where) if reduce == "mean" else None
     for out, places in places_of.items():
         window = [present(x, place, nodata, where) for place in places]
-        if (best := winner(window, reduce, nan_policy)) is None:
+        weights = weights_in(grid, layout, out, places) if reduce == "mode" else None
+        if (best := winner(window, reduce, nan_policy, weights)) is None:
             values[out] = filler(x.dtype, nodata)
         elif reduce == "mean":
             values[out], mask[out] = rounded(means[out], x.dtype, nodata), 0

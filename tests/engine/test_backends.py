@@ -122,3 +122,16 @@ def test_the_compiled_sums_check_their_own_arguments(built, wrong):
     assert add().tolist() == [1, 5]
     with pytest.raises(ValueError, match=r"must|needs|cannot"):
         add(**wrong)
+
+
+@pytest.mark.parametrize("first", [np.array([4, 0]), np.array([5, 4]), np.ones(2), np.array([4])])
+def test_the_compiled_mode_checks_its_shares(built, first):
+    def mode(first):
+        cuts = [(0, np.array([0, 2]), np.array([2, 4]), 1, (first, np.array([2, 2]), 4))]
+        values, kernels = np.zeros(2, np.int32), compiled.load(portable=False).kernels
+        kernels.mode_windows(np.arange(4, dtype=np.int32), None, RULE, cuts, 0, values, None)
+        return values.tolist()
+
+    assert mode(np.array([4, 1])) == [0, 3]
+    with pytest.raises(ValueError, match=r"must|needs"):
+        mode(first)

@@ -1,10 +1,13 @@
 """Modes of labels that come in regions, and of noise. `test_pooling.py` has the small cases."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.grid import grid_from_steps
 from tests import cases, reference
 from tests.cases import assert_same
 
@@ -47,3 +50,51 @@ def test_large_windows_with_hundreds_of_labels(dtype):
     labels = rng.integers(0, np.iinfo(dtype).max, 700, dtype)
     x = rng.choice(labels, (50, 60))
     check(x, fp.make_grid(x.shape, 2, seed=0), "HW", Missing(int(labels[0])))
+
+
+def area_grid(size, steps):
+    return grid_from_steps(size, [Fraction(step) for step in steps], has_weights=True)
+
+
+def test_on_an_area_grid_the_class_that_covers_most_wins():
+    # The middle window has 2/3 of a 1, then two 2s, then 2/3 of a 1.
+    x = np.array([0, 0, 0, 1, 2, 2, 1, 0, 0, 0], np.uint8)
+    for scheme, expected, index in (("area", 2, 4), ("adaptive", 1, 3)):
+        grid = fp.make_grid(10, 3, scheme=scheme)
+        values, mask = fp.pool(x, grid, reduce="mode", data_format="L", return_mask=True)
+        assert (values[1], mask[1]) == (expected, index)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_shares_equal_the_reference(seed):
+    rng = np.random.default_rng(seed)
+    layout = cases.pick(rng, ["L", "HW", "HW", "HWC", "CHW", "DHW"])
+    longest = {1: 400, 2: 30, 3: 11}[len(layout.replace("C", ""))]
+    shape = [int(rng.integers(2, 4 if letter == "C" else longest)) for letter in layout]
+    size = [n for n, letter in zip(shape, layout, strict=True) if letter != "C"]
+    steps = [
+        1,
+        2,
+        "3/2",
+        "10/3",
+        "9.5",
+        "70.1",
+        "2.158369",
+        Fraction(2**0.5),
+        2 + Fraction(1, 3**45),
+    ]
+    grid = area_grid(size, [cases.pick(rng, steps) for _ in size])
+    dtype = cases.pick(rng, ["uint8", "int16", "uint32", "int64", "float32"])
+    x = rng.integers(0, cases.pick(rng, [2, 3, 12]), shape).astype(dtype)
+    check(cases.stored(rng, x), grid, layout, cases.missing(rng, x))
+
+
+@pytest.mark.parametrize("digits", [1, 4, 9, 17, 25])
+@pytest.mark.parametrize("whole", [2, 10])
+def test_an_exact_tie_of_shares_goes_to_the_first_however_fine_they_are(digits, whole):
+    """Two classes mirror each other about the diagonal, so they tie in each window on it."""
+    step = whole + Fraction(int("3" * digits), 10**digits)
+    n = int(4 * step)
+    upper = np.triu(np.random.default_rng(0).integers(1, 3, (n, n)), 1)
+    x = (upper + np.where(upper.T, 3 - upper.T, 0)).astype(np.uint8)
+    check(x, area_grid(x.shape, [step] * 2), "HW", Missing(0))

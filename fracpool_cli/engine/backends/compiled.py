@@ -76,6 +76,7 @@ class Compiled:
         mask: Array | None,
     ) -> None:
         into, index = _contiguous(values, mask)
+        cuts = [cut._replace(weights=None) if cut.weights else cut for cut in cuts]
         try:
             self.kernels.pool_windows(
                 *_arguments(block, rule), cuts, corner, highest, _bits(into), index
@@ -96,8 +97,10 @@ class Compiled:
         labels = None if _overlap(block, cuts) > _MOST_OVERLAP else _as_labels(block, rule)
         if labels is not None:
             into, index = _contiguous(values, mask)
-            with suppress(OverflowError):  # A tall block of a plane with billions of elements.
-                self.kernels.mode_windows(*_arguments(*labels), cuts, corner, _bits(into), index)
+            # Shares that are too fine, or a tall block of a plane with billions of elements.
+            with suppress(OverflowError):
+                shared = [cut.with_int64_weights() for cut in cuts]
+                self.kernels.mode_windows(*_arguments(*labels), shared, corner, _bits(into), index)
                 _hand_over((into, index), (values, mask))
                 return
         vectorized.mode_windows(block, cuts, corner, rule, values, mask)

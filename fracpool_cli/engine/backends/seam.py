@@ -60,6 +60,13 @@ class Cut(NamedTuple):
     """How far a step along this axis moves a mask's index."""
     weights: Weights | None = None
 
+    def with_int64_weights(self) -> Cut:
+        """The same with int64 weights. Raises `OverflowError` if they do not fit."""
+        if self.weights is None:
+            return self
+        first, last, whole = (np.asarray(each, np.int64) for each in self.weights)
+        return self._replace(weights=Weights(first, last, int(whole)))
+
     def with_float_weights(self) -> Cut:
         """The same with float64 weights of at most 1, which sums use.
 
@@ -120,7 +127,10 @@ class Backend(Protocol):
         values: Array,
         mask: Array | None,
     ) -> None:
-        """As `pool_windows`, where the commonest value wins. NaN wins unless it is omitted."""
+        """As `pool_windows`, where the commonest value wins, and elements count by their weights.
+
+        NaN wins unless it is omitted.
+        """
 
     def sum_windows(
         self,

@@ -1,4 +1,7 @@
-"""Mode: the commonest value of each window. Ties go to the one that is met first."""
+"""Mode: the commonest value of each window. Ties go to the one that is met first.
+
+On an area grid each element counts by the share of it that lies in the window.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from fracpool_cli.settings.operators import PoolSettings
 
 
 def reduce_windows(region: Region, grid: Grid, settings: PoolSettings, masks: bool) -> Pooled:
+    """The mode of each window, and with `masks` the index of its first element there."""
     dtype, missing = native(region.values.dtype), region.missing
     backend, rule = backend_for(dtype), Rule.of(dtype, settings.nan_policy, missing.value)
 

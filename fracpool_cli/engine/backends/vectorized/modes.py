@@ -1,4 +1,7 @@
-"""The commonest value of each window. Ties go to the one that is met first."""
+"""The commonest value of each window. Ties go to the one that is met first.
+
+Where windows split elements, each votes with its share. Shares are integers, so ties are exact.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +10,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
+from fracpool_cli.engine.arrays.dtypes import Array, DType, as_numbers
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
 from fracpool_cli.engine.backends.vectorized.keys import absent_in
 from fracpool_cli.engine.backends.vectorized.windows import pool_windows
 
-_ELEMENTS_AT_ONCE = 1 << 19
+_BYTES_OF_VOTES = 1 << 19
 _MOST_COMPARED = 36
 """Larger windows are tallied, or else sorted. No way takes memory for each class."""
 _MOST_TALLIED = 4
@@ -21,7 +24,10 @@ _MOST_TALLIED = 4
 def mode_windows(
     block: Block, cuts: Sequence[Cut], corner: int, rule: Rule, values: Array, mask: Array | None
 ) -> None:
-    """Votes are counted only where max and min differ, which in labels is along their borders."""
+    """Write each window's mode and its index.
+
+    Votes are counted only where max and min differ, which in labels is along their borders.
+    """
     block, lowest = block.packed(), np.empty_like(values)
     pool_windows(block, cuts, corner, rule, True, values, mask)
     pool_windows(block, cuts, corner, rule, False, lowest, None)
@@ -41,82 +47,102 @@ def _commonest(
 ) -> Array:
     """The flat index in `x` of the mode of some windows, none of which is all `absent`.
 
-    `cells` are those windows, as flat indices in a result of `shape`.
+    `cells` are those windows, as flat indices in a result of `shape`. A tap is one place within
+    a window, such as its second row and first column.
     """
     strides = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
     widest = [int((cut.ends - cut.starts).max()) for cut in cuts]
     taps = np.indices(widest, sparse=True)
     offsets = np.ravel(sum(tap * strides[cut.axis] for tap, cut in zip(taps, cuts, strict=True)))
+    dtype = _votes_dtype(cuts, len(offsets))
 
     def find(some: Array) -> Array:
         places = list(np.unravel_index(some, shape))
-        inside = np.ones((*widest, len(some)), bool)
+        votes: Array = np.ones(1, dtype)
         for tap, cut in zip(taps, cuts, strict=True):
-            window = places[cut.axis]
-            inside &= tap[..., None] < cut.ends[window] - cut.starts[window]
-            places[cut.axis] = cut.starts[window]
+            votes = votes * _votes_along(cut, places[cut.axis], tap[..., None], dtype)
+            places[cut.axis] = cut.starts[places[cut.axis]]
         corners = np.ravel_multi_index(places, x.shape)
-        inside = inside.reshape(len(offsets), -1)
+        votes = votes.reshape(len(offsets), -1)
         if len(offsets) <= _MOST_COMPARED:
-            index, vote = offsets[:, None] + corners, _by_comparing
+            index, elect = offsets[:, None] + corners, _by_comparing
         else:
-            index, inside, vote = corners[:, None] + offsets, inside.T.copy(), _by_tallying
+            index, votes, elect = corners[:, None] + offsets, votes.T.copy(), _by_tallying
         if absent is not None:
-            inside &= ~absent.take(index, mode="clip")
-        found: Array = offsets[vote(x.take(index, mode="clip"), inside)] + corners
+            votes *= ~absent.take(index, mode="clip")
+        found: Array = offsets[elect(x.take(index, mode="clip"), votes)] + corners
         return found
 
-    step = max(1, _ELEMENTS_AT_ONCE // len(offsets))
+    step = max(1, _BYTES_OF_VOTES // dtype.itemsize // len(offsets))
     return np.concatenate([find(cells[at : at + step]) for at in range(0, len(cells), step)])
 
 
-def _by_comparing(values: Array, inside: Array) -> Array:
-    """For each column, the row of its mode. A value's first row counts all later ones."""
-    best: Array = np.zeros(values.shape[1], np.uint8)
-    rows: Array = np.zeros_like(best)
+def _votes_dtype(cuts: Sequence[Cut], taps: int) -> DType:
+    """bool if all elements count alike, or else integers that hold the votes of a window."""
+    wholes = [int(cut.weights.whole) for cut in cuts if cut.weights]
+    return np.min_scalar_type(-1 - taps * math.prod(wholes)) if wholes else np.dtype(bool)
+
+
+def _votes_along(cut: Cut, windows: Array, taps: Array, dtype: DType) -> Array:
+    """What each tap along one axis counts for in each of some windows: 0 past a window's end."""
+    widths = cut.ends[windows] - cut.starts[windows]
+    votes: Array = (taps < widths).astype(dtype, copy=False)
+    if cut.weights is not None:
+        first, last, whole = cut.weights
+        votes = np.where(taps == widths - 1, last[windows].astype(dtype), votes * whole)
+        votes = np.where(taps == 0, first[windows].astype(dtype), votes)
+    return votes
+
+
+def _by_comparing(values: Array, votes: Array) -> Array:
+    """For each column, the row of its mode. A value's first row adds the votes of later ones."""
+    most: Array = np.zeros(values.shape[1], np.promote_types(votes.dtype, np.int8))
+    rows: Array = np.zeros(values.shape[1], np.uint8)
     for row in range(len(values)):
-        votes = ((values[row:] == values[row]) & inside[row:] & inside[row]).sum(0, np.uint8)
-        rows = np.where(votes > best, np.uint8(row), rows)
-        best = np.maximum(best, votes)
+        total = ((values[row:] == values[row]) * votes[row:]).sum(0, most.dtype) * (votes[row] > 0)
+        rows = np.where(total > most, np.uint8(row), rows)
+        most = np.maximum(most, total)
     return rows
 
 
-def _by_tallying(values: Array, inside: Array) -> Array:
-    """For each row, the column of its mode. Counts values as they are met, while any can win."""
-    columns, best = np.zeros((2, len(values)), np.intp)
-    rows, open_values, left = np.arange(len(values)), values, inside
-    remaining = _count_true(left)
+def _by_tallying(values: Array, votes: Array) -> Array:
+    """For each row, the column of its mode. Tallies values as they are met, while any can win."""
+    remaining, uncounted = _row_totals(votes), votes
+    columns, most = np.zeros(len(values), np.intp), np.zeros_like(remaining)
+    rows, open_values = np.arange(len(values)), values
     for _ in range(_MOST_TALLIED):
-        first = left.argmax(1)
-        same = (open_values == open_values[np.arange(len(rows)), first, None]) & left
-        votes = _count_true(same)
-        wins = votes > best[rows]
-        columns[rows[wins]], best[rows[wins]] = first[wins], votes[wins]
-        remaining -= votes
-        if not (is_open := remaining > best[rows]).any():
+        first = uncounted.astype(bool, copy=False).argmax(1)
+        counted = (open_values == open_values[np.arange(len(rows)), first, None]) * uncounted
+        total = _row_totals(counted)
+        wins = total > most[rows]
+        columns[rows[wins]], most[rows[wins]] = first[wins], total[wins]
+        remaining -= total
+        if not (is_open := remaining > most[rows]).any():
             return columns
         rows, open_values, remaining = rows[is_open], open_values[is_open], remaining[is_open]
-        left = left[is_open] ^ same[is_open]
-    columns[rows] = _by_sorting(open_values, inside[rows])
+        uncounted = uncounted[is_open] ^ counted[is_open]
+    columns[rows] = _by_sorting(open_values, votes[rows])
     return columns
 
 
-def _count_true(flags: Array) -> Array:
-    counts: Array = np.bitwise_count(np.packbits(flags, 1)).sum(1, np.intp)
-    return counts
+def _row_totals(votes: Array) -> Array:
+    if votes.dtype == bool:
+        votes = np.bitwise_count(np.packbits(votes, 1))
+    totals: Array = votes.sum(1, np.promote_types(votes.dtype, np.int64))
+    return totals
 
 
-def _by_sorting(values: Array, inside: Array) -> Array:
+def _by_sorting(values: Array, votes: Array) -> Array:
     """For each row, the column of its mode, from the runs of equal values in the sorted row."""
     size = values.shape[1]
     order = np.argsort(values, 1, kind="stable")
-    ranked, counted = (np.take_along_axis(each, order, 1) for each in (values, inside))
-    opens = np.ones(ranked.shape, bool)
-    opens[:, 1:] = ranked[:, 1:] != ranked[:, :-1]
+    values, votes = (np.take_along_axis(each, order, 1) for each in (values, votes))
+    opens = np.ones(values.shape, bool)
+    opens[:, 1:] = values[:, 1:] != values[:, :-1]
     runs = np.flatnonzero(opens)
-    votes = np.add.reduceat(counted.reshape(-1), runs, dtype=np.int64)
-    firsts = np.minimum.reduceat(np.where(counted, order, size).reshape(-1), runs)
-    # More votes win, and among equal ones the earlier column.
-    best = np.maximum.reduceat(votes * (size + 1) + size - firsts, np.flatnonzero(runs % size == 0))
-    columns: Array = size - best % (size + 1)
+    totals = np.add.reduceat(votes.ravel(), runs, dtype=np.promote_types(votes.dtype, np.int64))
+    firsts = np.minimum.reduceat(np.where(votes, order, size).ravel(), runs)
+    first_runs = np.flatnonzero(runs % size == 0)
+    wins = totals == np.maximum.reduceat(totals, first_runs)[runs // size]
+    columns: Array = np.minimum.reduceat(np.where(wins, firsts, size), first_runs)
     return columns

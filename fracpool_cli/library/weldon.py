@@ -241,8 +241,7 @@ def _rank(
     check_layout(data_format)
     x, marker = from_xarray(x, marker)
     if is_dask_array(x):
-        from fracpool_cli.library.lazy.chunks import dask_image
-        from fracpool_cli.library.lazy.weldon import rank_lazily
+        from fracpool_cli.library.dask_arrays import dask_image, rank_lazily
 
         return rank_lazily(dask_image("x", x, data_format, marker), settings, ranks, return_mask)
     bags = ragged_bags(x, data_format, ranks)

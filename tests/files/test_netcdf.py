@@ -399,10 +399,12 @@ def test_cell_areas_go_with_one_variable_in_every_command(fracpool):
 
 
 def test_a_variable_that_lacks_an_axis_is_summed_along_the_other(fracpool):
-    netcdf(t=(GRID, FIELD), zonal=(("lat",), np.arange(10)))
+    ring = {"ring": (("lat", "x"), np.ones((10, 1)))}
+    netcdf(t=(GRID, FIELD), zonal=(("lat",), np.arange(10)), **ring)
     assert "warning" not in fracpool(f"{POOL} -r 2 --reduce sum").err
     with netCDF4.Dataset("y.nc") as y:
         assert (y["zonal"][:].tolist(), y["zonal"].cell_methods) == ([1, 5, 9, 13, 17], "lat: sum")
+        assert y["ring"][:].tolist() == [[2]] * 5
 
 
 def several_variables():

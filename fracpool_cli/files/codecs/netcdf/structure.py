@@ -150,7 +150,9 @@ def _is_staggered(variable: Any, found: Variables, pooled: Mapping[str, str]) ->
     """True if it has a pooled dimension, and a horizontal one of its own in place of another."""
     own = axis_letters(variable, found)
     lacking = {letter for key, letter in pooled.items() if key not in own} & {"X", "Y"}
-    return not (own.keys().isdisjoint(pooled) or lacking.isdisjoint(own.values()))
+    # A zonal mean may keep a longitude of size 1.
+    long = {own[key_of(each)] for each in variable.get_dims() if each.size > 1}
+    return not (own.keys().isdisjoint(pooled) or lacking.isdisjoint(long))
 
 
 class Selection(NamedTuple):

@@ -152,7 +152,7 @@ def _skips(trial: Trial, settings: GridSettings, inference: Inference) -> list[i
     count = int(min(_MOST_DRAWS, _COINCIDENCE / max(inference.chance, 1e-99)))
     planes = inference.fits[0].ranges_by_plane[:32]
     ranges = list(itertools.chain(*(axes[::-1] if len(axes) == 2 else axes for axes in planes)))
-    real = arithmetic(TORCH.name, settings.like, trial.x.dtype)
+    real = arithmetic(TORCH, settings.like, trial.x.dtype)
     draws, skips = torch_samples(settings.seed, 0, count + len(ranges), real), np.arange(count)
     for at, spans in enumerate(ranges):
         us = draws[skips + at]

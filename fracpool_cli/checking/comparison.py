@@ -14,6 +14,7 @@ from fracpool_cli.checking.grid_inference.fitting import Fit
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.engine.grid import Layer
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.comparing import EXACT, Tolerance
 
 _MOST_LISTED = 4
@@ -23,21 +24,36 @@ _MOST_LISTED = 4
 class Comparison:
     """What `check` found. It is true if the results agree, and prints as a report."""
 
-    agree: bool
     values: Array
     """The right result."""
     mask: Array | None
     """The right mask, if theirs was given."""
     explanations: dict[str, str]
     """Each cause that reproduces their result, best first, and what exactly was done wrong."""
-    grid: Layer | tuple[Layer, ...] | None
-    """The grid that was given, drawn or inferred, as `pool` takes it. None for Weldon pooling."""
-    fits: tuple[Fit, ...]
-    """The ways to make an inferred grid, best first."""
-    unsettled: int | None
-    """How many windows of an inferred grid the data leaves open. None if nothing was inferred."""
     _differences: Differences | None
-    _lines: tuple[str, ...]
+    _lines: Sequence[str]
+    _layers: Layers
+    _inference: Inference | None = None
+
+    @property
+    def agree(self) -> bool:
+        return self._differences is not None and self._differences.first is None
+
+    @property
+    def grid(self) -> Layer | tuple[Layer, ...] | None:
+        """The grid that was given, drawn or inferred, as `pool` takes it. None for Weldon."""
+        grids = self._layers.grids
+        return grids[0] if len(grids) == 1 else grids or None
+
+    @property
+    def fits(self) -> tuple[Fit, ...]:
+        """The ways to make an inferred grid, best first."""
+        return self._inference.fits if self._inference else ()
+
+    @property
+    def unsettled(self) -> int | None:
+        """How many windows of an inferred grid the data leaves open. None if none was inferred."""
+        return self._inference.unsettled if self._inference else None
 
     @property
     def wrong_values(self) -> Array | None:
@@ -63,7 +79,10 @@ class Comparison:
         return self.agree
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines)
+        causes = [f"cause: {cause}: {how}" for cause, how in self.explanations.items()]
+        if not self.agree and not causes:
+            causes = ["cause: none fits; no mistake that fracpool knows reproduces their result"]
+        return "\n".join([*self._lines, *causes])
 
 
 def differences_of(comparison: Comparison) -> Differences | None:
@@ -71,29 +90,9 @@ def differences_of(comparison: Comparison) -> Differences | None:
     return comparison._differences
 
 
-def conclude(
-    ours: ValuesAndMask,
-    found: Differences | None,
-    explanations: dict[str, str],
-    lines: Sequence[str],
-    layers: Sequence[Layer] = (),
-    inference: Inference | None = None,
-) -> Comparison:
-    """Put the findings and the report's lines together."""
-    agree = found is not None and found.first is None
-    causes = [f"cause: {cause}: {how}" for cause, how in explanations.items()]
-    if not agree and not causes:
-        causes = ["cause: none fits; no mistake that fracpool knows reproduces their result"]
-    return Comparison(
-        agree,
-        *ours,
-        explanations,
-        layers[0] if len(layers) == 1 else tuple(layers) or None,
-        inference.fits if inference else (),
-        inference.unsettled if inference else None,
-        found,
-        (*lines, *causes),
-    )
+def layers_of(comparison: Comparison) -> Layers:
+    """The layers that were compared on, with their warnings. Weldon pooling has none."""
+    return comparison._layers
 
 
 def verdict(

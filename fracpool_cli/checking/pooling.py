@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fracpool_cli.checking.causes import BEYOND_CHANCE, find_causes
 from fracpool_cli.checking.comparison import (
     Comparison,
-    conclude,
     inference_lines,
     numbers_text,
     verdict,
@@ -38,29 +38,33 @@ from fracpool_cli.engine.grids.planes import kept_axes, kept_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.grids import GridSettings
 
-Warn = Callable[[str], object]
 _PLACES = {"N": "sample", "C": "channel", "L": "position", "D": "slice", "H": "row", "W": "column"}
 _MOST_READINGS = 3
 
 
-def check_on_layers(trial: Trial, layers: Layers, warn: Warn) -> Comparison:
+def check_on_layers(trial: Trial, layers: Layers) -> Comparison:
     """Check their result on the grids that were given."""
-    return _check(_prepared(trial, layers), layers, warn)
+    return _check(_prepared(trial, layers), layers)
 
 
-def check_on_settings(trial: Trial, settings: GridSettings, warn: Warn) -> Comparison:
+def check_on_settings(trial: Trial, settings: GridSettings) -> Comparison:
     """Check their result on the grids that the settings make.
 
     Without a size, it is that of their result. Without a seed or `u`, the grid is inferred.
     """
     check_shape(trial.x.shape, trial.layout)
+    layers_by = partial(make_layers, trial.x.shape, trial.layout, trial.x.dtype)
     sizes = settings.output_size, settings.ratio, settings.fit, settings.pixel_step
     if all(each is None for each in sizes):
+        # The default ratio can reach their size through other sizes than an output size does.
+        has_layers = settings.layers > 1 and settings.fixed
+        if has_layers and (by_default := check_on_layers(trial, layers_by(settings))):
+            return by_default
         settings = replace(settings, output_size=_their_size(trial))
-    layers = make_layers(trial.x.shape, trial.layout, trial.x.dtype, settings.seeded(1))
+    layers = layers_by(settings.seeded(1))
     trial = _prepared(trial, layers)
     if settings.fixed:
-        return _check(trial, layers, warn)
+        return _check(trial, layers)
     if settings.layers > 1:
         raise FracpoolError(
             f"{settings.layers} layers cannot be told apart in one result; give a seed, u or grid"
@@ -69,8 +73,8 @@ def check_on_settings(trial: Trial, settings: GridSettings, warn: Warn) -> Compa
         raise FracpoolError("skip and the global seed only have an effect with a seed; give that")
     kind = replace(settings, output_size=layers.output_size, ratio=None, fit=None)
     shape = resized(trial.x.shape, trial.layout, layers.output_size)
-    found = _check_inferred(trial, Expected(kind), shape, warn)
-    return _check(trial, layers, warn) if found is None else found
+    found = _check_inferred(trial, Expected(kind), shape)
+    return _check(trial, layers) if found is None else found
 
 
 def _prepared(trial: Trial, layers: Layers) -> Trial:
@@ -82,18 +86,16 @@ def _prepared(trial: Trial, layers: Layers) -> Trial:
     return replace(trial, theirs=theirs, statistics=statistics)
 
 
-def _check_inferred(
-    trial: Trial, expected: Expected, shape: tuple[int, ...], warn: Warn
-) -> Comparison | None:
+def _check_inferred(trial: Trial, expected: Expected, shape: tuple[int, ...]) -> Comparison | None:
     """Check on the grid that fits best, or None if their result cannot have this shape."""
     was_named = expected.settings != GridSettings(expected.settings.output_size)
     as_given, is_certain = None, True
     for reading in _ways_to_read(trial, shape):
         finder = GridFinder(reading)
         inference = finder.infer(expected)._replace(was_named=was_named)
-        found = _check(trial, Layers((inference.grid,), trial.like), warn, finder, inference)
+        found = _check(trial, Layers((inference.grid,), trial.like), finder, inference)
         if as_given is None:
-            as_given, is_certain, warn = found, inference.is_certain, lambda warning: None
+            as_given, is_certain = found, inference.is_certain
         is_slight = found.wrong_values is not None and found.wrong_values.sum() < BEYOND_CHANCE
         if not (found.agree or is_certain) and (is_slight or "window" in found.causes):
             continue  # The right grid may have been missed.
@@ -114,15 +116,12 @@ def _check_inferred(
 def _check(
     trial: Trial,
     layers: Layers,
-    warn: Warn,
     finder: GridFinder | None = None,
     inference: Inference | None = None,
 ) -> Comparison:
     """Pool, compare, and find the causes of any difference."""
-    for warning in layers.warnings:
-        warn(warning)
-    masks = trial.theirs.mask is not None
-    pooler = Pooler(layers, trial.layout, trial.settings, masks, trial.statistics, warn)
+    masks, warnings = trial.theirs.mask is not None, list(layers.warnings)
+    pooler = Pooler(layers, trial.layout, trial.settings, masks, trial.statistics, warnings.append)
     ours = ValuesAndMask(*pooler.pool_whole(trial.x, trial.missing)[:2])
     found = compare(ours, trial.theirs, trial.tolerance)
     agree = found is not None and found.first is None
@@ -132,7 +131,12 @@ def _check(
     if found and not agree:
         lines += _first_difference(trial, layers, ours, found)
     causes = {} if agree else find_causes(trial, layers, ours, found, finder)
-    return conclude(ours, found, causes, lines, layers.grids, inference)
+    if inference and inference.fits:  # Inferred layers are described by the scheme that fits best.
+        scheme, kernel, overlap, _ = inference.fits[0]
+        made_by = GridSettings(kernel_size=kernel, overlap=overlap, scheme=scheme)
+        layers = replace(layers, settings=made_by)
+    layers = replace(layers, warnings=tuple(warnings))
+    return Comparison(*ours, causes, found, lines, layers, inference)
 
 
 def _first_difference(

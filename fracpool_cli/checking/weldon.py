@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fracpool_cli.checking.comparison import Comparison, conclude, numbers_text, verdict, where_line
+from fracpool_cli.checking.comparison import Comparison, numbers_text, verdict, where_line
 from fracpool_cli.checking.differences import Differences, ValuesAndMask, compare, differs, in_shape
 from fracpool_cli.checking.mistakes import (
     Explainer,
@@ -24,6 +24,7 @@ from fracpool_cli.checking.mistakes import (
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.weldon.pooling import Extremes, weldon_strips
 from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
@@ -218,16 +219,14 @@ def check_weldon(trial: WeldonTrial, theirs: ValuesAndMask, tolerance: Tolerance
     if mask is None:
         ours = ours._replace(mask=None)
     found = compare(ours, theirs, tolerance)
-    lines = [verdict(ours, theirs, found, tolerance)]
-    if found and found.first is None:
-        return conclude(ours, found, {}, lines)
-
-    other_masks = partial(_miscounted_masks, trial, extremes)
-    explainer = Explainer(ours, theirs, tolerance, other_masks, is_score)
-    causes = explainer.all_causes(_mistakes(trial, extremes, ours), found)
-    if found:
+    lines, causes = [verdict(ours, theirs, found, tolerance)], {}
+    if found is None or found.first is not None:
+        other_masks = partial(_miscounted_masks, trial, extremes)
+        explainer = Explainer(ours, theirs, tolerance, other_masks, is_score)
+        causes = explainer.all_causes(_mistakes(trial, extremes, ours), found)
+    if found and found.first is not None:
         lines += _first_difference(is_score, extremes, ours, found)
-    return conclude(ours, found, causes, lines)
+    return Comparison(*ours, causes, found, lines, Layers(()))
 
 
 def _first_difference(

@@ -30,7 +30,6 @@ def memory_order(x: Array) -> tuple[int, ...]:
 
 
 def output_shape(shape: Sequence[int], axes: Axes) -> tuple[int, ...]:
-    """The shape of the result of pooling."""
     return tuple([w.count if w else n for n, w in zip(shape, axes, strict=True)])
 
 

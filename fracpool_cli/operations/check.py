@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from fracpool_cli.checking.comparison import Comparison
+from fracpool_cli.checking.comparison import Comparison, layers_of
 from fracpool_cli.checking.differences import ValuesAndMask
 from fracpool_cli.checking.pooling import check_on_layers, check_on_settings
 from fracpool_cli.checking.trial import Trial
-from fracpool_cli.checking.weldon import check_weldon
-from fracpool_cli.checking.weldon_mistakes import WeldonTrial
+from fracpool_cli.checking.weldon import WeldonTrial, check_weldon
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.layers import Layers, grid_fields
 from fracpool_cli.errors import UsageError
-from fracpool_cli.files.gridfile import grid_fields
 from fracpool_cli.files.names import read_channel_names
 from fracpool_cli.image import Header, Image
 from fracpool_cli.operations import outputs
@@ -218,8 +215,12 @@ class CheckOperation(GridOperation[Checked]):
             image.missing() or Missing(),
             pooler.statistics,
         )
-        comparison, layers, warnings = _compare(trial, grid, image.header)
-        report.add(warnings)
+        if isinstance(grid, Layers):
+            comparison = check_on_layers(trial, layers_for(image.header, grid))
+        else:
+            comparison = check_on_settings(trial, in_input_terms(grid, image.header))
+        layers = layers_of(comparison)
+        report.add(layers.warnings)
         if not self._picture_files:
             return Checked(comparison, layers, None)
         from fracpool_cli.operations.views import pool_view
@@ -273,43 +274,6 @@ def _check_options(given: Given, paths: Sequence[str], grid: Any) -> None:
     why = "is for fractional pooling, but -k checks Weldon pooling; a kernel is --kernel-size"
     reduce = None if given.get("reduce") == PoolSettings.reduce else given.get("reduce")
     refuse({**given, "grid": grid, "reduce": reduce}, [*names, "grid"], why)
-
-
-def _compare(
-    trial: Trial, grid: GridSettings | Layers, header: Header
-) -> tuple[Comparison, Layers, list[str]]:
-    """Compare on the grid, and give the layers and the warnings too.
-
-    Without a size, the result's is theirs. Without a seed or `u`, the grid is inferred.
-    """
-    warnings: list[str] = []
-    if isinstance(grid, Layers):
-        layers = layers_for(header, grid)
-        return check_on_layers(trial, layers, warnings.append), layers, warnings
-    grid = in_input_terms(grid, header)
-    has_size = grid.output_size or grid.ratio or grid.fit or grid.pixel_size
-    if grid.layers > 1 and grid.fixed and not has_size:
-        # The default ratio can reach their size through other sizes than an output size does.
-        by_default = replace(grid, ratio=(math.sqrt(2),))
-        if found := check_on_settings(trial, by_default, warnings.append):
-            return found, _layers_of(found, by_default), warnings
-        warnings.clear()
-    found = check_on_settings(trial, grid, warnings.append)
-    return found, _layers_of(found, grid), warnings
-
-
-def _layers_of(found: Comparison, settings: GridSettings) -> Layers:
-    """The layers of a comparison. Inferred ones are described by the scheme that fits best."""
-    grids = found.grid if isinstance(found.grid, tuple) else (found.grid,)
-    made_by: GridSettings | None = settings
-    if found.unsettled is not None:
-        made_by = None
-        if found.fits:
-            best = found.fits[0]
-            made_by = GridSettings(
-                kernel_size=best.kernel_size, overlap=best.overlap, scheme=best.scheme
-            )
-    return Layers(tuple(grid for grid in grids if grid is not None), settings.like, made_by)
 
 
 def _report_comparison(checked: Checked, theirs: ValuesAndMask, report: Report) -> None:

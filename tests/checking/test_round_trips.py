@@ -18,19 +18,17 @@ from fracpool_cli.settings.operators import PoolSettings
 from tests.checking.cases import OPTIONS, classes, right_case, with_class_counts
 
 
-def check(trial, settings):
-    return check_on_settings(trial, settings, lambda warning: None)
-
-
 @pytest.mark.parametrize("name", OPTIONS)
 def test_a_right_result_agrees_with_and_without_its_seed(name):
     rng = np.random.default_rng(list(name.encode()))
     for number in range(6):
         trial, settings = right_case(rng, name, 30)
-        assert check(trial, settings)
+        assert check_on_settings(trial, settings)
         is_named = number % 2 or settings.like is not None
         try:
-            assert check(trial, replace(settings, seed=None) if is_named else GridSettings())
+            assert check_on_settings(
+                trial, replace(settings, seed=None) if is_named else GridSettings()
+            )
         except FracpoolError as error:
             assert "too few different values" in str(error)
             assert not settings.rule.has_u
@@ -43,7 +41,7 @@ def test_plain_pooling_of_such_an_input_is_named(name):
     grid = GridSettings((13,), seed=1)
     plain = Trial(x, "NCHW", ValuesAndMask(x, None), PoolSettings(), None, EXACT, Missing())
     theirs = plain.result(*make_layers(x.shape, "NCHW", x.dtype, grid).grids)
-    found = check(
+    found = check_on_settings(
         with_class_counts(replace(plain, theirs=theirs, settings=settings, **others)), grid
     )
     assert "no regard to classes, alpha or scale" in found.explanations["reduce"]

@@ -4,6 +4,7 @@ import pytest
 import fracpool_cli as fp
 from fracpool_cli.engine.grids.families import DOUBLE, SINGLE, family
 from fracpool_cli.engine.grids.schemes import AxisCut, Draw, cut_axis
+from fracpool_cli.settings.schemes import SCHEMES
 
 EDGES = [1e-9, 0.1, 0.25, 0.3, 0.5, 0.75, 0.9, 1 - 2**-24, 1 - 2**-40]
 
@@ -28,9 +29,9 @@ def test_many_us_at_once_give_each_ones_windows(scheme, has_kernel, overlap):
         kernel = int(rng.integers(1, min(n - m + 1, 4) + 1)) if has_kernel else None
         cut, double = AxisCut(n, m, kernel, bool(overlap)), scheme == "torch" and rng.random() < 0.5
         us = np.concatenate([EDGES, rng.random(4)])
-        starts, ends, _ = family(scheme, None, cut, us, DOUBLE if double else SINGLE)
+        starts, ends, _ = family(SCHEMES[scheme], None, cut, us, DOUBLE if double else SINGLE)
         for at, u in enumerate(us.tolist()):
-            expected = cut_axis(scheme, cut, Draw(u, double)).whole
+            expected = cut_axis(SCHEMES[scheme], cut, Draw(u, double)).whole
             np.testing.assert_array_equal([starts[at], ends[at]], expected, f"{cut} {u}")
 
 

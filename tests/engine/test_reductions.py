@@ -9,6 +9,7 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.fractional.classes import count_classes
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.regions import ImageStatistics
 from fracpool_cli.engine.grids.layers import Layers
@@ -60,7 +61,9 @@ def test_classes_win_by_their_rule(seed):
     grid, nodata = cases.grid(rng, size), cases.pick(rng, [None, 1])
     settings = PoolSettings(**RULES[rule][0], rank_by=COLOUR if channels > 1 else None)
     layout = f"N{['L', 'HW', 'DHW'][axes]}C"
-    pooler = Pooler(Layers((grid,)), layout, settings, True)
+    counts = {}
+    count_classes(x, layout, settings, Missing(nodata), [0] * x.ndim, counts)
+    pooler = Pooler(Layers((grid,)), layout, settings, True, ImageStatistics(counts))
     values, mask, _ = pooler.pool_whole(cases.stored(rng, x), nodata and Missing(nodata))
     expected = slow(x.astype(values.dtype), grid, RULES[rule][1], nodata)
     assert_same(values, expected[0])

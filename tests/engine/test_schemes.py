@@ -48,7 +48,7 @@ def test_all_small_sizes_give_sound_windows(scheme):
             fixed = scheme == "torch" or (scheme in ("paddle", "random") and rng.random() < 0.5)
             kernel = int(rng.integers(1, n - m + 2)) if fixed else None
             starts, ends = cut_axis(
-                scheme, AxisCut(n, m, kernel, False), Draw(u, False, (n, m, 0))
+                SCHEMES[scheme], AxisCut(n, m, kernel, False), Draw(u, False, (n, m, 0))
             ).whole
             case = (n, m, kernel, u)
             assert len(starts) == m and starts[0] >= 0 and ends[-1] <= n, case

@@ -210,7 +210,7 @@ def _rising_spans(kind: GridKind, axis: int) -> tuple[Array, Array]:
     """The first and last step of each span in which a larger `u` never moves a boundary down."""
 
     def span_of(steps: Array) -> Array:
-        return turns(kind.settings.rule.name, kind.cuts[axis], steps / U_STEPS, kind.real)
+        return turns(kind.settings.rule, kind.cuts[axis], steps / U_STEPS, kind.real)
 
     numbers = np.arange(span_of(np.array([U_STEPS - 1]))[0] + 1)
     ones = np.ones_like(numbers)

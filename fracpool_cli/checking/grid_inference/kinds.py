@@ -68,7 +68,7 @@ class GridKind(NamedTuple):
         """One axis's windows for each `u`. Paddle's stand in for a scheme that has no `u`."""
         scheme = self.settings.rule if self.settings.rule.has_u else PADDLE
         cut = self.cuts[axis]
-        return family(scheme.name, self.settings.like, cut, steps / U_STEPS, self.real)[:2]
+        return family(scheme, self.settings.like, cut, steps / U_STEPS, self.real)[:2]
 
     def bounds(self, steps: Array) -> Bounds:
         """All axes' windows, for `u` as steps of shape `[planes, axes]`."""
@@ -95,7 +95,7 @@ def grid_kinds(
         with suppress(FracpoolError):  # The settings refuse what a scheme or framework lacks.
             settings = replace(given, scheme=name, **shape)
             (cuts,) = plan_cuts(trial.size, settings, axis_names(trial.layout))
-            yield GridKind(settings, cuts, arithmetic(name, given.like, trial.x.dtype))
+            yield GridKind(settings, cuts, arithmetic(settings.rule, given.like, trial.x.dtype))
 
 
 def shuffled_steps(cut: AxisCut) -> tuple[int, int, int]:

@@ -48,7 +48,7 @@ def find_windows(planes: PlaneTrial, guess: Bounds | None, by_plane: bool) -> Bo
 def usual_windows(planes: PlaneTrial, kernel: int | None = None, u: float = 0.5) -> Bounds:
     """The default scheme's windows, as a guess to start from."""
     cuts = [AxisCut(n, m, kernel and min(kernel, n - m + 1), False) for n, m in planes.sizes]
-    return [family(PADDLE.name, None, cut, np.array([u]), SINGLE)[:2] for cut in cuts]
+    return [family(PADDLE, None, cut, np.array([u]), SINGLE)[:2] for cut in cuts]
 
 
 def first_guesses(planes: PlaneTrial, guess: Bounds | None = None) -> Iterator[Bounds]:

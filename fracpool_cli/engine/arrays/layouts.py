@@ -69,6 +69,5 @@ def check_shape(shape: Sequence[int], layout: str) -> None:
 
 
 def check_elements(shape: Sequence[int]) -> None:
-    """Raise for a shape that has no elements."""
     if 0 in shape:
         raise FracpoolError(f"shape {tuple(shape)} has no elements, so there is nothing to pool")

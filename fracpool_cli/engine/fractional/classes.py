@@ -42,6 +42,7 @@ def count_classes(
     x, missing = _class_values(x, layout, settings, missing)
     coloured = _is_coloured(layout, settings)
     pixels, marks = _channels_last(x, layout, coloured), _marks(x, layout, coloured, missing)
+    nodata = held_value(missing.value, x.dtype) if missing else None
     for place, box in _masks(x.shape, layout, coloured, corner):
         labels = as_labels(pixels[box])
         if marks is not None:
@@ -50,8 +51,10 @@ def count_classes(
         if labels.size == 0:
             continue
         distinct, counts = count_labels(labels)
-        found = as_pixels(distinct, x.dtype, pixels.shape[-1])
-        is_class = ~np.isnan(found).any(1) & ~_is_nodata(found, x.dtype, missing).all(1)
+        found = distinct[:, None].view(number_dtype(x.dtype))[:, : pixels.shape[-1]]
+        is_class = ~np.isnan(found).any(1)
+        if nodata is not None:
+            is_class &= (found != as_numbers(nodata)).any(1)
         classes = map(tuple, found[is_class].tolist())
         counter.update(dict(zip(classes, counts[is_class].tolist(), strict=True)))
 
@@ -88,12 +91,12 @@ def classes_of_ranks(
     settings: PoolSettings,
     fill: Array,
     corner: Sequence[int],
-    class_counts: ClassCounts,
+    counts: ClassCounts,
 ) -> Array:
     """The reverse of `class_ranks`, for integer classes of the dtype of `fill`, which 0 becomes."""
     values = np.empty_like(ranks, fill.dtype)
     for place, box in _masks(ranks.shape, layout, False, corner):
-        classes = classes_in_order(class_counts[place], settings, fill.dtype == np.uint8)
+        classes = classes_in_order(counts[place], settings, fill.dtype == np.uint8)
         old = np.append(_ranks(classes, ranks.dtype), np.zeros(1, ranks.dtype))
         new = np.append(np.array(classes, fill.dtype), fill)
         relabel(as_labels(ranks[box][..., None]), as_labels(old[:, None]), new, values[box])
@@ -224,12 +227,6 @@ def _marks(x: Array, layout: str, coloured: bool, missing: Missing | None) -> Ar
     )
 
 
-def _is_nodata(numbers: Array, dtype: DType, missing: Missing | None) -> Array:
-    """Which of some numbers equal the missing value, as elements of `dtype` hold it."""
-    held = None if missing is None else held_value(missing.value, dtype)
-    return np.zeros(numbers.shape, bool) if held is None else np.equal(numbers, as_numbers(held))
-
-
 def as_labels(pixels: Array) -> Array:
     """Pack each pixel, whose channels are the last axis, into one label that a backend takes.
 
@@ -250,11 +247,6 @@ def as_labels(pixels: Array) -> Array:
             padded[..., channel] = pixels[..., channel]
         pixels = padded
     return pixels.view(f"i{size}" if size <= 8 else f"V{size}")[..., 0]
-
-
-def as_pixels(labels: Array, dtype: DType, channels: int) -> Array:
-    """The reverse of `as_labels` for a list of labels, as `[count, channels]` numbers."""
-    return labels[:, None].view(number_dtype(dtype))[:, :channels]
 
 
 def count_labels(labels: Array) -> tuple[Array, Array]:

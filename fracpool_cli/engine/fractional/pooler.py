@@ -12,9 +12,8 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float
 from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size, size_text
-from fracpool_cli.engine.arrays.missing import Missing
+from fracpool_cli.engine.arrays.missing import Missing, fill_value
 from fracpool_cli.engine.arrays.pixels import check_rank_by
-from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional import frameworks
 from fracpool_cli.engine.fractional.alpha import (
     visible_winners,
@@ -22,13 +21,11 @@ from fracpool_cli.engine.fractional.alpha import (
     with_transparent_as_zero,
 )
 from fracpool_cli.engine.fractional.by_plane import pool_planes
-from fracpool_cli.engine.fractional.classes import ClassCounts, count_classes
-from fracpool_cli.engine.fractional.frameworks import running_means
+from fracpool_cli.engine.fractional.classes import classes_of_ranks
 from fracpool_cli.engine.fractional.ranks import (
     ranks_name_classes,
     ranks_of,
     winners_at,
-    winning_classes,
 )
 from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Region
 from fracpool_cli.engine.fractional.strips import Strip, layers_in
@@ -56,7 +53,6 @@ class Pooler(NamedTuple):
 
     @property
     def mask_dtype(self) -> DType:
-        """The dtype of the mask."""
         if self.layers.like == "torch":
             return np.dtype(np.int64)
         return index_dtype(self.layers.input_size)
@@ -116,14 +112,7 @@ class Pooler(NamedTuple):
     def pool_whole(self, x: Array, missing: Missing | None = None) -> Pooled:
         """Check and pool all of `x` as one strip. The result is in the memory order of `x`."""
         self.check(x.shape, x.dtype)
-        if self.settings.nan_policy == "raise":
-            refuse_nan(x, missing)
-        pooler = self
-        if self.settings.ranks_classes and self.statistics.class_counts is None:
-            counts = ClassCounts()
-            count_classes(x, self.layout, self.settings, missing, (0,) * x.ndim, counts)
-            pooler = self._replace(statistics=self.statistics._replace(class_counts=counts))
-        return pooler.pool_strip(x, Strip.everything(x.ndim, self.layers.spans()), missing)
+        return self.pool_strip(x, Strip.everything(x.ndim, self.layers.spans()), missing)
 
     def pool_strip(self, x: Array, strip: Strip, missing: Missing | None) -> Pooled:
         """Pool one of the strips that were planned with `layers.spans()`, after `check`."""
@@ -154,9 +143,10 @@ class Pooler(NamedTuple):
         elif not self.masks and ranks_name_classes(region, settings):
             # Without a mask to find, pooling is several times as fast.
             best = self._through_layers(ranks._replace(missing=Missing()), layers, settings, False)
-            values, mask, empty = winning_classes(
-                region, best.values, corner, settings, self.statistics
-            )
+            fill = fill_value(region.missing.value, x.dtype)
+            counts = self.statistics.class_counts or {}
+            values = classes_of_ranks(best.values, self.layout, settings, fill, corner, counts)
+            mask, empty = None, None if region.missing.where is None else best.values == 0
         else:
             found = self._through_layers(ranks, layers, settings, True).mask
             assert found is not None
@@ -216,7 +206,7 @@ class Pooler(NamedTuple):
                 return weighted_means(region, layer, alpha, settings)
             in_order = frameworks.sums_in_order(like, settings, x.dtype, region.missing)
             if in_order and not has_weights(layer):
-                return Pooled(running_means(x, layer, self.layout), None)
+                return Pooled(frameworks.running_means(x, layer, self.layout), None)
         pooled = _reduce(region, layer, settings, masks)
         if like == "torch" and settings.nan_policy != "omit" and settings.rank_by is None:
             highest = partial(_reduce, layer=layer, settings=_PLAIN_MAX, masks=True)

@@ -10,7 +10,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.indices import gather
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, is_missing
 from fracpool_cli.engine.arrays.pixels import in_scaled_order, ranking_missing, ranking_plane
-from fracpool_cli.engine.fractional.classes import class_ranks, classes_of_ranks
+from fracpool_cli.engine.fractional.classes import class_ranks
 from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Region
 from fracpool_cli.settings.operators import WHOLE_CLASSES, PoolSettings
 
@@ -58,19 +58,6 @@ def ranks_name_classes(region: Region, settings: PoolSettings) -> bool:
     """True if each rank stands for one integer, so that a winner's rank tells its value."""
     keeps_pixels = settings.rank_by is not None and "C" in region.layout
     return settings.ranks_classes and region.values.dtype.kind in "iu" and not keeps_pixels
-
-
-def winning_classes(
-    region: Region,
-    ranks: Array,
-    corner: Sequence[int],
-    settings: PoolSettings,
-    statistics: ImageStatistics,
-) -> Pooled:
-    """The region's classes that have these ranks, where `ranks_name_classes`."""
-    fill, counts = fill_value(region.missing.value, region.values.dtype), statistics.class_counts
-    values = classes_of_ranks(ranks, region.layout, settings, fill, corner, counts or {})
-    return Pooled(values, None, None if region.missing.where is None else ranks == 0)
 
 
 def _priority_ranks(

@@ -124,7 +124,6 @@ class TilePlan:
         self._keeps_tiles = max(axis.count for axis in windows) <= MOST_KEPT_WINDOWS
 
     def tile(self, number: int) -> Tile:
-        """One tile, by its place in `boxes`."""
         if number in self._kept:
             return self._kept[number]
         box, cutout = self.boxes[number], self._cutout

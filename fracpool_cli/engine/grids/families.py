@@ -16,7 +16,7 @@ from fracpool_cli.engine.arrays.dtypes import (
     native,
 )
 from fracpool_cli.engine.grids.schemes import AxisCut, Draw, cut_axis, u_scale
-from fracpool_cli.settings.schemes import SCHEMES
+from fracpool_cli.settings.schemes import Scheme
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -30,20 +30,20 @@ class Family(NamedTuple):
     """For each `u`, whether plain arithmetic gave no usable windows."""
 
 
-def arithmetic(scheme: str, like: str | None, dtype: DType) -> DType:
+def arithmetic(scheme: Scheme, like: str | None, dtype: DType) -> DType:
     """The dtype that windows are computed in, for an input of `dtype`."""
     follows_half = dtype.itemsize == 2 and like == "torch"
-    follows_double = dtype.itemsize == 8 and SCHEMES[scheme].follows_float64
+    follows_double = dtype.itemsize == 8 and scheme.follows_float64
     return native(dtype) if is_float(dtype) and (follows_half or follows_double) else SINGLE
 
 
-def family(scheme: str, like: str | None, cut: AxisCut, us: Array, real: DType) -> Family:
+def family(scheme: Scheme, like: str | None, cut: AxisCut, us: Array, real: DType) -> Family:
     """One axis's windows for each `u`.
 
     With `like`, the framework's own windows wherever they are sound, and else ours.
     """
     kernel_fits = cut.m + (cut.kernel or 1) - 1 <= cut.n
-    if like is not None and SCHEMES[scheme].rounds_in_floats and kernel_fits:
+    if like is not None and scheme.rounds_in_floats and kernel_fits:
         starts, ends, unsound = _rounded_family(scheme, cut, us, real)
         if unsound.any():
             starts[unsound], ends[unsound] = _ours(scheme, cut, us[unsound], real == DOUBLE)
@@ -54,20 +54,20 @@ def family(scheme: str, like: str | None, cut: AxisCut, us: Array, real: DType) 
     return Family(starts, ends, np.zeros(len(us), bool))
 
 
-def turns(scheme: str, cut: AxisCut, us: Array, real: DType) -> Array:
+def turns(scheme: Scheme, cut: AxisCut, us: Array, real: DType) -> Array:
     """`trunc(u * alpha)` for each `u`. While it stays the same, boundaries only rise with `u`."""
-    if not SCHEMES[scheme].rounds_in_floats:
+    if not scheme.rounds_in_floats:
         return np.zeros(len(us), np.int64)
     alpha, scaled = _terms(cut, us, real)
     return _rounding(real)(scaled * alpha).astype(np.int64)
 
 
-def _ours(scheme: str, cut: AxisCut, us: Array, double: bool) -> tuple[Array, Array]:
+def _ours(scheme: Scheme, cut: AxisCut, us: Array, double: bool) -> tuple[Array, Array]:
     """Exactly what `cut_axis` gives for each `u`. The few doubtful cases are left to it."""
     if cut.m == cut.n:
         starts = np.tile(np.arange(cut.n, dtype=_index_dtype(cut)), (len(us), 1))
         return starts, starts + 1
-    if SCHEMES[scheme].rounds_in_floats:
+    if scheme.rounds_in_floats:
         starts, ends, unsound = _rounded_family(scheme, cut, us, DOUBLE if double else SINGLE)
         if cut.kernel is None:
             ends[:, -1] = cut.n
@@ -78,14 +78,14 @@ def _ours(scheme: str, cut: AxisCut, us: Array, double: bool) -> tuple[Array, Ar
     return starts, ends
 
 
-def _rounded_family(scheme: str, cut: AxisCut, us: Array, real: DType) -> Family:
+def _rounded_family(scheme: Scheme, cut: AxisCut, us: Array, real: DType) -> Family:
     """Paddle's or PyTorch's windows as they compute them in `real`, with nothing mended."""
     n, m, kernel, _ = cut
     if kernel is None:
         return _disjoint(cut, _rounded_cuts(cut, m + 1, us, real))
     with np.errstate(all="ignore"):  # float16 can overflow, which leaves the windows unsound.
         starts = _rounded_cuts(cut, m, us, real)
-    if not SCHEMES[scheme].pins_last_window:
+    if not scheme.pins_last_window:
         return Family(starts, np.minimum(starts + kernel, n), starts[:, -1] >= n)
     starts[:, -1] = n - kernel
     latest = starts[:, max(m - 2, 0)]
@@ -122,13 +122,13 @@ def _rounded_cuts(cut: AxisCut, count: int, us: Array, real: DType) -> Array:
     return cuts
 
 
-def _ceiling_family(scheme: str, cut: AxisCut, us: Array) -> Family:
+def _ceiling_family(scheme: Scheme, cut: AxisCut, us: Array) -> Family:
     """The exact schemes' windows. A `u` is unsound where its one rounding is in doubt.
 
     `ceil((i + u) * n/m - 1)` is `(i*n + ceil(u*n) - 1) // m`.
     """
     n, m = cut.n, cut.m
-    from_zero = SCHEMES[scheme].starts_at_zero
+    from_zero = scheme.starts_at_zero
     reach = us * n * (u_scale(n, m, n / m, float) if from_zero else 1)
     edges = (np.arange(m + 1) * n + np.ceil(reach).astype(np.int64)[:, None] - 1) // m
     edges[:, -1] = n

@@ -43,7 +43,7 @@ class Imitation:
     @property
     def real(self) -> DType:
         """The dtype that the framework computes windows in."""
-        return arithmetic(self.settings.rule.name, self.settings.like, self.dtype)
+        return arithmetic(self.settings.rule, self.settings.like, self.dtype)
 
     def layers(self) -> tuple[Layer, ...]:
         """Each layer, from a `u` for each plane, from one for each axis, or from the seed."""
@@ -95,7 +95,7 @@ class Imitation:
 
     def _windows(self, axis: int, cut: AxisCut, us: Array) -> tuple[Array, Array]:
         like, name = self.settings.like, axis_names(self.layout)[axis]
-        starts, ends, unsound = family(self.settings.rule.name, like, cut, us, self.real)
+        starts, ends, unsound = family(self.settings.rule, like, cut, us, self.real)
         if like and cut.m == cut.n and (cut.kernel or 1) > 1:
             self._depart(f"refuses a kernel above 1 where the {name} keeps its size; it was copied")
         if unsound.any():
@@ -205,7 +205,6 @@ class TensorFlowDraws:
         self._used = 0
 
     def u(self) -> float:
-        """The next `u`."""
         high, low = self._words(2)
         return ((high & 0xFFFFF) << 32 | low) / 2**52
 

@@ -156,7 +156,6 @@ def _settings_phrases(settings: GridSettings) -> list[str]:
 
 
 def load_layers(path: str) -> Layers:
-    """Read a grid file."""
     return given_layers(load_grids(path), None)
 
 

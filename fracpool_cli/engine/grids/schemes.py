@@ -13,7 +13,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grids.seeds import draw_subset
 from fracpool_cli.engine.grids.windows import AT_ONCE, Windows
-from fracpool_cli.settings.schemes import SCHEMES
+from fracpool_cli.settings.schemes import Scheme
 
 _SHORT_AXIS = 256
 
@@ -40,80 +40,40 @@ class Draw(NamedTuple):
     """Seed, layer and axis, for the scheme that has no `u`."""
 
 
-def cut_axis(scheme: str, cut: AxisCut, draw: Draw) -> Windows:
+def cut_axis(scheme: Scheme, cut: AxisCut, draw: Draw) -> Windows:
     """The windows that a scheme gives an axis for one draw."""
-    if cut.m == cut.n and SCHEMES[scheme].is_random:
-        return Windows.identity(cut.n)
-    return _RULES[scheme](cut, draw)
+    n, m, kernel, overlap = cut
+    if not scheme.is_random:
+        return Windows.even(n, Fraction(n, m), scheme.has_weights)
+    if m == n:
+        return Windows.identity(n)
+    if kernel is not None:
+        return _with_kernel(scheme, cut, kernel, draw)
+    if not scheme.has_u:
+        return _disjoint(cut, _shuffled_cuts(n, m, draw.stream), overlap)
+    if scheme.rounds_in_floats:
+        alpha = np.float32(n) / np.float32(m)
+        scaled = np.float32(draw.u) * u_scale(n, m, alpha, np.float32)
+        if windows := _rounded_windows(cut, _rounded_cuts(alpha, scaled), pin_last=False):
+            return windows
+    u = _exact(draw.u) * (_exact_scale(n, m) if scheme.starts_at_zero else 1)
+    cuts = _floor_cuts(n, m, u) if scheme.rounds_in_floats else _ceiling_cuts(n, m, u)
+    return _disjoint(cut, cuts, overlap, scheme.starts_at_zero).evenly_spaced()
 
 
-def _paddle(cut: AxisCut, draw: Draw) -> Windows:
-    if cut.kernel is not None:
-        return _with_kernel(cut, draw.u, cut.kernel, np.float32, pin_last=False)
-    alpha = np.float32(cut.n) / np.float32(cut.m)
-    u = np.float32(draw.u) * u_scale(cut.n, cut.m, alpha, np.float32)
-    if (windows := _rounded_windows(cut, _rounded_cuts(alpha, u), pin_last=False)) is not None:
+def _with_kernel(scheme: Scheme, cut: AxisCut, kernel: int, draw: Draw) -> Windows:
+    """Windows of the kernel's size, whose starts cut the room that it leaves into steps."""
+    room, steps, pin_last = cut.n - kernel, cut.m - 1, scheme.pins_last_window
+    if steps == 0:
+        start = np.array([room if pin_last else 0])
+        return Windows.listed(cut.n, start, start + kernel)
+    if not scheme.has_u:
+        return _of_kernel_size(cut, kernel, _shuffled_cuts(room, steps, draw.stream), pin_last)
+    real = np.float64 if draw.double and scheme.follows_float64 else np.float32
+    rounded = _rounded_cuts(real(room) / real(steps), real(draw.u))
+    if windows := _rounded_windows(cut, rounded, pin_last):
         return windows
-    exact = _floor_cuts(cut.n, cut.m, _scaled_exact_u(cut, draw.u))
-    return _disjoint(cut, exact, cut.overlap).evenly_spaced()
-
-
-def _torch(cut: AxisCut, draw: Draw) -> Windows:
-    assert cut.kernel is not None
-    return _with_kernel(
-        cut, draw.u, cut.kernel, np.float64 if draw.double else np.float32, pin_last=True
-    )
-
-
-def _paddle_docs(cut: AxisCut, draw: Draw) -> Windows:
-    cuts = _ceiling_cuts(cut.n, cut.m, _exact(draw.u))
-    return _disjoint(cut, cuts, cut.overlap, from_zero=False).evenly_spaced()
-
-
-def _pseudorandom(cut: AxisCut, draw: Draw) -> Windows:
-    cuts = _ceiling_cuts(cut.n, cut.m, _scaled_exact_u(cut, draw.u))
-    return _disjoint(cut, cuts, cut.overlap).evenly_spaced()
-
-
-def _random(cut: AxisCut, draw: Draw) -> Windows:
-    if cut.kernel is None:
-        return _disjoint(cut, _shuffled_cuts(cut.n, cut.m, draw.stream), cut.overlap)
-    if cut.m == 1:
-        return _single(cut.n, 0, cut.kernel)
-    cuts = _shuffled_cuts(cut.n - cut.kernel, cut.m - 1, draw.stream)
-    return _of_kernel_size(cut, cut.kernel, cuts, pin_last=False)
-
-
-def _adaptive(cut: AxisCut, draw: Draw) -> Windows:
-    return Windows.even(cut.n, Fraction(cut.n, cut.m), has_weights=False)
-
-
-def _area(cut: AxisCut, draw: Draw) -> Windows:
-    return Windows.even(cut.n, Fraction(cut.n, cut.m), has_weights=True)
-
-
-_RULES = {
-    "paddle": _paddle,
-    "torch": _torch,
-    "paddle-docs": _paddle_docs,
-    "pseudorandom": _pseudorandom,
-    "random": _random,
-    "adaptive": _adaptive,
-    "area": _area,
-}
-
-
-def _with_kernel(
-    cut: AxisCut, u: float, kernel: int, real: Callable[[Any], Any], pin_last: bool
-) -> Windows:
-    """Kernel windows, computed in the floats `real`. `pin_last` ends the last with the axis."""
-    room = cut.n - kernel
-    if cut.m == 1:
-        return _single(cut.n, room if pin_last else 0, kernel)
-    rounded = _rounded_cuts(real(room) / real(cut.m - 1), real(u))
-    if (windows := _rounded_windows(cut, rounded, pin_last)) is not None:
-        return windows
-    return _of_kernel_size(cut, kernel, _floor_cuts(room, cut.m - 1, _exact(u)), pin_last)
+    return _of_kernel_size(cut, kernel, _floor_cuts(room, steps, _exact(draw.u)), pin_last)
 
 
 def _rounded_windows(cut: AxisCut, cuts: Cuts, pin_last: bool) -> Windows | None:
@@ -142,10 +102,6 @@ def _if_sound(cut: AxisCut, cuts: Cuts, pin_last: bool) -> Windows | None:
     if cuts(cut.m - 2, cut.m - 1).item() > latest_start:
         return None
     return _of_kernel_size(cut, cut.kernel, cuts, pin_last)
-
-
-def _single(n: int, start: int, kernel: int) -> Windows:
-    return Windows.listed(n, np.array([start]), np.array([start + kernel]))
 
 
 def _disjoint(cut: AxisCut, cuts: Cuts, overlap: bool, from_zero: bool = True) -> Windows:
@@ -191,10 +147,6 @@ def _exact(u: float) -> Fraction:
 def _exact_scale(n: int, m: int) -> Fraction:
     scale: Fraction = u_scale(n, m, Fraction(n, m), Fraction)
     return scale
-
-
-def _scaled_exact_u(cut: AxisCut, u: float) -> Fraction:
-    return _exact(u) * _exact_scale(cut.n, cut.m)
 
 
 def _rounded_cuts(alpha: Any, u: Any) -> Cuts:

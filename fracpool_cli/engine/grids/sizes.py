@@ -71,7 +71,7 @@ def cut_grid(
             axes.append(axes[-1])  # Both sides of a square are alike.
             continue
         draw = Draw(us[axis] if us else 0.0, double, (seed or 0, layer, axis))
-        axes.append(cut_axis(scheme.name, cut, draw))
+        axes.append(cut_axis(scheme, cut, draw))
     return Grid(axes, us, seed)
 
 

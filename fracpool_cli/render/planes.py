@@ -108,6 +108,7 @@ class Planes:
         self.stored_size = pooled_size(header.shape, layout)
         self.size = tuple(self.displayed(self.stored_size, 1))
         self.input = Patch(image.whole(), image.missing()).apply(self.arranged)
+        self.has_cell_areas = image.weights is not None
 
         colour, count = header.colour, self.channel_count
         self.has_alpha = bool(channels and colour and colour.alpha == count - 1)

@@ -33,9 +33,20 @@ def operator_name(view: PoolView) -> str:
 
 
 def result_noun(view: PoolView, by_shares: bool = False) -> str:
-    """What an output is of its window, such as "maximum" or "weighted mean"."""
-    noun = view.pooler.settings.reduction.noun
-    return f"weighted {noun}" if by_shares else noun
+    """What an output is of its window, such as "maximum", "weighted mean" or "circular mean"."""
+    kinds = _special_mean(view) or (["weighted"] if by_shares else [])
+    return " ".join([*kinds, view.pooler.settings.reduction.noun])
+
+
+def is_plain_arithmetic(view: PoolView) -> bool:
+    """False for a mean that its window's values and shares alone do not give."""
+    return not _special_mean(view)
+
+
+def _special_mean(view: PoolView) -> list[str]:
+    planes = view.planes
+    kinds = {"area-weighted": planes.has_cell_areas, "circular": planes.header.kind.is_circular}
+    return [name for name in kinds if kinds[name] and view.pooler.settings.reduction.averages]
 
 
 def ranked_by(view: PoolView) -> str | None:
@@ -50,7 +61,7 @@ def ranked_by(view: PoolView) -> str | None:
 
 def uses_weights(view: PoolView) -> bool:
     """True if an element that a window's edge cuts counts by its share."""
-    return not view.pooler.settings.reduction.has_winner
+    return not view.pooler.settings.reduction.compares_values
 
 
 def preview_reduction(view: PoolView, channel: int) -> Reduction | None:

@@ -73,6 +73,17 @@ def test_the_overlay_works_one_window_out(fracpool):
     assert "in two windows" in said
 
 
+def test_the_overlay_counts_a_mode_by_shares(fracpool):
+    """The framed window has two elements of class 7 and one of class 2, which covers more."""
+    np.save("x.npy", np.uint8([0, 7, 2, 7, 0]))
+    fracpool(f"pool x.npy --layout L -s 3 --scheme area --reduce mode {SVG}")
+    assert np.load("y.npy")[1] == 2
+    assert [text for text in texts() if text.startswith("x ")] == ["x 0.333", "x 1", "x 0.333"]
+    said = " ".join(texts())
+    assert "mode is 2." in said and re.search(r"covers 1 of 1\.667 .* 0\.6667", said)
+    assert "divided" not in said and "rounded" not in said
+
+
 def test_an_area_grids_edges_cut_through_elements(fracpool):
     fracpool("grid 12x12 -s 5 --scheme area -o g.png")
     pixels = picture("g.png")

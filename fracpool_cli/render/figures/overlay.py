@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from functools import partial
 
 import numpy as np
@@ -174,11 +175,12 @@ def _mark_differences(differs: Array, scene: Scene, viewport: Viewport) -> None:
 
 def _worked_example(section: Section, marks: WindowMarks) -> Scene | None:
     """A table of the framed window's values and weights. None if it has none, or too many."""
-    if not marks.weighted or section.slices or not marks.examples:
+    if section.slices or not (marks.weighted and marks.examples):
         return None
     row, column, colour = marks.examples[0]
     rows, columns = section.y.window(row), section.x.window(column)
-    if len(rows) > _TABLE_ROWS or len(columns) > _TABLE_COLUMNS:
+    is_too_large = len(rows) > _TABLE_ROWS or len(columns) > _TABLE_COLUMNS
+    if is_too_large or not rules.is_plain_arithmetic(section.view):
         return None
     channel = section.choice.channels.index(section.choice.channel)
     window = section.plane[*slices([rows, columns]), channel]
@@ -203,34 +205,50 @@ def _worked_example(section: Section, marks: WindowMarks) -> Scene | None:
         )
     table.cased_outline(table.bounds.grown(2), colour, 3)
     output = section.output()[row, column, channel : channel + 1]
-    words = [
-        layout.paragraph(sentence, 620, colour=GREY if at else INK)
-        for at, sentence in enumerate(_working(section, output, shares[~left_out].sum()))
-    ]
+    first, *others = _working(section, output, numbers[~left_out], shares[~left_out])
+    words = [layout.paragraph(first, 620), *(layout.paragraph(s, 620, colour=GREY) for s in others)]
     return layout.titled("The framed window", layout.row([table, layout.column(words, 6)]))
 
 
-def _working(section: Section, output: Patch, total_weight: float) -> list[str]:
-    """Sentences that lead from a window's weights to its output."""
+def _working(section: Section, output: Patch, numbers: Array, shares: Array) -> list[str]:
+    """Sentences that lead to a window's output from the numbers that count, and their shares."""
     if output.is_missing().all():
         return ["It has no value that counts, so its output is missing."]
     statistics, reduction = section.view.pooler.statistics, section.view.pooler.settings.reduction
-    result = number_text(as_numbers(output.values).tolist()[0], 6)
+    result, total = as_numbers(output.values).item(), number_text(float(shares.sum()), 4)
     sentences = [
-        f"The weighted {reduction.noun} is {result}.",
+        f"The weighted {reduction.noun} is {number_text(result, 6)}.",
         "An element that an edge cuts counts by the share of it that lies inside.",
     ]
     has_alpha = statistics.alpha is not None and not statistics.premultiplied
-    if has_alpha and reduction.adds_up:
+    if reduction.counts_values:
+        sentences.append(_mode_sentence(section, result, numbers, shares))
+    elif has_alpha and reduction.adds_up:
         sentences.append("A transparent pixel adds no colour.")
     elif has_alpha:
         sentences.append("Each pixel's colour also counts by its alpha.")
-    elif not reduction.adds_up:
-        total = number_text(float(total_weight), 4)
+    elif reduction.averages:
         sentences.append(f"The products' sum is divided by the total weight, {total}.")
-    if output.values.dtype.kind != "f" and not reduction.adds_up:
+    if output.values.dtype.kind != "f" and reduction.averages:
         sentences.append("The result is rounded to a whole number.")
     if len(section.choice.channels) > 1:
         name = section.planes.channel_label(section.choice.channel)
         sentences.append(f"The numbers are the {name} channel's.")
     return sentences
+
+
+def _mode_sentence(section: Section, mode: float, numbers: Array, shares: Array) -> str:
+    """Say how much of its window the mode covers, where one channel's numbers can tell that."""
+    pooler = section.view.pooler
+    is_alone = section.planes.channel_count == 1 or pooler.settings.rank_by is None
+    if not is_alone or pooler.statistics.alpha is not None or not np.isfinite(numbers).all():
+        return "What covers most of the window wins, and of equals the first."
+    covers = {value: float(shares[numbers == value].sum()) for value in np.unique(numbers).tolist()}
+    own, total = covers.pop(mode), number_text(float(shares.sum()), 4)
+    rival = max(covers.values(), default=0)
+    tally = f"It covers {number_text(own, 4)} of {total} elements"
+    if math.isclose(own, rival):
+        return f"{tally}. Another value covers as much, but comes later."
+    return (
+        f"{tally}, and no other value more than {number_text(rival, 4)}." if rival else f"{tally}."
+    )

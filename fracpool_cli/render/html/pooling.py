@@ -106,7 +106,6 @@ def _rule_data(view: PoolView) -> Data:
     )
     planes, rank_by, ranked = view.planes, settings.rank_by, rules.ranked_by(view)
     has_alpha = statistics.alpha is not None
-    averages = not (reduction.has_winner or reduction.adds_up)
     skips_transparent = has_alpha and (reduction.has_winner or not statistics.premultiplied)
     left_out = {
         "missing values": planes.input.missing is not None,
@@ -116,7 +115,8 @@ def _rule_data(view: PoolView) -> Data:
     return {
         "title": rules.operator_name(view),
         "name": reduction.name,
-        "noun": reduction.noun,
+        "noun": rules.result_noun(view),
+        "plainArithmetic": rules.is_plain_arithmetic(view),
         "hasWinner": reduction.has_winner,
         "keepsHighest": reduction.keeps_highest,
         "keepsLowest": reduction.keeps_lowest,
@@ -130,7 +130,7 @@ def _rule_data(view: PoolView) -> Data:
         "negativeScale": statistics.negative_scale,
         "alphaChannel": statistics.alpha,
         "skipsTransparent": skips_transparent,
-        "alphaWeights": skips_transparent and averages,
+        "alphaWeights": skips_transparent and reduction.averages,
         "omitsNan": rules.omits_nan(view),
         "leftOut": [kind for kind, applies in left_out.items() if applies],
         "sentences": rules.rule_sentences(view),

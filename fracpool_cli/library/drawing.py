@@ -1,4 +1,4 @@
-"""Pictures of a pooling, for notebooks and for files."""
+"""Draw a pooling of an array, for a notebook or a file."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _LOOK = by_keyword(LOOK) | {option.field: option for option in LOOK}
 
 
 class Picture:
-    """What `draw` and `draw_weldon` return. In Jupyter it shows itself."""
+    """A drawing of a pooling, which can be saved and which shows itself in Jupyter."""
 
     def __init__(self, view: PoolView | WeldonView, inputs: Sequence[str] = ()) -> None:
         from fracpool_cli.render.pictures import scene_of
@@ -192,6 +192,7 @@ def draw_weldon(
 
 
 def look_from(keywords: Mapping[str, Any], usual: PictureSettings) -> PictureSettings:
+    """The `usual` picture settings, changed by keywords such as `zoom`."""
     given = parse_keywords(keywords, _LOOK)
     return replace(usual, **{name: value for name, value in given.items() if value is not None})
 
@@ -201,7 +202,7 @@ def _look(zoom: Any, value_range: Any, bare: bool, show_channel: Any) -> Picture
 
 
 def _copied(x: Any) -> tuple[Array, Array | None]:
-    """A picture may be saved long after it was made, when the caller has changed the array."""
+    """Copy an array and its mask unless they are huge, as they may change before `save`."""
     values, masked = split_masked("x", x)
     if values.nbytes > _LARGEST_COPY:
         return values, masked
@@ -242,7 +243,7 @@ def _opened_photo(on: Any) -> tuple[Image | None, list[str]]:
 
 
 def _layout_for(x: Array, grid: Any) -> str:
-    """Channels first, as in `pool`, unless only channels last fits the grid."""
+    """The layout that fits the grid: channels first, as in `pool`, unless only last fits."""
     first = grid[0] if isinstance(grid, Sequence) and grid else grid
     size = getattr(first, "input_size", x.shape[-2:])
     pooled = plane_layout(len(size))

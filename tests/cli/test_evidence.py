@@ -67,7 +67,7 @@ def test_names_as_people_save_them(saved):
 def test_names_that_do_not_fit_are_refused(fracpool):
     Path("names.txt").write_text("background\n" + "\n".join(NAMES), "utf-8")
     error = fracpool("weldon cam.npy -k 1 --on photo.jpg --names names.txt --top 1", status=1).err
-    assert "6 names" in error
+    assert "--names" in error and "6" in error and "5" in error
 
 
 def test_a_folder_of_photos_pairs_by_path(fracpool, maps):

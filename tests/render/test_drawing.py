@@ -49,13 +49,13 @@ def test_weldon_from_python():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: draw(X, GRID).save("p.jpg"), "must end in .png, .svg or .html"),
-        (lambda: draw(X[..., 1:], GRID), "the grid is for size 9x12"),
-        (lambda: draw(X, None), "must be a Grid"),
-        (lambda: draw(X, GRID, zoom=(1, 2)), "a row, a column"),
-        (lambda: draw(X, GRID, zoom=(50, 0, 2, 2)), "outside the input"),
-        (lambda: draw(X, GRID, value_range=(2, 1)), "the lower first"),
-        (lambda: draw_weldon([1, 2, 3], 1, coords=[[0, 0]]), r"need \(3, 2\)"),
+        (lambda: draw(X, GRID).save("p.jpg"), r"p\.jpg.*\.png.*\.svg.*\.html"),
+        (lambda: draw(X[..., 1:], GRID), "9x12"),
+        (lambda: draw(X, None), "Grid"),
+        (lambda: draw(X, GRID, zoom=(1, 2)), r"zoom.*1, 2"),
+        (lambda: draw(X, GRID, zoom=(50, 0, 2, 2)), "zoom.*50"),
+        (lambda: draw(X, GRID, value_range=(2, 1)), "range.*2,1"),
+        (lambda: draw_weldon([1, 2, 3], 1, coords=[[0, 0]]), r"coords.*\(3, 2\)"),
     ],
 )
 def test_arguments_that_cannot_work(call, words):

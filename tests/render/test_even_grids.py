@@ -84,6 +84,13 @@ def test_the_overlay_counts_a_mode_by_shares(fracpool):
     assert "divided" not in said and "rounded" not in said
 
 
+def test_a_mean_of_means_is_not_called_the_mean_of_its_inputs(fracpool):
+    np.save("x.npy", X)
+    fracpool(f"pool x.npy -r 1.5 --layers 2 --scheme area --reduce mean {SVG}")
+    origins = [text for text in texts() if text.startswith("output (")]
+    assert origins and not any("mean" in text for text in origins)
+
+
 def test_an_area_grids_edges_cut_through_elements(fracpool):
     fracpool("grid 12x12 -s 5 --scheme area -o g.png")
     pixels = picture("g.png")

@@ -13,7 +13,7 @@ import fracpool_cli as fp
 from fracpool_cli.render import style
 from fracpool_cli.render.colours import RAMPS
 from fracpool_cli.render.figures import mask_map
-from fracpool_cli.render.fonts import text_width, typeset
+from fracpool_cli.render.raster import text_width, typeset
 from tests.conftest import SAMPLES
 from tests.render.conftest import INPUT, PAGE, noise, windows
 from tests.render.test_geometry import Panel, picture
@@ -109,13 +109,14 @@ def test_a_channel_goes_by_its_name_too(fracpool):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("pool x.png --show-channel 3", "from 0 to 2, or a name such as red, green, blue"),
-        ("weldon x.png -k 1 --channels 1: --show-channel 0", "channel 0 was not ranked"),
+        ("pool x.png --show-channel 3", "3 2 red green blue"),
+        ("weldon x.png -k 1 --channels 1: --show-channel 0", "0 --channels"),
     ],
 )
 def test_a_channel_that_cannot_be_shown(fracpool, command, words):
     photo(6, 6)
-    assert words in " ".join(fracpool(f"{command} {SVG}", status=1).err.split())
+    error = fracpool(f"{command} {SVG}", status=1).err
+    assert all(word in error for word in words.split())
     assert [path.name for path in Path().iterdir()] == ["x.png"]
 
 

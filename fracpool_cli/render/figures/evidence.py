@@ -13,8 +13,8 @@ from fracpool_cli.render.colours import ColourScale, downsampled, score_scale
 from fracpool_cli.render.figures import layout, panels, ranks
 from fracpool_cli.render.figures.layout import Panel
 from fracpool_cli.render.figures.panels import PixelAxis, Viewport
-from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Choice, Patch
+from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Bitmap, Rect, Scene
 from fracpool_cli.render.style import (
     GREY,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from fracpool_cli.render.fonts import text_width
+from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Dot, Fill, Hatch, Placed, Rect, Scene, Text
 from fracpool_cli.render.style import GAP, GREY, INK, MARGIN, PALE, SMALL, TEXT, TITLE, Colour
 

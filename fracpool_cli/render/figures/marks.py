@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fracpool_cli.render.figures.panels import PixelAxis, Viewport
-from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Region
+from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Fill, Hatch, Placed, Rect, Scene, Text
 from fracpool_cli.render.style import EDGE, EXAMPLES, INK, MOVED_BAR, PAPER, RULERS, SMALL, Colour
 from fracpool_cli.render.windows import DrawnAxis

@@ -16,8 +16,8 @@ from fracpool_cli.render.figures.marks import BY_SHARES, WindowMarks
 from fracpool_cli.render.figures.panels import PixelAxis, Viewport, write_numbers
 from fracpool_cli.render.figures.section import Section, bare_viewport
 from fracpool_cli.render.figures.side_by_side import SideBySide
-from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Patch, slices
+from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
 from fracpool_cli.render.style import GREY, INK, Colour, number_text
 from fracpool_cli.render.views import PoolView, Ranking, Theirs
@@ -244,7 +244,7 @@ def _mode_sentence(section: Section, mode: float, numbers: Array, shares: Array)
     if not is_alone or pooler.statistics.alpha is not None or not np.isfinite(numbers).all():
         return "What covers most of the window wins, and of equals the first."
     covers = {value: float(shares[numbers == value].sum()) for value in np.unique(numbers).tolist()}
-    own, total = covers.pop(mode), number_text(float(shares.sum()), 4)
+    own, total = covers.pop(mode, 0), number_text(float(shares.sum()), 4)
     rival = max(covers.values(), default=0)
     tally = f"It covers {number_text(own, 4)} of {total} elements"
     if math.isclose(own, rival):

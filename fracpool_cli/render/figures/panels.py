@@ -12,8 +12,8 @@ from PIL import Image
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.colours import SPECIAL, ColourScale, downsampled, over_checkers
 from fracpool_cli.render.figures import layout
-from fracpool_cli.render.fonts import text_width
 from fracpool_cli.render.planes import Patch, Planes, Region, slices
+from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Bitmap, Fill, Placed, Rect, Scene, Text
 from fracpool_cli.render.style import (
     GREY,

@@ -11,7 +11,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.figures import layout
 from fracpool_cli.render.figures.panels import NUMBERED_CELL, Viewport, cell_texts
-from fracpool_cli.render.fonts import text_width
+from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Dot, Fill, Line, Rect, Scene, Text
 from fracpool_cli.render.style import (
     DIFFERENT,

@@ -113,7 +113,7 @@ class Section:
         output = column if self.planes.flat else (*self.depth, row, column)
         window = "".join(f"{span_text('slice', part)}, " for part in self.slices)
         window += region_text((self.y.window(row), self.x.window(column)), self.planes.flat)
-        if rules.ranked_by(self.view):
+        if rules.ranked_by(self.view) or len(self.grids) > 1:  # A mean of means is no plain mean.
             return f"output {output} comes from {window}"
         noun = rules.result_noun(self.view, self.y.weighted or self.x.weighted)
         return f"output {output} is the {noun} of {window}"

@@ -32,6 +32,8 @@ FULL_COLOUR = ("harbour.overlay.png", "viewer-evidence.png", "tiles.overlay.png"
 
 
 class Shot(NamedTuple):
+    """A page, and how to take its screenshot."""
+
     path: str
     output: tuple[int, int] | None = None
     """The cell to point at."""
@@ -51,11 +53,13 @@ SHOTS = {
 
 
 def run(command: str) -> None:
+    """Run a `fracpool` command line in this process."""
     if fracpool([*shlex.split(command)[1:], "--quiet"]):
         raise SystemExit(f"failed: {command}")
 
 
 def paper_grids() -> Scene:
+    """The paper's figure of disjoint grids, for two schemes and four ratios."""
     views = []
     for scheme in ("pseudorandom", "random"):
         for ratio in RATIOS:
@@ -68,6 +72,8 @@ def paper_grids() -> Scene:
 
 
 def paper_layers() -> Scene:
+    """The paper's figure of what six random layers do to a picture."""
+
     def panel(title: str, path: str) -> layout.Panel:
         image = Image.open(path).resize((384, 256), Image.Resampling.NEAREST)
         return layout.Panel(title, Scene(*image.size).add(Bitmap(0, 0, np.asarray(image))))
@@ -82,6 +88,7 @@ def paper_layers() -> Scene:
 
 
 def photograph() -> None:
+    """Take a screenshot of each page in `SHOTS`."""
     with chromium() as browser:
         for name, shot in SHOTS.items():
             tab = browser.new_page(
@@ -98,7 +105,7 @@ def photograph() -> None:
 
 
 def publish(name: str, target: Path) -> None:
-    """With 256 colours, a PNG takes a third of the room. Smooth heat maps need more."""
+    """Copy a picture into the manual. A PNG is cut to 256 colours, unless it has smooth maps."""
     if name in FULL_COLOUR:
         Image.open(name).convert("RGB").save(target, optimize=True)
     elif target.suffix == ".png":
@@ -118,7 +125,8 @@ def main() -> None:
         for name, scene in (("paper-grids", paper_grids()), ("paper-layers", paper_layers())):
             Image.fromarray(to_pixels(scene)).save(f"{name}.png")
         photograph()
-        for name in re.findall(r"\]\(images/(.*?)\)", text):
+        manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+        for name in set(re.findall(r"\]\(images/(.*?)\)", manual)):
             publish(name, ROOT / "docs/images" / name)
 
 

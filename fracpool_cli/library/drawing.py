@@ -18,7 +18,7 @@ from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.staging import save_file
 from fracpool_cli.image import Image
-from fracpool_cli.library.arrays import image_of
+from fracpool_cli.library.arrays import from_xarray, image_of
 from fracpool_cli.library.grids import pooled_array
 from fracpool_cli.library.options import parse_keywords
 from fracpool_cli.library.tensors import plain_array, split_masked
@@ -101,7 +101,7 @@ def draw(
     from fracpool_cli.operations.views import pool_view
 
     look = _look(zoom, value_range, bare, show_channel)
-    values, masked = _copied(x)
+    values, masked, nodata = _copied(x, nodata)
     layout = data_format or _layout_for(values, grid)
     keywords = {
         "reduce": reduce,
@@ -167,14 +167,14 @@ def draw_weldon(
         }
     )
     placing = {"on_box": on_box, "on_scale": on_scale}
-    given = parse_keywords({"top": top, "nodata": nodata, **placing}, OF_WELDON)
+    given = parse_keywords({"top": top, **placing}, OF_WELDON)
     evidence = build(BagSettings, given)
     if on is None:
         refuse(given, placing, "places the evidence on a photo; add --on")
-    values, masked = _copied(x)
+    values, masked, nodata = _copied(x, nodata)
     layouts = _MAP_LAYOUTS if on is not None and coords is None else _BAG_LAYOUTS
     layout = data_format or layouts.get(values.ndim, "NLC")
-    image = image_of(values, masked, layout, given.get("nodata"))
+    image = image_of(values, masked, layout, nodata)
     if names is not None:
         image = replace(image, header=with_channel_names(image.header, channel_names_from(names)))
     places = None
@@ -201,12 +201,13 @@ def _look(zoom: Any, value_range: Any, bare: bool, show_channel: Any) -> Picture
     return look_from(locals(), PictureSettings())
 
 
-def _copied(x: Any) -> tuple[Array, Array | None]:
-    """Copy an array and its mask unless they are huge, as they may change before `save`."""
+def _copied(x: Any, nodata: Any) -> tuple[Array, Array | None, Any]:
+    """An argument's values, mask and missing value, copied as it may change before `save`."""
+    x, nodata = from_xarray(x, parse_keywords({"nodata": nodata}, OF_WELDON).get("nodata"))
     values, masked = split_masked("x", x)
     if values.nbytes > _LARGEST_COPY:
-        return values, masked
-    return values.copy("K"), None if masked is None else masked.copy()
+        return values, masked, nodata
+    return values.copy("K"), None if masked is None else masked.copy(), nodata
 
 
 def channel_names_from(given: Names) -> tuple[str, ...]:

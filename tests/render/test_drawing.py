@@ -46,6 +46,13 @@ def test_weldon_from_python():
     assert any(text.endswith("/ 2 = 4") for text in texts("p.svg"))
 
 
+def test_a_data_arrays_fill_value_is_missing():
+    x = pytest.importorskip("xarray").DataArray([4, 99, 1, 7], attrs={"_FillValue": 99})
+    for picture in (draw(x, fp.make_grid(4, 2, seed=1)), draw_weldon(x, 1)):
+        picture.save("p.svg")
+        assert "missing" in texts("p.svg") and "99" not in texts("p.svg")
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [

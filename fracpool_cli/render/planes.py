@@ -125,10 +125,6 @@ class Planes:
     def channel_count(self) -> int:
         return len(self.channel_numbers)
 
-    @property
-    def source(self) -> Planes:
-        return self
-
     def with_channels(self, numbers: list[int]) -> Planes:
         """Only these channels, which are in rising order. They keep their numbers and names."""
         if len(numbers) == self.channel_count:

@@ -11,7 +11,6 @@ from PIL import Image
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.colours import ColourScale, preview
-from fracpool_cli.render.colours import score_scale as score_scale
 from fracpool_cli.render.planes import Choice, Patch, Planes
 
 Box = tuple[int, int, int, int]

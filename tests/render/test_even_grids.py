@@ -36,7 +36,8 @@ def test_the_weights_on_the_page_give_the_output(pooled, visit, reduce):
         assert weights == pytest.approx(expected.ravel())
         divisor = weights.sum() if reduce == "mean" else 1
         assert numbers @ weights / divisor == pytest.approx(values[row, column])
-    assert "It is shared, with the weights 0.2, 0.2, 0.3, 0.3." in reader.point(INPUT, 2, 3)
+    reader.point(INPUT, 2, 3)
+    assert reader.numbers(".shares dd") == [0.2, 0.2, 0.3, 0.3]
 
 
 def test_winners_have_no_weights(pooled, visit):

@@ -1,3 +1,0 @@
-from fracpool_cli.render.colours import downsampled, fitted_size, preview
-
-__all__ = ["downsampled", "fitted_size", "preview"]

@@ -246,7 +246,7 @@ def _mode_sentence(section: Section, mode: float, numbers: Array, shares: Array)
     covers = {value: float(shares[numbers == value].sum()) for value in np.unique(numbers).tolist()}
     own, total = covers.pop(mode, 0), number_text(float(shares.sum()), 4)
     rival = max(covers.values(), default=0)
-    tally = f"It covers {number_text(own, 4)} of {total} elements"
+    tally = f"The mode covers {number_text(own, 4)} of {total} elements"
     if math.isclose(own, rival):
         return f"{tally}. Another value covers as much, but comes later."
     return (

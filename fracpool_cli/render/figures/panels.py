@@ -142,9 +142,10 @@ def write_numbers(
     room = (0.62 if lit else 0.76) * viewport.cell
     size = max(_SMALLEST_TYPE, min(int(0.4 * viewport.cell), 36, int(20 * room / widest)))
     for (y, x), text in zip(np.ndindex(light.shape), texts, strict=True):
-        colour = INK if light[y, x] or (rows[y], columns[x]) in lit else PAPER
+        is_lit = (rows[y], columns[x]) in lit
+        colour = INK if light[y, x] or is_lit else PAPER
         if blank is None or not blank[y, x]:
-            halo = tuple(painted[y, x].tolist()) if with_halo else None
+            halo = tuple(painted[y, x].tolist()) if with_halo and not is_lit else None
             scene.add(Text(*viewport.centre(rows[y], columns[x]), text, size, colour, "m", halo))
 
 

@@ -45,7 +45,7 @@ SHOTS = {
     "viewer": Shot("digits.view.html", (1, 1)),
     "viewer-scene": Shot("balloon.view.html", (10, 44), "dark"),
     "viewer-island": Shot("island.view.html", (20, 40)),
-    "viewer-tiles": Shot("cohort/slide-a.view.html", size=(1200, 760)),
+    "viewer-tiles": Shot("cohort/slide-a.weldon.view.html", size=(1200, 760)),
     "viewer-evidence": Shot("harbour.view.html", size=(1300, 760)),
     "viewer-area": Shot("area.view.html", (1, 1), size=(1300, 680)),
     "index": Shot("cohort/index.html", theme="dark", size=(860, 420)),

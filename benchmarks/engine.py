@@ -1,4 +1,4 @@
-"""The library beside Paddle, PyTorch and TensorFlow, and beside a plain copy of the input.
+"""Fractional max pooling beside Paddle, PyTorch and TensorFlow, and beside a plain copy.
 
 Every timed call of ours gets a new `u` or seed, so that it pays for its grid as the peers do.
 """
@@ -20,13 +20,12 @@ import torch
 
 import fracpool_cli as fp
 from benchmarks import data
-from benchmarks.data import BAGS, MAPS
+from benchmarks.data import MAPS
 from benchmarks.timing import call_medians, heading, number_text, on_backend, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import usable_cores
 
 U = 0.3
-SCORES = [((1, 12_000_000, 3), 10), ((48, 12_000, 6), 5), ((24, 225, 1536), 5)]
 PHOTO = MAPS[2]
 FRAMEWORKS = ("Paddle", "PyTorch", "TensorFlow")
 Rivals = dict[str, Callable[[], Any]]
@@ -37,7 +36,7 @@ torch.set_num_threads(usable_cores())
 
 
 def run(rounds: int) -> None:
-    for table in (values, masks, shrinking, layouts, weldon, small):
+    for table in (values, masks, shrinking, layouts, small):
         table(rounds)
 
 
@@ -77,15 +76,6 @@ def layouts(rounds: int) -> None:
     shape, size = MAPS[1]
     cases = (_plane_rivals(data.tensor(kind, shape), size) for kind in data.KINDS)
     table.add(f"{shape_text(shape)}, a grid for each plane", cases)
-
-
-def weldon(rounds: int) -> None:
-    for title, bags, masked in (("Weldon", SCORES, False), ("Weldon, with masks", BAGS, True)):
-        table = _Table(title, rounds)
-        for (n, length, channels), k in bags:
-            inputs = (data.series(kind, (n, channels, length)) for kind in data.KINDS)
-            name = f"{shape_text((n, length, channels))}, k = {k}"
-            table.add(name, (_top_k_rivals(series, k, masked) for series in inputs))
 
 
 def small(rounds: int) -> None:
@@ -212,27 +202,6 @@ def _tensorflow_rivals(x: Array, ratio: float) -> Rivals:
         "TensorFlow": theirs,
         "copy": x.copy,
     }
-
-
-def _top_k_rivals(series: Array, k: int, masked: bool) -> Rivals:
-    """The peers get `[N, C, L]`, their best layout, and TensorFlow its negated copy ready made."""
-    x, tensor = series.transpose(0, 2, 1).copy(), torch.from_numpy(series)
-    plus, minus = tf.constant(series), tf.constant(-series)
-    rivals: Rivals = {
-        "ours": lambda: fp.weldon_pool(x, k, return_mask=masked),
-        "PyTorch": lambda: (tensor.topk(k), tensor.topk(k, largest=False)),
-        "TensorFlow": lambda: (tf.nn.top_k(plus, k), tf.nn.top_k(minus, k)),
-        "copy": x.copy,
-    }
-    found = fp.weldon_pool(x, k, return_mask=True)
-    for ours, peer, part in zip(found, ("PyTorch", "TensorFlow"), (0, 1), strict=True):
-        _check(
-            ours,
-            np.hstack([np.reshape(side[part].numpy(), (len(x), -1)) for side in rivals[peer]()]),
-        )
-    if not masked:
-        del rivals["TensorFlow"]
-    return rivals
 
 
 def _check(ours: Any, theirs: Any) -> None:

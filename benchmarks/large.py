@@ -18,6 +18,7 @@ import numpy as np
 import tifffile
 from numpy.lib import format as npy
 
+from benchmarks import data
 from benchmarks.processes import FRACPOOL, execute, watch
 from benchmarks.timing import heading, medians, row, shape_text
 from fracpool_cli.engine.arrays.dtypes import Array
@@ -48,7 +49,7 @@ os._exit(0)
 
 
 def run(rounds: int) -> None:
-    for table in (arrays, rasters, gdal):
+    for table in (arrays, rasters, gdal, mode):
         table(rounds)
 
 
@@ -111,6 +112,36 @@ def gdal(rounds: int) -> None:
         name = f"{side:,} squared, {'strips with nodata' if has_nodata else 'tiles'}"
         work = f"`{options}` beside `{peer}`"
         row(name, work, ours, theirs, theirs / ours, times["reading"] / 1000, *sizes)
+
+
+def mode(rounds: int) -> None:
+    """Land cover from 30 m to 100 m, and to 90 m, where no pixel is split."""
+    columns = "fracpool, s", "gdalwarp, s", "Speed-up", "Cells that differ, %"
+    heading("The mode of a deflate GeoTIFF of uint8, 7,000 squared", "Classes", "To, m", *columns)
+    regions = data.regions(700, 700, 19).astype(np.uint8)
+    noise = np.random.default_rng(0).integers(0, 19, (7000, 7000), np.uint8)
+    threads = "-multi -wo NUM_THREADS=ALL_CPUS -co NUM_THREADS=ALL_CPUS"
+    for name, values in (("Regions", np.tile(regions, (10, 10))), ("Noise", noise)):
+        tifffile.imwrite(
+            "in.tif",
+            values,
+            tile=(TILE, TILE),
+            compression="zlib",
+            extratags=GEOTIFF,
+            metadata=None,
+        )
+        for size in (100, 90):
+            ours = f"pool in.tif --pixel-size {size} --reduce mode -o ours.tif"
+            words = f"-q -overwrite -r mode -tr {size} {size} -co COMPRESS=DEFLATE in.tif gdal.tif"
+            rivals = {
+                "ours": partial(execute, FRACPOOL, ours),
+                "plain": partial(execute, ["gdalwarp"], words),
+                "threads": partial(execute, ["gdalwarp"], f"{threads} {words}"),
+            }
+            times = medians(rivals, min(rounds, 5))
+            seconds, theirs = times["ours"] / 1000, min(times["plain"], times["threads"]) / 1000
+            a, b = (tifffile.imread(path)[:2100, :2100] for path in ("ours.tif", "gdal.tif"))
+            row(name, size, seconds, theirs, theirs / seconds, 100 * float(np.mean(a != b)))
 
 
 def _growth(command: str, rounds: int) -> tuple[float, ...]:

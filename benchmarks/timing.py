@@ -23,7 +23,7 @@ def medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str
 
 
 def call_medians(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """The same for calls in this process, where a rival could pay for the last one's memory.
+    """Each function's median time in milliseconds, in this process.
 
     Pages that the system has just taken back are several times as quick to get as others. So each
     turn opens with a call that is not timed, which leaves the rival the pages that it needs.
@@ -48,6 +48,8 @@ def _milliseconds(call: Callable[[], object]) -> float:
 
 
 def on_backend(name: str, call: Callable[[], Any]) -> Callable[[], Any]:
+    """The call with `FRACPOOL_BACKEND` set while it runs."""
+
     def forced() -> Any:
         os.environ["FRACPOOL_BACKEND"] = name
         try:

@@ -56,6 +56,8 @@ def small_k(rounds: int) -> None:
                 series = data.series(kind, (n, channels, length))
                 ours = partial(fp.weldon_pool, series.swapaxes(1, 2).copy(), k, return_mask=masked)
                 peers = _mask_peers(series, k) if masked else _value_peers(series, k)
+                if masked:
+                    peers["TensorFlow"] = _tensorflow_top_k(series, k)
                 runs.append(_measure(ours, peers, rounds))
             _row(f"{shape_text((n, length, channels))}, k = {k}", runs)
 
@@ -100,7 +102,7 @@ def _by_share(
 def _measure(ours: Callable[[], Any], peers: Peers, rounds: int) -> dict[str, float]:
     """Everyone's time, after a check that they all give the same numbers.
 
-    A peer that took several times as long as the fastest in its first call is not timed again.
+    A peer that took over twice as long as the fastest at first is not timed again.
     """
     for name, peer in peers.items():
         if not np.allclose(_numbers(ours()), _numbers(peer()), rtol=0, atol=1e-5):
@@ -145,7 +147,7 @@ def _sorted(x: Array, k: int) -> list[Array]:
 
 
 def _partitioned(x: Array, k: int) -> list[Array]:
-    """One rank at a time, since `partition` uses no vector instructions for several."""
+    """Partition at one rank at a time, since NumPy uses no vector instructions for several."""
     parted = np.partition(x, k - 1)
     parted[..., k:].partition(-k)
     return [np.sort(parted[..., -k:])[..., ::-1], np.sort(parted[..., :k])]
@@ -153,6 +155,14 @@ def _partitioned(x: Array, k: int) -> list[Array]:
 
 def _top_k(x: Array, k: int, in_order: bool = True) -> list[Any]:
     return [torch.from_numpy(x).topk(k, largest=high, sorted=in_order) for high in (True, False)]
+
+
+def _tensorflow_top_k(x: Array, k: int) -> Callable[[], Any]:
+    """It finds only the highest, so it gets a negated copy ready made."""
+    import tensorflow as tf
+
+    plus, minus = tf.constant(x), tf.constant(-x)
+    return lambda: [tf.nn.top_k(plus, k), -tf.nn.top_k(minus, k).values]
 
 
 def _value_peers(x: Array, k: int) -> Peers:

@@ -24,6 +24,7 @@ _idle_executors: dict[object, ThreadPoolExecutor] = {}
 
 
 def usable_cores() -> int:
+    """How many cores this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -87,6 +88,7 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 
 def _take(pending: deque[Item]) -> Item | None:
+    """The next item, or None if another thread took the last."""
     try:
         return pending.popleft()
     except IndexError:
@@ -96,7 +98,7 @@ def _take(pending: deque[Item]) -> Item | None:
 def _submit(
     executor: ThreadPoolExecutor, job: Callable[[], None], times: int
 ) -> list[Future[None]] | None:
-    """None where not all threads can start, as while Python exits. Fewer then do the work."""
+    """Start a job several times. None if a thread cannot start, as while Python exits."""
     try:
         return [executor.submit(job) for _ in range(times)]
     except RuntimeError:
@@ -110,7 +112,7 @@ def _float_mode() -> tuple[bool, ...]:
 
 
 def _stop_idle_threads() -> None:
-    """Python warns of a fork in a process that has threads."""
+    """End the kept threads before a fork, since Python warns of forking with threads."""
     with suppress(KeyError):
         while True:
             _, executor = _idle_executors.popitem()
@@ -122,7 +124,10 @@ if hasattr(os, "register_at_fork"):
 
 
 def share(size: int, most: int) -> int:
-    """Elements for each piece of a job, at most `most`, so that all threads get as many pieces."""
+    """How many elements each piece of a job gets, so that all threads get equally many pieces.
+
+    It is at most `most`, and no less than is worth waking a thread for.
+    """
     if size <= _SMALLEST_SHARE:
         return min(most, _SMALLEST_SHARE)
     threads = thread_count()

@@ -212,6 +212,7 @@ def weldon_score(
 
 
 def is_array_of_ranks(rank_by: Any) -> bool:
+    """Whether `rank_by` holds a number for each instance, and does not name a channel."""
     return not (rank_by is None or np.isscalar(rank_by))
 
 
@@ -227,6 +228,7 @@ def ranking_settings(keywords: Mapping[str, Any]) -> tuple[WeldonSettings, Any]:
 
 
 def array_instances(image: Image, settings: WeldonSettings, ranks: Any) -> Instances:
+    """What to rank in an array's image, where `ranks` may be an array to rank it by."""
     if isinstance(settings.rank_by, str):
         ranked = image if ranks is None else replace(image, ranks=plain_array("rank_by", ranks))
         settings = select(ranked, settings, None, None).settings
@@ -236,6 +238,7 @@ def array_instances(image: Image, settings: WeldonSettings, ranks: Any) -> Insta
 def _rank(
     x: Bags, k: float, return_mask: bool, data_format: str, nodata: float | None, **keywords: Any
 ) -> Array | tuple[Array, Array]:
+    """Rank an array, a list of bags or a Dask array, for all four public functions."""
     settings, ranks = ranking_settings({"weldon_k": k, **keywords})
     marker = parse_keywords({"nodata": nodata}, OF_WELDON).get("nodata")
     check_layout(data_format)

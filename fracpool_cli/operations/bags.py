@@ -155,6 +155,7 @@ def without_instance(ranked: RankedBags) -> Array:
 
 
 def _widened(rows: Array, result: RankedBags, high: int, low: int, fill: Any) -> Array:
+    """Pad both sides of a result's rows with `fill`, to `high` and `low` ranks a channel."""
     bags, channels = len(rows), result.channel_count
     sides = np.hsplit(rows, [channels * result.ranks[0]])
     wide = [np.full((bags, channels, count), fill, rows.dtype) for count in (high, low)]
@@ -164,6 +165,8 @@ def _widened(rows: Array, result: RankedBags, high: int, low: int, fill: Any) ->
 
 
 def _traced(strip: Extremes, earlier: Array) -> Extremes:
+    """Make the masks point into the input of the pooling whose mask is `earlier`."""
+
     def traced(side: Ranked) -> Ranked:
         found = at_instances(earlier, np.maximum(side.mask, 0))
         return Ranked(side.values, np.where(side.mask < 0, -1, found))
@@ -172,7 +175,7 @@ def _traced(strip: Extremes, earlier: Array) -> Extremes:
 
 
 def _as_index(channels: tuple[int, ...]) -> slice | list[int]:
-    """A slice where that will do, since it gives a view of a mapped file and no copy."""
+    """The channels as an index: a slice if they are in a row, since that copies nothing."""
     first, count = channels[0], len(channels)
     return (
         slice(first, first + count)

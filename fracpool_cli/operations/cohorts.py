@@ -192,7 +192,7 @@ def rank_each(
 
 
 def _warnings(bag: Bag) -> list[str]:
-    """Those of its selection, and one if NaN or an infinity is among its extremes."""
+    """A bag's warnings: its selection's, and one if NaN or infinity is among its extremes."""
     found = list(bag.selection.warnings)
     sides = (bag.ranked.first.high, bag.ranked.first.low)
     values = np.concatenate([as_numbers(side.values)[side.mask >= 0] for side in sides])

@@ -1,4 +1,4 @@
-"""The one choice of backend."""
+"""Choose the backend that works on blocks: the compiled one, or NumPy's."""
 
 from __future__ import annotations
 
@@ -32,5 +32,5 @@ def backend_for(dtype: DType, sums: bool = False) -> Backend:
 
 
 def backend_name(dtype: DType, reduce: str = "max") -> str:
-    """Which backend does that work: "numpy" or "compiled"."""
+    """The name of the backend that reduces this dtype: "numpy" or "compiled"."""
     return backend_for(dtype, sums=not REDUCTIONS[reduce].has_winner).NAME

@@ -26,7 +26,7 @@ from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, has
 _BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 # The loops of modes and sums visit each element once for every window that it lies in.
 _MOST_OVERLAP = 16
-# They also take memory for a window's rows and columns.
+# Sums also take memory for a window's rows and columns.
 _WIDEST_SUM = 1 << 12
 # Up to these many elements of 32 bits have an exact sum in float64.
 _LARGEST_SUM = 1 << 21
@@ -35,10 +35,12 @@ _MOST_FLOAT32_ADDITIONS = 48
 
 
 def can_compare(dtype: DType) -> bool:
+    """Whether the C++ can find winners, modes and extremes of this dtype."""
     return dtype.itemsize <= 8
 
 
 def can_sum(dtype: DType) -> bool:
+    """Whether the C++ can take means and sums of this dtype."""
     if dtype.kind == "f":
         return dtype.itemsize in (4, 8)
     return dtype.kind in "iu" and dtype.itemsize <= 4
@@ -46,7 +48,7 @@ def can_sum(dtype: DType) -> bool:
 
 @cache
 def load(portable: bool) -> Compiled | None:
-    """The best loops for this processor, or those for any. None if they were not built."""
+    """Load the quickest build that this processor runs, or the portable one. None if not built."""
     try:
         kernels = import_module(f"{__package__}._portable")
     except ImportError:
@@ -58,6 +60,8 @@ def load(portable: bool) -> Compiled | None:
 
 
 class Compiled:
+    """A `Backend` that calls one build of the C++."""
+
     NAME = "compiled"
     TILE_ELEMENTS = 1 << 21
     SUM_TILE_ELEMENTS = 1 << 22
@@ -173,7 +177,10 @@ def _overlap(block: Block, cuts: Sequence[Cut]) -> float:
 
 
 def _as_labels(block: Block, rule: Rule) -> tuple[Block, Rule] | None:
-    """The same job for loops that compare bits. None if bits do not tell which floats are equal."""
+    """Restate a mode's job so that equal bits mean equal values, or None if that cannot be.
+
+    That is so with -0.0, and with NaN that is not omitted.
+    """
     if not is_float(block.x.dtype):
         return block, rule
     numbers = as_numbers(block.x)
@@ -183,7 +190,7 @@ def _as_labels(block: Block, rule: Rule) -> tuple[Block, Rule] | None:
 
 
 def _contiguous(values: Array, mask: Array | None) -> Side:
-    """The arrays themselves, or a new one for each if the kernels cannot write both."""
+    """Arrays that the C++ can write: these themselves if contiguous, or else new ones."""
     if values.flags.c_contiguous and (mask is None or mask.flags.c_contiguous):
         return values, mask
     if mask is None:
@@ -192,6 +199,7 @@ def _contiguous(values: Array, mask: Array | None) -> Side:
 
 
 def _hand_over(written: Side, wanted: Side) -> None:
+    """Copy what was written into `_contiguous` stand-ins to the arrays that were asked for."""
     if written[0] is not wanted[0]:
         for source, target in zip(written, wanted, strict=True):
             if target is not None:
@@ -199,6 +207,7 @@ def _hand_over(written: Side, wanted: Side) -> None:
 
 
 def _bits(x: Array) -> Array:
+    """A view as signed integers, since not every dtype can be passed to C++."""
     return x.view(_BITS[x.itemsize])
 
 

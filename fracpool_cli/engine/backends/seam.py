@@ -1,4 +1,4 @@
-"""What a backend is asked to do. Grids, tiles, threads and layers are none of its business."""
+"""The interface of a backend, which works on one block and knows no grids, tiles or threads."""
 
 from __future__ import annotations
 
@@ -15,15 +15,17 @@ from fracpool_cli.engine.grids.windows import Weights
 
 
 class Rule(NamedTuple):
-    """Which elements are left out, and what stands for a window of those. Arrays have one value."""
+    """Which elements are left out, and what stands for a window that has only those."""
 
     omit_nan: bool
     missing: Array | None
-    """Never NaN: `omit_nan` says that."""
+    """`[value]` that marks a missing element. It is never NaN, which `omit_nan` stands for."""
     fill: Array
+    """`[value]` for a result that has no element."""
 
     @classmethod
     def of(cls, dtype: DType, nan_policy: str | None, value: float | None) -> Rule:
+        """The rule for elements of `dtype`, of which those that equal `value` are missing."""
         if value is None:
             return _usual_rule(dtype, nan_policy == "omit")
         is_nan = value != value
@@ -33,11 +35,12 @@ class Rule(NamedTuple):
 
 @lru_cache
 def _usual_rule(dtype: DType, omit_nan: bool) -> Rule:
+    """The rule where no value is missing. It is cached, since small calls are many."""
     return Rule(omit_nan and is_float(dtype), None, fill_value(None, dtype))
 
 
 class Block(NamedTuple):
-    """Elements, with their axes in memory order, and bools like them that mark some as missing."""
+    """Elements with their axes in memory order, and bools that mark the missing ones."""
 
     x: Array
     where: Array | None
@@ -81,7 +84,7 @@ class Cut(NamedTuple):
 
 
 class Summing(NamedTuple):
-    """What is made of each window's weighted sum."""
+    """How a window's weighted sum becomes its result."""
 
     mean: bool
     fill: Array
@@ -98,6 +101,8 @@ Side: TypeAlias = "tuple[Array, Array | None]"
 
 
 class Backend(Protocol):
+    """The loops over one block. They write into arrays that the caller gives."""
+
     NAME: str
     TILE_ELEMENTS: int
     """The size of block that it works best on."""
@@ -150,7 +155,7 @@ class Backend(Protocol):
         """The distinct labels in any order, and how often each occurs. Labels are never floats."""
 
     def relabel(self, labels: Array, old: Array, new: Array, out: Array) -> None:
-        """Write the `new` integer for each `old` label of one or more, and 0 for others."""
+        """Replace each `old` label by its `new` integer and any other by 0. `old` is not empty."""
 
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
         """Write the highest and the lowest along the middle of a packed `[outer, length, inner]`.

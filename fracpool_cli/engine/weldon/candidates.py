@@ -1,4 +1,4 @@
-"""The few instances of a part of the bags that can be among the extremes of the whole."""
+"""Weldon pooling of bags that come in chunks: each chunk keeps only its own extremes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from fracpool_cli.settings.operators import WeldonSettings
 
 
 class Candidates(NamedTuple):
-    """`[N, C, M]`, in the order of the whole bags, so that ties fall as they do there."""
+    """The instances of some chunks that can be among the extremes of the whole bags.
+
+    They are `[N, C, M]`, in the order of the whole bags, so that ties fall as they do there.
+    """
 
     bags: Bags
     flat_index: Array
@@ -46,13 +49,11 @@ def candidates_of(
 def merged(
     parts: Sequence[Candidates], counts: tuple[int, int], settings: WeldonSettings
 ) -> Candidates:
-    """The candidates among those of several boxes of the same bags."""
+    """Join the candidates of several boxes of the same bags, and keep their extremes."""
     index = np.concatenate([part.flat_index for part in parts], 2)
-    x, where, rank_values = (
-        None if each[0] is None else np.concatenate(each, 2)
-        for each in zip(*map(_arrays, parts), strict=True)
-    )
-    assert x is not None
+    x = np.concatenate([part.bags.x for part in parts], 2)
+    where = _joined([part.bags.missing.where for part in parts])
+    rank_values = _joined([part.bags.rank_values for part in parts])
     order = np.argsort(index, 2, kind="stable")
     joined = _taken(Bags(x, Missing(parts[0].bags.missing.value, where), rank_values), order)
     kept, at = _extremes(joined, counts, settings)
@@ -60,12 +61,13 @@ def merged(
     return Candidates(kept, index, np.sum([part.instance_counts for part in parts], 0))
 
 
-def _arrays(part: Candidates) -> tuple[Array, Array | None, Array | None]:
-    return part.bags.x, part.bags.missing.where, part.bags.rank_values
+def _joined(arrays: Sequence[Array | None]) -> Array | None:
+    given = [array for array in arrays if array is not None]
+    return np.concatenate(given, 2) if given else None
 
 
 def _extremes(bags: Bags, counts: tuple[int, int], settings: WeldonSettings) -> tuple[Bags, Array]:
-    """Both sides' instances, and their places. Gaps and repeats are marked as missing."""
+    """The instances of both sides, and their indices. Gaps and repeats are marked as missing."""
     ranks, instances = bags.ranks(settings.rank_by), math.prod(bags.x.shape[2:])
     rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
     fitted = min(counts[0], instances), min(counts[1], instances)
@@ -80,6 +82,7 @@ def _extremes(bags: Bags, counts: tuple[int, int], settings: WeldonSettings) -> 
 
 
 def _taken(bags: Bags, at: Array) -> Bags:
+    """The instances at those flat indices, with their marks and the numbers that rank them."""
     x, (value, where), rank_values = bags
     return Bags(
         at_instances(x, at),

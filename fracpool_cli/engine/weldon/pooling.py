@@ -1,4 +1,8 @@
-"""Weldon pooling: the k highest and the k lowest activations of each channel."""
+"""Weldon pooling: the k highest and the k lowest instances of each channel.
+
+A series is one channel of one bag, and a side is its highest or its lowest instances. This module
+settles each side's k and what stands for a rank without an instance; `ranking` finds the instances.
+"""
 
 from __future__ import annotations
 
@@ -50,22 +54,24 @@ class Extremes:
     high: Ranked
     low: Ranked
     unstored: tuple[int, int] = field(default=(0, 0), kw_only=True)
-    """Each side's ranks beyond the last instance. A score needs none, so only `mask` has them."""
+    """How many more ranks each side has past the last instance. A score does not store those."""
 
     @property
     def values(self) -> Array:
         """All maxima channel by channel, then all minima: the order of the common Keras layer."""
-        return _rows(self.high.values, self.low.values)
+        return _join_sides(self.high.values, self.low.values)
 
     @property
     def mask(self) -> Array:
+        """The instances' flat indices, in the order of `values`. A rank without one has -1."""
         high, low = (
             _widened(side.mask, side.mask.shape[2] + more, -1)
             for side, more in zip((self.high, self.low), self.unstored, strict=True)
         )
-        return _rows(high, low)
+        return _join_sides(high, low)
 
     def result(self, alpha: float | None) -> Array:
+        """The scores if there is an `alpha`, and otherwise the values."""
         return self.values if alpha is None else self.score(alpha)
 
     def score(self, alpha: float) -> Array:
@@ -81,14 +87,14 @@ class Extremes:
 
 
 def score_dtype(dtype: DType) -> DType:
-    """Floats keep their precision, but at least float32's. Integers give float64."""
+    """The dtype of a score: float64 for integers, and else the input's but at least float32."""
     if not is_float(dtype):
         return np.dtype(np.float64)
     return np.dtype(np.float32) if dtype.itemsize < 4 else native(dtype)
 
 
 def as_bags(x: Array, layout: str) -> Array:
-    """`x` as `[N, C, *positions]`. A view, unless several N are too far apart to be one axis."""
+    """`x` as `[N, C, *positions]`. It is a view, unless several N axes cannot be joined."""
     bags = _by_role(x, layout)
     return bags.reshape(-1, *bags.shape[max(1, layout.count("N")) :])
 
@@ -97,16 +103,16 @@ def _by_role(x: Array, layout: str) -> Array:
     """A view of `x` as `[*N, C, *positions]`."""
     check_dtype(x.dtype)
     check_shape(x.shape, layout)
-    order = _roles(layout)
+    order = _role_order(layout)
     return x[(..., *[None] * (len(order) - x.ndim))].transpose(order)
 
 
 @lru_cache
-def _roles(layout: str) -> tuple[int, ...]:
+def _role_order(layout: str) -> tuple[int, ...]:
     """The N axes, C and the pooled axes. An N or C that the layout lacks is added at its end."""
-    full = layout + "".join(letter for letter in "NC" if letter not in layout)
-    batches = [axis for axis, letter in enumerate(full) if letter == "N"]
-    return *batches, full.index("C"), *pooled_axes(full)
+    complete = layout + "".join(letter for letter in "NC" if letter not in layout)
+    batches = [axis for axis, letter in enumerate(complete) if letter == "N"]
+    return *batches, complete.index("C"), *pooled_axes(complete)
 
 
 class Bags(NamedTuple):
@@ -118,11 +124,12 @@ class Bags(NamedTuple):
     """`[N, 1, *positions]`, if other numbers than its own rank the instances."""
 
     def part(self, rows: slice) -> Bags:
+        """Some of the bags."""
         rank_values = None if self.rank_values is None else self.rank_values[rows]
         return Bags(self.x[rows], self.missing.part(self.x.shape, rows), rank_values)
 
     def ranks(self, rank_by: int | str | None) -> Bags:
-        """What the instances are ranked by."""
+        """The numbers that order the instances: these themselves, a channel, or `rank_values`."""
         if rank_by is None:
             return self
         if self.rank_values is not None:
@@ -134,8 +141,8 @@ class Bags(NamedTuple):
         return Bags(ranking_plane(self.x, 1, rank_by), missing)
 
 
-def _groups(x: Array, layout: str, missing: Missing) -> list[Bags]:
-    """All bags in order, in as few views as it takes."""
+def _as_bag_views(x: Array, layout: str, missing: Missing) -> list[Bags]:
+    """All bags in order, as one view, or as several where N axes cannot be joined."""
     if missing.where is None and layout.count("N") < 2:
         return [Bags(_by_role(x, layout), missing)]
     given = [x] if missing.where is None else [x, np.broadcast_to(missing.where, x.shape)]
@@ -156,11 +163,11 @@ def weldon_strips(
     missing: Missing | None = None,
     masks: bool = True,
 ) -> Iterator[tuple[slice, Extremes]]:
-    """The result for each run of bags in turn, so that memory stays bounded.
+    """Rank the bags a few at a time, and yield their rows' numbers and their result.
 
     Without `masks`, and where every rank has an instance, a mask may be a read-only 0.
     """
-    groups = _groups(x, layout, missing or Missing())
+    groups = _as_bag_views(x, layout, missing or Missing())
     if settings.rank_values is not None:
         parts = np.split(as_bags(settings.rank_values, layout), len(groups))
         groups = [g._replace(rank_values=part) for g, part in zip(groups, parts, strict=True)]
@@ -169,58 +176,61 @@ def weldon_strips(
     count, channels, *size = groups[0].x.shape
     if settings.rank_by is not None:
         check_rank_by(settings.rank_by, channels)
-    wanted = [_count(settings.k, groups, settings)] * 2
+    wanted = [_resolve_k(settings.k, groups, settings)] * 2
     if settings.k_low is not None:
-        wanted[1] = _count(settings.k_low, groups, settings)
+        wanted[1] = _resolve_k(settings.k_low, groups, settings)
     asked = [k if isinstance(k, int) else int(k.max()) for k in wanted]
     check_counts(groups[0], layout, wanted, max(asked), settings)
     if settings.nan_policy == "raise":
         refuse_nan(x, missing)
+    # Only values need room for the ranks past the last instance.
     high, low = asked if settings.alpha is None else (min(k, math.prod(size)) for k in asked)
-    full = max(asked) <= math.prod(size) and not _may_lack(groups[0], settings)
-    indexed = masks or not full or settings.rank_by is not None
+    may_pad = max(asked) > math.prod(size) or _may_have_absent(groups[0], settings)
+    needs_masks = masks or may_pad or settings.rank_by is not None
     # Values alone need far less working memory than values with masks.
-    step = max(1, memory.strip_results() * (1 if indexed else 4) // (channels * (high + low)))
+    step = max(1, memory.strip_results() * (1 if needs_masks else 4) // (channels * (high + low)))
     for number, group in enumerate(groups):
         for first in range(0, count, step):
             bags = group if step >= count else group.part(slice(first, first + step))
             rows = slice(number * count + first, number * count + first + len(bags.x))
-            sides = _sides(bags, (high, low), settings, indexed)
-            if not full:
+            sides = _rank_sides(bags, (high, low), settings, needs_masks)
+            if may_pad:
                 for side, k in zip(sides, wanted, strict=True):
                     counts = np.asarray(k if isinstance(k, int) else k[rows])
-                    _pad(side, counts, bags, settings, rows.start)
+                    _pad_short_series(side, counts, bags, settings, rows.start)
                     if settings.rank_by not in (None, COLOUR):
                         _drop_missing_channels(side, bags)
             yield rows, Extremes(sides[0], sides[1], unstored=(asked[0] - high, asked[1] - low))
 
 
-def _may_lack(bags: Bags, settings: WeldonSettings) -> bool:
-    """Whether some instances may be absent."""
+def _may_have_absent(bags: Bags, settings: WeldonSettings) -> bool:
+    """Whether some instances may be missing, or NaN that is omitted."""
     value, where = bags.missing
     return value is not None or where is not None or _omits_nan(bags, settings)
 
 
 def _omits_nan(bags: Bags, settings: WeldonSettings) -> bool:
+    """Whether the instances are ranked by floats whose NaN is passed over."""
     return settings.nan_policy == "omit" and is_float(
         (bags.x if bags.rank_values is None else bags.rank_values).dtype
     )
 
 
 def count_of_share(share: float, instances: int) -> int:
-    """Rounded half up, to at least 1."""
+    """The k that a share of the instances comes to: rounded half up, and at least 1."""
     from fractions import Fraction
 
     return max(1, int(Fraction(repr(share)) * instances + Fraction(1, 2)))
 
 
-def _count(k: float, groups: list[Bags], settings: WeldonSettings) -> _Count:
+def _resolve_k(k: float, groups: list[Bags], settings: WeldonSettings) -> _Count:
+    """A side's k as a count. A share is taken of the instances that each series has."""
     if isinstance(k, int):
         return min(k, _LARGEST_K + 1)
     instances = np.array([[math.prod(groups[0].x.shape[2:])]])
     if settings.instance_counts is not None:
         instances = settings.instance_counts
-    elif _may_lack(groups[0], settings):
+    elif _may_have_absent(groups[0], settings):
         omit_nan = _omits_nan(groups[0], settings)
         instances = np.concatenate(
             [count_present(g.ranks(settings.rank_by), omit_nan) for g in groups]
@@ -231,7 +241,7 @@ def _count(k: float, groups: list[Bags], settings: WeldonSettings) -> _Count:
 
 
 def count_present(bags: Bags, omit_nan: bool) -> Array:
-    """How many instances each series has."""
+    """How many instances of each series are not missing, as `[N, C]`."""
     x, missing, _ = bags
     instances = np.zeros(x.shape[:2], np.int64)
     for box, block in numeric_blocks(x):
@@ -245,13 +255,17 @@ def count_present(bags: Bags, omit_nan: bool) -> Array:
 def check_counts(
     bags: Bags, layout: str, wanted: list[_Count], k: int, settings: WeldonSettings
 ) -> None:
+    """Refuse counts that need padding which was not asked for, or cannot be shown.
+
+    `wanted` has each side's counts, and `k` is the largest of all.
+    """
     x = bags.x
     instances = math.prod(x.shape[2:])
     uneven = np.ndarray in map(type, wanted)
     if uneven and not settings.pad_short and settings.alpha is None:
         raise FracpoolError(
-            f"without their {_absent_words(bags)} the bags differ in length, so a share gives rows "
-            f"of different lengths; give k as a count, ask for scores, or {_PAD}"
+            f"without their {_name_of_absent(bags)} the bags differ in length, so a share gives "
+            f"rows of different lengths; give k as a count, ask for scores, or {_PAD}"
         )
     if k <= instances:
         return
@@ -268,7 +282,7 @@ def check_counts(
 
 
 def padding_value(dtype: DType, missing: Missing) -> Array | None:
-    """What stands for a rank that has no instance. None if nothing could show that."""
+    """The value for a rank that has no instance, or None if nothing could mark it."""
     can_show = is_float(dtype) or missing.where is not None
     if can_show or held_value(missing.value, dtype) is not None:
         return _padding(dtype, missing.value)
@@ -276,22 +290,23 @@ def padding_value(dtype: DType, missing: Missing) -> Array | None:
 
 
 def _padding(dtype: DType, nodata: float | None) -> Array:
-    """NaN for floats. Integers have only the missing value."""
+    """The value that pads a short series: NaN for floats, and for integers `nodata`."""
     return fill_value(None if is_float(dtype) else nodata, dtype)
 
 
-def _absent_words(bags: Bags) -> str:
+def _name_of_absent(bags: Bags) -> str:
+    """What an error calls the instances that do not count."""
     return "NaN" if bags.missing.value is None and bags.missing.where is None else "missing values"
 
 
-def _sides(
-    bags: Bags, counts: tuple[int, int], settings: WeldonSettings, indexed: bool
+def _rank_sides(
+    bags: Bags, counts: tuple[int, int], settings: WeldonSettings, needs_masks: bool
 ) -> list[Ranked]:
-    """Both sides, with mask -1 for each rank that has no instance."""
+    """Rank both sides of some bags. A rank that has no instance gets mask -1."""
     size, ranks = bags.x.shape[2:], bags.ranks(settings.rank_by)
     rule = Rule.of(ranks.x.dtype, settings.nan_policy, ranks.missing.value)
     fitted = min(counts[0], math.prod(size)), min(counts[1], math.prod(size))
-    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, indexed)
+    found = rank_instances(ranks.x, ranks.missing.where, fitted, rule, needs_masks)
     keeps_own = settings.rank_by is None
     if fitted == counts and keeps_own:
         return found
@@ -305,6 +320,7 @@ def _sides(
 
 
 def _widened(ranks: Array, k: int, fill: Array | int) -> Array:
+    """Pad `[N, C, ranks]` with `fill` up to k ranks."""
     if ranks.shape[2] == k:
         return ranks
     wide = np.full((*ranks.shape[:2], k), fill, ranks.dtype)
@@ -319,8 +335,13 @@ def at_instances(bags: Array, index: Array) -> Array:
     return np.asarray(bags[bag[..., None], channel[..., None], *places])
 
 
-def _pad(side: Ranked, counts: Array, bags: Bags, settings: WeldonSettings, first: int) -> None:
-    """Mark each rank that has no instance, or lies beyond its series' own k."""
+def _pad_short_series(
+    side: Ranked, counts: Array, bags: Bags, settings: WeldonSettings, first: int
+) -> None:
+    """Pad each rank that has no instance, or lies beyond its series' own count, in place.
+
+    Without `pad_short` a short series is an error, which numbers the bags from `first`.
+    """
     if side.mask.min(initial=0) >= 0 and counts.min() >= side.mask.shape[2]:
         return
     wanted = np.arange(side.mask.shape[2]) < counts[..., None]
@@ -328,21 +349,22 @@ def _pad(side: Ranked, counts: Array, bags: Bags, settings: WeldonSettings, firs
         bag, channel, left = np.argwhere(short)[0]
         raise FracpoolError(
             f"bag {first + bag}, channel {channel} has {left} instances that are not "
-            f"{_absent_words(bags)}, which is fewer than k; lower k, or {_PAD}"
+            f"{_name_of_absent(bags)}, which is fewer than k; lower k, or {_PAD}"
         )
     np.copyto(side.mask, -1, where=~wanted)
     np.copyto(side.values, _padding(bags.x.dtype, bags.missing.value), where=side.mask < 0)
 
 
 def _drop_missing_channels(side: Ranked, bags: Bags) -> None:
-    """An instance that one channel ranks may be missing in another, which then lacks that rank."""
+    """Pad each rank whose instance was chosen by another channel and is missing in this one."""
     value, where = bags.missing
     marks = None if where is None else at_instances(where, np.maximum(side.mask, 0))
     lacking = is_missing(side.values, Missing(value, marks))
     side.values[lacking], side.mask[lacking] = _padding(bags.x.dtype, value), -1
 
 
-def _rows(high: Array, low: Array) -> Array:
+def _join_sides(high: Array, low: Array) -> Array:
+    """Two `[N, C, k]` as one row for each bag."""
     return np.concatenate([side.reshape(len(side), side[0].size) for side in (high, low)], axis=1)
 
 

@@ -56,8 +56,8 @@ def rank_instances(
     No count is above the number of positions. Where nothing is absent, `masks` may be False, and
     the masks are then a read-only 0.
     """
-    k = max(counts)
-    budget = backend_for(bags.dtype).TILE_ELEMENTS
+    backend, k = backend_for(bags.dtype), max(counts)
+    budget = backend.TILE_ELEMENTS
     if 128 * k > math.prod(bags.shape[2:]):  # Whole series are sorted, and that takes memory.
         budget = _LARGEST_SORTED
     plan = _plan(bags.shape, bags.strides, k, share(bags.size, budget))
@@ -71,7 +71,7 @@ def rank_instances(
     def rank_part(part: Box) -> None:
         own = [(_rows(v[part]), None if mask is None else _rows(mask[part])) for v, mask in sides]
         if len(plan.runs) == 1:
-            _rank_block(_block(source, plan, part, plan.runs[0]), rule, own)
+            backend.extremes(_block(source, plan, part, plan.runs[0]), rule, own)
         else:
             _rank_in_runs(source, plan, part, rule, own)
 
@@ -85,6 +85,7 @@ def rank_instances(
 def _empty_sides(
     series: Sequence[int], counts: Sequence[int], dtype: DType, mask_dtype: DType | None
 ) -> list[Side]:
+    """Room for the values of each side, and for its mask if that has a dtype."""
     return [
         (np.empty(shape, dtype), None if mask_dtype is None else np.empty(shape, mask_dtype))
         for shape in [(*series, k) for k in counts]
@@ -161,10 +162,6 @@ def _block(source: Block, plan: _Plan, part: Box, run: Box) -> Block:
     return Block(packed(x).reshape(shape), where)
 
 
-def _rank_block(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
-    backend_for(block.x.dtype).extremes(block, rule, sides)
-
-
 def _rank_in_runs(source: Block, plan: _Plan, part: Box, rule: Rule, sides: Sequence[Side]) -> None:
     """Rank a few runs at a time, and keep the best of their winners and those so far."""
     series, counts = len(sides[0][0]), [values.shape[1] for values, _ in sides]
@@ -176,7 +173,7 @@ def _rank_in_runs(source: Block, plan: _Plan, part: Box, rule: Rule, sides: Sequ
             offset = offset * source.x.shape[axis] + span.start
         fitted = [min(k, block.x.shape[1]) for k in counts]
         winners = _empty_sides([series], fitted, block.x.dtype, mask_dtype)
-        _rank_block(block, rule, winners)
+        backend_for(block.x.dtype).extremes(block, rule, winners)
         for _, mask in winners:
             if mask is not None:
                 np.add(mask, offset, out=mask, where=mask >= 0)
@@ -210,7 +207,7 @@ def _best_of(runs: list[list[Side]], counts: Sequence[int], rule: Rule) -> list[
         block = Block(values[..., None], None if index is None else index[..., None] < 0)
         picks_dtype = None if index is None else np.dtype(np.int64)
         sides = _empty_sides([len(values)], (0, k) if side else (k, 0), values.dtype, picks_dtype)
-        _rank_block(block, rule, sides)
+        backend_for(block.x.dtype).extremes(block, rule, sides)
         best, picks = sides[side]
         if index is None or picks is None:
             return best, None

@@ -11,7 +11,7 @@ from fracpool_cli.engine.backends.seam import Block, Rule
 
 
 def absent_in(block: Block, rule: Rule) -> Array | None:
-    """Which elements cannot win, or None if all can."""
+    """Bools that mark the missing elements and omitted NaNs, or None if there are none."""
     marks = [] if block.where is None else [block.where]
     if rule.missing is not None:
         marks.append(as_numbers(block.x) == as_numbers(rule.missing))
@@ -38,7 +38,7 @@ def has_negative_zero(x: Array) -> bool:
 
 
 def keys_of(x: Array, highest: bool, absent: Array | None) -> Array:
-    """The best element has the highest key. NaN is above all, and what is absent below all."""
+    """Integers that are highest for the best element. NaN is above all, and `absent` below all."""
     keys, nans = _ordered(x)
     if not highest:
         np.invert(keys, out=keys)
@@ -50,7 +50,7 @@ def keys_of(x: Array, highest: bool, absent: Array | None) -> Array:
 
 
 def _ordered(x: Array) -> tuple[Array, Array | None]:
-    """New signed integers in the order of `x` that are never the lowest, and where `x` is NaN."""
+    """Signed integers in the order of `x`, and where `x` is NaN. None is its dtype's lowest."""
     if is_float(x.dtype) and x.itemsize <= 8:
         # From sign and magnitude to two's complement, where both zeros are 0.
         bits = x.view(f"i{x.itemsize}")

@@ -8,12 +8,14 @@ from fracpool_cli.engine.arrays.dtypes import Array
 
 
 def count_labels(labels: Array) -> tuple[Array, Array]:
+    """The distinct labels, and how often each occurs."""
     values, lengths = _runs(labels)
     distinct, which = np.unique(values, return_inverse=True)
     return distinct, np.bincount(which, lengths).astype(np.int64)
 
 
 def relabel(labels: Array, old: Array, new: Array, out: Array) -> None:
+    """Replace each `old` label by its `new` integer, and any other by 0."""
     values, lengths = _runs(labels)
     order = np.argsort(old)
     found = order.take(np.searchsorted(old[order], values), mode="clip")

@@ -1,4 +1,4 @@
-"""The winner of each window, found one axis at a time."""
+"""The highest or lowest element of each window, found one axis at a time."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ class _Candidates(NamedTuple):
     highest: bool
 
     def at(self, axis: int, index: Array | slice) -> _Candidates:
+        """The candidates at some indices of an axis."""
         places = None if self.places is None else _along(self.places, axis, index)
         return _Candidates(_along(self.keys, axis, index), places, self.highest)
 
@@ -43,6 +44,7 @@ class _Candidates(NamedTuple):
         return _Candidates(keys, _where(keys != self.keys, later.places, self.places), self.highest)
 
     def best_along(self, axis: int) -> _Candidates:
+        """The best along an axis, which keeps a length of 1."""
         keys, places, highest = self
         if places is None:
             return _Candidates(
@@ -62,6 +64,7 @@ def pool_windows(
     values: Array,
     mask: Array | None,
 ) -> None:
+    """Write each window's winner and its index. Plain numbers are compared as they are."""
     block = block.packed()
     x, absent = block.x, absent_in(block, rule)
     if absent is None and is_comparable(x.dtype):
@@ -91,6 +94,7 @@ def _where(condition: Array, chosen: Array, other: Array) -> Array:
 def _pool_numbers(
     x: Array, cuts: Sequence[Cut], corner: int, highest: bool, values: Array, mask: Array | None
 ) -> None:
+    """Pool elements that NumPy compares rightly, with nothing missing."""
     if mask is None:
         # The outermost axis first: it moves whole rows, and leaves less to pick singly.
         values[...] = _pool(_Candidates(x, None, highest), sorted(cuts, key=lambda c: c.axis)).keys
@@ -112,7 +116,10 @@ def _winning_elements(keys: Array, cuts: Sequence[Cut]) -> Array:
 
 
 def _pool(candidates: _Candidates, cuts: Sequence[Cut]) -> _Candidates:
-    """Ties go to the lowest index if the axis that counts least in a mask comes first."""
+    """Keep the best candidate of each window, cut by cut.
+
+    Ties go to the lowest index if the axis that counts least in a mask comes first.
+    """
     for cut in cuts:
         keys, places, highest = candidates
         if places is not None:
@@ -124,6 +131,7 @@ def _pool(candidates: _Candidates, cuts: Sequence[Cut]) -> _Candidates:
 
 
 def _method(cut: Cut, size: int, widest: int) -> Callable[[_Candidates, Cut, int], _Candidates]:
+    """Choose the quickest way to pool one axis, by the width and overlap of its windows."""
     count = cut.starts.shape[-1]
     if widest * count > _MOST_OVERLAP * size:
         return _by_doubling
@@ -133,7 +141,7 @@ def _method(cut: Cut, size: int, widest: int) -> Callable[[_Candidates, Cut, int
 
 
 def _by_windows(candidates: _Candidates, cut: Cut, widest: int) -> _Candidates:
-    """Each of a few wide windows by itself."""
+    """Reduce each of a few wide windows by itself."""
     spans = map(slice, cut.starts.tolist(), cut.ends.tolist())
     found = [candidates.at(cut.axis, span).best_along(cut.axis) for span in spans]
     keys = np.concatenate([each.keys for each in found], cut.axis)
@@ -142,7 +150,10 @@ def _by_windows(candidates: _Candidates, cut: Cut, widest: int) -> _Candidates:
 
 
 def _by_offsets(candidates: _Candidates, cut: Cut, widest: int) -> _Candidates:
-    """Every window's first element against its second, and so on. A short one repeats its last."""
+    """Compare all windows' first elements with their second, and so on.
+
+    A short window repeats its last element.
+    """
     best, last = candidates.at(cut.axis, cut.starts), cut.ends - 1
     for offset in range(1, widest):
         later = candidates.at(cut.axis, np.minimum(cut.starts + offset, last))
@@ -171,6 +182,7 @@ def _by_doubling(runs: _Candidates, cut: Cut, widest: int) -> _Candidates:
 
 
 def _along(x: Array, axis: int, index: Array | slice) -> Array:
+    """Index one axis, with the same indices for all planes or a row of them for each."""
     if isinstance(index, slice):
         return x[(slice(None),) * axis + (index,)]
     if index.ndim == 1:
@@ -186,6 +198,7 @@ def _aligned(windows: Array, axis: int, ndim: int) -> Array:
 
 
 def _steps(shape: tuple[int, ...], axis: int, stride: int, dtype: DType) -> Array:
+    """What each index along an axis adds to a flat index, shaped to broadcast against a block."""
     return _aligned((np.arange(shape[axis]) * stride).astype(dtype), axis, len(shape))
 
 

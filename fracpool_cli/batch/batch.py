@@ -21,7 +21,7 @@ from fracpool_cli.batch.naming import (
     with_names,
 )
 from fracpool_cli.batch.record import options_hash
-from fracpool_cli.batch.workers import Finished, dispatch, start_workers
+from fracpool_cli.batch.workers import dispatch, start_workers
 from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.protection import Readers, identity
@@ -83,8 +83,9 @@ class Batch:
             self.operation, jobs, existing, read, self._history, self._index is not None
         )
         self._existing = {
-            name: [path for path in paths if identity(path) not in read]
-            for name, paths in existing.items()
+            job.path: (output_stem(write, job.name), [p for p in paths if identity(p) not in read])
+            for job in jobs
+            if (paths := existing.get(job.name))
         }
         self.cohort = Cohort()
         self._failures: list[Record] = []
@@ -104,10 +105,9 @@ class Batch:
                 stack.callback(
                     lambda: journal.close(None if len(recorded) == len(self.jobs) else recorded)
                 )
-            for finished in stack.enter_context(closing(self._finished(warn, journal))):
-                for job, record in finished:
-                    self._conclude(job, record, journal.warnings if journal else [])
-                records = [record for _, record in finished]
+            for records in stack.enter_context(closing(self._records(warn, journal))):
+                for record in records:
+                    self._conclude(record, journal.warnings if journal else [])
                 if manifest:
                     manifest.append(records)
                     recorded.update(record.state.name for record in records if record.state)
@@ -131,7 +131,7 @@ class Batch:
             write_table(write.table, self._rows, write.wide, self._readers)
             yield write.table
 
-    def _conclude(self, job: InputFile, record: Record, run_warnings: list[str]) -> None:
+    def _conclude(self, record: Record, run_warnings: list[str]) -> None:
         """Keep what is gathered, and add to the record what is about this run among others."""
         operation, warnings, notes = self.operation, list[str](), list[str]()
         if operation.command == "weldon":
@@ -142,8 +142,8 @@ class Batch:
             self._rows[record.input] = record.rows
         if record.status != "ok" and not record.dry_run:
             return
-        if before := self._existing.get(job.name):
-            stem = output_stem(operation.write, job.name)
+        if record.input in self._existing:
+            stem, before = self._existing[record.input]
             warnings, notes = remove_stale_outputs(record, stem, before, self._history)
         if messages := (*warnings, *run_warnings, *notes):
             record.add([*warnings, *run_warnings], notes)
@@ -172,14 +172,14 @@ class Batch:
             record.rows = Rows.load(rows_file)
         return record
 
-    def _finished(
+    def _records(
         self, warn: Callable[[str], None], journal: Journal | None
-    ) -> Generator[Finished, None, None]:
-        """Give the jobs that were done before, and then run the others."""
+    ) -> Generator[list[Record], None, None]:
+        """Give the records of the jobs that were done before, and then run the others."""
         settings, pending = self._settings, list[InputFile]()
         for job in self.jobs:
             if self._history and job.name in self._done:
-                yield [(job, self._skipped(job, self._history))]
+                yield [self._skipped(job, self._history)]
             else:
                 pending.append(job)
         if not pending:

@@ -1,10 +1,17 @@
-"""The one loop that every job goes through. Whatever goes wrong ends up in the job's record."""
+"""The steps that every job goes through. Whatever goes wrong ends up in the job's record.
+
+Small jobs go in groups, and all of a group take one step before any takes the next. A small file's
+time goes on running a lot of code once, so this keeps each step's code in the processor's caches.
+"""
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from itertools import zip_longest
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,13 +23,16 @@ from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.files.protection import Readers
 from fracpool_cli.files.staging import Staging, staged
+from fracpool_cli.image import Image
 from fracpool_cli.operations.operation import InputFile, Operation, Plan
 from fracpool_cli.operations.record import Record
-from fracpool_cli.operations.state import Role, State, input_stamp
+from fracpool_cli.operations.state import Places, Role, State, input_stamp
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID, Output
 
 _REUSED_BYTES = 24 << 20
+_GROUP_BYTES, _GROUP_FILES = 1 << 24, 128
+"""The most pixel data, and the most open files, that a group may have."""
 
 
 class Conditions(NamedTuple):
@@ -38,28 +48,22 @@ class Conditions(NamedTuple):
 def execute(
     operation: Operation[Any], sources: Sequence[InputFile], conditions: Conditions
 ) -> list[Record]:
-    """Do each input's job, and give the records in order. It stops at a fatal failure."""
-    records, plan = [], None
-    settings, details = operation.settings, operation.details
-    options = options_hash(settings)
+    """Do each input's job, and give the records. It stops at a fatal failure."""
     # Once it has freed a block this large, glibc reuses the memory of smaller ones. Otherwise it
     # would return each strip's result to the system, and wait for fresh pages for the next.
     np.empty(_REUSED_BYTES, np.uint8)
-    with thread_limit(conditions.threads):
-        for source in sources:
-            record = Record(operation.command, source.path)
-            record.settings, record.details = dict(settings), dict(details)
-            records.append(record)
-            try:
-                plan = _do_job(operation, source, conditions, options, record, plan)
-            except BrokenPipeError:
-                raise
-            except Exception as error:
-                record.fail(_cause(error, source))
-                if isinstance(error, FatalError):
-                    record.is_fatal = True
-                    break
-    return records
+    jobs, waiting = _Jobs(operation, conditions), deque(sources)
+    with thread_limit(conditions.threads), suppress(FatalError):
+        while waiting:
+            with ExitStack() as stack:
+                group, load = [], 0.0
+                while waiting and load < 1:
+                    steps = stack.enter_context(closing(jobs.steps(waiting.popleft(), stack)))
+                    group.append(steps)
+                    load += next(steps, 0)
+                for _ in zip_longest(*group):
+                    pass
+    return jobs.records
 
 
 def planned_outputs(operation: Operation[Any], source: InputFile) -> list[str]:
@@ -67,43 +71,83 @@ def planned_outputs(operation: Operation[Any], source: InputFile) -> list[str]:
     return execute(operation, [source], Conditions(dry_run=True))[0].outputs
 
 
-def _do_job(
-    operation: Operation[Any],
-    source: InputFile,
-    conditions: Conditions,
-    options: str,
-    record: Record,
-    last: Plan | None,
-) -> Plan:
-    """Open, plan, run and write one input, and fill in its record. `last` is the previous plan."""
-    if source.problem:
-        raise FracpoolError(source.problem)
-    write, inputs = operation.write, operation.files_read(source)
-    stamps = list(map(input_stamp, inputs))
-    with ExitStack() as stack:
+class _Jobs:
+    """The jobs of one call, and what one can take over from the last."""
+
+    def __init__(self, operation: Operation[Any], conditions: Conditions) -> None:
+        self._operation, self._conditions = operation, conditions
+        self._settings, self._details = operation.settings, operation.details
+        self._options = options_hash(self._settings)
+        self._places: Places | None = None
+        self._plan: Plan | None = None
+        self.records: list[Record] = []
+        """Those of the jobs that have ended."""
+
+    def steps(self, source: InputFile, stack: ExitStack) -> Generator[float, None, None]:
+        """Do one input's job, with a pause after each step. `stack` closes the input.
+
+        The first step reads only headers, and gives the share of a group that the job fills.
+        """
+        record = Record(self._operation.command, source.path)
+        record.settings, record.details = dict(self._settings), dict(self._details)
+        try:
+            yield from self._attempt(source, record, stack)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            record.fail(_cause(error, source))
+            record.is_fatal = isinstance(error, FatalError)
+        self.records.append(record)
+        if record.is_fatal:
+            raise FatalError(record.error)
+
+    def _attempt(self, source: InputFile, record: Record, stack: ExitStack) -> Iterator[float]:
+        if source.problem:
+            raise FracpoolError(source.problem)
+        operation, conditions, write = self._operation, self._conditions, self._operation.write
+        inputs = operation.files_read(source)
+        stamps = list(map(input_stamp, inputs))
         images = operation.open(source, stack)
+        yield self._share_of_group(images)
         if not conditions.dry_run:
             record.describe(images[0].header)
-        plan = operation.plan(source, images, last)
+        plan = self._plan = operation.plan(source, images, self._plan)
         paths = {output: output_path(write, source.name, output) for output in plan.outputs}
         if write.folder is not None:
             roles = _roles(write.folder, paths)
-            record.state = State(source.name, stamps, {}, roles, options=options)
+            record.state = State(source.name, stamps, {}, roles, options=self._options)
         if conditions.dry_run:
             record.status, record.dry_run, record.outputs = "skipped", True, list(paths.values())
-            return plan
-        staging = stack.enter_context(staged(Readers.of(inputs)))
-        _run_and_write(operation, plan, paths, staging, record)
-        if not (write.table or conditions.shows_rows):
-            record.rows = None
-        if record.rows is not None and (kept := rows_path(write, source.name)):
-            record.rows.save(staging.open(source.located(kept)))
-        if record.state and write.folder and conditions.journal:
-            waiting = staging.close_files()
-            waiting.pop(source.located(write.save_grid or ""), None)
-            record.state = record.state.with_files(inputs[0], source.located(write.folder), waiting)
-            append_to_journal(source.located(conditions.journal), record)
-    return plan
+            return
+        yield 0
+        with staged(Readers.of(inputs)) as staging:
+            yield from _run_and_write(operation, plan, paths, staging, record)
+            if not (write.table or conditions.shows_rows):
+                record.rows = None
+            if record.rows is not None and (kept := rows_path(write, source.name)):
+                record.rows.save(staging.open(source.located(kept)))
+            if record.state and write.folder and conditions.journal:
+                yield 0
+                waiting = staging.close_files()
+                if write.save_grid:
+                    waiting.pop(source.located(write.save_grid), None)
+                self._places = self._places or Places(source.located(write.folder))
+                record.state = record.state.with_files(inputs[0], self._places, waiting)
+                yield 0
+                append_to_journal(source.located(conditions.journal), record)
+                yield 0
+
+    def _share_of_group(self, images: Sequence[Image]) -> float:
+        """How much of a group's memory or open files a job takes. At 1 it ends the group.
+
+        The last plan tells how many outputs to expect. What only reports keeps the inputs' order.
+        """
+        is_plain = all(image.order is None and not image.companions for image in images)
+        if not (is_plain and self._plan and self._conditions.journal):
+            return 1
+        size = sum(math.prod(each.header.shape) * each.header.dtype.itemsize for each in images)
+        files = len(images) + 2 * len(self._plan.outputs)
+        return max(size / _GROUP_BYTES, files / _GROUP_FILES)
 
 
 def _run_and_write(
@@ -112,7 +156,7 @@ def _run_and_write(
     paths: Mapping[Output, str],
     staging: Staging,
     record: Record,
-) -> None:
+) -> Iterator[float]:
     """Compute the result, write each output to a temporary file, and list them in the record."""
     located, unwritten = plan.source.located, dict(paths)
 
@@ -124,10 +168,13 @@ def _run_and_write(
         return staging.spool(located(next(iter(paths.values()), STDIO)))
 
     result = operation.run(plan, work_file, record)
+    yield 0
     stem = os.path.basename(output_stem(operation.write, plan.source.name))
     for output, path in unwritten.items():
         if output.applies_to(result):
-            output.write(result, staging.open(located(path)), stem)
+            file = staging.open(located(path))
+            yield 0
+            output.write(result, file, stem)
     record.outputs = [path for output, path in paths.items() if output.applies_to(result)]
     if isinstance(variants := record.details.get("variants"), list):
         record.details["variants"] = [

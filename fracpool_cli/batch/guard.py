@@ -62,7 +62,10 @@ def guard(
     write, checked = operation.write, []
     conflicts = _check_fixed_names(write, len(jobs), inputs, writes_index)
     for job in jobs:
-        found = {path: _conflict(path, job, history) for path in existing.get(job.name, [])}
+        if job.name not in existing:
+            checked.append(job)
+            continue
+        found = {path: _conflict(path, job, history) for path in existing[job.name]}
         at_risk = [
             path
             for path, conflict in found.items()

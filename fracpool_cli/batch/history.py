@@ -20,7 +20,7 @@ from fracpool_cli.errors import FatalError, FracpoolError
 from fracpool_cli.files.protection import Readers, identity
 from fracpool_cli.files.staging import Temporary, is_abandoned, lock, write_error
 from fracpool_cli.operations.record import Record
-from fracpool_cli.operations.state import input_places, input_stamp, output_stamp
+from fracpool_cli.operations.state import Places, input_stamp, output_stamp
 from fracpool_cli.settings.files import STDIO
 
 MANIFEST = "manifest.jsonl"
@@ -39,7 +39,7 @@ class History:
     """
 
     def __init__(self, folder: str, command: str) -> None:
-        self.folder = folder
+        self.folder, self._places = folder, Places(folder)
         self._jobs: dict[str, _Place] = {}
         self._files: dict[str, list[_Place]] = defaultdict(list)
         self._journalled: dict[_Place, Record] = {}
@@ -94,14 +94,14 @@ class History:
             then, now = state.inputs[0] if state.inputs else None, input_stamp(path)
             is_typed_alike = os.path.normpath(record.input) == os.path.normpath(path)
             return bool(is_typed_alike and then and now and then[:2] == now[:2])
-        if set(state.input_places) & set(input_places(path, self.folder)):
+        if set(state.input_places) & set(self._places.of(path)[0]):
             return True
         has_moved = identity(record.input) in (None, identity(path))
         return has_moved and state.read(path)
 
     def below(self, path: str) -> str:
         """A file's path from the folder."""
-        return path.removeprefix(os.path.join(self.folder, ""))
+        return self._places.below(path)
 
     def _writers(self, path: str) -> Iterator[Record]:
         return filter(None, map(self._at, reversed(self._files.get(self.below(path), ()))))
@@ -305,5 +305,10 @@ def append_to_journal(path: str, record: Record) -> None:
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
     except FileNotFoundError as error:
         raise FatalError("the run that it belongs to has ended") from error
-    with open(descriptor, "ab") as file:
-        file.write(record_line(record).encode())
+    try:
+        record.json = record_line(record)
+        data = record.json.encode()
+        while data:
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)

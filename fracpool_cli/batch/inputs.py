@@ -88,7 +88,8 @@ class Search:
                 self._exclude += _below(self._exclude, path, relative)
                 self._walk(path, relative, named=True)
             elif self._is_wanted(relative):
-                self._add(path, relative, named=True)
+                self._named.add(path)
+                self._add(path, relative, may_have_sidecars=True)
         # Links come last, so that a folder goes by its own name if the search reaches that.
         while self._links:
             self._walk(*self._links.popleft(), named=False)
@@ -123,17 +124,24 @@ class Search:
             return f"cannot list it: {describe(error)}"
         if any(entry.name == MANIFEST for entry in entries):
             self._note_results(folder, named)
+        suffixes = [suffix_of(entry.name) for entry in entries]
+        # A sidecar is no picture, and its name begins as its picture's does.
+        others = (
+            e.name for e, end in zip(entries, suffixes, strict=True) if end not in READ_SUFFIXES
+        )
+        with_sidecars, start = set(map(_first_word, others)), os.path.join(below, "")
         while entries:  # Each holds its file's status, which many files make a burden.
-            relative = os.path.join(below, (entry := entries.pop()).name)
+            entry, suffix = entries.pop(), suffixes.pop()
+            relative = start + entry.name
             if entry.name.startswith("."):
                 if not entry.name.startswith(".fracpool-"):
                     self.passed_over["hidden"] += 1
             elif _is_folder(entry):
                 self._enter(entry, relative)
-            elif reason := self._reason_to_pass(entry, relative):
+            elif reason := self._reason_to_pass(entry, relative, suffix):
                 self.passed_over[reason] += 1
-            elif self._is_wanted(relative):
-                self._add(entry.path, relative, named=False)
+            elif self._is_wanted(relative) and relative not in self._found:
+                self._add(entry.path, relative, _first_word(entry.name) in with_sidecars)
         return None
 
     def _enter(self, entry: os.DirEntry[str], relative: str) -> None:
@@ -172,9 +180,9 @@ class Search:
         self._found.clear()
         return files
 
-    def _reason_to_pass(self, entry: os.DirEntry[str], relative: str) -> str | None:
+    def _reason_to_pass(self, entry: os.DirEntry[str], relative: str, suffix: str) -> str | None:
         """Why a file in a folder is no input, in the summary's words. None if it is one."""
-        known = (suffix := suffix_of(entry.name)) in READ_SUFFIXES
+        known = suffix in READ_SUFFIXES
         if suffix in TABLE_SUFFIXES and not (known := _is_asked_for(relative, self._include)):
             return "table"
         try:
@@ -185,29 +193,32 @@ class Search:
             return None if known else "other type"
         if not stat.S_ISREG(mode):
             return "other type"
+        if known:
+            return None
         with suppress(OSError, FracpoolError):
             # Office documents and much else are ZIP archives, so only its name makes one an .npz.
-            if known or format_of(entry.path).name not in ("npz", "csv"):
+            if format_of(entry.path).name not in ("npz", "csv"):
                 return None
         return "other type"
 
     def _is_wanted(self, relative: str) -> bool:
         include, exclude = self._include, self._exclude
-        if (include and not _matches(relative, include)) or _matches(relative, exclude):
+        if (include and not _matches(relative, include)) or (
+            exclude and _matches(relative, exclude)
+        ):
             self.passed_over["excluded"] += 1
             return False
         return True
 
-    def _add(self, path: str, relative: str, named: bool) -> None:
-        if not named and relative in self._found:
-            return
-        size = 0
-        with suppress(OSError):
+    def _add(self, path: str, relative: str, may_have_sidecars: bool) -> None:
+        try:
             status = os.stat(path)
             size, self.identities[path] = status.st_size, (status.st_dev, status.st_ino)
-        self._found[relative] = InputFile(path, relative, size=size)
-        if named:
-            self._named.add(path)
+        except OSError:
+            size = 0  # Its job will say what is wrong.
+        self._found[relative] = InputFile(
+            path, relative, size=size, may_have_sidecars=may_have_sidecars
+        )
 
 
 def paired(
@@ -277,13 +288,17 @@ def passed_over_text(counts: Counter[str]) -> str:
 
 
 def _is_table(file: InputFile) -> bool:
-    return suffix_of(file.path) in (".csv", ".npz") and is_table(file.path)
+    return file.path.lower().endswith((".csv", ".npz")) and is_table(file.path)
 
 
 def _is_asked_for(relative: str, patterns: Sequence[str]) -> bool:
     """Whether a pattern takes this file for its extension, and would not with another."""
     as_picture = split_suffix(relative)[0] + ".png"
     return any(_matches(relative, [each]) and not _matches(as_picture, [each]) for each in patterns)
+
+
+def _first_word(name: str) -> str:
+    return name.replace("_", ".").partition(".")[0].casefold()
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

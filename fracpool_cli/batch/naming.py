@@ -76,7 +76,7 @@ def output_folders(write: WriteSettings, jobs: Iterable[InputFile]) -> set[str]:
 def files_named_after(write: WriteSettings, jobs: Sequence[InputFile]) -> dict[str, list[str]]:
     """For each input's name, the files that exist and begin like its outputs."""
     found: dict[str, list[str]] = {}
-    if write.folder is None and write.file in (None, STDIO):
+    if not (os.path.isdir(write.folder) if write.folder else write.file not in (None, STDIO)):
         return found
     stems = {job.name: os.path.split(output_stem(write, job.name)) for job in jobs}
     names = {(folder, _folded(stem)): name for name, (folder, stem) in stems.items()}

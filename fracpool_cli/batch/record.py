@@ -12,6 +12,7 @@ from fracpool_cli.operations.record import Record as Record
 from fracpool_cli.operations.state import State, is_path, short_hash
 
 FORMAT = 1
+_ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False)
 _DAMAGE = (ValueError, RecursionError, TypeError, AttributeError, LookupError)
 _ALWAYS_STORED = (
     "command", "input", "status", "error", "warnings", "notes", "outputs", "output_shape",
@@ -22,6 +23,8 @@ _STORED_IF_READ = ("input_format", "key", "conversions")
 
 def record_line(record: Record) -> str:
     """Write a record as one line of JSON."""
+    if record.json:
+        return record.json
     fields: dict[str, object] = {"format": FORMAT, "version": __version__}
     names = _ALWAYS_STORED if record.layout is None else _ALWAYS_STORED + _STORED_IF_READ
     fields |= {name: getattr(record, name) for name in names}
@@ -30,7 +33,7 @@ def record_line(record: Record) -> str:
         fields["dry_run"] = True
     elif record.state:
         fields["state"] = record.state._asdict()
-    return json.dumps(fields, allow_nan=False) + "\n"
+    return _ENCODER.encode(fields) + "\n"
 
 
 def parse_record(line: bytes) -> Record | None:

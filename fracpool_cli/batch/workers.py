@@ -30,7 +30,6 @@ from fracpool_cli.operations.record import Record
 
 Chunk = list[InputFile]
 """Jobs that are sent to a worker together."""
-Finished = list[tuple[InputFile, Record]]
 
 CONNECT_SECONDS = 4
 PATIENCE_SECONDS = 30
@@ -38,7 +37,7 @@ PATIENCE_SECONDS = 30
 _FIRST_WORKER_SECONDS = 10
 _TICK_SECONDS = 0.2
 _MOST_ON_WINDOWS = 61
-_CHUNK_FILES, _CHUNK_BYTES = 32, 1 << 17
+_CHUNK_FILES, _CHUNK_BYTES = 64, 1 << 20
 _BYTES_IN_FLIGHT = 1 << 29
 _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone"
 
@@ -62,8 +61,8 @@ def dispatch(
     jobs: Sequence[InputFile],
     conditions: Conditions,
     start: Callable[[], Workers],
-) -> Generator[Finished, None, None]:
-    """Run the jobs, and give them as they finish, or an empty list now and then if none does."""
+) -> Generator[list[Record], None, None]:
+    """Run the jobs, and give their records as they come, or an empty list now and then."""
     running = _Running(partial(execute, operation, conditions=conditions), start)
     try:
         waiting = deque(_chunks(jobs, running.workers.size))
@@ -78,10 +77,7 @@ def dispatch(
                 while running.chunks:
                     finished, crashed = running.collect()
                     refused = [job._replace(problem=_CRASH) for job in crashed]
-                    yield [
-                        *finished,
-                        *zip(crashed, execute(operation, refused, conditions), strict=True),
-                    ]
+                    yield finished + execute(operation, refused, conditions)
     finally:
         running.workers.stop()
 
@@ -112,16 +108,16 @@ class _Running:
             future.set_exception(error)
         self.chunks[future] = chunk
 
-    def collect(self) -> tuple[Finished, list[InputFile]]:
+    def collect(self) -> tuple[list[Record], list[InputFile]]:
         """Wait a moment. Give what has finished, and after a crash the jobs that have not."""
-        finished: Finished = []
+        finished: list[Record] = []
         crashed = False
         done = wait(self.chunks, _TICK_SECONDS, FIRST_COMPLETED).done
         if not done:
             self.workers.watch()
         for future in [future for future in self.chunks if future in done]:
             try:
-                finished += zip(self.chunks[future], future.result(), strict=False)
+                finished += future.result()
                 del self.chunks[future]
             except self.workers.crashes:
                 crashed = True

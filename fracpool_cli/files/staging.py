@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import re
 import sys
@@ -34,7 +35,7 @@ class Temporary:
             with _creating:
                 _unfinished.add(self.path)
                 self.file: BinaryIO = open(  # noqa: SIM115 (see `discard`)
-                    self.path, "x+b", opener=readers.create
+                    self.path, "x+b", io.DEFAULT_BUFFER_SIZE, opener=readers.create
                 )
             # The lock outlasts `file`, which is closed before it is renamed. Windows needs none.
             self._lock = None if sys.platform == "win32" else os.dup(self.file.fileno())
@@ -69,13 +70,14 @@ class Staging:
     def open(self, path: str) -> BinaryIO:
         """A file, open for reading too, that will become `path`, or go to standard output."""
         self.current = path
-        if path == STDIO or (os.access(path, os.F_OK) and not os.path.isfile(path)):
-            if os.path.isdir(path):
+        readers = self._readers
+        if path == STDIO or os.access(path, os.F_OK):
+            if path != STDIO and os.path.isdir(path):
                 raise IsADirectoryError(errno.EISDIR, "a folder has that name")
-            return self._anonymous(None, path)
-        self._renamed[path] = Temporary(
-            _made_folder(path), self._readers.within(Readers.of([path]))
-        )
+            if path == STDIO or not os.path.isfile(path):
+                return self._anonymous(None, path)
+            readers = readers.within(Readers.of([path]))
+        self._renamed[path] = Temporary(_made_folder(path), readers)
         return self._renamed[path].file
 
     def spool(self, beside: str) -> BinaryIO:

@@ -56,6 +56,8 @@ class InputFile(NamedTuple):
     """In bytes."""
     problem: str | None = None
     """Why it must fail without being tried."""
+    may_have_sidecars: bool = True
+    """False if its folder's listing showed none, which spares looking for each."""
 
     @property
     def relative_stem(self) -> str:
@@ -77,7 +79,7 @@ class InputFile(NamedTuple):
 
     def located(self, path: str) -> str:
         """The path at which this process finds a file that the user typed."""
-        return path if path == STDIO else os.path.join(self.directory, path)
+        return os.path.join(self.directory, path) if self.directory and path != STDIO else path
 
 
 class Plan(NamedTuple):
@@ -149,7 +151,8 @@ class Operation(ABC, Generic[Result]):
         """All files that one input's result depends on, with the input first."""
         paths = (source.path, *self.shared_inputs, source.partner)
         files = [source.located(path) for path in paths if path]
-        return files + [sidecar for file in files for sidecar in named_like_sidecars(file)]
+        searched = files if source.may_have_sidecars else files[1:]
+        return files + [sidecar for file in searched for sidecar in named_like_sidecars(file)]
 
 
 @dataclass(frozen=True, kw_only=True)

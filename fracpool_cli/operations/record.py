@@ -47,11 +47,14 @@ class Record:
     """The details in words, for the terminal."""
     rows: Rows | None = None
     """Its part of a Weldon table, if one is written or the rows are few enough to show."""
+    json: str | None = None
+    """Its line in the journal, which serves for the manifest too unless the record changes."""
     is_fatal: bool = False
     """True if every further job would fail in the same way."""
 
     def add(self, warnings: Iterable[str], notes: Iterable[str] = ()) -> None:
         """Add the messages that it does not have yet."""
+        self.json = None
         self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
 
@@ -71,8 +74,9 @@ class Record:
         self.warnings += origin.warnings
 
     def fail(self, cause: str) -> None:
+        """Mark the job as failed. It has then written nothing."""
         self.status, self.error = "failed", cause
-        self.outputs, self.state, self.rows = [], None, None
+        self.outputs, self.state, self.rows, self.json = [], None, None, None
 
     def skipped(self, typed_input: str, outputs: list[str]) -> Record:
         """Copy this record for a later run that finds its job done."""

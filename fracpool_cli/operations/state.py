@@ -92,29 +92,30 @@ class State(NamedTuple):
         start = source.removesuffix(os.path.normpath(typed))
         if not folders or not (os.path.isabs(folders[0]) or start not in ("", source)):
             return self._replace(input_places=(short_hash(source),))
-        folder = os.path.join(start, folders[0])
-        return self._replace(
-            input_places=input_places(source, folder), input_in_folder=lies_in(source, folder)
-        )
+        hashes, is_inside = Places(os.path.join(start, folders[0])).of(source)
+        return self._replace(input_places=hashes, input_in_folder=is_inside)
 
-    def with_files(self, path: str, folder: str, waiting: Mapping[str, str]) -> State:
-        """Add how to know the input at `path` again, and the outputs in `folder`.
+    def with_files(self, path: str, places: Places, waiting: Mapping[str, str]) -> State:
+        """Add how to know the input at `path` again, and the outputs.
 
         `waiting` has each output's temporary file, by the path that it is about to get.
         """
-        start = os.path.join(folder, "")
-        files = {output.removeprefix(start): file for output, file in waiting.items()}
-        size, inode = 0, None
+        outputs, checksums, input_checksum, inode = {}, {}, None, None
+        for output, file in waiting.items():
+            below = places.below(output)
+            outputs[below], checksums[below] = output_stamp(file), checksum(file)
         with suppress(OSError):
             if stat.S_ISREG((status := os.stat(path)).st_mode):
-                size, inode = status.st_size, status.st_ino
+                inode = status.st_ino
+                input_checksum = checksum(path) if status.st_size <= _QUICK_BYTES else None
+        hashes, is_inside = places.of(path)
         return self._replace(
-            outputs={below: output_stamp(file) for below, file in files.items()},
-            checksums={below: checksum(file) for below, file in files.items()},
-            input_checksum=checksum(path) if 0 < size <= _QUICK_BYTES else None,
+            outputs=outputs,
+            checksums=checksums,
+            input_checksum=input_checksum,
             input_inode=inode,
-            input_places=input_places(path, folder),
-            input_in_folder=lies_in(path, folder),
+            input_places=hashes,
+            input_in_folder=is_inside,
         )
 
     def wrote(self, below: str, path: str) -> bool:
@@ -144,6 +145,34 @@ class State(NamedTuple):
         if self.input_checksum is None:
             return then == now and self.input_inode == os.stat(path).st_ino
         return self.input_checksum == checksum(path)
+
+
+class Places:
+    """Where files lie, as seen from an output folder. It resolves each folder's links once."""
+
+    def __init__(self, folder: str) -> None:
+        self._start, self._real = os.path.join(folder, ""), os.path.realpath(folder)
+        self._known: dict[str, tuple[list[str], bool]] = {}
+
+    def below(self, output: str) -> str:
+        """An output's path from the folder."""
+        return output.removeprefix(self._start)
+
+    def of(self, path: str) -> tuple[tuple[str, ...], bool]:
+        """Hash an input's absolute path and its path from the folder. Tell if it is in the folder.
+
+        The second hash stays the same when inputs and results are copied or moved together.
+        A link to a file is a place of its own, whatever version of the file it leads to.
+        """
+        parent, name = os.path.split(path)
+        if parent not in self._known:
+            real = os.path.join(os.path.realpath(parent or "."), "")
+            starts = [real]
+            with suppress(ValueError):  # They may be on different drives.
+                starts.append(os.path.relpath(real + name, self._real).removesuffix(name))
+            self._known[parent] = starts, real.startswith(os.path.join(self._real, ""))
+        starts, is_inside = self._known[parent]
+        return tuple([short_hash(start + name) for start in starts]), is_inside
 
 
 def is_path(value: object) -> bool:
@@ -177,33 +206,15 @@ def output_stamp(path: str) -> Stamp:
 
 def checksum(path: str) -> int:
     """The CRC-32 of a whole file, begun from its size."""
-    with open(path, "rb", buffering=0) as file:
-        crc = os.fstat(file.fileno()).st_size & 0xFFFFFFFF
-        while block := file.read(_BLOCK_BYTES):
-            crc = isal_zlib.crc32(block, crc)
-    return crc
-
-
-def input_places(path: str, folder: str) -> tuple[str, ...]:
-    """Hash an input's absolute path, and its path from the output folder.
-
-    The second stays the same when inputs and results are copied or moved together.
-    """
-    place = _real_place(path)
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
-        return short_hash(place), short_hash(os.path.relpath(place, os.path.realpath(folder)))
-    except ValueError:  # They are on different drives.
-        return (short_hash(place),)
-
-
-def lies_in(path: str, folder: str) -> bool:
-    return _real_place(path).startswith(os.path.join(os.path.realpath(folder), ""))
-
-
-def _real_place(path: str) -> str:
-    """Resolve the links in a file's folder. A link to a file is a place of its own."""
-    folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder or "."), name)
+        left = os.fstat(descriptor).st_size
+        crc = left & 0xFFFFFFFF
+        while left and (block := os.read(descriptor, min(left, _BLOCK_BYTES))):
+            crc, left = isal_zlib.crc32(block, crc), left - len(block)
+    finally:
+        os.close(descriptor)
+    return crc
 
 
 def short_hash(text: str) -> str:

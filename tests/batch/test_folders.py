@@ -125,6 +125,31 @@ def test_photos_and_their_labels_stay_aligned(fracpool, per_file):
     assert np.array_equal(*labels) == (not per_file)
 
 
+def test_large_images_in_small_files_are_not_held_together(fracpool):
+    os.mkdir("in")
+    Image.new("L", (2500, 2000)).save("in/0.png")
+    for number in range(1, 48):
+        shutil.copy("in/0.png", f"in/{number}.png")
+    tracemalloc.start()
+    fracpool("pool in -r 9 -j 1")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40e6  # A worker is sent 12 of them at a time, of 5 MB each.
+
+
+def test_a_file_that_fails_late_does_not_take_its_group_with_it(fracpool):
+    make(*(f"in/{number:02}.png" for number in range(40)))
+    data = Path("in/03.png").read_bytes()
+    Path("in/03.png").write_bytes(data[:80] + bytes(20) + data[100:])
+    os.makedirs("out/05.pooled.png")
+    ran = fracpool("pool in -o out -j 1 --overwrite --json", status=1)
+    assert {name for name, status in statuses(ran).items() if status != "ok"} == {
+        "03.png",
+        "05.png",
+    }
+    assert len(files_in("out")) == 38 and len(set(files_in("out").values())) == 1
+
+
 def test_a_files_seed_is_pinned():
     assert (
         for_file(GridSettings(seed=7), "x/é").seed

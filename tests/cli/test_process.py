@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from fracpool_cli.batch import inputs, workers
 from fracpool_cli.cli.main import fracpool as commands
@@ -95,3 +96,11 @@ def test_the_short_help_has_the_main_options_on_one_screen(fracpool, monkeypatch
     listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
     assert {"--output-size", "--kernel-size", "--random-u", "--weldon-k", "--layout"} <= set(listed)
     assert len(text.splitlines()) <= 45
+
+
+@needs_shell
+@pytest.mark.parametrize("options", ["", "--variants 9 --format npy,png"])
+def test_small_files_that_go_together_hold_few_files_open(options):
+    for number in range(40 if options else 400):
+        Image.new("L", (8, 8)).save(f"{number}.png")
+    assert shell(f"ulimit -n 160; fracpool pool . -j 1 {options}").returncode == 0

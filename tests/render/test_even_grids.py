@@ -92,6 +92,26 @@ def test_a_mean_of_means_is_not_called_the_mean_of_its_inputs(fracpool):
     assert origins and not any("mean" in text for text in origins)
 
 
+@pytest.mark.parametrize(
+    ("attributes", "noun"),
+    [
+        ({"standard_name": "wind_from_direction", "units": "degree"}, "circular mean"),
+        ({"cell_measures": "area: areas"}, "area-weighted mean"),
+    ],
+)
+def test_a_mean_that_shares_alone_do_not_give_is_named_and_not_worked_out(
+    fracpool, attributes, noun
+):
+    with pytest.importorskip("netCDF4").Dataset("x.nc", "w") as file:
+        for name, size in zip("yx", X.shape, strict=True):
+            file.createDimension(name, size)
+        for name in ("v", "areas"):
+            file.createVariable(name, "f8", ("y", "x"))[:] = X + 1
+        file["v"].setncatts(attributes)
+    fracpool(f"pool x.nc --key v {AREA} --reduce mean {SVG}")
+    assert noun in " ".join(texts()) and not any(text.startswith("x ") for text in texts())
+
+
 def test_an_area_grids_edges_cut_through_elements(fracpool):
     fracpool("grid 12x12 -s 5 --scheme area -o g.png")
     pixels = picture("g.png")

@@ -7,9 +7,12 @@ import os
 import stat
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from isal import isal_zlib
+
+from fracpool_cli.engine.threads import parallel_map
 
 Stamp = list[int] | None
 """What the file system says of a file, beginning with its size and its modification time."""
@@ -103,11 +106,12 @@ class State(NamedTuple):
         outputs, checksums, input_checksum, inode = {}, {}, None, None
         for output, file in waiting.items():
             below = places.below(output)
-            outputs[below], checksums[below] = output_stamp(file), checksum(file)
+            stamp = outputs[below] = output_stamp(file)
+            checksums[below] = checksum(file, stamp[0] if stamp else 0)
         with suppress(OSError):
             if stat.S_ISREG((status := os.stat(path)).st_mode):
-                inode = status.st_ino
-                input_checksum = checksum(path) if status.st_size <= _QUICK_BYTES else None
+                inode, size = status.st_ino, status.st_size
+                input_checksum = checksum(path, size) if size <= _QUICK_BYTES else None
         hashes, is_inside = places.of(path)
         return self._replace(
             outputs=outputs,
@@ -127,7 +131,7 @@ class State(NamedTuple):
         if not (then and now and then[0] == now[0]):
             return False
         if below in self.checksums:
-            return self.checksums[below] == checksum(path)
+            return self.checksums[below] == checksum(path, now[0])
         return then[:2] == now[:2]
 
     def is_intact(self, below: str, path: str) -> bool:
@@ -144,7 +148,7 @@ class State(NamedTuple):
             return False
         if self.input_checksum is None:
             return then == now and self.input_inode == os.stat(path).st_ino
-        return self.input_checksum == checksum(path)
+        return self.input_checksum == checksum(path, now[0])
 
 
 class Places:
@@ -204,16 +208,24 @@ def output_stamp(path: str) -> Stamp:
     return [status.st_size, status.st_mtime_ns, status.st_ino]
 
 
-def checksum(path: str) -> int:
-    """The CRC-32 of a whole file, begun from its size."""
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        left = os.fstat(descriptor).st_size
-        crc = left & 0xFFFFFFFF
-        while left and (block := os.read(descriptor, min(left, _BLOCK_BYTES))):
+def checksum(path: str, size: int) -> int:
+    """The CRC-32 of a whole file of this size, begun from the size. Threads share a large one."""
+    crc = size & 0xFFFFFFFF
+    if size <= _QUICK_BYTES:
+        return _crc(path, range(size), crc)
+    parts = [range(at, min(at + _QUICK_BYTES, size)) for at in range(0, size, _QUICK_BYTES)]
+    for part, own in zip(parts, parallel_map(partial(_crc, path), parts), strict=True):
+        crc = isal_zlib.crc32_combine(crc, own, len(part))
+    return crc
+
+
+def _crc(path: str, part: range, crc: int = 0) -> int:
+    """Take a CRC-32 through some of a file's bytes."""
+    with open(path, "rb", buffering=0) as file:
+        file.seek(part.start)
+        left = len(part)
+        while left and (block := file.read(min(left, _BLOCK_BYTES))):
             crc, left = isal_zlib.crc32(block, crc), left - len(block)
-    finally:
-        os.close(descriptor)
     return crc
 
 

@@ -1,5 +1,6 @@
 """Pages under a mouse, a finger and the keyboard, and in small windows."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -127,10 +128,11 @@ def test_on_a_phone_the_cell_and_the_answer_are_in_view(pooled, visit):
     assert reader.sees_all_of(".legend") and reader.sees_all_of(".words")
 
 
-def test_on_a_phone_the_map_the_slider_and_the_answer_are_in_view(fracpool, visit):
-    fracpool("weldon -k 5 --score --view -o y.npy", SLIDE)
+def test_on_a_phone_the_map_the_score_and_the_answer_are_in_view(fracpool, visit):
+    shutil.copy(SLIDE, "slide.npz")
+    fracpool("weldon slide.npz -k 5 --score --view -o y.npy")
     reader = visit(PAGE, 360, 640)
-    assert all(map(reader.sees_all_of, (".frame", ".ranks .slider", ".words")))
+    assert all(map(reader.sees_all_of, (".frame", ".ranks .slider", "strong.score", ".words")))
 
 
 def test_a_low_window_opens_with_the_numbers(pooled, visit):

@@ -74,7 +74,15 @@ export class ColourScale {
     const style = { background: `linear-gradient(90deg, ${stops.map(cssColour)})` };
     const remark = this.squareRoot && " (square-root scale)";
     const [from, to] = distinctTexts([low, high]);
-    return h("span.key.scale", {}, name && `${name} `, from, h("span.ramp", { style }), to, remark);
+    return h(
+      "span.key.scale",
+      {},
+      name && h("b", {}, name),
+      from,
+      h("span.ramp", { style }),
+      to,
+      remark,
+    );
   }
 }
 

@@ -40,14 +40,19 @@ export function icon(name) {
   return fill(svg, path);
 }
 
+/** A button. One that shows an icon as its `content` has `label` as its tooltip. */
 export function button(label, onclick, content = label) {
   const named = content === label ? {} : { ariaLabel: label, title: label };
   return h("button", { type: "button", onclick, ...named }, content);
 }
 
-export function toggle(label, checked, onChange) {
-  const input = h("input", { type: "checkbox", role: "switch", checked });
-  input.onchange = () => onChange(input.checked);
+/** A switch for the property `name` of `owner`. */
+export function toggle(label, owner, name, onChange) {
+  const input = h("input", { type: "checkbox", role: "switch", checked: owner[name] });
+  input.onchange = () => {
+    owner[name] = input.checked;
+    onChange();
+  };
   return h("label.toggle", {}, input, label);
 }
 
@@ -78,6 +83,13 @@ export function chooser(label, options, onChange) {
 }
 
 export const group = (...controls) => h("div.group", {}, controls);
+
+/** The two buttons that go through a comparison's differences. `step` gets -1 or 1. */
+export function differenceButtons(step) {
+  const back = button("Previous difference", () => step(-1), icon("back"));
+  const next = button("Next difference", () => step(1));
+  return group(back, next);
+}
 
 export const searchBox = (placeholder, properties) =>
   h("input", { type: "search", placeholder, ariaLabel: "Find", ...properties });

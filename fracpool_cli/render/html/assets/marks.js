@@ -17,12 +17,18 @@ export function rectOf({ y, x }, [rows, columns], least = 0) {
   return [left, top, width, height];
 }
 
-export const inset = ([x, y, width, height], by) => [
-  x + by,
-  y + by,
-  width - 2 * by,
-  height - 2 * by,
-];
+/** Fill boxes of cells with a colour or a pattern. Where they overlap, it is laid on once. */
+export function shade(view, boxes, fillStyle, globalAlpha = 1) {
+  const { context } = view;
+  context.beginPath();
+  for (const box of boxes) context.rect(...rectOf(view, box));
+  Object.assign(context, { fillStyle, globalAlpha }).fill();
+  context.globalAlpha = 1;
+}
+
+export function inset([x, y, width, height], by) {
+  return [x + by, y + by, width - 2 * by, height - 2 * by];
+}
 
 const stroke = (context, strokeStyle, lineWidth) =>
   Object.assign(context, { strokeStyle, lineWidth }).stroke();
@@ -80,29 +86,24 @@ export function lines(context, segments, colour, width, casing = "#0b1a2cb0") {
   stroke(context, colour, width);
 }
 
-function patternOf(context, side, paint) {
+function patternOf({ context }, side, paint) {
   const canvas = h("canvas", { width: side, height: side });
   paint(canvas.getContext("2d"));
   return context.createPattern(canvas, "repeat");
 }
 
-export function hatch(context, rects, colours) {
-  context.fillStyle = patternOf(context, 8, (tile) => {
-    Object.assign(tile, { fillStyle: colours.card, globalAlpha: 0.72 }).fillRect(0, 0, 8, 8);
-    Object.assign(tile, { fillStyle: colours.muted, globalAlpha: 0.6 });
+/** The pattern of what no window read. */
+export const hatching = (view) =>
+  patternOf(view, 8, (tile) => {
+    Object.assign(tile, { fillStyle: view.colours.card, globalAlpha: 0.72 }).fillRect(0, 0, 8, 8);
+    Object.assign(tile, { fillStyle: view.colours.muted, globalAlpha: 0.6 });
     for (let at = 0; at < 8; at++) tile.fillRect(at, 7 - at, 1, 1);
   });
-  context.beginPath();
-  for (const rect of rects) context.rect(...rect);
-  context.fill();
-}
 
-/** Draw the pattern that shows through a transparent picture. */
-export function chequers(context, rect) {
-  context.fillStyle = patternOf(context, 16, (tile) => {
+/** The pattern that shows through a transparent picture. */
+export const chequers = (view) =>
+  patternOf(view, 16, (tile) => {
     Object.assign(tile, { fillStyle: "#f5f5f5" }).fillRect(0, 0, 16, 16);
     Object.assign(tile, { fillStyle: "#cdcdcd" }).fillRect(0, 0, 8, 8);
     tile.fillRect(8, 8, 8, 8);
   });
-  context.fillRect(...rect);
-}

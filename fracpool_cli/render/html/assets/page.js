@@ -43,21 +43,24 @@ export function heading({ title, index }, subtitle, ...tools) {
   return h("header", {}, names, h("div.tools", {}, back, tools, theme));
 }
 
-/** A row of controls. On a phone, `moves` stand above the panels and `choices` below them. */
-export const controlBar = (moves, choices) =>
-  h(
-    "nav.toolbar",
-    { ariaLabel: "Controls" },
-    h("div.moves", {}, moves),
-    h("div.choices", {}, choices),
-  );
-
-/** What a comparison found, if the page is of one. */
-export const verdict = (lines = []) =>
-  lines.length > 0 && h("aside.notice.verdict", {}, ...lines.map((line) => h("p", {}, line)));
+/** Lay out a pooling or Weldon page. On a phone, `moves` stay above the panels, and `choices` go below. */
+export function viewerLayout(data, source, parts) {
+  const verdict = (data.verdict ?? []).map((line) => h("p", {}, line));
+  const controls = [h("div.moves", {}, parts.moves), h("div.choices", {}, parts.choices)];
+  return [
+    heading(data, parts.subtitle, help(parts.gestures, parts.words)),
+    verdict.length > 0 && h("aside.notice.verdict", {}, verdict),
+    h("p.introduction", {}, parts.introduction, " ", h("b", {}, parts.invitation)),
+    source.notice(data.notes),
+    h("nav.toolbar", { ariaLabel: "Controls" }, controls),
+    parts.differences,
+    h("div.workspace", {}, parts.main, parts.reading),
+    parts.legend,
+  ];
+}
 
 /** The Help button, and the panel that it opens. Both lists are of [term, meaning] pairs. */
-export function help(gestures, words) {
+function help(gestures, words) {
   const section = (title, pairs) => [
     h("h2", {}, title),
     h("dl", {}, ...pairs.map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)])),
@@ -69,6 +72,7 @@ export function help(gestures, words) {
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const themeListeners = [];
+const COLOURS = "ink muted card well line accent focus won highest lowest tint".split(" ");
 const THEME_KEY = "fracpool-theme";
 let chosenTheme = null;
 
@@ -106,8 +110,7 @@ export const onTheme = (listener) => themeListeners.push(listener);
 /** The theme's colours, for drawing on a canvas. */
 export function themeColours() {
   const style = getComputedStyle(document.documentElement);
-  const names = "ink muted card well line accent focus won highest lowest tint wrong".split(" ");
-  return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+  return Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
 }
 
 prefersDark.addEventListener("change", applyTheme);

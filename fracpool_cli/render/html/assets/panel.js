@@ -3,7 +3,7 @@
 import { holds, numbersIn } from "./arrays.js";
 import { Camera, handleGestures } from "./camera.js";
 import { button, group, h, icon } from "./dom.js";
-import { inset, rectOf } from "./marks.js";
+import { inset, rectOf, shade } from "./marks.js";
 import { onTheme, themeColours } from "./page.js";
 
 const TOP = 26;
@@ -26,9 +26,12 @@ export class Stage {
   }
 
   /**
-   * Add a panel. `content` has `draw(view)`, `point(cell, pressed)`, `isChosen(cell)`, `step(by)`, `plane()`,
-   * and `marked()` for the rows and columns to light on the rulers. It may have `ruler(axis)`,
-   * `label(axis, element)`, `coordinates(axis)` and `drawBeside(view, axis)`.
+   * Add a panel. Its `content` has these methods:
+   * - `draw(view)` paints it, and may return a hint for its heading. `plane()` is what it paints.
+   * - `point(cell, pressed)`, `step(by)` and `isChosen(cell)` follow the mouse and the keys.
+   * - `marked()` gives the rows and columns to light on the rulers.
+   * - Optionally, `ruler(axis)` replaces the camera's, `label(axis, element)` and
+   *   `coordinates(axis)` number it, and `drawBeside(view, axis)` paints next to it.
    */
   add(name, content) {
     const panel = new Panel(name, this, content);
@@ -105,10 +108,18 @@ class Panel {
     return [0, 1].map((axis) => this.content.ruler?.(axis) ?? this.stage.camera.ruler(axis));
   }
 
+  /** Paint the canvas. Drawing functions get all that they need as a `view`. */
   draw() {
     const context = this.canvas.getContext("2d");
     const [[y, x], { left, colours }] = [this.rulers, this.stage];
-    const view = { context, y, x, box: [y.span, x.span], colours };
+    const view = {
+      context,
+      y,
+      x,
+      box: [y.span, x.span],
+      cellSize: Math.min(y.scale, x.scale),
+      colours,
+    };
     context.resetTransform();
     context.clearRect(0, 0, this.canvas.width, this.canvas.height);
     context.scale(devicePixelRatio, devicePixelRatio);
@@ -116,10 +127,10 @@ class Panel {
     Object.assign(context, { textAlign: "center", textBaseline: "middle" });
     drawWithin(context, [0, 0, x.pixels, y.pixels], () => {
       // The rim keeps a picture apart from a card of its own colour.
-      const rect = rectOf(view, view.box);
-      Object.assign(context, { fillStyle: colours.line }).fillRect(...inset(rect, -1));
-      Object.assign(context, { fillStyle: colours.well }).fillRect(...rect);
-      this.content.draw(view);
+      context.fillStyle = colours.line;
+      context.fillRect(...inset(rectOf(view, view.box), -1));
+      shade(view, [view.box], colours.well);
+      this.hint.textContent = this.content.draw(view) || "";
     });
     // The rulers keep close to a picture that does not fill the panel.
     const [down, across] = [y, x].map((ruler) => Math.max(0, ruler.edge(ruler.first) - 3));
@@ -184,6 +195,7 @@ class Panel {
   }
 }
 
+/** Call `draw` with the canvas clipped to a rectangle. */
 function drawWithin(context, rect, draw) {
   context.save();
   context.beginPath();

@@ -7,10 +7,10 @@ import { decimalOf, roundedText } from "./text.js";
 
 const TILE = 256;
 const MOST_TILES = 300;
-const SMALLEST_TYPE = 11;
+const SMALLEST_FONT = 11;
 const DIGIT_WIDTH = 5.6;
-const SAMPLES = 150;
-const PAIRS_FOR_EACH = 4;
+/** How many values are looked at, and with how many others each, to choose the cells' digits. */
+const [SAMPLES, PAIRS_FOR_EACH] = [150, 4];
 const MOST_CHARACTERS = 19;
 
 /** A cell's number, with as many digits as fit in `room` characters besides its sign. */
@@ -102,18 +102,17 @@ export class Plane {
     }
   }
 
-  showsNumbers({ y, x }) {
-    return Math.min(y.scale, x.scale) >= this.numberedCell;
+  showsNumbers({ cellSize }) {
+    return cellSize >= this.numberedCell;
   }
 
   /**
    * Write each value in view, if there is room. `inks` overrides the colour of some, by offset. A halo
    * keeps numbers readable where lines cross them.
    */
-  drawNumbers({ context, y, x }, inks = new Map(), withHalo = false) {
-    const cell = Math.min(y.scale, x.scale);
-    if (!this.showsNumbers({ y, x })) return;
-    const size = Math.min(SMALLEST_TYPE * Math.sqrt(cell / this.numberedCell), 22);
+  drawNumbers({ context, y, x, cellSize }, inks = new Map(), withHalo = false) {
+    if (!this.showsNumbers({ cellSize })) return;
+    const size = Math.min(SMALLEST_FONT * Math.sqrt(cellSize / this.numberedCell), 22);
     context.font = `500 ${size}px system-ui, sans-serif`;
     const room = Math.max(
       this.survey.characters - 1,
@@ -125,9 +124,8 @@ export class Plane {
         const at = this.offset(row, column);
         if (this.colour(at) === 0) continue;
         context.fillStyle = inks.get(at) ?? inkOn(this.colour(at));
-        const text = this.missing?.[at]
-          ? "–"
-          : fittedText(decimalOf(this.values[at], isFloat32), room);
+        const value = decimalOf(this.values[at], isFloat32);
+        const text = this.missing?.[at] ? "–" : fittedText(value, room);
         const place = [x.at(column + 0.5), y.at(row + 0.5) + 1, 0.86 * x.scale];
         if (withHalo && !inks.has(at)) {
           const strokeStyle = isFaint(this.colour(at)) ? "#fff" : cssColour(this.colour(at));
@@ -174,9 +172,8 @@ export class Plane {
       for (let column = 0; column < width; column++) {
         const y = top + row * down;
         const x = left + column * across;
-        pixels[at++] = this.colour(
-          search ? this.#extremeIn(y, x, down, across) : y * this.width + x,
-        );
+        const offset = search ? this.#extremeIn(y, x, down, across) : y * this.width + x;
+        pixels[at++] = this.colour(offset);
       }
     }
     const canvas = h("canvas", { width, height });

@@ -7,15 +7,27 @@ import {
   lengthOf,
   numbersIn,
   placesIn,
+  product,
   samePlace,
   sizeOf,
   sum,
 } from "./arrays.js";
-import { around, centreOf, hatch, inset, lines, outline, rectOf, stamps } from "./marks.js";
+import {
+  around,
+  centreOf,
+  hatching,
+  inset,
+  lines,
+  outline,
+  rectOf,
+  shade,
+  stamps,
+} from "./marks.js";
 
 /** Windows fewer pixels apart than this would vanish under their own marks. */
 const LEAST_STEP = { onValues: 14, onBlank: 6 };
 const LEAST_FRAME = 10;
+/** From windows this many pixels apart on, all winners on other slices are ringed. */
 const RINGED_STEP = 36;
 const MOST_LIT = 9;
 /** Stripes thinner than this many pixels would beat against the screen's, and form false ones. */
@@ -24,10 +36,9 @@ const MOST_TESTED_FOR_GAPS = 20000;
 const VEIL = 0.72;
 const DIFFERENT = "#ff2828";
 const EDGE = "#6cc4ff";
-const SHARED = "#6cc4ff50";
-const MOVED = "#e06000";
+export const SHARED = "#6cc4ff50";
+export const MOVED = "#e06000";
 
-const cellSize = ({ y, x }) => Math.min(y.scale, x.scale);
 const leastStep = (result) => LEAST_STEP[result.raster ? "onValues" : "onBlank"];
 const rulerOf = (view, axis) => (axis ? view.x : view.y);
 const stepSize = ({ y, x }, result) =>
@@ -37,6 +48,7 @@ const stepSize = ({ y, x }, result) =>
 const outputsInView = (view, result) =>
   view.box.map((span, axis) => result.axes.at(axis - 2).readers(span));
 
+/** Draw the input panel: values, gaps, windows, winners, and the numbers on top. */
 export function drawInput(view, state) {
   const { source, result, shown, planes } = state;
   const legible = showsWindows(view, result);
@@ -55,9 +67,12 @@ export function drawInput(view, state) {
   const lit = placesIn(state.outputs, MOST_LIT);
   const depth = state.output.slice(0, -2);
   const all = legible && shown.winners ? placesIn(outputs).map((at) => [...depth, ...at]) : [];
-  drawLit(view, state, lit);
+  frameWindow(view, state, lit);
   const marked = drawWinners(view, state, all, lit);
-  if (state.side === "input") drawPointer(view, state.input.slice(-2));
+  if (state.side === "input") {
+    const rect = rectOf(view, boxOf(state.input.slice(-2)), 8);
+    outline(view.context, view.cellSize > 16 ? inset(rect, 2) : rect, "#fff", 1.5);
+  }
   if (!showsNumbers) return;
   const inks = new Map();
   const ink = (cell, colour) => inks.set(planes.input.offset(...cell), colour);
@@ -72,25 +87,18 @@ function dimTransparent(view, { rule, input }) {
   if (rule.alphaChannel === null) return [];
   const reasonAt = (cell) => rule.reasonLeftOut([...input.slice(0, -2), ...cell]);
   const cells = placesIn(view.box).filter((cell) => reasonAt(cell) === "transparent pixel");
-  Object.assign(view.context, { fillStyle: view.colours.card, globalAlpha: 0.75 });
-  for (const cell of cells) view.context.fillRect(...rectOf(view, boxOf(cell)));
-  view.context.globalAlpha = 1;
+  shade(view, cells.map(boxOf), view.colours.card, 0.75);
   return cells;
 }
 
 /** Tint the rows and columns that lie in two windows. */
 function tintShared(view, result, outputs) {
-  const { context } = view;
-  context.beginPath();
-  for (const axis of [0, 1]) {
+  const bands = [0, 1].flatMap((axis) => {
     const windows = numbersIn(outputs[axis]).map((at) => result.axes.at(axis - 2).window(at));
-    windows.slice(1).forEach(([start], before) => {
-      const shared = [start, windows[before][1]];
-      if (lengthOf(shared)) context.rect(...rectOf(view, view.box.with(axis, shared)));
-    });
-  }
-  context.fillStyle = SHARED;
-  context.fill();
+    const shared = windows.slice(1).map(([start], before) => [start, windows[before][1]]);
+    return shared.filter(lengthOf).map((span) => view.box.with(axis, span));
+  });
+  shade(view, bands, SHARED);
 }
 
 /** Mark the edges that lie elsewhere under the first scheme. */
@@ -114,7 +122,7 @@ export const showsWindows = (view, result) => stepSize(view, result) >= leastSte
 
 /** Draw an output panel. `plane` is our result or theirs. */
 export function drawOutput(view, state, plane) {
-  const legible = cellSize(view) >= leastStep(state.result);
+  const legible = view.cellSize >= leastStep(state.result);
   const cells = view.box.map((span) => (legible ? numbersIn(span).map((n) => [n, n + 1]) : []));
   if (plane) state.source.drawPlane(view, plane);
   else drawBlank(view, cells, view.box, false);
@@ -147,26 +155,23 @@ export function drawWindowBars(view, axis, state) {
 }
 
 /** Frame the window that the table shows. If the input pointed at lies in several, tint all. */
-function drawLit(view, { result, output }, lit) {
-  const { context, colours } = view;
-  const rectFor = (place) => rectOf(view, result.extent(place).slice(-2), 12);
-  Object.assign(context, { fillStyle: colours.focus, globalAlpha: 0.2 });
-  for (const place of lit.length > 1 ? lit : []) context.fillRect(...rectFor(place));
-  context.globalAlpha = 1;
-  if (lit.length) outline(context, rectFor(output), colours.focus, cellSize(view) < 16 ? 2 : 3);
+function frameWindow(view, { result, output }, lit) {
+  const boxFor = (place) => result.extent(place).slice(-2);
+  const { focus } = view.colours;
+  if (lit.length > 1) for (const place of lit) shade(view, [boxFor(place)], focus, 0.2);
+  const width = view.cellSize < 16 ? 2 : 3;
+  if (lit.length) outline(view.context, rectOf(view, boxFor(output), 12), focus, width);
 }
 
 /** Draw a grid that has no values as a chessboard of its windows or outputs. */
 function drawBlank(view, [rows, columns], outputs, ruled) {
   const { context, colours } = view;
-  context.fillStyle = colours.card;
-  context.fillRect(...rectOf(view, view.box));
-  context.fillStyle = colours.tint;
-  for (const [y, x] of placesIn([rows, columns].map((spans) => [0, spans.length]))) {
-    const odd = (outputs[0][0] + y + outputs[1][0] + x) % 2;
-    if (odd) context.fillRect(...rectOf(view, [rows[y], columns[x]]));
-  }
-  if (ruled && cellSize(view) >= 7) {
+  const isOdd = ([y, x]) => (outputs[0][0] + y + outputs[1][0] + x) % 2;
+  const places = placesIn([rows, columns].map((spans) => [0, spans.length]));
+  const tinted = places.filter(isOdd).map(([y, x]) => [rows[y], columns[x]]);
+  shade(view, [view.box], colours.card);
+  shade(view, tinted, colours.tint);
+  if (ruled && view.cellSize >= 7) {
     const elements = view.box.map((span) => numbersIn(span).map((at) => [at, at + 1]));
     lines(context, edgeLines(view, elements), colours.line, 1, "transparent");
   }
@@ -199,12 +204,12 @@ function drawWinners(view, { result, input, planes }, all, lit) {
       .map((output) => result.winner(output))
       .filter((place) => place && holds(view.box, place.slice(-2)));
   const isHere = (place) => samePlace(place.slice(0, -2), input);
-  const cell = cellSize(view);
-  const small = Math.min(Math.max(cell / 2.6, 4, stepSize(view, result) / 6), 10);
+  const { cellSize } = view;
+  const small = Math.min(Math.max(cellSize / 2.6, 4, stepSize(view, result) / 6), 10);
   const dot = (place) => around(centreOf(view, place.slice(-2)), small);
   const pill = (place) => {
     const [x, y] = centreOf(view, place.slice(-2));
-    const [width, height] = [Math.min(0.82 * view.x.scale - 1, 104), Math.min(0.54 * cell, 40)];
+    const [width, height] = [Math.min(0.82 * view.x.scale - 1, 104), Math.min(0.54 * cellSize, 40)];
     return [x - width / 2, y - height / 2, width, height];
   };
   const shape = planes.input?.showsNumbers(view) ? pill : dot;
@@ -214,11 +219,6 @@ function drawWinners(view, { result, input, planes }, all, lit) {
   stamps(view.context, elsewhere.map(shape), view.colours.won, 1, false);
   stamps(view.context, here.map(shape), view.colours.won);
   return here.map((place) => place.slice(-2));
-}
-
-function drawPointer(view, cell) {
-  const rect = rectOf(view, boxOf(cell), 8);
-  outline(view.context, cellSize(view) > 16 ? inset(rect, 2) : rect, "#fff", 1.5);
 }
 
 /** Blank the outputs that are still to come, while playing. */
@@ -246,35 +246,25 @@ function drawDifferences(view, { source, result, output }) {
       at = row.indexOf(1, corner[1] + across - view.x.span[0]);
     }
   }
-  const bold = cellSize(view) > 16;
+  const bold = view.cellSize > 16;
   for (const [y, x] of blocks.values()) {
-    const rect = rectOf(view, [
-      [y, y + down],
-      [x, x + across],
-    ]);
+    const rows = [y, y + down];
+    const rect = rectOf(view, [rows, [x, x + across]]);
     outline(view.context, inset(rect, bold ? 5 : 2), DIFFERENT, bold ? 3 : 2);
   }
 }
 
 /** Hatch the gaps, or veil evenly where they are too fine to draw. Returns a test for their cells. */
 function drawGaps(view, { result: { axes }, input }) {
-  const { context, colours } = view;
-  const [rows, columns] = view.box;
-  const whole = rectOf(view, view.box);
   if (!input.slice(0, -2).every((at, axis) => axes[axis].isRead(at))) {
-    hatch(context, [whole], colours);
+    shade(view, [view.box], hatching(view));
     return () => true;
   }
-  const [down, across] = [gapsAlong(view.y, axes.at(-2)), gapsAlong(view.x, axes.at(-1))];
-  const unread = 1 - (1 - down.veiled) * (1 - across.veiled);
-  Object.assign(context, { fillStyle: colours.card, globalAlpha: VEIL * unread });
-  context.fillRect(...whole);
-  context.globalAlpha = 1;
-  const bands = [
-    ...down.gaps.map((gap) => rectOf(view, [gap, columns])),
-    ...across.gaps.map((gap) => rectOf(view, [rows, gap])),
-  ];
-  hatch(context, bands, colours);
+  const along = [gapsAlong(view.y, axes.at(-2)), gapsAlong(view.x, axes.at(-1))];
+  const unread = 1 - product(along.map(({ veiled }) => 1 - veiled));
+  const bands = along.flatMap(({ gaps }, axis) => gaps.map((gap) => view.box.with(axis, gap)));
+  shade(view, [view.box], view.colours.card, VEIL * unread);
+  shade(view, bands, hatching(view));
   return ([y, x]) => !axes.at(-2).isRead(y) || !axes.at(-1).isRead(x);
 }
 

@@ -109,15 +109,16 @@ export class PoolingState {
     this.pointAtOutput(output);
   }
 
-  /** After another sample, channel or variant was chosen: stay on the cell pointed at. */
-  keepCell() {
-    if (this.side === "output") this.pointAtOutput(this.output);
-    else this.pointAtInput(this.input);
+  /** Point at a place on the "input" or "output" side. With no arguments, at the same one anew. */
+  pointAt(side = this.side, place = this[side]) {
+    if (side === "output") this.pointAtOutput(place);
+    else this.pointAtInput(place);
   }
 
-  /** After another layer was chosen, whose outputs are others: stay on that part of the input. */
-  keepRegion() {
+  /** Show another layer, whose outputs are others, and stay on the same part of the input. */
+  chooseLayer(layer) {
     const { side } = this;
+    this.layer = layer;
     this.pointAtInput(this.input);
     if (side === "output") this.pointAtOutput(this.output);
   }

@@ -12,10 +12,27 @@ import {
   unpacked,
 } from "./arrays.js";
 import { GESTURES } from "./camera.js";
-import { button, fill, group, h, icon, legendKey, slider, toggle } from "./dom.js";
-import { controlBar, heading, help, start, verdict } from "./page.js";
+import {
+  button,
+  differenceButtons,
+  fill,
+  group,
+  h,
+  icon,
+  legendKey,
+  slider,
+  toggle,
+} from "./dom.js";
+import { start, viewerLayout } from "./page.js";
 import { Stage } from "./panel.js";
-import { drawInput, drawOutput, drawWindowBars, showsWindows } from "./pooling-drawing.js";
+import {
+  drawInput,
+  drawOutput,
+  drawWindowBars,
+  MOVED,
+  SHARED,
+  showsWindows,
+} from "./pooling-drawing.js";
 import { introduction, reading } from "./pooling-reading.js";
 import { PoolingState } from "./pooling-state.js";
 import { Ranks } from "./ranks.js";
@@ -23,6 +40,7 @@ import { capitalised } from "./text.js";
 import { tableRows } from "./window.js";
 
 const PLAY_MILLISECONDS = 550;
+/** Cells of this many pixels are easy to tell apart. */
 const CLEAR_CELL = 15;
 const KEYS = [
   ["Space", "Play or pause"],
@@ -40,15 +58,15 @@ const WORDS = [
 
 class PoolingPage {
   constructor(data) {
-    Object.assign(this, { data, state: new PoolingState(data), followers: [] });
+    Object.assign(this, { data, state: new PoolingState(data), sliderUpdates: [] });
     const { source } = this.state;
+    this.differs = this.state.result.theirs?.differs.data.includes(1);
     if (data.winnerColour) document.documentElement.style.setProperty("--won", data.winnerColour);
     this.stage = new Stage(source.placeBox.slice(-2), source.zoom, () => this.state.focus);
     this.subtitle = h("p.subtitle");
     this.introduction = h("span");
-    this.reading = h(source.raster ? "section.reading" : "section.reading.brief", {
-      ariaLive: "polite",
-    });
+    this.reading = h("section.reading", { ariaLive: "polite" });
+    this.reading.classList.toggle("brief", !source.raster);
     this.legend = h("footer.legend");
     this.main = h("main", {}, this.stage.element);
     this.#addPanels();
@@ -59,28 +77,29 @@ class PoolingPage {
     const { data, state } = this;
     const [rows, columns] = state.source.placeBox.slice(-2).map(lengthOf);
     this.stage.element.classList.toggle("stacked", columns > 3 * rows);
-    const invitation = state.result.theirs?.differs.data.includes(1)
+    const invitation = this.differs
       ? "Red frames mark where theirs differs from ours."
       : "Point at any cell, click to hold it, or press Play.";
-    const controls = controlBar(this.#moves(), [this.#choices(), this.stage.releaseButton]);
+    const { subtitle, introduction, main, reading, legend } = this;
+    const controls = { moves: this.#moves(), choices: this.#choices() };
+    const texts = {
+      subtitle,
+      introduction,
+      invitation,
+      gestures: [...GESTURES, ...KEYS],
+      words: WORDS,
+    };
     this.#describe();
     this.update();
-    return [
-      heading(data, this.subtitle, help([...GESTURES, ...KEYS], WORDS)),
-      verdict(data.verdict),
-      h("p.introduction", {}, this.introduction, " ", h("b", {}, invitation)),
-      state.source.notice(data.notes),
-      controls,
-      h("div.workspace", {}, this.main, this.reading),
-      this.legend,
-    ];
+    return viewerLayout(data, state.source, { ...texts, ...controls, main, reading, legend });
   }
 
+  /** Bring the texts, sliders and panels up to date with the state. */
   update() {
     const { state } = this;
     if (state.repaint()) this.#describe();
     fill(this.reading, reading(state));
-    for (const follow of this.followers) follow();
+    for (const updateSlider of this.sliderUpdates) updateSlider();
     this.ranks?.light(state.side === "output" ? flatIndex(state.output, state.result) : -1);
     this.stage.redraw();
   }
@@ -125,40 +144,37 @@ class PoolingPage {
 
   #addPanels() {
     const { state, stage } = this;
-    const sideOf = (side, pointAt) => ({
+    const sideOf = (side) => ({
       point: (cell, pressed) => {
         if (state.playing && !pressed) return;
-        pointAt([...state[side].slice(0, -2), ...cell]);
+        state.pointAt(side, [...state[side].slice(0, -2), ...cell]);
         this.play(false);
       },
       isChosen: (cell) => state.side === side && samePlace(cell, state[side].slice(-2)),
       plane: () => state.planes[side],
       step: (by) => {
-        pointAt(state[side].map((at, axis, place) => at + (by[axis + 2 - place.length] ?? 0)));
+        const move = (at, axis, place) => at + (by[axis + 2 - place.length] ?? 0);
+        state.pointAt(side, state[side].map(move));
         this.play(false);
         this.follow();
       },
     });
-    const input = stage.add("Input", {
-      ...sideOf("input", (place) => state.pointAtInput(place)),
+    stage.add("Input", {
+      ...sideOf("input"),
       draw: (view) => {
         drawInput(view, state);
-        input.hint.textContent = showsWindows(view, state.result)
-          ? ""
-          : "Zoom in to see the windows";
+        return !showsWindows(view, state.result) && "Zoom in to see the windows";
       },
       drawBeside: (view, axis) => drawWindowBars(view, axis, state),
       marked: () => state.focus,
     });
-    const outputs = state.result.theirs
-      ? { output: "Ours", theirs: "Theirs" }
-      : { output: "Output" };
-    for (const [plane, name] of Object.entries(outputs)) {
-      const panel = stage.add(name, {
-        ...sideOf("output", (place) => state.pointAtOutput(place)),
+    const names = state.result.theirs ? { output: "Ours", theirs: "Theirs" } : { output: "Output" };
+    for (const [plane, name] of Object.entries(names)) {
+      stage.add(name, {
+        ...sideOf("output"),
         draw: (view) => {
           drawOutput(view, state, state.planes[plane]);
-          panel.hint.textContent = this.ranks?.draw(view, state.planes[plane]) ?? "";
+          return this.ranks?.draw(view, state.planes[plane]);
         },
         ruler: (axis) => state.result.ruler(stage.camera.ruler(axis), axis - 2),
         marked: () => (sizeOf(state.outputs) ? state.outputs : boxOf([-1, -1])).slice(-2),
@@ -184,6 +200,7 @@ class PoolingPage {
     this.#showRanks();
     const whose = source.painted().length > 1 && !rule.rankedBy;
     const winner = whose ? `winner in the ${source.labelOf(source.channel)} channel` : "winner";
+    const differs = `differs from ${variants[0].facts[0]}`;
     fill(
       this.legend,
       legendKey("edge", "window"),
@@ -191,34 +208,34 @@ class PoolingPage {
       result.winners && legendKey("won", winner),
       result.winners && source.size.length > 2 && legendKey("ring", "winner on another slice"),
       result.coverage !== "100%" && legendKey("hatched", "read by nothing"),
-      this.state.tintsShared && legendKey("shared", "in two windows"),
-      firstResult && legendKey("moved", `differs from ${variants[0].facts[0]}`),
+      this.state.tintsShared && legendKey("plain", "in two windows", { background: SHARED }),
+      firstResult && legendKey("plain", differs, { background: MOVED }),
       result.theirs && legendKey("wrong", "differs"),
       this.ranks?.legend(),
       source.raster && source.legend([planes.input, planes.output], result.gain),
     );
   }
 
+  /** Show the Weldon ranks of the result, if it has any. */
   #showRanks() {
     const { state } = this;
     const { result, source } = state;
     if (this.ranked === result) return this.ranks?.update();
     this.ranks?.element.remove();
     const host = {
+      stage: this.stage,
       where: (instance) => source.where(placeOfIndex(instance, result)),
       cellOf: (instance) => {
         const place = placeOfIndex(instance, result);
         return samePlace(place.slice(0, -2), state.output) ? place.slice(-2) : null;
       },
       choose: (instance, pressed) => {
-        const place = placeOfIndex(instance, result);
-        if (pressed) this.stage.hold(true);
-        else if (this.stage.held || !host.cellOf(instance)) return;
-        state.visit(place);
+        if (!pressed && !host.cellOf(instance)) return;
+        state.visit(placeOfIndex(instance, result));
         if (pressed) this.closeIn();
         else this.follow();
       },
-      redraw: () => this.stage.redraw(),
+      onStep: () => this.stage.redraw(),
     };
     this.ranked = result;
     this.ranks = result.ranks && new Ranks(result.ranks, source, host);
@@ -236,17 +253,14 @@ class PoolingPage {
         button("Next window", () => this.#step(1), icon("forward")),
       ),
       this.stage.controls(),
-      state.result.theirs && this.#differenceButtons(),
+      this.differs && differenceButtons((by) => this.#stepToDifference(by)),
+      this.#resultSliders(),
     ];
   }
 
   #choices() {
     const { state } = this;
-    const switchFor = (name) =>
-      toggle(capitalised(name), true, (on) => {
-        state.shown[name] = on;
-        this.update();
-      });
+    const switchFor = (name) => toggle(capitalised(name), state.shown, name, () => this.update());
     const hasGaps = state.variants.some(({ stages }) => stages.some((each) => each.mayHaveGaps));
     return [
       switchFor("grid"),
@@ -254,20 +268,20 @@ class PoolingPage {
       hasGaps && switchFor("gaps"),
       state.source.raster && state.source.controls(() => this.#keepCell()),
       this.#sliceSliders(),
-      this.#resultSliders(),
+      this.stage.releaseButton,
     ];
   }
 
+  /** Stay on the cell pointed at, after another sample, channel or variant was chosen. */
   #keepCell() {
-    this.state.keepCell();
+    this.state.pointAt();
     this.update();
   }
 
   #resultSliders() {
     const { state } = this;
     const chooseLayer = (layer) => {
-      state.layer = layer;
-      state.keepRegion();
+      state.chooseLayer(layer);
       this.update();
     };
     const chooseVariant = (variant) => {
@@ -299,29 +313,24 @@ class PoolingPage {
         };
         const label = `${capitalised(side)} ${noun}`;
         const control = slider(label, box()[axis], state[side][axis], move);
-        this.followers.push(() => control.show(state[side][axis], box()[axis]));
+        this.sliderUpdates.push(() => control.show(state[side][axis], box()[axis]));
         return control;
       }),
     );
   }
 
-  /** Buttons that step through the differences, in all planes that the page holds. */
-  #differenceButtons() {
+  /** Step to the next or previous difference, in all planes that the page holds. */
+  #stepToDifference(by) {
     const { state } = this;
     const { data, box } = state.result.theirs.differs;
-    const go = (forward) => () => {
-      const now = ordinal(box, state.source.index(state.output));
-      const near = forward ? data.indexOf(1, now + 1) : data.subarray(0, now).lastIndexOf(1);
-      const wrapped = forward ? data.indexOf(1) : data.lastIndexOf(1);
-      const index = placeAt(box, near >= 0 ? near : wrapped);
-      state.source.choose(index.slice(0, state.source.series.length));
-      state.visit(index.slice(state.source.series.length));
-      this.stage.hold(true);
-      this.closeIn();
-    };
-    if (!data.includes(1)) return null;
-    const back = button("Previous difference", go(false), icon("back"));
-    return group(back, button("Next difference", go(true)));
+    const now = ordinal(box, state.source.index(state.output));
+    const near = by > 0 ? data.indexOf(1, now + 1) : data.subarray(0, now).lastIndexOf(1);
+    const wrapped = by > 0 ? data.indexOf(1) : data.lastIndexOf(1);
+    const index = placeAt(box, near >= 0 ? near : wrapped);
+    state.source.choose(index.slice(0, state.source.series.length));
+    state.visit(index.slice(state.source.series.length));
+    this.stage.hold(true);
+    this.closeIn();
   }
 
   #onKey(event) {

@@ -8,14 +8,16 @@ import { capitalised, counted, distinctTexts, grouped } from "./text.js";
 const MOST_BADGES = 12;
 const MOST_IN_VECTOR = 40;
 const BADGE = 20;
+/** The highest have round badges, and the lowest square ones. */
+const CORNERS = { highest: 1, lowest: 0.25 };
 /** More markers than this would hide a map, unless each lies within a cell of `MARKED_CELL`. */
 const MOST_MARKERS = 60;
 const MARKED_CELL = 12;
 
 export class Ranks {
   /**
-   * `host` has `where(instance)` in words, `cellOf(instance)` on the panel or null,
-   * `choose(instance, pressed)` and `redraw()`.
+   * `host` has the `stage`, `where(instance)` in words, `cellOf(instance)` on the panel or null,
+   * `choose(instance, pressed)`, and `onStep()` for when k changes.
    */
   constructor(data, source, host) {
     Object.assign(this, data, { source, host, step: data.steps.length - 1 });
@@ -36,7 +38,7 @@ export class Ranks {
   #moveTo(step) {
     this.step = step;
     this.update();
-    this.host.redraw();
+    this.host.onStep();
   }
 
   /** A channel's score in the present sample, at the present k. */
@@ -67,7 +69,7 @@ export class Ranks {
       return { name: side.name, ranks: listed, values: ranks.map(({ value }) => value), unlisted };
     });
     this.all = this.shown.flatMap(({ ranks }) => ranks);
-    fill(this.outcome, this.alpha === null ? this.#vector() : this.#score());
+    fill(this.outcome, this.alpha === null ? this.#descriptor() : this.#score());
     fill(this.lists, ...this.shown.map((side) => this.#list(side)));
     this.light(this.lit);
   }
@@ -98,18 +100,15 @@ export class Ranks {
 
   /** Mark the ranks on a panel, clear of its numbers. Returns a hint if some are not marked. */
   draw(view, plane) {
-    const { context, colours } = view;
+    const { context, colours, cellSize } = view;
     const inView = this.all
       .filter(({ instance }) => instance >= 0)
       .map((rank) => ({ ...rank, cell: this.host.cellOf(rank.instance) }))
       .filter(({ cell }) => cell && holds(view.box, cell))
       .sort((a, b) => a.rank - b.rank);
-    const cell = Math.min(view.y.scale, view.x.scale);
-    const framed = plane.showsNumbers(view) || (cell >= BADGE && inView.length <= MOST_MARKERS);
-    const marked = cell >= MARKED_CELL ? inView : inView.slice(0, MOST_MARKERS);
-    const colourOf = ({ side }) => (side === "highest" ? colours.highest : colours.lowest);
-    const mark = (rank, rect) =>
-      marker(context, rect, colourOf(rank), rank.side === "highest" ? 1 : 0.25);
+    const framed = plane.showsNumbers(view) || (cellSize >= BADGE && inView.length <= MOST_MARKERS);
+    const marked = cellSize >= MARKED_CELL ? inView : inView.slice(0, MOST_MARKERS);
+    const mark = ({ side }, rect) => marker(context, rect, colours[side], CORNERS[side]);
     const most = Math.min(MOST_BADGES, Math.min(view.x.pixels, view.y.pixels) / (2.5 * BADGE));
     const numbered = marked.filter(({ rank }) => framed || rank <= most);
     const occupied = numbered.map(({ cell }) => centreOf(view, cell));
@@ -120,7 +119,7 @@ export class Ranks {
     }
     for (const rank of [...marked].reverse()) {
       const frame = inset(rectOf(view, boxOf(rank.cell)), 3);
-      if (framed) outline(context, frame, colourOf(rank), cell < 2 * BADGE ? 2 : 3);
+      if (framed) outline(context, frame, colours[rank.side], cellSize < 2 * BADGE ? 2 : 3);
       else mark(rank, around(centreOf(view, rank.cell), rank.badge ? 7 : 4));
     }
     context.font = "700 11px system-ui, sans-serif";
@@ -140,7 +139,7 @@ export class Ranks {
   #list({ name, ranks, unlisted }) {
     const items = ranks.map((rank) => {
       const isPadding = rank.instance < 0;
-      const choose = (pressed) => () => isPadding || this.host.choose(rank.instance, pressed);
+      const choose = (pressed) => () => isPadding || this.#choose(rank.instance, pressed);
       const events = { onpointermove: choose(false), onclick: choose(true) };
       const cells = [h(`span.badge.${name}`, {}, rank.rank), h("span.value", {}, rank.text)];
       const where = h("span.where", {}, isPadding ? "padding" : this.host.where(rank.instance));
@@ -151,6 +150,12 @@ export class Ranks {
     const more = unlisted > 0 && h("p.more", {}, `and ${counted(unlisted, "more rank")}`);
     const title = capitalised(name);
     return h(`section.${name}`, {}, h("h2", {}, title), buttonList(`${title} ranks`, items), more);
+  }
+
+  #choose(instance, pressed) {
+    const { stage } = this.host;
+    if (pressed) stage.hold(true);
+    if (pressed || !stage.held) this.host.choose(instance, pressed);
   }
 
   /** Whether their descriptor has another entry here. */
@@ -164,7 +169,7 @@ export class Ranks {
     return h("span.differs", {}, `Theirs differs: ${values.text(entry)}${instance}`);
   }
 
-  #vector() {
+  #descriptor() {
     const chips = this.shown.map(({ name, values, unlisted }) => [
       distinctTexts(values.slice(0, MOST_IN_VECTOR), 3).map((text) => h(`span.${name}`, {}, text)),
       (values.length > MOST_IN_VECTOR || unlisted > 0) && h("span", {}, "…"),

@@ -3,7 +3,7 @@
 import { boxOf, clamp, lengthOf, numbersIn, ordinal, placesIn, product } from "./arrays.js";
 import { ColourScale, pixelColours } from "./colours.js";
 import { chooser, h, legendKey, slider, toggle } from "./dom.js";
-import { chequers, rectOf } from "./marks.js";
+import { chequers, shade } from "./marks.js";
 import { linkOptions } from "./page.js";
 import { Plane } from "./plane.js";
 import { boxText, capitalised } from "./text.js";
@@ -102,7 +102,7 @@ export class Source {
 
   drawPlane(view, plane) {
     const seeThrough = this.painted().length % 2 === 0 || this.palette?.shape[1] === 4;
-    if (seeThrough) chequers(view.context, rectOf(view, view.box));
+    if (seeThrough) shade(view, [view.box], chequers(view));
     plane.draw(view);
   }
 
@@ -124,6 +124,7 @@ export class Source {
     this.seriesControls.forEach((control, axis) => control.show(series[axis]));
   }
 
+  /** The controls for the sample, the channel and the colours. */
   controls(onChange) {
     const choose = (axis) => (value) => {
       this.series[axis] = value;
@@ -134,15 +135,10 @@ export class Source {
       return slider(capitalised(noun), this.seriesBox[axis], this.series[axis], choose(axis), text);
     });
     this.seriesControls = [...samples, this.#channelControl(choose(samples.length))];
-    const switchFor = (label, name) =>
-      toggle(label, this[name], (on) => {
-        this[name] = on;
-        onChange();
-      });
     return [
       ...this.seriesControls,
-      this.colours > 1 && switchFor("Colour", "inColour"),
-      this.sharedScale && switchFor("One scale", "oneScale"),
+      this.colours > 1 && toggle("Colour", this, "inColour", onChange),
+      this.sharedScale && toggle("One scale", this, "oneScale", onChange),
     ];
   }
 

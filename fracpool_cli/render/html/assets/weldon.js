@@ -3,17 +3,18 @@
 import { boxOf, middleOf, nearest, placeOfIndex, samePlace, unpacked } from "./arrays.js";
 import { GESTURES } from "./camera.js";
 import { ChannelList } from "./channels.js";
-import { button, factList, fill, group, h, icon, slider, toggle } from "./dom.js";
-import { inset, outline, rectOf } from "./marks.js";
-import { controlBar, heading, help, start, verdict } from "./page.js";
+import { differenceButtons, factList, fill, h, slider, toggle } from "./dom.js";
+import { inset, outline, rectOf, shade } from "./marks.js";
+import { start, viewerLayout } from "./page.js";
 import { Stage } from "./panel.js";
 import { Ranks } from "./ranks.js";
 import { ImageSheet, TileSheet } from "./sheets.js";
 import { Source } from "./source.js";
 import { capitalised, grouped } from "./text.js";
 
+/** A rank that is clicked is zoomed to cells of this many pixels. */
 const CHOSEN_CELL = 34;
-/** Of the heat map on a photo, in percent. */
+/** The heat map's opacity on a photo, in percent. */
 const OPACITY = 60;
 const WORDS = [
   ["Bag", "All instances of one slide or image"],
@@ -47,13 +48,11 @@ class WeldonPage {
       coordinates: (axis) => sheet.coordinates?.(axis),
     });
     this.ranks = new Ranks(data.ranks, source, {
+      stage: this.stage,
       where: (instance) => sheet.where(instance),
       cellOf: (instance) => sheet.cellOf(instance),
-      choose: (instance, pressed) => {
-        if (pressed) this.stage.hold(true);
-        if (pressed || !this.stage.held) this.#choose(instance, pressed);
-      },
-      redraw: () => this.#update(),
+      choose: (instance, pressed) => this.#choose(instance, pressed),
+      onStep: () => this.#update(),
     });
     if (data.listsChannels) {
       this.channelList = new ChannelList(source, sheet, this.ranks, (channel) => {
@@ -75,27 +74,33 @@ class WeldonPage {
     const [whole, parts] = data.maps?.[0].coords ? ["slide", "tiles"] : ["bag", "instances"];
     const makes =
       ranks.alpha === null ? "their values are its descriptor" : "their means make its score";
-    const introduction = `Only a ${whole}'s most extreme ${parts} are kept, and ${makes}. `;
-    const invitation = h("b", {}, "Point at a rank or a cell, click to hold it, or lower k.");
+    const redraw = () => this.stage.redraw();
+    const fade = (opacity) => {
+      this.opacity = opacity;
+      redraw();
+    };
     const choices = [
       source.controls(() => this.#showSeries()),
       this.#sliceSliders(),
-      this.#paintControls(),
+      toggle("Marks", this, "showsMarks", redraw),
+      this.photo && slider("Heat map", [0, 101], OPACITY, fade, (share) => `${share}%`),
       this.stage.releaseButton,
     ];
     this.#showSeries();
     this.differences?.show(0);
-    const main = h("main", {}, this.stage.element, ranks.element, this.channelList?.element);
-    return [
-      heading(data, subtitle, help(GESTURES, WORDS)),
-      verdict(data.verdict),
-      h("p.introduction", {}, introduction, invitation),
-      source.notice(data.notes),
-      controlBar(this.stage.controls(), choices),
-      this.differences?.element,
-      h("div.workspace", {}, main, this.reading),
-      this.legend,
-    ];
+    return viewerLayout(data, source, {
+      subtitle,
+      gestures: GESTURES,
+      words: WORDS,
+      introduction: `Only a ${whole}'s most extreme ${parts} are kept, and ${makes}.`,
+      invitation: "Point at a rank or a cell, click to hold it, or lower k.",
+      moves: this.stage.controls(),
+      choices,
+      differences: this.differences?.element,
+      main: h("main", {}, this.stage.element, ranks.element, this.channelList?.element),
+      reading: this.reading,
+      legend: this.legend,
+    });
   }
 
   /** Give cells the photo's shape. A map may cover only a part of the photo, which shows whole. */
@@ -118,17 +123,6 @@ class WeldonPage {
     if (instance >= 0) this.#choose(instance, true);
     // Rows have a height to scroll by only once the page is laid out.
     if (rank) requestAnimationFrame(() => this.ranks.lightRank(side, rank));
-  }
-
-  #paintControls() {
-    const set = (name) => (value) => {
-      this[name] = value;
-      this.stage.redraw();
-    };
-    return [
-      toggle("Marks", true, set("showsMarks")),
-      this.photo && slider("Heat map", [0, 101], OPACITY, set("opacity"), (share) => `${share}%`),
-    ];
   }
 
   #sliceSliders() {
@@ -166,6 +160,7 @@ class WeldonPage {
     fill(this.legend, this.ranks.legend(), source.legend([this.plane]));
   }
 
+  /** Point at an instance, turning to its slice, and zoom to it if its rank was pressed. */
   #choose(instance, pressed) {
     const depth = String(this.sheet.depth);
     if (!this.sheet.turnTo(instance)) return;
@@ -224,13 +219,12 @@ class WeldonPage {
       this.#drawOnPhoto(view);
     } else {
       // Darker than the middle of a diverging scale, so that no tile and a score of 0 differ.
-      context.fillStyle = colours.line;
-      context.fillRect(...rectOf(view, view.box));
+      shade(view, [view.box], colours.line);
       this.source.drawPlane(view, this.plane);
       this.plane.drawNumbers(view);
     }
     outline(context, inset(rectOf(view, boxOf(this.cell), 14), -2), colours.focus);
-    this.panel.hint.textContent = this.showsMarks ? this.ranks.draw(view, this.plane) : "";
+    return this.showsMarks && this.ranks.draw(view, this.plane);
   }
 
   /** Draw the heat map over the photo, which turns grey so that their colours are not confused. */
@@ -252,10 +246,7 @@ class Differences {
   constructor(data, source, onTurn) {
     Object.assign(this, data, { source, onTurn, current: 0, listed: data.ours.shape[0] });
     this.words = h("p", { ariaLive: "polite" });
-    const buttons = group(
-      button("Previous difference", () => this.show(this.current - 1, true), icon("back")),
-      button("Next difference", () => this.show(this.current + 1, true)),
-    );
+    const buttons = differenceButtons((by) => this.show(this.current + by, true));
     this.element = h("section.difference", {}, buttons, this.words);
   }
 

@@ -252,14 +252,16 @@ function partInTable({ side, input }, { box, winner }) {
   });
 }
 
-/** A function from a place to its weight, or to the number that ranked it. Null for neither. */
+/** A function from a place to the number that ranked it and its weight. Null if neither counts. */
 function noteWriter(window, places) {
   const { source, rule } = window;
-  if (!window.members) return null;
-  if (window.isWeighted) return (place) => `× ${window.weightText(place)}`;
-  if (!rule.lumaWeights && [null, source.channel].includes(rule.rankChannel)) return null;
+  const showsKey = rule.ranksByNumber && rule.rankChannel !== source.channel;
+  if (!window.members || !(showsKey || window.isWeighted)) return null;
   const digits = distinctDigits(places.map((place) => rule.key(place)));
-  return (place) => `${rule.lumaWeights ? "luma" : "by"} ${roundedText(rule.key(place), digits)}`;
+  return (place) => [
+    showsKey && `${rule.lumaWeights ? "luma" : "by"} ${roundedText(rule.key(place), digits)} `,
+    window.isWeighted && `× ${window.weightText(place)}`,
+  ];
 }
 
 function valueCell(plane, place, text) {

@@ -21,7 +21,7 @@ function fittedText(value, room) {
     const text = roundedText(value, digits);
     if (text.replace(/^-/, "").length <= room) return text;
   }
-  return least > 1 ? roundedText(value, least) : value.toExponential(0);
+  return Math.abs(Number(value)) < 0.001 ? value.toExponential(0) : roundedText(value, least);
 }
 
 /** The characters that a float needs, for nearly all unequal neighbours to read unequal. */

@@ -24,6 +24,7 @@ _WRITTEN = """async (panel) => {
 
 
 def noise(*shape, dtype=np.float32):
+    """Save random values as x.npy, and return them."""
     x = (np.random.default_rng(0).standard_normal(shape) * 40).astype(dtype)
     np.save("x.npy", x)
     return x
@@ -31,6 +32,8 @@ def noise(*shape, dtype=np.float32):
 
 @pytest.fixture
 def pooled(fracpool):
+    """Pool to y.npy with a page and g.json, and return the values and the mask."""
+
     def run(options, source="x.npy"):
         mask = "" if "mean" in options or "sum" in options else "--mask"
         fracpool(f"pool {source} {options} {mask} --view --save-grid g.json -o y.npy")
@@ -40,6 +43,7 @@ def pooled(fracpool):
 
 
 def windows():
+    """Each axis's windows in g.json, as ranges."""
     axes = json.loads(Path("g.json").read_text())["layers"][0]
     return [list(map(range, axis["starts"], axis["ends"])) for axis in axes]
 
@@ -83,13 +87,14 @@ class Reader:
         return [float(n) for n in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", self.text(selector))]
 
     def click(self, name):
-        self.page.get_by_role("button", name=name, exact=True).click()
+        self.page.click(f"button[aria-label='{name}'], button:text-is('{name}')", strict=True)
         settle(self.page)
 
     def set(self, name, value):
-        control = self.page.get_by_label(name, exact=True)
+        """Set the switch, list, slider or search box of this name."""
+        control = self.page.locator(f"[aria-label='{name}']")
         if isinstance(value, bool):
-            control.set_checked(value)
+            self.page.locator(f".toggle:text-is('{name}') input").set_checked(value)
         elif control.evaluate("element => element.tagName") == "SELECT":
             control.select_option(str(value))
         else:

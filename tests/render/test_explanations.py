@@ -105,6 +105,15 @@ def test_a_mode_counts_its_votes(pooled, visit):
     assert "4 also occurs 2 times, and comes first" in reader.point(INPUT, 1, 0)
 
 
+def test_a_mode_on_an_area_grid_adds_up_shares(pooled, visit):
+    np.save("x.npy", np.uint8([[9, 4, 4, 4, 9], [9, 9, 4, 1, 1]]))
+    pooled("-s 1x2 --scheme area --reduce mode")
+    reader = visit(PAGE)
+    assert "covers most of it" in reader.text(".introduction")
+    assert "= 9 It is the weighted mode" in reader.point(OUTPUT, 0, 0)
+    assert "4 has a total weight of 2, and 9 has a total weight of 3" in reader.point(INPUT, 0, 1)
+
+
 @pytest.mark.parametrize(
     ("labels", "options", "rule"),
     [

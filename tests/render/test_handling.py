@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.conftest import SAMPLES
-from tests.render.browser import position, settle
+from tests.render.browser import position
 from tests.render.conftest import INPUT, OUTPUT, PAGE, noise
 
 SLIDE = SAMPLES / "bags/slide-a.npz"
@@ -121,7 +121,7 @@ def test_on_a_phone_the_cell_and_the_answer_are_in_view(pooled, visit):
     reader = visit(PAGE, 360, 640)
     assert reader.page.evaluate("document.body.scrollWidth") <= 360
     for _ in range(25):
-        reader.click("Next window")
+        reader.press("]")
         assert reader.sees(*position(reader.page, INPUT, *reader.numbers(".winner")), "canvas")
         assert reader.sees_all_of(".words")
     reader.page.locator(".legend").scroll_into_view_if_needed()
@@ -156,5 +156,4 @@ def test_thousands_of_ranks_leave_the_map_visible(fracpool, visit, k):
     assert 0 < (marked != reader.screen()[box]).any(2).mean() < 0.1
     reader.set("Marks", True)
     reader.click("Close up")
-    settle(reader.page)
     assert not reader.text(".hint")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import fracpool_cli as fp
 from fracpool_cli.render.colours import RAMPS
@@ -98,6 +99,21 @@ def test_a_weldon_head_ranks_the_output(fracpool, visit):
     assert (listed(reader) == np.load("y.weldon.npy")[0]).all()
     reader.point(OUTPUT, *np.unravel_index(values.argmin(), values.shape))
     assert reader.numbers(".lowest [aria-current=true] .value") == [values.min()]
+
+
+def test_a_map_lies_on_its_box_of_the_whole_photo(fracpool, visit):
+    photo = np.full((200, 300, 3), 200, np.uint8)
+    photo[:, :100], photo[:, 200:] = (200, 0, 0), (0, 0, 200)
+    Image.fromarray(photo).save("photo.png")
+    np.save("x.npy", np.arange(25.0).reshape(1, 5, 5))
+    fracpool(
+        "weldon x.npy --layout CHW -k 1 --on photo.png --on-box 50,100,150,200 --view -o y.npy"
+    )
+    reader = visit(PAGE)
+    reader.set("Heat map", 0)
+    shown = reader.colours(0, [(-2.5, -5), (2, 0), (2, 4), (6.5, 9)])
+    assert np.abs(np.subtract(shown, photo[0, [0, 150, 150, 299]])).max() < 8
+    assert "row 1, column 3 = 8" in reader.point(0, 1, 3)
 
 
 def test_a_cohorts_index_also_after_resuming(fracpool, visit):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+import netCDF4
 import numpy as np
 import pytest
 from PIL import Image
@@ -162,6 +163,27 @@ def test_there_is_no_table_where_it_would_not_work_out(pooled, visit, dtype, spr
         assert "weight" not in reader.point(INPUT, 12, 12)
         reader.set("Layer", 0)
         assert reader.text(".sum .result")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "noun"),
+    [
+        ({"standard_name": "wind_from_direction", "units": "degree"}, "circular mean"),
+        ({"cell_measures": "area: size"}, "area-weighted mean"),
+    ],
+)
+def test_a_mean_of_another_kind_is_named_and_has_no_sum(fracpool, visit, attributes, noun):
+    with netCDF4.Dataset("x.nc", "w") as file:
+        axes = [file.createDimension(name, 5) for name in ("lat", "lon")]
+        file.createVariable("size", "f4", axes)[:] = values_of("f4", (5, 5), 100, 1)
+        file.createVariable("v", "f4", axes).setncatts(attributes)
+        file["v"][:] = values_of("f4", (5, 5), 90, 1)
+    fracpool(f"pool x.nc --key v -s 2 {AREA} --reduce mean --view -o y.npy")
+    reader = visit(PAGE)
+    assert "weight 0" not in reader.point(INPUT, 2, 2) and "share 0.25" in reader.text(".shares")
+    reader.point(OUTPUT, 0, 0)
+    for answer in answers(reader, 4):
+        assert f"the {noun} of" in answer.words and " / " not in answer.words and not answer.cells
 
 
 def test_a_shared_pixel_has_the_weight_of_each_outputs_table(pooled, visit):

@@ -122,6 +122,12 @@ def test_every_table_works_out(pooled, visit, dtype, middle, spread, shape, redu
         assert_adds_up(answer, reduce, outputs[answer.index])
 
 
+def test_values_that_cancel_give_a_sum_of_zero(pooled, visit):
+    np.save("x.npy", np.tile(np.float32([1, -1]), (12, 6)))
+    pooled(f"-s 5 {AREA} --reduce mean")
+    assert "sum 0 / total weight 5.76 = 0." in visit(PAGE).point(OUTPUT, 2, 2)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "reduce", "output", "count"),
     [

@@ -43,16 +43,17 @@ function windowsSentence({ source, result }) {
   return `The input is cut into windows ${size}.`;
 }
 
-function reductionSentence(rule, { weighted }) {
+function reductionSentence(rule, { weighted, layerCount }) {
   const { hasWinner, noun, countsVotes, ranksClasses, resultWord, rankedBy } = rule;
-  if (!hasWinner) return `Each output is the ${noun} of one window.`;
+  const each = layerCount > 1 ? "Within a layer, each" : "Each";
+  if (!hasWinner) return `${each} output is the ${noun} of one window.`;
   let winner = `what ranks first by ${rankedBy}`;
   const voted = rankedBy && !ranksClasses ? `value in ${rankedBy}` : (rankedBy ?? "value");
   if (countsVotes)
     winner = weighted ? `the ${voted} that covers most of it` : `its commonest ${voted}`;
   else if (ranksClasses) winner = "one of its classes";
   else if (resultWord) winner = `its ${resultWord} ${rankedBy ? "pixel" : "value"}`;
-  return `Each window hands ${winner}, the winner, to one output.`;
+  return `${each} window hands ${winner}, the winner, to one output.`;
 }
 
 /** The words and the table about the cell pointed at. */

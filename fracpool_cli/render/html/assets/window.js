@@ -160,11 +160,14 @@ export class PoolingWindow {
     const { source, rule, result } = this;
     if (rule.plainArithmetic === false || source.isMissing(result.raster, this.output)) return null;
     const [worked, stored] = [this.#combine(Number), Number(this.value)];
-    const { exact } = worked;
-    if (!Number.isFinite(stored)) return Object.is(exact, stored) ? { ...worked, digits: 4 } : null;
+    if (!Number.isFinite(stored)) return Object.is(worked.exact, stored) ? worked : null;
 
     const magnitude = this.#combine(Math.abs);
     const { isInteger } = result;
+    // Values that cancel leave only the error of the page's own arithmetic.
+    const ownError = magnitude.exact * 1e-12;
+    if (!isInteger && Math.abs(worked.exact) < ownError) worked.exact = worked.total = 0;
+    const { exact } = worked;
     if (isInteger && magnitude.total > Number.MAX_SAFE_INTEGER) return null;
     const noise = isInteger ? 0 : magnitude.exact * (FLOAT_ERRORS[source.dtype] ?? FLOAT64_ERROR);
     // An integer mean is rounded, and may then be moved by one, off the missing value.
@@ -177,7 +180,7 @@ export class PoolingWindow {
     const resultDigits = isInteger
       ? distinctDigits(roundings, Math.max(4, wholeDigits + 1))
       : distinctDigits([stored, ...this.counted.map(({ key }) => key)], clamp(wholeDigits, 4, 7));
-    const allowed = Math.max(10 ** (wholeDigits - resultDigits) / 2, magnitude.exact * 1e-12);
+    const allowed = Math.max(10 ** (wholeDigits - resultDigits) / 2, ownError);
     const errorWith = (digits) =>
       Math.abs(this.#combine((number) => Number(roundedText(number, digits))).exact - exact);
     let digits = isInteger ? 3 : resultDigits;

@@ -114,7 +114,7 @@ def draw(
     }
     copy = values if masked is None else np.ma.MaskedArray(values, masked)
     pooled = pooled_array(copy, () if grid is None else grid, layout, None, keywords)
-    view = pool_view(pooled.source, str(name), [pooled], look)
+    view = pool_view(str(name), [pooled], look)
     return Picture(replace(view, facts=view.pooler.layers.facts))
 
 

@@ -226,7 +226,7 @@ class CheckOperation(GridOperation[Checked]):
         from fracpool_cli.operations.views import pool_view
 
         pooled = pool_image(image, pooler._replace(layers=layers))
-        return Checked(comparison, layers, pool_view(image, source.title, [pooled], self.pictures))
+        return Checked(comparison, layers, pool_view(source.title, [pooled], self.pictures))
 
     def _check_ranking(
         self,

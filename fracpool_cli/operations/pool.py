@@ -83,17 +83,8 @@ class PooledFile(NamedTuple):
         from fracpool_cli.operations.views import pool_view
 
         shown = [self.variants[part]] if part else list(self.variants.values())
-        heads = [each.weldon for each in shown if each.weldon is not None]
-        view = pool_view(
-            self.first.source,
-            self.source.title,
-            shown,
-            look or self.operation.pictures,
-            heads,
-            labels=shown[0].labels,
-            index_page=self.source.index_page,
-        )
-        return replace(view, heads_are_scaled=bool(heads) and self.first.result.header.is_scaled)
+        look = look or self.operation.pictures
+        return pool_view(self.source.title, shown, look, self.source.index_page)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,20 +23,13 @@ _MOST_COLOURED = 4096
 
 
 def pool_view(
-    image: Image,
     title: str,
     variants: Sequence[PooledImage],
     look: PictureSettings,
-    heads: Sequence[RankedBags] = (),
-    *,
-    labels: PooledImage | None = None,
     index_page: str | None = None,
 ) -> PoolView:
-    """The view of an image's fractional pooling on one or several grids.
-
-    `heads` are each variant's Weldon pooling, and `labels` is the image's pooled class mask.
-    """
-    planes = _planes_of(image, variants[0].pooler, look)
+    """The view of an image's fractional pooling on one or several grids."""
+    planes, labels = _planes_of(variants[0].source, variants[0].pooler, look), variants[0].labels
     first, *others = (
         PoolView(
             title=title,
@@ -47,13 +40,13 @@ def pool_view(
             pooled=pooled.arrays,
             facts=grid_facts(pooled.pooler.layers),
             after_layers=partial(after_layers, pooled),
-            head=_ranking(heads[at]) if heads else None,
+            head=pooled.weldon and _ranking(pooled.weldon),
+            head_is_scaled=pooled.result.header.is_scaled,
         )
-        for at, pooled in enumerate(variants)
+        for pooled in variants
     )
     if labels is not None:
-        own_look = PictureSettings(zoom=look.zoom)
-        first = replace(first, labels=pool_view(labels.source, title, [labels], own_look))
+        first = replace(first, labels=pool_view(title, [labels], PictureSettings(zoom=look.zoom)))
     return replace(first, other_variants=tuple(others))
 
 

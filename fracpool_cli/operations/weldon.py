@@ -38,7 +38,7 @@ from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
 from fracpool_cli.settings.recorded import recorded
 
 if TYPE_CHECKING:
-    from fracpool_cli.render.photos import Photo
+    from fracpool_cli.render.tilemap import Photo
     from fracpool_cli.render.views import WeldonView
 
 _FORMATS = ("npy", "safetensors", "bin", "h")

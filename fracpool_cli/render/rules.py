@@ -102,7 +102,7 @@ def rule_sentences(view: PoolView) -> list[str]:
     ):
         whose = "The file's scale" if all(negative) else "Some channels' scale"
         sentences.append(f"{whose} is negative, so a lower stored number is a larger value.")
-    if view.heads_are_scaled:
+    if view.head and view.head_is_scaled:
         sentences.append("The cells show stored numbers, and the Weldon values are scaled.")
     return sentences
 

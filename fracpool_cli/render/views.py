@@ -123,7 +123,7 @@ class PoolView(InputView):
     """Pools the image again, through only so many of the layers."""
     head: Ranking | None = None
     """Weldon pooling of the result, whose elements are then the instances."""
-    heads_are_scaled: bool = False
+    head_is_scaled: bool = False
     """True if the head has real values, where the image and the result have stored ones."""
     labels: PoolView | None = None
     """The image's class mask on the same grid, in a paired run."""

@@ -1,3 +1,0 @@
-from fracpool_cli.render.tilemap import Photo
-
-__all__ = ["Photo"]

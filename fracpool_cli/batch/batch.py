@@ -121,7 +121,7 @@ class Batch:
         return [path for path in (self.operation.write.table, self._index) if path]
 
     def gather(self) -> Iterator[str]:
-        """Write those files, and give the path of each."""
+        """Write the table and the index, and give the path of each."""
         write = self.operation.write
         if write.folder and self._index:
             from fracpool_cli.batch.index import write_index
@@ -132,7 +132,7 @@ class Batch:
             yield write.table
 
     def _conclude(self, record: Record, run_warnings: list[str]) -> None:
-        """Keep what is gathered, and add to the record what is about this run among others."""
+        """Keep a job's part of the table and the index, and deal with its stale files."""
         operation, warnings, notes = self.operation, list[str](), list[str]()
         if operation.command == "weldon":
             self.cohort.add(record)
@@ -220,6 +220,7 @@ class Cohort:
         self._bags: Counter[int] = Counter()
 
     def add(self, record: Record) -> None:
+        """Count one slide's key, layout, channels and bags."""
         layout, shape, key = record.layout, record.input_shape, record.key
         if layout is None or shape is None or record.status == "failed":
             return
@@ -236,6 +237,7 @@ class Cohort:
         self._bags[sizes["N"] if assumed else 1] += 1
 
     def warnings(self) -> list[str]:
+        """Say in what the slides differed, and whether they may be feature maps."""
         found = []
         for trait, counts in self._counts.items():
             kinds = [

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import zip_longest
 from typing import Any, BinaryIO, NamedTuple
@@ -31,8 +31,11 @@ from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID, Output
 
 _REUSED_BYTES = 24 << 20
-_GROUP_BYTES, _GROUP_FILES = 1 << 24, 128
+_GROUP_BYTES, _GROUP_FILES = 1 << 24, 192
 """The most pixel data, and the most open files, that a group may have."""
+
+Steps = Generator[float | None, None, None]
+"""A job that pauses after each step. At the first pause it gives its share of a group."""
 
 
 class Conditions(NamedTuple):
@@ -60,8 +63,8 @@ def execute(
                 while waiting and load < 1:
                     steps = stack.enter_context(closing(jobs.steps(waiting.popleft(), stack)))
                     group.append(steps)
-                    load += next(steps, 0)
-                for _ in zip_longest(*group):
+                    load += next(steps, None) or 0
+                for _ in zip_longest(*group):  # Each takes a step in turn, until all have ended.
                     pass
     return jobs.records
 
@@ -83,11 +86,8 @@ class _Jobs:
         self.records: list[Record] = []
         """Those of the jobs that have ended."""
 
-    def steps(self, source: InputFile, stack: ExitStack) -> Generator[float, None, None]:
-        """Do one input's job, with a pause after each step. `stack` closes the input.
-
-        The first step reads only headers, and gives the share of a group that the job fills.
-        """
+    def steps(self, source: InputFile, stack: ExitStack) -> Steps:
+        """Do one input's job, and add its record. `stack` closes the input."""
         record = Record(self._operation.command, source.path)
         record.settings, record.details = dict(self._settings), dict(self._details)
         try:
@@ -101,7 +101,8 @@ class _Jobs:
         if record.is_fatal:
             raise FatalError(record.error)
 
-    def _attempt(self, source: InputFile, record: Record, stack: ExitStack) -> Iterator[float]:
+    def _attempt(self, source: InputFile, record: Record, stack: ExitStack) -> Steps:
+        """Open, plan, run and write, and journal the record before the outputs get their names."""
         if source.problem:
             raise FracpoolError(source.problem)
         operation, conditions, write = self._operation, self._conditions, self._operation.write
@@ -119,7 +120,7 @@ class _Jobs:
         if conditions.dry_run:
             record.status, record.dry_run, record.outputs = "skipped", True, list(paths.values())
             return
-        yield 0
+        yield None
         with staged(Readers.of(inputs)) as staging:
             yield from _run_and_write(operation, plan, paths, staging, record)
             if not (write.table or conditions.shows_rows):
@@ -127,15 +128,15 @@ class _Jobs:
             if record.rows is not None and (kept := rows_path(write, source.name)):
                 record.rows.save(staging.open(source.located(kept)))
             if record.state and write.folder and conditions.journal:
-                yield 0
+                yield None
                 waiting = staging.close_files()
                 if write.save_grid:
                     waiting.pop(source.located(write.save_grid), None)
                 self._places = self._places or Places(source.located(write.folder))
                 record.state = record.state.with_files(inputs[0], self._places, waiting)
-                yield 0
+                yield None
                 append_to_journal(source.located(conditions.journal), record)
-                yield 0
+                yield None
 
     def _share_of_group(self, images: Sequence[Image]) -> float:
         """How much of a group's memory or open files a job takes. At 1 it ends the group.
@@ -156,7 +157,7 @@ def _run_and_write(
     paths: Mapping[Output, str],
     staging: Staging,
     record: Record,
-) -> Iterator[float]:
+) -> Steps:
     """Compute the result, write each output to a temporary file, and list them in the record."""
     located, unwritten = plan.source.located, dict(paths)
 
@@ -168,12 +169,12 @@ def _run_and_write(
         return staging.spool(located(next(iter(paths.values()), STDIO)))
 
     result = operation.run(plan, work_file, record)
-    yield 0
+    yield None
     stem = os.path.basename(output_stem(operation.write, plan.source.name))
     for output, path in unwritten.items():
         if output.applies_to(result):
             file = staging.open(located(path))
-            yield 0
+            yield None
             output.write(result, file, stem)
     record.outputs = [path for output, path in paths.items() if output.applies_to(result)]
     if isinstance(variants := record.details.get("variants"), list):

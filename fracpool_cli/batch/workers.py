@@ -37,7 +37,7 @@ PATIENCE_SECONDS = 30
 _FIRST_WORKER_SECONDS = 10
 _TICK_SECONDS = 0.2
 _MOST_ON_WINDOWS = 61
-_CHUNK_FILES, _CHUNK_BYTES = 64, 1 << 20
+_CHUNK_FILES, _CHUNK_BYTES = 128, 1 << 21
 _BYTES_IN_FLIGHT = 1 << 29
 _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone"
 
@@ -139,13 +139,16 @@ class _Running:
 
 
 def _chunks(jobs: Sequence[InputFile], workers: int) -> list[Chunk]:
-    """Group the small files, since one costs less to pool than to send to a worker."""
-    most = min(_CHUNK_FILES, max(1, len(jobs) // (4 * workers)))
+    """Group the small files, since one costs less to pool than to send to a worker.
+
+    The last chunks are shorter, so that the workers finish together.
+    """
     chunks: list[Chunk] = []
     size = 0
-    for job in jobs:
+    for done, job in enumerate(jobs):
         size += job.size
-        if not chunks or len(chunks[-1]) == most or size > _CHUNK_BYTES:
+        most = min(_CHUNK_FILES, (len(jobs) - done) // (2 * workers))
+        if not chunks or len(chunks[-1]) >= most or size > _CHUNK_BYTES:
             chunks.append([])
             size = job.size
         chunks[-1].append(job)

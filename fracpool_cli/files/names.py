@@ -12,7 +12,7 @@ from fracpool_cli.settings.files import STDIO
 
 
 def read_paths(path: str) -> list[str]:
-    """One path a line, or if there is any NUL, paths between those."""
+    """Read a list of paths: one a line, or if there is any NUL, between those."""
     where = f"--files-from {path}"
     text = _content(path, where).decode("utf-8-sig", "surrogateescape")
     if text[:2] in ("\udcff\udcfe", "\udcfe\udcff"):
@@ -25,7 +25,7 @@ def read_paths(path: str) -> list[str]:
 
 
 def read_channel_names(path: str) -> tuple[str, ...]:
-    """Empty lines are passed over. A wrong count is refused where the channels are known."""
+    """Read the channels' names, one a line. Empty lines are passed over."""
     where = f"--names {path}"
     data = _content(path, where)
     try:
@@ -38,7 +38,7 @@ def read_channel_names(path: str) -> tuple[str, ...]:
 
 
 def one_spelling(name: str) -> str:
-    """The same text for names that look the same: any spaces are one, and accents are composed."""
+    """Spell alike the names that look alike: any spaces become one, and accents are composed."""
     return unicodedata.normalize("NFC", " ".join(name.replace("\0", " ").split()))
 
 

@@ -23,7 +23,7 @@ _ACL_TAGS = (0x02, 0x04, 0x08)
 
 
 def identity(path: str) -> Identity | None:
-    """The same for every name of one file, links included."""
+    """A file's device and inode, which all its names and links share. None if it is missing."""
     try:
         status = os.stat(path)
     except OSError:
@@ -62,7 +62,7 @@ def check_outputs(outputs: Sequence[str], inputs: Collection[Identity | None]) -
 
 
 def is_read_only(path: str) -> bool:
-    """Renaming would replace such a file all the same, and an administrator may write any."""
+    """Whether a file is marked read-only. That stops neither a rename nor an administrator."""
     if path == STDIO or not os.path.isfile(path):
         return False
     return not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK))

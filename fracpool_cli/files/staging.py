@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Write files so that they appear whole or not at all, and leave no temporary ones behind."""
 
 from __future__ import annotations
 
@@ -44,12 +44,14 @@ class Temporary:
             self.discard()
 
     def rename(self, path: str) -> None:
+        """Put it in the place of `path`, whose sidecars go."""
         for sidecar in sidecars(path):
             os.unlink(sidecar)
         os.replace(self.path, path)
         _unfinished.discard(self.path)
 
     def discard(self) -> None:
+        """Remove it unless it was renamed, and give up its lock."""
         if self.path in _unfinished:
             with suppress(OSError):
                 self.file.close()
@@ -66,9 +68,10 @@ class Staging:
         self._renamed: dict[str, Temporary] = {}
         self._nameless: list[tuple[BinaryIO, str | None]] = []
         self.current = "the output"
+        """The file that an error would be about."""
 
     def open(self, path: str) -> BinaryIO:
-        """A file, open for reading too, that will become `path`, or go to standard output."""
+        """Open a file, for reading too, that will become `path`, or go to standard output."""
         self.current = path
         readers = self._readers
         if path == STDIO or os.access(path, os.F_OK):
@@ -81,7 +84,7 @@ class Staging:
         return self._renamed[path].file
 
     def spool(self, beside: str) -> BinaryIO:
-        """A work file on the disk that `beside` goes to. It never gets a name."""
+        """Open a work file on the disk that `beside` goes to. It never gets a name."""
         self.current = beside
         return self._anonymous(None if beside == STDIO else _made_folder(beside), None)
 
@@ -100,6 +103,7 @@ class Staging:
         return {path: temporary.path for path, temporary in self._renamed.items()}
 
     def finish(self) -> None:
+        """Give each file its name, or send it to its stream."""
         self.close_files()
         for path, temporary in self._renamed.items():
             self.current = path
@@ -110,6 +114,7 @@ class Staging:
                 _send(file, target)
 
     def discard(self) -> None:
+        """Remove whatever has not got its name."""
         for file, _ in self._nameless:
             with suppress(OSError):
                 file.close()
@@ -119,7 +124,10 @@ class Staging:
 
 @contextmanager
 def staged(readers: Readers) -> Iterator[Staging]:
-    """No file is open to more than `readers`, nor to more than the file that it replaces."""
+    """Write files that appear together when the block ends, or not at all if it fails.
+
+    None is open to more than `readers`, nor to more than the file that it replaces.
+    """
     staging = Staging(readers)
     try:
         yield staging
@@ -140,6 +148,7 @@ def save_file(path: str, content: bytes, inputs: Collection[str] = ()) -> None:
 
 
 def write_error(path: str, error: OSError) -> FracpoolError:
+    """Our error for a failed write. That of a full disk ends the run."""
     message = f"cannot write {'standard output' if path == STDIO else path}: {describe(error)}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return FatalError(f"{message}; free some space or write elsewhere")

@@ -20,6 +20,7 @@ Stamp = list[int] | None
 _QUICK_BYTES = 1 << 23
 """Up to this size, reading a file once more costs little beside the rest of its job."""
 _BLOCK_BYTES = 1 << 18
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _SAMPLED_BYTES = 1 << 26
 """Of a larger output, 0.3.0 took the checksum of some pieces only."""
 
@@ -221,11 +222,14 @@ def checksum(path: str, size: int) -> int:
 
 def _crc(path: str, part: range, crc: int = 0) -> int:
     """Take a CRC-32 through some of a file's bytes."""
-    with open(path, "rb", buffering=0) as file:
-        file.seek(part.start)
-        left = len(part)
-        while left and (block := file.read(min(left, _BLOCK_BYTES))):
+    descriptor, left = os.open(path, _READ_BYTES), len(part)
+    try:
+        if part.start:
+            os.lseek(descriptor, part.start, os.SEEK_SET)
+        while left and (block := os.read(descriptor, min(left, _BLOCK_BYTES))):
             crc, left = isal_zlib.crc32(block, crc), left - len(block)
+    finally:
+        os.close(descriptor)
     return crc
 
 

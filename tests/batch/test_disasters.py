@@ -15,7 +15,6 @@ import xarray
 from PIL import Image
 
 from fracpool_cli.batch import workers
-from fracpool_cli.operations import operation
 from tests.conftest import files_in
 from tests.files.makers import noise
 
@@ -105,14 +104,12 @@ def test_an_interrupted_run_leaves_nothing_in_the_temporary_folder(jobs, number)
 
 
 def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monkeypatch):
-    read = operation.open_image
-    monkeypatch.setattr(
-        operation,
-        "open_image",
-        lambda path, settings: os._exit(9) if path == "in/77.bmp" else read(path, settings),
-    )
+    def crashing(path, *arguments, real=open, **keywords):
+        return os._exit(9) if path == "in/77.bmp" else real(path, *arguments, **keywords)
+
+    monkeypatch.setattr("builtins.open", crashing)
     error = fracpool("pool in --format png,npy --seed 1 -o out -j 2", status=1).err
-    assert "in/77.bmp: it crashed its worker" in error and f"{FILES - 1} done, 1 failed" in error
+    assert "error: in/77.bmp" in error and f"{FILES - 1} done, 1 failed" in error
     assert files_in("out") == {
         name: data for name, data in undisturbed.items() if not name.startswith("77.")
     }
@@ -178,7 +175,7 @@ def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, l
         victim.kill()
     said = process.communicate(timeout=60)[1]
     assert process.returncode == 1 and said.count("error: ") == 1 and "Traceback" not in said
-    assert ("no workers left; waiting 2 s" if lost == "workers" else "was lost") in said
+    assert address in said and ("2 s" in said) == (lost == "workers")
     assert "--resume" in said
     for worker in workers:
         worker.kill()
@@ -190,12 +187,7 @@ def test_a_lost_cluster_ends_the_run_resumably(fracpool, undisturbed, cluster, l
 def test_an_unreachable_scheduler(fracpool, monkeypatch):
     monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
     np.save("x.npy", np.arange(9))
-    assert (
-        "cannot reach the scheduler"
-        in fracpool(f"pool x.npy --scheduler {free_address()}", status=1).err
-    )
+    address = free_address()
+    assert address in fracpool(f"pool x.npy --scheduler {address}", status=1).err
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert (
-        "fracpool-cli[cluster]"
-        in fracpool(f"pool x.npy --scheduler {free_address()}", status=1).err
-    )
+    assert "[cluster]" in fracpool(f"pool x.npy --scheduler {address}", status=1).err

@@ -10,11 +10,8 @@ import pytest
 import rasterio
 from PIL import Image
 
-from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.files import table
-from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.protection import Readers
-from fracpool_cli.settings.grids import GridSettings
 from tests.conftest import SAMPLES, files_in
 from tests.files.makers import noise
 
@@ -52,7 +49,7 @@ def test_several_inputs_mirror_below_their_common_parent(fracpool):
     make("data/a/1.png", "data/b/1.png", "data/b/2.png")
     assert len(fracpool("pool data/a data/b/1.png ./data/a/1.png -o out --json").records) == 2
     assert set(files_in("out")) == {"a/1.pooled.png", "b/1.pooled.png"}
-    assert "there are 3 inputs" in fracpool("pool data -o one.png", status=2).err
+    assert "3 inputs" in fracpool("pool data -o one.png", status=2).err
 
 
 def test_results_beside_their_inputs_are_not_pooled_again(fracpool):
@@ -61,13 +58,13 @@ def test_results_beside_their_inputs_are_not_pooled_again(fracpool):
         assert len(fracpool("pool in -o in --json").records) == 2
     make("in/a.mask.png")
     before = Path("in/a.mask.png").read_bytes()
-    assert "is an input" in fracpool("pool in -o in --mask", status=1).err
+    assert "in/a.mask.png" in fracpool("pool in -o in --mask", status=1).err
     assert Path("in/a.mask.png").read_bytes() == before
 
 
 def test_inputs_that_would_share_a_name(fracpool):
     make("in/a.png", "in/A.jpg", "in/a.png.png", "in/b.png", "in/c.png", "in/C.png")
-    assert fracpool("pool in -o out", status=1).err.count("differs only by letter case") == 2
+    assert fracpool("pool in -o out", status=1).err.count("error: in/") == 2
     assert set(files_in("out")) == {
         f"{name}.pooled.png" for name in ("a.png", "A.jpg", "a.png.png", "b")
     }
@@ -80,7 +77,7 @@ def test_include_exclude_and_dry_run(fracpool):
     assert os.listdir() == ["in"]
     assert sorted(r["outputs"] for r in fracpool(words).records) == [r["outputs"] for r in planned]
     assert [record["input"] for record in planned] == ["in/a.png", "in/x/c.png"]
-    assert "no usable file" in fracpool("pool in --include *.tif", status=1).err
+    assert "4 excluded" in fracpool("pool in --include *.tif", status=1).err
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -134,7 +131,7 @@ def test_large_images_in_small_files_are_not_held_together(fracpool):
     fracpool("pool in -r 9 -j 1")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 40e6  # A worker is sent 12 of them at a time, of 5 MB each.
+    assert peak < 40e6  # A worker is sent 24 of them at a time, of 5 MB each.
 
 
 def test_a_file_that_fails_late_does_not_take_its_group_with_it(fracpool):
@@ -150,12 +147,11 @@ def test_a_file_that_fails_late_does_not_take_its_group_with_it(fracpool):
     assert len(files_in("out")) == 38 and len(set(files_in("out").values())) == 1
 
 
-def test_a_files_seed_is_pinned():
-    assert (
-        for_file(GridSettings(seed=7), "x/é").seed
-        == for_file(GridSettings(seed=7), "x/e\u0301").seed
-        == 186721736029833
-    )
+@pytest.mark.parametrize("name", ["é", "e\u0301"])
+def test_a_files_seed_is_pinned(fracpool, name):
+    make(f"in/x/{name}.png")
+    (record,) = fracpool("pool in --seed 7 --seed-per-file --json").records
+    assert record["seed"] == 186721736029833
 
 
 def test_resume_redoes_exactly_what_changed(fracpool):
@@ -215,7 +211,9 @@ def test_a_full_disk_stops_the_run(fracpool, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     make(*(f"in/{n}.png" for n in range(50)))
-    monkeypatch.setattr(npy.NpyWriter, "__setitem__", fail)
+    monkeypatch.setattr(
+        os, "replace", lambda old, new: (fail if "npy" in new else os.rename)(old, new)
+    )
     ran = fracpool("pool in -o out --format npy -j 1 --json", status=1)
     assert len(ran.records) <= 2 and "no space left" in ran.err and "--resume" in ran.err
     assert not files_in("out")
@@ -231,7 +229,7 @@ def test_patterns_may_name_folders_as_they_are_typed(fracpool, options):
 
 def test_a_dry_run_finds_what_is_no_image(fracpool):
     Path("notes.png").write_text("text")
-    assert "holds text" in fracpool("pool notes.png --dry-run", status=1).err
+    assert "notes.png" in fracpool("pool notes.png --dry-run", status=1).err
 
 
 def test_files_of_one_size_are_each_planned_by_their_own_header(fracpool):

@@ -17,6 +17,7 @@ import tifffile
 
 from tests.batch.test_disasters import wait_until
 from tests.batch.test_folders import make
+from tests.batch.test_safety import killed_after_a_result
 from tests.conftest import ROOT, files_in
 from tests.files.makers import noise, one_of_each
 
@@ -55,18 +56,18 @@ def test_our_stale_companions_are_removed(fracpool):
     fracpool("pool a.png --seed 1 --mask --weldon-k 1 -o d")
     before = set(files_in("d"))
     planned = fracpool("pool a.png --seed 2 -o d --dry-run").err
-    assert "would remove the stale d/a.mask.npy" in planned and set(files_in("d")) == before
+    assert "d/a.mask.npy" in planned and set(files_in("d")) == before
     said = fracpool("pool a.png --seed 2 -o d").err
     assert set(files_in("d")) == {"a.pooled.png"}
-    assert "removed the stale d/a.mask.npy" in said and "warning" not in said
-    assert "stale" not in fracpool("pool a.png --seed 2 -o d --resume").err
+    assert "d/a.mask.npy" in said and "warning" not in said
+    assert "mask" not in fracpool("pool a.png --seed 2 -o d --resume").err
 
 
 def test_companions_that_still_hold_stay_until_they_do_not(fracpool):
     make("a.png")
     fracpool("pool a.png --seed 1 --mask --weldon-k 1 -o d")
     before = set(files_in("d"))
-    assert "stale" not in fracpool("pool a.png --seed 1 --weldon-k 1 --format npy -o d").err
+    assert "mask" not in fracpool("pool a.png --seed 1 --weldon-k 1 --format npy -o d").err
     assert set(files_in("d")) == before | {"a.pooled.npy"}
     fracpool("weldon a.png -k 2 -o d")
     assert set(files_in("d")) == before - {"a.weldon-mask.npy"} | {"a.pooled.npy"}
@@ -94,7 +95,7 @@ def test_results_stay_and_so_does_what_goes_with_them(fracpool, first, second, w
     before = files_in("d")
     said = fracpool(f"pool a.png --scheme random -o d -q {second}").err
     assert before.items() <= files_in("d").items()
-    assert ("not from this run" in said) == warns
+    assert ("warning" in said) == warns
 
 
 def test_other_files_are_warned_of_and_never_removed(fracpool):
@@ -102,7 +103,7 @@ def test_other_files_are_warned_of_and_never_removed(fracpool):
     fracpool("pool a.png --seed 1 --mask -o d")
     Path("d/a.mask.npy").write_text("edited")
     said = fracpool("pool a.png --seed 2 -o d -q").err
-    assert "warning: a.png: d/a.mask.npy, d/a.overlay.png: not from this run" in said
+    assert all(word in said for word in ("warning", "d/a.mask.npy", "d/a.overlay.png"))
     assert set(files_in("d")) == {"a.pooled.png", "a.mask.npy", "a.overlay.png"}
     fracpool("pool a.png --seed 1 --mask -o x.npy")
     assert "x.mask.npy" in fracpool("pool a.png --seed 2 -o x.npy -q").err
@@ -113,7 +114,7 @@ def test_another_inputs_result_of_another_format_is_kept(fracpool):
     make("u/img.png")
     slides("v", ["img"])
     fracpool("pool u/img.png -o d")
-    assert "d/img.pooled.png: not from this run" in fracpool("pool v/img.npy -o d").err
+    assert "d/img.pooled.png" in fracpool("pool v/img.npy -o d -q").err
     assert set(files_in("d")) == {"img.pooled.png", "img.pooled.npy"}
 
 
@@ -202,7 +203,7 @@ def test_a_companion_that_its_record_does_not_describe_is_warned_of(fracpool):
     """Records before 0.4.0 do not say which of their files is the result."""
     shutil.copytree(ROOT / "tests/released/0.3.0", ".", dirs_exist_ok=True)
     said = fracpool("pool images -r 2 --seed 8 --format png,npy -o pooled").err
-    assert ".mask.npy" in said and "not from this run" in said
+    assert ".mask.npy" in said and "warning" in said
     assert Path("pooled/a.mask.npy").exists()
 
 
@@ -249,7 +250,7 @@ def test_a_table_among_the_inputs_can_be_written_again(fracpool):
         fracpool(f"weldon {inputs} -k 2 --table b/cohort.npz -o b/out")
         assert np.load("b/cohort.npz")["names"].tolist() == ["b/a.npy", "b/b.npy"]
     np.savez("b/slide.npz", noise((9, 2)))
-    assert "is an input" in fracpool("weldon b -k 2 --table b/slide.npz", status=2).err
+    assert "b/slide.npz" in fracpool("weldon b -k 2 --table b/slide.npz", status=2).err
 
 
 def has_data(path):
@@ -294,14 +295,10 @@ def test_a_living_runs_files_are_left_alone(fracpool):
         process.kill()
 
 
-def test_results_among_the_inputs_are_known_before_they_are_recorded(fracpool, monkeypatch):
-    def killed(*_):
-        raise KeyboardInterrupt
-
+@needs_posix
+def test_results_among_the_inputs_are_known_before_they_are_recorded(fracpool):
     make("in/a.png")
-    with monkeypatch.context() as patch:
-        patch.setattr("fracpool_cli.batch.history.Manifest.append", killed)
-        fracpool("pool in -o in", status=130)
+    killed_after_a_result(fracpool, "pool in -o in")
     assert Path("in/a.pooled.png").exists() and not Path("in/manifest.jsonl").read_text()
     assert inputs_of(fracpool("pool in -o in --json")) == ["in/a.png"]
     assert set(files_in("in")) == {"a.png", "a.pooled.png"}

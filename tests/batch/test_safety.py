@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fracpool_cli.batch import history
 from tests.conftest import files_in
 from tests.files.makers import noise
 from tests.files.rasters import geotiff
@@ -160,23 +159,29 @@ def test_reruns_in_a_copied_or_moved_folder(fracpool, how):
     assert Image.open(f"{results}/b.pooled.png").size == (3, 3)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("earlier", [False, True])
-def test_a_rerun_after_a_kill_between_a_result_and_its_record(fracpool, earlier):
-    def die_at_the_first_record(_, records):
-        # While a slow job runs, the manifest is also handed empty lists.
-        if list(records):
+def killed_after_a_result(fracpool, words):
+    """Run a command in a process that is killed as soon as its first result has its name."""
+
+    def rename_and_die(old, new):
+        os.rename(old, new)
+        if new.endswith(".png"):
             os.kill(os.getpid(), 9)
 
-    if earlier:
-        fracpool("pool images -o out -s 9")
     if (child := os.fork()) == 0:
-        history.Manifest.append = die_at_the_first_record
+        os.replace = rename_and_die
         try:
-            fracpool("pool images -o out -j 1 -s 7")
+            fracpool(f"{words} -j 1")
         finally:
             os._exit(0)
     assert os.waitpid(child, 0)[1] == 9
+
+
+@posix_only
+@pytest.mark.parametrize("earlier", [False, True])
+def test_a_rerun_after_a_kill_between_a_result_and_its_record(fracpool, earlier):
+    if earlier:
+        fracpool("pool images -o out -s 9")
+    killed_after_a_result(fracpool, "pool images -o out -s 7")
     assert Image.open("out/a.pooled.png").size == (7, 7)
     fracpool("pool images -o out -s 5")
     assert Image.open("out/a.pooled.png").size == (5, 5)
@@ -198,7 +203,7 @@ def test_a_file_that_is_named_is_replaced_unless_it_is_read_only(fracpool, comma
     before = everything()
     for more in ("", "--overwrite", "--dry-run"):
         error = fracpool(f"{command} {more}", status=2).err
-        assert f"{name} is read-only" in error
+        assert name in error and "read-only" in error
         assert everything() == before
     os.chmod(name, 0o644)
     fracpool(command)

@@ -39,7 +39,7 @@ class _Listed(NamedTuple):
 def write_index(folder: str, failures: Sequence[Record], readers: Readers) -> str:
     """List every page that the folder has now, and this run's failures. Returns the path."""
     history, failed = History(folder, ""), {record.input for record in failures}
-    listed = [each for each in _pages_newest_first(history) if each.record.input not in failed]
+    listed = [each for each in _without_repeats(history) if each.record.input not in failed]
     listed += [_Listed(record, error=record.error) for record in failures]
     title, names = _title_and_names([display_name(each.record.input) for each in listed])
     entries = (_entry(name, each, history) for name, each in zip(names, listed, strict=True))
@@ -47,6 +47,16 @@ def write_index(folder: str, failures: Sequence[Record], readers: Readers) -> st
     with staged(readers.within(Readers.of(each.page for each in listed if each.page))) as staging:
         staging.open(path).write(page)
     return path
+
+
+def _without_repeats(history: History) -> list[_Listed]:
+    """Keep the newest of the pages that show one result, as after a rerun under another name."""
+    newest: dict[object, _Listed] = {}
+    for each in _pages_newest_first(history):
+        record, settings = each.record, str(sorted(_score_settings(each.record).items()))
+        job = record.state and record.state.name
+        newest.setdefault((record.command, job, each.bag, settings), each)
+    return list(newest.values())
 
 
 def _pages_newest_first(history: History) -> Iterator[_Listed]:
@@ -86,13 +96,16 @@ def _entry(name: str, listed: _Listed, history: History) -> Entry:
     warnings = record.warnings + [text for owner, text in bag_messages(record)[0] if owner == bag]
     if path is None:
         return Entry(name, None, {}, warnings, error)
-    # Without the unset ones, records of versions that have other options still compare equal.
-    settings = {
+    with open(path, "rb") as page:
+        card = read_card(page)
+    address = os.fsencode(history.below(path).replace(os.sep, "/"))
+    return Entry(name, address, card, warnings, None, _score_settings(record))
+
+
+def _score_settings(record: Record) -> dict[str, object]:
+    """The settings that decide a score. Unset ones are left out, as versions differ in those."""
+    return {
         option: value
         for option, value in record.settings.items()
         if option not in _NOT_FOR_SCORES and value is not None and value is not False
     }
-    with open(path, "rb") as page:
-        card = read_card(page)
-    address = os.fsencode(history.below(path).replace(os.sep, "/"))
-    return Entry(name, address, card, warnings, None, settings)

@@ -153,6 +153,19 @@ def test_options_that_leave_the_scores_alone_set_no_result_apart(fracpool, visit
     assert len(reader.numbers(".score strong")) == 3 and not reader.text(".apart")
 
 
+def test_a_rerun_lists_a_slide_once_though_its_page_had_another_name(fracpool, visit):
+    cohort(1)
+    fracpool(RUN)
+    old, new = "features.view.html", "features.weldon.view.html"  # The first is that of 0.3.0.
+    for page in list(Path("out").rglob(new)):
+        page.rename(page.with_name(old))
+    manifest = Path("out/manifest.jsonl")
+    manifest.write_text(manifest.read_text().replace(new, old))
+    fracpool(RUN)
+    links = visit("out/index.html").page.locator(".card a").all()
+    assert len(links) == 3 and all(new in link.get_attribute("href") for link in links)
+
+
 def test_two_classes_of_one_name_are_kept_apart(fracpool, visit):
     slides = cohort()
     Path("names.txt").write_text("crane\nheron\ncrane\n")

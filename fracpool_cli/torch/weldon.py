@@ -10,17 +10,20 @@ import math
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, fx
 
 import fracpool_cli as fp
+from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.torch.tracing import batch_first, is_exporting, record_call
 
 _BILLION = 10**9
+_BLOCK_ELEMENTS = 1 << 18
 
 
 class _RankCount:
@@ -75,6 +78,7 @@ class _Side(NamedTuple):
 class _WeldonLayer(torch.nn.Module):
     """The base of both layers: it ranks each bag, and a subclass combines the two sides."""
 
+    _needs_order: ClassVar[bool]
     _counts: tuple[_RankCount, _RankCount]
     # These also serve layers that 0.3.0 pickled.
     alpha = 1.0
@@ -149,9 +153,9 @@ class _WeldonLayer(torch.nn.Module):
             high, low = high.topk(counts[0]), low.topk(counts[1])
             values, indices = (high.values, -low.values), (high.indices, low.indices)
         else:
-            ranks = _ranks(
-                series.detach(), lengths, valid, *counts, 0 if self.pad_short else fewest
-            )
+            in_order = self.return_mask or self._needs_order
+            required = 0 if self.pad_short else fewest
+            ranks = _ranks(series.detach(), lengths, valid, *counts, required, in_order)
             values, indices = series.gather(2, ranks).split(counts, 2), ranks.split(counts, 2)
         filled = [
             None if lengths is None else lengths.clamp(max=count.of(lengths))
@@ -221,6 +225,8 @@ class WeldonPool(_WeldonLayer):
     and an empty bag gives 0.
     """
 
+    _needs_order = True
+
     def _combine(self, sides: list[_Side], has_padding: bool) -> Tensor:
         if has_padding and any(count.is_share for count in self._counts):
             raise FracpoolError(
@@ -240,6 +246,8 @@ class WeldonScore(_WeldonLayer):
     `WeldonPool`. A share is taken of each bag's own instances. With `pad_short`, a short bag's
     means are of the instances that it has, and an empty bag scores 0.
     """
+
+    _needs_order = False
 
     def __init__(
         self,
@@ -334,14 +342,57 @@ def _ranks_by_engine(series: Tensor, valid: Tensor | None, k: int, k_low: int) -
     return ranks if valid is None else ranks.clamp_(min=0)  # `gather` takes no -1.
 
 
+def _ranks_by_threshold(series: Tensor, k: int, k_low: int) -> Tensor:
+    """Find the same instances as `_ranks_by_engine`, but each side's in order of position.
+
+    For a large k, the engine finds values several times as fast as their indices. A side's
+    instances are those that reach its last value.
+    """
+    count, channels, length = series.shape
+    numbers = series.to(torch.promote_types(series.dtype, torch.float32))
+    rows = numbers.contiguous().numpy().reshape(-1, length)
+    values = fp.weldon_pool(rows, k, k_low=k_low, data_format="NL")
+    if np.isnan(values[:, 0]).any():  # NaN ranks first, but reaches no threshold.
+        return _ranks_by_engine(series, None, k, k_low)
+    ranks, step = np.empty(values.shape, np.int64), max(1, _BLOCK_ELEMENTS // length)
+
+    def find_in_block(first: int) -> None:
+        block = slice(first, first + step)
+        for side, reaches in ((slice(0, k), np.greater_equal), (slice(k, None), np.less_equal)):
+            if (kept := values[block, side]).size:
+                ranks[block, side] = _first_to_reach(rows[block], kept, reaches)
+
+    parallel_map(find_in_block, range(0, len(rows), step))
+    return torch.from_numpy(ranks).view(count, channels, k + k_low)
+
+
+def _first_to_reach(rows: Array, kept: Array, reaches: np.ufunc) -> Array:
+    """The indices in each row of the values that one side has `kept`. Ties go to the first."""
+    threshold = kept[:, -1:]
+    chosen = reaches(rows, threshold)
+    if np.count_nonzero(chosen) > kept.size:
+        is_tied = rows == threshold
+        room = np.count_nonzero(kept == threshold, axis=1, keepdims=True)
+        chosen &= ~is_tied | (is_tied.cumsum(1) <= room)
+    row_starts = np.arange(0, rows.size, rows.shape[1])[:, None]
+    indices: Array = np.flatnonzero(chosen).reshape(kept.shape) - row_starts
+    return indices
+
+
 @torch.library.custom_op("fracpool::ranks", mutates_args=())
 def _ranks(
-    series: Tensor, lengths: Tensor | None, valid: Tensor | None, k: int, k_low: int, fewest: int
+    series: Tensor,
+    lengths: Tensor | None,
+    valid: Tensor | None,
+    k: int,
+    k_low: int,
+    fewest: int,
+    in_order: bool,
 ) -> Tensor:
     """Find the instances that hold the maxima and then the minima, as `[N, C, k + k_low]`.
 
     As an operator it is one step to `torch.compile`, so the graph does not break, and it can still
-    refuse a bag of fewer than `fewest` instances.
+    refuse a bag of fewer than `fewest` instances. Unless `in_order`, a side may come in any order.
     """
     real = [series.shape[2]] if valid is None else valid.sum(2).flatten().tolist()
     stated = real if lengths is None else lengths.flatten().tolist()
@@ -356,12 +407,14 @@ def _ranks(
             )
     if series.device.type != "cpu" or series.numel() == 0:
         return ranks_by_sorting(series, valid, k, k_low)
+    if not in_order and valid is None and 8 * (k + k_low) > series.shape[2]:
+        return _ranks_by_threshold(series, k, k_low)
     return _ranks_by_engine(series, valid, k, k_low)
 
 
 @_ranks.register_fake
 def _shape_of_ranks(
-    series: Tensor, lengths: Tensor | None, valid: Tensor | None, k: int, k_low: int, fewest: int
+    series: Tensor, lengths: Tensor | None, valid: Tensor | None, k: int, k_low: int, *_: Any
 ) -> Tensor:
     return series.new_empty((*series.shape[:2], k + k_low), dtype=torch.int64)
 

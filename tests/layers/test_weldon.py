@@ -148,6 +148,24 @@ def test_other_devices_rank_as_the_engine_does(has_padding):
     assert torch.equal(torch.cat([side.flatten(1) for side in ranks.split([4, 3], 2)], 1), mask)
 
 
+@pytest.mark.parametrize("kind", ["noise", "relu", "unusual", "nan"])
+@pytest.mark.parametrize(("k", "k_low"), [(40, 40), (0, 150), (200, 0)])
+def test_a_scores_gradient_goes_to_the_instances_of_its_mask(kind, k, k_low):
+    """Without a mask, a large k takes a quicker way, here in several blocks."""
+    x = np.random.default_rng(0).standard_normal((3, 200, 500)).astype(np.float32)
+    if kind == "relu":
+        x = np.maximum(x, 0)
+    elif kind == "unusual":
+        x = np.float32([-np.inf, -1, -0.0, 0, 1, 2, np.inf])[tied(*x.shape).astype(int) + 3]
+    elif kind == "nan":
+        x[2, 7, 499] = np.nan
+    with_mask = layers.WeldonScore(k, 0.5, k_low=k_low, return_mask=True)
+    scores, gradient = forward_and_back(layers.WeldonScore(k, 0.5, k_low=k_low), x)
+    right_scores, right_gradient = forward_and_back(lambda x: with_mask(x)[0], x)
+    np.testing.assert_allclose(scores, right_scores, atol=1e-6)
+    np.testing.assert_array_equal(gradient, right_gradient)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
 def test_the_dtype_is_kept_and_a_score_does_not_overflow(dtype):
     x = torch.tensor(tied(4, 20, 3) * 16384).to(dtype)

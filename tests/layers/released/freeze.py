@@ -1,6 +1,7 @@
 """Save models as a release does, with their outputs, for `test_released.py` to load ever after.
 
 With that release installed: `python tests/layers/released/freeze.py tests/layers/released/VERSION`.
+Add a case here for each new option. Never regenerate an earlier release's files.
 """
 
 import os
@@ -37,6 +38,10 @@ def torch_cases():
         "score": (layers.WeldonScore(0.3, k_low=0), bags, lengths),
         "frozen network": (layers.freeze(network, maps), maps),
         "frozen pytorch": (layers.freeze(pytorchs, maps), maps),
+        "eval_seed": (layers.FractionalMaxPool2d(13, eval_seed=3), maps),
+        "frozen with a seed": (layers.freeze(network, maps, seed=7), maps),
+        "short pool": (layers.WeldonPool(5, return_mask=True, pad_short=True), bags, lengths),
+        "short score": (layers.WeldonScore(5, pad_short=True), bags, None, bags[..., 0] > 0),
     }
     return {name: (model.eval(), arguments) for name, (model, *arguments) in cases.items()}
 
@@ -63,8 +68,8 @@ def save_keras(folder):
     heads = layers.KMaxPooling(), layers.KMinPooling(2), layers.WeldonPooling(3)
     model = keras.Model(bags, keras.layers.Concatenate()([head(scores) for head in heads]))
     model.save(folder / "model.keras")
-    x = np.random.default_rng(0).standard_normal((2, 7, 3), np.float32)
-    x[1, 4:] = 0
+    x = np.random.default_rng(0).standard_normal((4, 7, 3), np.float32)
+    x[1, 4:] = x[2, 2:] = x[3] = 0  # Padded, short and empty.
     np.savez(folder / "keras.npz", input=x, output=model.predict(x, verbose=0))
 
 

@@ -81,7 +81,6 @@ class _WeldonLayer(torch.nn.Module):
     _needs_order: ClassVar[bool]
     _counts: tuple[_RankCount, _RankCount]
     # These also serve layers that 0.3.0 pickled.
-    alpha = 1.0
     return_mask = False
     pad_short = False
 
@@ -97,11 +96,11 @@ class _WeldonLayer(torch.nn.Module):
         super().__init__()
         self.k, self.k_low, self.data_format = k, k_low, data_format
         self.return_mask, self.pad_short = return_mask, pad_short
-        self._counts = _rank_counts(k, k_low, self.alpha, data_format)
+        self._counts = _rank_counts(k, k_low, data_format)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Check an option that is changed later, and let it take effect."""
-        names = "k", "k_low", "alpha", "data_format"
+        names = "k", "k_low", "data_format"
         if name in names and hasattr(self, "_counts"):
             options = {each: getattr(self, each) for each in names}
             self._counts = _rank_counts(**options | {name: value})
@@ -262,6 +261,7 @@ class WeldonScore(_WeldonLayer):
         super().__init__(
             k, k_low, data_format=data_format, return_mask=return_mask, pad_short=pad_short
         )
+        fp.weldon_score([0.0], 1, alpha=alpha, data_format="L")  # This refuses a bad alpha.
         self.alpha = float(alpha)
 
     def _combine(self, sides: list[_Side], has_padding: bool) -> Tensor:
@@ -273,12 +273,10 @@ class WeldonScore(_WeldonLayer):
         return f"{super().extra_repr()}, alpha={self.alpha}"
 
 
-def _rank_counts(
-    k: float, k_low: float | None, alpha: float, data_format: str
-) -> tuple[_RankCount, _RankCount]:
+def _rank_counts(k: float, k_low: float | None, data_format: str) -> tuple[_RankCount, _RankCount]:
     """Make each side's count, once the library has refused options that no input could suit."""
     one = np.zeros([1] * len(data_format))
-    fp.weldon_score(one, k, k_low=k_low, alpha=alpha, pad_short=True, data_format=data_format)
+    fp.weldon_score(one, k, k_low=k_low, pad_short=True, data_format=data_format)
     return _RankCount(k), _RankCount(k if k_low is None else k_low)
 
 

@@ -110,7 +110,7 @@ def test_an_option_that_is_set_later_takes_effect():
     layer, x = layers.WeldonScore(2), tied(4, 20, 3)
     layer.k = 4
     np.testing.assert_allclose(layer(torch.tensor(x)), fp.weldon_score(x, 4))
-    layer.k_low, layer.alpha = 0.5, 0.25
+    layer.k_low, layer.alpha = 0.5, torch.nn.Parameter(torch.tensor(0.25), requires_grad=False)
     with pytest.raises(fp.FracpoolError, match=r"1\.0"):
         layer.k = 1.0
     np.testing.assert_allclose(layer(torch.tensor(x)), fp.weldon_score(x, 4, k_low=10, alpha=0.25))

@@ -6,6 +6,7 @@ time goes on running a lot of code once, so this keeps each step's code in the p
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 from collections import deque
@@ -31,6 +32,7 @@ from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID, Output
 
 _REUSED_BYTES = 24 << 20
+_OBJECTS_OF_A_JOB = 700
 _GROUP_BYTES, _GROUP_FILES = 1 << 24, 192
 """The most pixel data, and the most open files, that a group may have."""
 
@@ -63,6 +65,8 @@ def execute(
                 while waiting and load < 1:
                     steps = stack.enter_context(closing(jobs.steps(waiting.popleft(), stack)))
                     group.append(steps)
+                    # Otherwise the collector searches the group's living objects over and over.
+                    gc.set_threshold(_OBJECTS_OF_A_JOB * len(group))
                     load += next(steps, None) or 0
                 for _ in zip_longest(*group):  # Each takes a step in turn, until all have ended.
                     pass

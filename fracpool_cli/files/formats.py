@@ -11,12 +11,13 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files import pickles
+from fracpool_cli.files.refusals import ZARR, ZARR_FILES, refuse_known_kind
 
 HEAD_BYTES = 2056
+_PICTURE_CODECS = ("png", "tiff", "jpeg", "webp", "gif", "pillow", "pnm", "jpeg2000", "heif")
 _imported = cache(import_module)
 
 
@@ -26,8 +27,10 @@ class Holds(NamedTuple):
     dtypes: Container[str] | None = None
     channels: Container[int] | None = None
     """Given for a format of pictures, which needs a height and a width."""
-    frames: bool = True
+    frames: Literal["any", "timed", "none"] = "any"
+    """With "timed", only an animation's, since most programs would show one plane of a stack."""
     side: int = 1 << 63
+    """The longest height or width."""
     palette: Container[str] = ()
     """The dtypes of the indices that it keeps a palette for."""
     keeps: Container[str] = ()
@@ -35,12 +38,17 @@ class Holds(NamedTuple):
 
 
 class Format(NamedTuple):
+    """A row of the table."""
+
     name: str
     title: str
+    """What messages call it."""
     module: str
+    """Its codec, in `codecs`."""
     signature: bytes
     """A pattern for the file's first `HEAD_BYTES`."""
     extensions: str
+    """Those by which a search of a folder finds it."""
     written_as: str = ""
     """The names that ask for it in `--format` and `-o`. The first is its results' extension."""
     holds: Holds = Holds()
@@ -53,6 +61,11 @@ class Format(NamedTuple):
     gzipped: bool = False
     """True if the signature is that of what a gzip stream holds."""
 
+    @property
+    def picture(self) -> bool:
+        """True for a format of pictures, which may have a world file beside them."""
+        return self.module in _PICTURE_CODECS
+
     def codec(self) -> ModuleType:
         return _imported(f"fracpool_cli.files.codecs.{self.module}")
 
@@ -64,9 +77,10 @@ _GZIP, _HDF5 = b"\x1f\x8b", b"\x89HDF\r\n\x1a\n"
 _NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
 _FITS = rb"SIMPLE *="
 _SCIENTIFIC = [name for name in _NUMBERS if name != "float16"]
-_PNG = Holds(_WORDS, range(1, 5), True, 10**6, _BYTE, ("dpi", "timing", "credits", "colours"))
+_IN_PNG = ("dpi", "timing", "credits", "colours", "palette alpha")
+_PNG = Holds(_WORDS, range(1, 5), "timed", 10**6, _BYTE, _IN_PNG)
 _MEANING = ("nodata", "validity", "dpi", "spacing", "axes", "labels", "premultiplied", "credits")
-_TIFF = Holds(_NUMBERS, range(1, 1 << 16), True, (1 << 32) - 1, _NUMBERS, _MEANING)
+_TIFF = Holds(_NUMBERS, range(1, 1 << 16), "any", (1 << 32) - 1, _NUMBERS, _MEANING)
 _VOLUME = Holds(_SCIENTIFIC, keeps=("spacing", "axes"))
 _SKY = Holds(_SCIENTIFIC, keeps=("nodata", "validity", "spacing", "axes"))
 
@@ -74,13 +88,13 @@ _SKY = Holds(_SCIENTIFIC, keeps=("nodata", "validity", "spacing", "axes"))
 FORMATS = (
     Format("npy", ".npy", "npy", rb"\x93NUMPY", "npy", "npy"),
     Format("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png apng", "png", _PNG),
-    Format("apng", "PNG", "png.writing", b"", "", "apng", _PNG),
+    Format("apng", "PNG", "png", b"", "", "apng", _PNG._replace(frames="any")),
     Format("tiff", "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", "tif tiff btf", "tiff tif", _TIFF,
            keyed=True),
     Format("jpeg", "JPEG", "jpeg", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpg jpeg",
-           Holds(_BYTE, (1, 3), False, 65500, keeps=("dpi", "credits"))),
+           Holds(_BYTE, (1, 3), "none", 65500, keeps=("dpi", "credits"))),
     Format("webp", "WebP", "webp", rb"RIFF.{4}WEBP", "webp", "webp",
-           Holds(_BYTE, (3, 4), True, 16383, keeps=("timing", "credits"))),
+           Holds(_BYTE, (3, 4), "timed", 16383, keeps=("timing", "credits"))),
     Format("gif", "GIF", "gif", rb"GIF8[79]a", "gif"),
     Format("bmp", "BMP", "pillow", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp"),
     Format("pnm", "PNM", "pnm", rb"P[1-7fF](?:\s+(?:[\d#]|[A-Z]{5})|#)", "pbm pgm ppm pnm pam pfm"),
@@ -88,7 +102,7 @@ FORMATS = (
            "jp2 j2k j2c jpx"),
     Format("avif", "AVIF", "heif", _BRAND + rb"avi[fs]", "avif"),
     Format("heic", "HEIC", "heif", _BRAND + rb"(?:hei[cxms]|hev[cx]|mif1|msf1)", "heic heif hif"),
-    Format("npz", ".npz", "npz", rb"PK\x03\x04|PK\x05\x06", "npz",
+    Format("npz", ".npz", "npy", rb"PK\x03\x04|PK\x05\x06", "npz",
            keyed=True, container=True),
     Format("safetensors", ".safetensors", "safetensors", rb'.{4}\0{4}\{\s*["}]', "safetensors",
            "safetensors", Holds([*_NUMBERS, "bool", "bfloat16"]),
@@ -122,44 +136,11 @@ FILE_SUFFIXES = READ_SUFFIXES.union(
     [".bin", ".raw", ".h", ".pdparams"],
     [".svg", ".pdf", ".eps", ".jxl", ".exr", ".hdr", ".ico", ".tga", ".psd", ".dng", ".svs"],
     [".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".zip", ".gz", ".tar"],
-    [".pt", ".pth", ".pkl", ".pickle", ".dcm", ".onnx", ".mp4"],
+    [".pt", ".pth", ".pkl", ".pickle", ".dcm", ".onnx", ".mp4", ".grib", ".grib2", ".grb"],
 )
 """An `-o` that ends in one of these means a file, not a folder."""
 EXTENSIONS = tuple(row.written_as.split()[0] for row in FORMATS if row.written_as)
 """One for each format that is written."""
-
-ZARR = (
-    "a Zarr store, which is not supported; pool it from Python, with Dask: "
-    "pool(da.from_zarr(path), grid).to_zarr(out)"
-)
-ZARR_FILES = (".zarray", ".zgroup", "zarr.json")
-# fmt: off
-_OTHERS = {
-    rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch that with `git lfs pull`",
-    pickles.OLD_TORCH_SIGNATURE: pickles.TORCH,
-    rb"\x80[\x02-\x05]": pickles.OTHER,
-    _GZIP: "compressed with gzip; unpack it first",
-    rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "packed with bzip2, xz or zstd; unpack it first",
-    rb"%PDF": "a PDF; export its page as PNG or TIFF",
-    rb"\xff\x0a|\0\0\0\x0cJXL ": "JPEG XL, which is not supported; convert it to PNG or TIFF",
-    rb".{128}DICM|\x08\0[\0\5]\0(?:UL|CS|.\0\0\0)":
-        "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
-    rb"\x0e\x03\x13\x01": "HDF4, which is not supported; convert it to HDF5 with h4toh5",
-    rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}(?:ni1|\0{3})\0|.{4}ni2\0":
-        "the header of a NIfTI or Analyze pair; join the pair into one .nii file with nib-convert",
-    rb"NRRD000": "NRRD, which is not supported; convert it to NIfTI or TIFF",
-    rb".{208}MAP ..\0\0": "MRC, which is not supported; convert it to TIFF",
-    rb"v/1\x01|#\?(?:RADIANCE|RGBE)":
-        "OpenEXR or Radiance, which is not supported; convert it to TIFF",
-    rb"(?:<\?xml.*)?<svg|%!PS": "a drawing in SVG or PostScript; export it as PNG or TIFF",
-    rb"qoif|DDS |II\xbc\x01|\0\0\x01\0[\x01-\x20]\0..\0\0":
-        "QOI, DDS, JPEG XR or an icon, which is not supported; convert it to PNG or TIFF",
-    rb"\0\0..ftyp(?:iso|mp4|qt  |M4V|avc1)|\x1a\x45\xdf\xa3|RIFF....AVI ":
-        "a video; export its frames as PNG",
-    rb"8BPS": "a Photoshop document; export it as PNG or TIFF",
-    rb'\s*\{.*"(?:zarr_format|zarr_consolidated_format|chunk_grid|chunks)"': f"part of {ZARR}",
-}
-# fmt: on
 
 
 def extension_for(name: str) -> str:
@@ -168,12 +149,8 @@ def extension_for(name: str) -> str:
 
 
 def titles(rows: Iterable[Format]) -> str:
+    """List these formats for a message."""
     return ", ".join(dict.fromkeys(row.title for row in rows if row.title))
-
-
-def identify(head: bytes) -> Format:
-    """The format that starts with `head`."""
-    return format_in(io.BytesIO(head))
 
 
 def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
@@ -200,9 +177,7 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
         return NAMED["hdf5"]
     if name.endswith(".mat") and re.match(_MATLAB_4, head, re.DOTALL):
         return NAMED["matlab"]
-    for signature, what in _OTHERS.items():
-        if re.match(signature, head, re.DOTALL):
-            raise FracpoolError(f"the file is {what}")
+    refuse_known_kind(head)
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
     if is_text and (keyed or name.endswith(TABLE_SUFFIXES)):
         return NAMED["csv"]
@@ -213,6 +188,7 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
 
 
 def format_of(path: str) -> Format:
+    """The format of the file at `path`."""
     with open(path, "rb") as file:
         return format_in(file, path)
 
@@ -224,13 +200,14 @@ def folder_problem(path: str) -> str | None:
 
 
 def _unzipped(head: bytes) -> bytes:
+    """The start of what a gzip stream holds. Empty if that is damaged."""
     with suppress(zlib.error):
         return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, HEAD_BYTES)
     return b""
 
 
 def _has_user_block(file: BinaryIO) -> bool:
-    """HDF5 may follow 512 bytes of anything, or twice that, and so on."""
+    """True if HDF5 data follows 512 bytes of anything, or twice that, and so on."""
     for power in range(9, file.seek(0, io.SEEK_END).bit_length()):
         file.seek(1 << power)
         if file.read(len(_HDF5)) == _HDF5:

@@ -8,26 +8,33 @@ from __future__ import annotations
 import os
 import struct
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 
 _FILE_SIZES = range(1 << 16, 1 << 26)
 _MOST_PIXELS = 1 << 26
-_ORDINARY_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
+ORDINARY_FRAMES, START_OF_SCAN = (0xC0, 0xC1, 0xC2), 0xDA
+FRAME = struct.Struct(">BHHB")
+"""The start of a frame header: bits, height, width and channels."""
 _started: list[tuple[bytes, threading.Thread, list[Any]]] = []
 
 
 def start_decoding(path: str) -> None:
-    """Any problem with the file is left for its reader to find and to name."""
+    """Start to decode an ordinary JPEG on a thread. Any problem is left for its reader to name."""
     with suppress(OSError, struct.error):
         if not os.path.isfile(path) or os.path.getsize(path) not in _FILE_SIZES:
             return
         with open(path, "rb") as file:
+            if not any(marker in ORDINARY_FRAMES for marker, _ in segments(file)):
+                return
+            _, height, width, _ = FRAME.unpack(file.read(FRAME.size))
+            if height * width > _MOST_PIXELS:
+                return
+            file.seek(0)
             data = file.read()
-        if _pixel_count(data) > _MOST_PIXELS:
-            return
         found: list[Any] = []
         thread = threading.Thread(target=_decode, args=(data, found), daemon=True)
         _started[:] = [(data, thread, found)]
@@ -35,7 +42,7 @@ def start_decoding(path: str) -> None:
 
 
 def decode_jpeg(data: bytes) -> Any:
-    """The pixels, from the head start if that was on these very bytes."""
+    """Decode a JPEG, or take its pixels from the head start if that was on these very bytes."""
     if _started:
         started, thread, found = _started.pop()
         thread.join()
@@ -49,13 +56,15 @@ def _decode(data: bytes, found: list[Any]) -> None:
         found.append(imagecodecs.jpeg8_decode(data))
 
 
-def _pixel_count(data: bytes) -> int:
-    """From the frame header. Raises `struct.error` if there is none of an ordinary kind."""
-    at = 2
-    while True:
-        marker, length, _, height, width = struct.unpack_from(">HHBHH", data, at)
-        if marker in _ORDINARY_FRAMES:
-            return int(height * width)
-        if marker < 0xFFC4 or length < 2:
-            raise struct.error("not an ordinary JPEG")
-        at += 2 + length
+def segments(file: BinaryIO) -> Iterator[tuple[int, int]]:
+    """The marker and the start of each segment of a JPEG, up to its first scan.
+
+    The file is left at each one's body. The walk ends early where the header is irregular.
+    """
+    start, marker = 2, 0
+    while marker != START_OF_SCAN:
+        file.seek(start)
+        if len(head := file.read(4)) < 4 or head[0] != 0xFF or (marker := head[1]) == 0xFF:
+            return
+        yield marker, start
+        start += 2 + int.from_bytes(head[2:])

@@ -16,14 +16,14 @@ from fracpool_cli.settings.files import SAME
 _UINT8 = np.dtype(np.uint8)
 _SLIGHT = ("dpi", "timing", "credits", "colours")
 """No value is misread without these traits, so their loss is a note rather than a warning."""
-_OF_PICTURES = ("alpha", "credits", "colours")
+_OF_PICTURES = ("alpha", "palette alpha", "credits", "colours")
 """Nobody looks for these traits in an array."""
 
 
 def choose_formats(header: Header, asked: Sequence[str], stretch: bool) -> list[str]:
     """The extensions of a result's files: those asked for, checked, or else its default."""
     shown = header._replace(dtype=_UINT8) if stretch else header
-    default = _default_for_viewing(shown) if stretch else _default(header)
+    default = _first_to_hold(shown) if stretch and not header.colour else _default(shown)
     own = own_format(shown) if SAME in asked else None
     if own is None or (stretch and not WRITTEN[own].holds.channels):
         own = default
@@ -47,7 +47,7 @@ def own_format(header: Header) -> str | None:
 
 
 def obstacle(row: Format, header: Header) -> str | None:
-    """What of an image a format cannot hold."""
+    """What of an image a format cannot hold, as a noun. None if it holds all its values."""
     holds, dtype = row.holds, dtype_name(header.dtype)
     if header.origin.companions and not _keeps_metadata(row, header):
         return f"the variables {header.origin.key}, {', '.join(header.origin.companions)} together"
@@ -59,7 +59,8 @@ def obstacle(row: Format, header: Header) -> str | None:
         can_name_frames = "axes" in holds.keeps and not frames.keys() & "NL"
         if len(sides) != 2 or (len(frames) > 1 and not can_name_frames):
             return f"layout {header.layout}"
-        if frames and not holds.frames:
+        is_timed = header.colour is not None and bool(header.colour.durations)
+        if frames and (holds.frames == "none" or (holds.frames == "timed" and not is_timed)):
             return f"{math.prod(frames.values())} frames"
         if header.colour and header.colour.palette is not None and dtype not in holds.palette:
             return "a palette"
@@ -67,7 +68,7 @@ def obstacle(row: Format, header: Header) -> str | None:
             return "grey pixels" if channels == 1 else f"{channels} channels"
         if max(sides) > holds.side:
             return f"a side of {max(sides)} pixels"
-    own_check = getattr(row.codec(), "obstacle", None)
+    own_check = row.own_default and getattr(row.codec(), "obstacle", None)
     return own_check(header) if own_check else None
 
 
@@ -118,7 +119,7 @@ def frame_axes(header: Header) -> dict[str, int]:
 
 
 def _default(header: Header) -> str:
-    """The format that loses nothing, or the least."""
+    """The extension of the format that loses nothing, or the least."""
     if header.colour is not None:
         return _best_picture_format(header)
     row = NAMED.get(header.origin.format)
@@ -127,11 +128,8 @@ def _default(header: Header) -> str:
     return "npy"
 
 
-def _default_for_viewing(header: Header) -> str:
-    return _best_picture_format(header) if header.colour else _first_to_hold(header)
-
-
 def _best_picture_format(header: Header) -> str:
+    """PNG, unless TIFF keeps more of a picture."""
     is_animation = bool(frame_axes(header) and header.colour and header.colour.durations)
     picture = "apng" if is_animation else "png"
     if obstacle(WRITTEN[picture], header):
@@ -146,6 +144,7 @@ def _best_picture_format(header: Header) -> str:
 
 
 def _first_to_hold(header: Header) -> str:
+    """The first of PNG, TIFF and `.npy` that holds an image's values."""
     is_plain = not (frame_axes(header) or _has_other_band(header))
     for name in ("png", "tiff") if is_plain else ("tiff",):
         if not obstacle(WRITTEN[name], header):
@@ -207,6 +206,10 @@ def _traits(header: Header) -> dict[str, str]:
         traits["timing"] = "timing"
     if colour and colour.description:
         traits["colours"] = "gamma or primaries"
+    if colour and colour.palette is not None and colour.palette.shape[1] == 4:
+        see_through = np.flatnonzero(colour.palette[:, 3] < 255)
+        if (see_through != nodata).any():
+            traits["palette alpha"] = "palette's transparency"
     if any(header.credits):
         traits["credits"] = "author or copyright"
     if _has_other_band(header):
@@ -215,10 +218,12 @@ def _traits(header: Header) -> dict[str, str]:
 
 
 def _keeps_metadata(row: Format, header: Header) -> bool:
+    """True if an image's metadata is in this format's own terms."""
     return header.metadata is not None and row.module == NAMED[header.metadata.format].module
 
 
 def _has_other_band(header: Header) -> bool:
+    """True if PNG would take a picture's last channel for alpha, though it is not."""
     channels = _channels(header)
     return header.colour is not None and channels in (2, 4) and header.alpha != channels - 1
 

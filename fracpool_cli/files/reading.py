@@ -1,4 +1,4 @@
-"""Open any input, by its content."""
+"""Open any input as an image: find its format, call its codec, and apply the user's settings."""
 
 from __future__ import annotations
 
@@ -10,23 +10,16 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import BinaryIO, TypeVar
 
-from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, check_dtype, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import BFLOAT16, check_dtype, is_bfloat16
 from fracpool_cli.engine.arrays.layouts import check_elements
-from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.codecs.geo.detection import is_for_gdal
-from fracpool_cli.files.formats import (
-    FORMATS,
-    WRITTEN,
-    Format,
-    folder_problem,
-    format_in,
-    titles,
-)
+from fracpool_cli.files.formats import FORMATS, NAMED, Format, folder_problem, format_in, titles
 from fracpool_cli.files.meaning import with_axes, with_labels, with_nodata
 from fracpool_cli.files.refusals import damaged, unsupported
+from fracpool_cli.files.sidecars import sidecars
 from fracpool_cli.files.spilling import spooling
 from fracpool_cli.files.staging import work_folder
 from fracpool_cli.image import Image
@@ -43,98 +36,18 @@ def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterato
     """Open a path, or standard input for "-". Errors start with `prefix`, and name no file."""
     with ExitStack() as stack:
         try:
-            image, kind = _image(source, settings, stack)
+            file = _open_file(source, settings, stack)
+            row = _choose_format(file, source, settings)
+            image = _call_codec(row.name, "", _read_header, file, row, settings)
+            stack.callback(image.close)
+            image = _apply_settings(image, settings)
         except FracpoolError as error:
-            raise _named(error, prefix) from error
-        yield _guarded(image, kind, prefix, stack)
+            raise type(error)(f"{prefix}{error}") from error
+        yield _guard_readers(image, row.name, prefix, stack)
 
 
-def _guarded(image: Image, kind: str, prefix: str, stack: ExitStack) -> Image:
-    """An image whose reading raises only our own errors, and holds no large box in memory."""
-
-    def guarded(read: Reader) -> Reader:
-        def read_box(box: Box) -> Array:
-            try:
-                return _decoded(kind, read, box)
-            except FracpoolError as error:
-                raise _named(error, prefix) from error
-
-        return read_box
-
-    found = replace(
-        image,
-        read=guarded(image.read),
-        invalid=image.invalid and guarded(image.invalid),
-        indices=image.indices and guarded(image.indices),
-        weights=image.weights and guarded(image.weights),
-        companions=tuple(_guarded(each, kind, prefix, stack) for each in image.companions),
-    )
-    return found if found.order is None or found.mapped else spooling(found, stack)
-
-
-def _image(source: str, settings: ReadSettings, stack: ExitStack) -> tuple[Image, str]:
-    file = _opened(source, settings, stack)
-    row = _format(file, source, settings)
-    if settings.key is not None and not row.keyed:
-        keyed = titles(each for each in FORMATS if each.keyed)
-        raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
-    if settings.group_by is not None and not row.container:
-        raise FracpoolError(f"--group-by names a column of a CSV file, but this is {row.name}")
-    if settings.valid is not None and not row.container:
-        raise FracpoolError(f"--valid names an array beside the features, but this is {row.name}")
-    image = _decoded(row.name, _read, file, row, settings)
-    stack.callback(image.close)
-    return _as_asked(image, settings), row.name
-
-
-def _as_asked(image: Image, settings: ReadSettings) -> Image:
-    check_dtype(image.header.dtype)
-    if not image.header.axes:
-        raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
-    check_elements(image.header.shape)
-    image = with_labels(image, settings.labels)
-    image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
-    if settings.axes:
-        image = with_axes(image, settings.axes)
-    return replace(image, companions=tuple(_as_asked(each, settings) for each in image.companions))
-
-
-def _read(file: BinaryIO, row: Format, settings: ReadSettings) -> Image:
-    if is_for_gdal(file, row.name):
-        from fracpool_cli.files.codecs.geo import reading as geo
-
-        if raster := geo.read(file, row.name, settings):
-            return raster
-    file.seek(0)
-    image: Image = row.codec().read(file, row.name, settings)
-    return image
-
-
-def _format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
-    if settings.shape:
-        return WRITTEN["raw"]
-    return format_in(file, source, settings.key is not None or settings.names_bags)
-
-
-def _named(error: FracpoolError, prefix: str) -> FracpoolError:
-    return type(error)(f"{prefix}{error}")
-
-
-def _decoded(kind: str, decode: Callable[..., _T], *arguments: object) -> _T:
-    """Decoders raise every type there is on damaged data, and warn of much that is sound."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return decode(*arguments)
-    except (FracpoolError, MemoryError, ImportError):
-        raise
-    except NotImplementedError as error:
-        raise unsupported(f"this kind of {kind} ({describe(error)})", "convert it") from error
-    except Exception as error:
-        raise damaged(kind, describe(error)) from error
-
-
-def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
-    """A file that can seek, and has a path. A pipe is first copied to disk."""
+def _open_file(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
+    """Open a file that can seek, and has a path. A pipe is first copied to disk."""
     try:
         file = sys.stdin.buffer if source == STDIO else stack.enter_context(open(source, "rb"))  # noqa: SIM115
     except OSError as error:
@@ -147,7 +60,7 @@ def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
     import shutil
 
     head = file.read(_PIPE_HEAD)
-    _format(io.BytesIO(head), source, settings)
+    _choose_format(io.BytesIO(head), source, settings)
     folder = stack.enter_context(work_folder())
     copy = stack.enter_context(open(os.path.join(folder, "input"), "w+b"))  # noqa: SIM115
     copy.write(head)
@@ -156,7 +69,90 @@ def _opened(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:
     return copy
 
 
+def _choose_format(file: BinaryIO, source: str, settings: ReadSettings) -> Format:
+    """The file's format. Raises if the settings pick among arrays that it cannot have."""
+    is_keyed = settings.key is not None or settings.names_bags
+    row = NAMED["raw"] if settings.shape else format_in(file, source, is_keyed)
+    if settings.key is not None and not row.keyed:
+        keyed = titles(each for each in FORMATS if each.keyed)
+        raise FracpoolError(f"--key picks an array in {keyed}, but this is {row.name}")
+    if settings.group_by is not None and not row.container:
+        raise FracpoolError(f"--group-by names a column of a CSV file, but this is {row.name}")
+    if settings.valid is not None and not row.container:
+        raise FracpoolError(f"--valid names an array beside the features, but this is {row.name}")
+    return row
+
+
+def _read_header(file: BinaryIO, row: Format, settings: ReadSettings) -> Image:
+    """Let GDAL read a picture that may say where it lies, and the format's own codec all else."""
+    codec = row.codec()
+    has_own_place = hasattr(codec, "is_georeferenced") and codec.is_georeferenced(file)
+    if has_own_place or (row.picture and sidecars(file.name)):
+        from fracpool_cli.files.codecs.geo.reading import read_raster
+
+        if raster := read_raster(file, row.name, settings):
+            return raster
+    file.seek(0)
+    image: Image = codec.read(file, row.name, settings)
+    return image
+
+
+def _call_codec(kind: str, prefix: str, function: Callable[..., _T], *arguments: object) -> _T:
+    """Call a decoder so that it raises only our own errors, which start with `prefix`.
+
+    Decoders raise every type there is on damaged data, and warn of much that is sound.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return function(*arguments)
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:
+        if isinstance(error, FracpoolError):
+            own = error
+        elif isinstance(error, NotImplementedError):
+            own = unsupported(f"this kind of {kind} ({describe(error)})", "convert it")
+        else:
+            own = damaged(kind, describe(error))
+        raise type(own)(f"{prefix}{own}") from error
+
+
+def _apply_settings(image: Image, settings: ReadSettings) -> Image:
+    """Check that an image can be pooled, and apply what the user says of its values and axes."""
+    header = image.header
+    check_dtype(header.dtype)
+    if not header.axes:
+        raise FracpoolError("the array is a single number (0-d), so it has no axis to pool")
+    check_elements(header.shape)
+    image = with_labels(image, settings.labels)
+    image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
+    if settings.axes:
+        image = with_axes(image, settings.axes)
+    if not image.companions:
+        return image
+    companions = tuple(_apply_settings(each, settings) for each in image.companions)
+    return replace(image, companions=companions)
+
+
+def _guard_readers(image: Image, kind: str, prefix: str, stack: ExitStack) -> Image:
+    """Make an image's readers raise only our own errors, and hold no large box in memory."""
+
+    def guarded(read: Reader) -> Reader:
+        return partial(_call_codec, kind, prefix, read)
+
+    image = replace(
+        image,
+        read=guarded(image.read),
+        invalid=image.invalid and guarded(image.invalid),
+        indices=image.indices and guarded(image.indices),
+        weights=image.weights and guarded(image.weights),
+        companions=tuple([_guard_readers(each, kind, prefix, stack) for each in image.companions]),
+    )
+    return image if image.order is None or image.mapped else spooling(image, stack)
+
+
 def _as_bfloat16(image: Image) -> Image:
+    """Take an array of uint16 for the bits of bfloat16 values."""
     dtype, origin = image.header.dtype, image.header.origin
     if is_bfloat16(dtype):
         return image

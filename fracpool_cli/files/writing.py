@@ -20,6 +20,7 @@ from fracpool_cli.image.pixels import Reader
 
 
 def write_image(file: BinaryIO, extension: str, image: Image, stretch: bool) -> None:
+    """Write an image in the format of this extension. With `stretch`, a picture gets 8 bits."""
     row, colour = WRITTEN[extension], image.header.colour
     if row.holds.channels and colour and colour.premultiplied and colour.alpha is not None:
         image = image if "premultiplied" in row.holds.keeps else _straight(image, colour.alpha)
@@ -27,6 +28,14 @@ def write_image(file: BinaryIO, extension: str, image: Image, stretch: bool) -> 
         image = _stretched(image)
     elif keeps_palette(row, image.header):
         image = _indexed(image) or image
+    if row.name == "tiff" and image.header.metadata:
+        from fracpool_cli.files.codecs.geo.metadata import RasterMetadata
+
+        if isinstance(image.header.metadata, RasterMetadata):
+            from fracpool_cli.files.codecs.geo.writing import write_raster
+
+            write_raster(file, image)
+            return
     row.codec().write(file, row.name, image)
 
 
@@ -58,6 +67,7 @@ def _indexed(image: Image) -> Image | None:
 
 
 def _straight(image: Image, alpha: int) -> Image:
+    """Undo the premultiplication by the channel `alpha`."""
     header = image.header
     values = straightened(image.whole(), len(header.axes) - 1, alpha)
     colour = header.colour and header.colour._replace(premultiplied=False)
@@ -65,7 +75,7 @@ def _straight(image: Image, alpha: int) -> Image:
 
 
 def _stretched(image: Image) -> Image:
-    """uint8 from the lowest finite value to the highest. NaN and what is missing become 0."""
+    """Rescale the finite values to the range of uint8. NaN and what is missing become 0."""
     header, data, missing = image.header, image.whole(), image.missing()
     if header.nan_is_missing and is_float(header.dtype):
         missing = Missing(math.nan, is_missing(data, missing))

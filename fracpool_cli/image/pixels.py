@@ -1,4 +1,4 @@
-"""An open image."""
+"""An open image: its header, and the functions that read its pixels."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ class Image:
     coords: Array | None = None
     """The file's array of tile coordinates, as stored."""
     close: Callable[[], None] = lambda: None
+    """Releases what its codec holds open."""
     indices: Reader | None = None
     """With `Colour.expanded_from`, the palette indices in a box, on a channel axis of length 1."""
     companions: tuple[Image, ...] = ()
@@ -58,7 +59,7 @@ class Image:
 
     @classmethod
     def held(cls, header: Header, load: Callable[[], Array]) -> Image:
-        """An image of one box, which is loaded when it is first read."""
+        """An image that is loaded whole when it is first read, and then kept in memory."""
         loaded: list[Array] = []
 
         def read(box: Box) -> Array:
@@ -70,7 +71,8 @@ class Image:
 
     @property
     def everything(self) -> Box:
-        return tuple(slice(0, size) for size in self.header.shape)
+        """The box that covers the whole image."""
+        return tuple([slice(0, axis.size) for axis in self.header.axes])
 
     @property
     def strip_size(self) -> int:
@@ -102,14 +104,10 @@ class Image:
         if metadata is None:
             return self
         image = self.with_real_values() if metadata.sums_need_float64() else self
-        return replace(
-            image,
-            header=image.header._replace(metadata=metadata.summed()),
-            companions=tuple(each.for_sums() for each in self.companions),
-        )
+        return replace(image, header=image.header._replace(metadata=metadata.summed()))
 
     def with_real_values(self) -> Image:
-        """In float64, with the file's scale and offset applied, and with NaN for nodata."""
+        """Apply the file's scale and offset, giving float64 with NaN for nodata."""
         header, metadata = self.header, self.header.metadata
         pairs = (metadata.value_scales() if metadata else ()) or [(1, 0)]
         scales, offsets = np.array(pairs, np.float64).T
@@ -129,7 +127,7 @@ class Image:
         return replace(self, header=real, read=read, mapped=False)
 
     def with_validity_mask(self, absent: Array) -> Image:
-        """With a validity mask of the pixels that are `absent` in all their channels.
+        """Add a validity mask of the pixels that are `absent` in all their channels.
 
         Where each channel has a mask of its own, it is `absent` itself.
         """
@@ -161,7 +159,7 @@ class Image:
             yield tuple(box[order.index(axis)] for axis in range(len(shape)))
 
     def map_strips(self, work: StripWork[Found], whole_pixels: bool = False) -> Iterator[Found]:
-        """What `work` finds in each strip."""
+        """Call `work` on each strip, and give what it returns."""
         for box in self.strips(whole_pixels):
             yield work(self.read(box), self.missing(box), [part.start for part in box])
 
@@ -183,7 +181,7 @@ class Image:
 
 
 def _by_parts(read: Reader, sizes: tuple[int, ...]) -> Reader:
-    """Reads each run of neighbouring frames at once."""
+    """Turn a reader of frames into one of the axes, of these sizes, that the frames run through."""
 
     def read_box(box: Box) -> Array:
         frames = np.arange(np.prod(sizes)).reshape(sizes)[box[: len(sizes)]]

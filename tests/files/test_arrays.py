@@ -109,3 +109,10 @@ def test_coordinates_in_two_arrays(make):
 def test_a_key_may_start_with_a_slash():
     data = written(np.savez, **{"/conv1/Conv_output_0": X, "input": X + 1})
     assert_same(load(data, key="/conv1/Conv_output_0").data, X)
+
+
+def test_blank_cells_are_counted_for_their_own_bag(fracpool):
+    Path("x.csv").write_text("slide,score\na,1\na,\na,3\nb,4\nb,5\n")
+    (record,) = fracpool("weldon x.csv -k 1 --group-by slide --json").records
+    assert not record["warnings"] and list(record["warnings_by_bag"]) == ["a"]
+    assert "1 cell " in record["warnings_by_bag"]["a"][0]

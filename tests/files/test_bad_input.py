@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from fracpool_cli import FracpoolError
 from fracpool_cli.files.gridfile import load_layers
 from tests.cases import assert_same
-from tests.files.makers import hdf5, load, noise, one_of_each, png, tiff, written
+from tests.files.makers import hdf5, heic, load, noise, one_of_each, pillow, png, tiff, written
 
 GOOD = one_of_each()
 TERABYTE = written(
@@ -46,6 +46,8 @@ def assert_refused(fracpool, data, cause, options=""):
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
         (b"hello, world\n", "holds text"),
+        (b"GRIB\0\0\0\2" + bytes(8) + b"7777", "GRIB"),
+        (b"\1\r\r\n123\r\r\nHTXA50 ECMF 010000\r\r\nGRIB\0\1\0\1", "GRIB"),
         (pickle.dumps([1]), "pickle"),
         (zipped("model/data.pkl", b"x"), "PyTorch"),
         (zipped("notes.txt", b"x"), "no .npy array"),
@@ -78,9 +80,11 @@ def test_bad_input_names_the_file_and_the_cause(fracpool, data, cause):
 
 
 @pytest.mark.parametrize("kind", sorted(GOOD.keys() - {"npy"}))
-def test_the_pixel_limit_counts_all_frames(fracpool, kind):
+def test_the_pixel_limit_counts_all_that_is_held_at_once(fracpool, kind):
     shape = load(GOOD[kind], "bad.png").data.shape
-    count = np.prod(shape if kind in ("npz", "hdf5", "stack", "nii.gz") else shape[:-1])
+    count = np.prod(shape if kind in ("npz", "hdf5", "nii.gz") else shape[:-1])
+    if kind in ("pages", "stack"):  # A TIFF is read strip by strip, and a page is one here.
+        count = 24 * 32
     assert load(GOOD[kind], "bad.png", max_pixels=count).data.shape == shape
     assert_refused(fracpool, GOOD[kind], "--max-pixels", f"--max-pixels {count - 1}")
 
@@ -172,3 +176,40 @@ def test_a_failed_decode_keeps_pythons_counts_right_and_holds_no_pixels(kind):
     finally:
         tracemalloc.stop()
     assert nones - nones_later < 50 and held_later - held < 20 * rgb.nbytes
+
+
+MASK = np.repeat(255 * noise((24, 32, 1), top=1), 3, axis=2)
+
+
+@pytest.mark.parametrize(
+    ("write", "lossy", "lossless"),
+    [
+        (pillow, {"format": "jpeg"}, {"format": "png"}),
+        (pillow, {"format": "webp"}, {"format": "webp", "lossless": True}),
+        (pillow, {"format": "jpeg2000", "irreversible": True}, {"format": "jpeg2000"}),
+        (tiff, {"compression": "jpeg"}, {"compression": "lzw"}),
+        (
+            tiff,
+            {"compression": "webp", "compressionargs": {"lossless": False}},
+            {"compression": "webp"},
+        ),
+        (
+            tiff,
+            {
+                "compression": "jpeg",
+                "extratags": [(33550, "d", 3, (2, 2, 0)), (33922, "d", 6, (0, 0, 0, 5, 5, 0))],
+            },
+            {},
+        ),
+        (
+            lambda x, exact: heic(x) if exact else pillow(x, "avif"),
+            {"exact": False},
+            {"exact": True},
+        ),
+    ],
+    ids=["jpeg", "webp", "jpeg2000", "jpeg in tiff", "webp in tiff", "geotiff", "heif"],
+)
+def test_labels_are_refused_where_compression_has_changed_them(fracpool, write, lossy, lossless):
+    assert_refused(fracpool, write(MASK, **lossy), "--labels", "--labels")
+    assert load(write(MASK, **lossy)).data.shape == MASK.shape
+    assert_same(load(write(MASK, **lossless), labels=True).data, MASK)

@@ -1,18 +1,18 @@
 import multiprocessing
 import os
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import tifffile
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.rpc import RPC
 from rasterio.transform import Affine, RPCTransformer
 
-from fracpool_cli.files.codecs.geo.opening import open_dataset
+import fracpool_cli as fp
 from tests.cases import assert_same
 from tests.conftest import files_in
 from tests.files.makers import load, noise, pillow, run_without, tiff
@@ -234,10 +234,11 @@ def test_any_georeferenced_picture_gives_a_geotiff(fracpool, name, options, opti
         assert_same(y.read(), x.read())
 
 
-def test_a_prj_gives_the_crs_of_a_world_file(fracpool):
+@pytest.mark.parametrize(("world", "prj"), [("pgw", "prj"), ("PGW", "PRJ")])
+def test_a_prj_gives_the_crs_of_a_world_file(fracpool, world, prj):
     Path("x.png").write_bytes(pillow(noise((8, 8)), "png"))
-    Path("x.pgw").write_text("30\n0\n0\n-30\n15\n-15\n")
-    Path("x.prj").write_text(rasterio.CRS.from_epsg(32633).to_wkt())
+    Path(f"x.{world}").write_text("30\n0\n0\n-30\n15\n-15\n")
+    Path(f"x.{prj}").write_text(rasterio.CRS.from_epsg(32633).to_wkt())
     fracpool("pool x.png -o y.tif")
     with rasterio.open("y.tif") as y:
         assert (y.crs.to_epsg(), tuple(y.bounds)) == (32633, (0, -240, 240, 0))
@@ -258,13 +259,21 @@ def test_a_broken_sidecar_is_refused(fracpool, ending):
     assert f"x{ending} beside it cannot be read" in fracpool(POOL, status=1).err
 
 
-def test_gdal_sees_no_overview_file(fracpool):
+def test_gdal_sees_no_overview_file(fracpool, monkeypatch):
     with rasterio.Env(TIFF_USE_OVR=True):
         geotiff(BANDS)
         with rasterio.open("x.tif", "r+") as x:
             x.build_overviews([2])
-    with ExitStack() as stack:
-        assert Path("x.tif.ovr").exists() and not open_dataset("x.tif", "tiff", stack).overviews(1)
+    opened, real_open = [], rasterio.open
+
+    def spy(name, **options):
+        opened.append((dataset := real_open(name, **options)).overviews(1))
+        return dataset
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rasterio, "open", spy)
+        fracpool(POOL)
+    assert Path("x.tif.ovr").exists() and opened == [[]]
     geotiff(BANDS, then=lambda d: d.update_tags(ns="OVERVIEWS", OVERVIEW_FILE="other.tif"))
     assert "OVERVIEW_FILE" in fracpool(POOL, status=1).err
 
@@ -396,3 +405,132 @@ def test_a_forked_process_reads_tiles_after_its_parent_did():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def random_raster(rng):
+    """Write `x.tif` with values at, near and far from a nodata value that may not fit its dtype."""
+    dtype = np.dtype(rng.choice(["u1", "i1", "u2", "i2", "u4", "i4", "i8", "f4", "f8"]))
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    choices = [0, 255, -9999, 3.5, 1e20, "nan", limits.min, limits.max, "-3.40282e+38"]
+    nodata = choices[rng.integers(len(choices))]
+    shape = (rng.integers(1, 4), 6, 8)
+    if dtype.kind == "f":
+        offsets = rng.choice([0, 0, 1e-7, -1e-7, 4e-7, -9e-7, -1e-3, -0.5, -1], shape)
+        with np.errstate(over="ignore"):
+            bands = (float(nodata) * (1 + offsets)).astype(dtype)
+        bands = np.where(rng.random(shape) < 0.2, 7, np.nan_to_num(bands, nan=np.nan))
+    else:
+        centre = int(np.nan_to_num(float(nodata))) if isinstance(nodata, str) else int(nodata)
+        near = [min(max(centre + step, limits.min), limits.max) for step in (-1, 0, 0, 1)]
+        bands = rng.choice(np.array(near, dtype), shape)
+    has_mask = rng.random() < 0.2
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        geotiff(bands, then=lambda d: has_mask and d.write_mask(rng.random(shape[1:]) < 0.6))
+    texts = (
+        f'<PAMRasterBand band="{band + 1}"><NoDataValue>{nodata}</NoDataValue></PAMRasterBand>'
+        for band in range(shape[0] if rng.random() < 0.8 else 1)
+    )
+    Path("x.tif.aux.xml").write_text(f"<PAMDataset>{''.join(texts)}</PAMDataset>")
+
+
+def read_masked(name):
+    with rasterio.open(name) as dataset:
+        values = dataset.read(masked=True)
+    return np.ma.masked_where(values.data != values.data, values)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_rasterio_reads_from_a_result_the_pooled_array_that_it_reads_from_the_input(seed):
+    rng = np.random.default_rng(seed)
+    random_raster(rng)
+    reduce, grid = rng.choice(["max", "min", "mean", "mean"]), fp.make_grid((6, 8), (3, 4))
+    fp.pool_file("x.tif", grid=grid, reduce=reduce).save("y.tif")
+    actual = read_masked("y.tif")
+    expected = fp.pool(read_masked("x.tif"), grid, data_format="CHW", reduce=reduce)
+    np.testing.assert_array_equal(np.ma.getmaskarray(actual), np.ma.getmaskarray(expected))
+    # A mean that would be taken for nodata moves by a step.
+    step = 1 if reduce == "mean" and expected.dtype.kind != "f" else 0
+    np.testing.assert_allclose(actual.filled(0), expected.filled(0), rtol=1e-6, atol=step)
+
+
+def test_nodata_stays_under_a_mask(fracpool):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        geotiff(
+            np.array([[[9, 1, 5, 5]]], "u1"),
+            nodata=9,
+            then=lambda d: d.write_mask(np.array([[1, 1, 0, 0]], bool)),
+        )
+    fracpool("pool x.tif -s 1,2 -o y.tif")
+    with rasterio.open("y.tif") as y:
+        assert (y.nodata, y.read(1).tolist(), y.read_masks(1).tolist()) == (9, [[9, 9]], [[255, 0]])
+
+
+def band_says(text):
+    band = f'<PAMRasterBand band="1">{text}</PAMRasterBand>'
+    Path("x.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<Metadata><MDI key="LAYER_TYPE">thematic</MDI></Metadata>',
+        "<CategoryNames><Category>sea</Category></CategoryNames>",
+        '<GDALRasterAttributeTable tableType="thematic"/>',
+    ],
+)
+def test_a_thematic_raster_holds_classes_and_so_does_its_result(fracpool, text):
+    geotiff(np.array([[[40, 10, 40, 40]]], "u1"))
+    band_says(text)
+    fracpool("pool x.tif -s 1,2 -o y.tif")
+    assert tifffile.imread("y.tif").tolist() == [[10, 40]]
+    for name in ("x.tif", "y.tif"):
+        assert "classes" in fracpool(f"pool {name} -s 1 --reduce mean", status=1).err
+
+
+def test_one_thematic_band_among_others_is_not_averaged(fracpool):
+    geotiff(BANDS, then=lambda d: d.update_tags(2, LAYER_TYPE="thematic"))
+    assert "classes" in fracpool(f"{POOL} --reduce mean", status=1).err
+    fracpool(POOL)
+    assert_pooled_as_gdal_reads()
+
+
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+def test_one_bit_is_no_palette_unless_the_file_has_one(fracpool, photometric):
+    bits = np.array([[[1, 1], [0, 1]]], "u1")
+    geotiff(bits, nbits=1, photometric=photometric)
+    fracpool("pool x.tif -s 1 --reduce sum -o y.tif")
+    assert tifffile.imread("y.tif").tolist() == [[3]]
+    colours = {0: (0, 0, 0), 1: (255, 255, 255)}
+    geotiff(bits, nbits=1, photometric="palette", then=lambda d: d.write_colormap(1, colours))
+    assert "classes" in fracpool("pool x.tif -s 1 --reduce sum -o y.tif", status=1).err
+
+
+def test_band_domains_and_min_is_white_are_kept_in_well_formed_tags(fracpool):
+    told = {"CENTRAL_WAVELENGTH_UM": "0.56"}
+    geotiff(BANDS[:1], photometric="miniswhite", then=lambda d: d.update_tags(1, "IMAGERY", **told))
+    assert "warning" not in fracpool(POOL).err
+    assert_pooled_as_gdal_reads()
+    with rasterio.open("y.tif") as y:
+        assert y.tags(1, "IMAGERY") == told and y.tags(ns="IMAGE_STRUCTURE")["MINISWHITE"] == "YES"
+    data = Path("y.tif").read_bytes()
+    with tifffile.TiffFile("y.tif") as y:
+        for tag in (tag for tag in y.pages[0].tags if tag.dtype == 2):
+            assert data.index(0, tag.valueoffset) == tag.valueoffset + tag.count - 1
+
+
+def test_the_coordinate_epoch_is_kept(fracpool):
+    geotiff(BANDS, crs=None)
+    wkt = rasterio.CRS.from_epsg(9000).to_wkt()
+    srs = f'<SRS coordinateEpoch="2021.3">{wkt}</SRS>'
+    Path("x.tif.aux.xml").write_text(f"<PAMDataset>{srs}</PAMDataset>")
+    fracpool(POOL)
+    fracpool("pool y.tif -o z.tif")
+    rasterio.shutil.copy("z.tif", "z.vrt", driver="VRT")
+    assert 'coordinateEpoch="2021.3"' in Path("z.vrt").read_text()
+
+
+@pytest.mark.parametrize(("alpha", "is_lost"), [(100, True), (255, False)])
+def test_a_palettes_transparency_is_not_lost_in_silence(fracpool, alpha, is_lost):
+    colours = {0: (1, 2, 3, 0), 1: (4, 5, 6, alpha)}  # GDAL takes a clear entry for nodata.
+    geotiff(noise((1, 8, 8), top=1), "x.png", lambda d: d.write_colormap(1, colours), driver="PNG")
+    assert ("transparency" in fracpool("pool x.png -o y.tif").err) == is_lost

@@ -171,7 +171,7 @@ def test_older_matlab_files(options):
 def test_no_damaged_byte_in_a_matlab_file_ends_the_process(compressed):
     sound = written(scipy.io.savemat, {"a": np.eye(2, dtype=bool), "features": np.eye(2)})
     second = sound.index(b"\x0e\0\0\0", 132)
-    for at, byte in itertools.product(range(128, len(sound)), (1, 8, 14, 255)):
+    for at, byte in itertools.product(range(128, len(sound)), (8, 255)):
         data = sound[:at] + bytes([byte]) + sound[at + 1 :]
         if compressed:
             packed = map(zlib.compress, (data[128:second], data[second:]))

@@ -10,7 +10,7 @@ from PIL import Image
 import fracpool_cli as fp
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.files import head_start
-from fracpool_cli.files.codecs.jpeg.bands import encode
+from fracpool_cli.files.codecs.jpeg import _encode as encode
 from tests.files.makers import noise, pillow
 
 

@@ -189,3 +189,8 @@ def test_plain_bands_are_read_as_libtiff_wrote_them(options):
 
 def test_tiles_of_png():
     assert_same(load(tiff(RGB, compression="png", tile=(16, 16))).data, RGB)
+
+
+def test_a_colour_filter_array_is_refused_as_a_mosaic(fracpool):
+    tifffile.imwrite("x.tif", RGB[..., 0], photometric="cfa")
+    assert "debayer" in fracpool("pool x.tif", status=1).err

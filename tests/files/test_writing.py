@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 from fracpool_cli.engine.threads import thread_limit
-from fracpool_cli.files.codecs.png.bands import write_png
+from fracpool_cli.files.codecs.png.writing import write_png
 from tests.cases import assert_same
 from tests.conftest import SAMPLES, files_in
 from tests.files.makers import load, noise, pillow, profile, tiff, written

@@ -20,7 +20,7 @@ _FOR_EACH_LINE = 4
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
-    """A result by itself."""
+    """Write a result by itself."""
     _write(file, "fracpool", image.header.layout, (), {"values": image.whole()})
 
 
@@ -35,7 +35,10 @@ def write_vector(
     mask: Array | None,
     facts: Sequence[str],
 ) -> None:
-    """The last part of the path `name` begins every identifier. `facts` go into a comment."""
+    """Write an input, its windows and its result, with `facts` in a comment.
+
+    The last part of the path `name` begins every identifier.
+    """
     arrays = {"input": x}
     for number, layer in enumerate(layers, 1):
         prefix = f"layer{number}_" if len(layers) > 1 else ""
@@ -48,7 +51,8 @@ def write_vector(
 
 
 def _identifier(name: str) -> str:
-    """
+    """Turn a name into a C identifier.
+
     >>> _identifier("pool-1"), _identifier("3x3 */")
     ('pool_1', 'fracpool_3x3___')
     """
@@ -82,6 +86,7 @@ def _write(
 
 
 def _declaration(name: str, array: Array) -> Iterator[str]:
+    """The lines that declare one array, with its count and shape."""
     flat, bits = array.astype(native(array.dtype)).reshape(-1), 8 * array.itemsize
     if bits > 64:
         raise FracpoolError(f"C has no portable type for {array.dtype}; use float64")
@@ -116,7 +121,7 @@ def _declaration(name: str, array: Array) -> Iterator[str]:
 
 
 def _integer(value: int) -> str:
-    """C reads a minus sign apart from its digits, which must fit a signed type unless marked."""
+    """An integer constant. C's digits, without their sign, must fit a signed type unless marked."""
     if value == -(1 << 63):
         return "INT64_MIN"
     return f"{value}u" if value >= 1 << 63 else str(value)

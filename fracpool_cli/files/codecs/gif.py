@@ -14,7 +14,6 @@ from PIL import Image as Pillow
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.codecs.shared.timing import set_timing
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
@@ -25,6 +24,8 @@ _REPEATS = (b"\xff\x0bNETSCAPE2.0\3\1", b"\xff\x0bANIMEXTS1.0\3\1")
 
 @dataclass
 class _Outline:
+    """What a GIF's blocks say, without their pixels."""
+
     width: int
     height: int
     """Enough for every frame, as some reach past the stated size."""
@@ -50,7 +51,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     else:
         indexed = _indices(data, count, settings) if settings.labels else None
         samples = indexed or _composed(source, outline, settings)
-    set_timing(samples, outline.durations, outline.loops)
+    samples.set_timing(outline.durations, outline.loops)
     if not outline.has_trailer:
         samples.warnings.append(f"its end marker is missing, so any frame after {count} is lost")
     return pillow.finished(samples, source)
@@ -77,8 +78,7 @@ def _joint_palette(outline: _Outline, channels: int) -> Array:
 
 
 def _outline(data: bytes) -> _Outline:
-    """Walk the blocks. Pillow takes a cut-off GIF for a shorter one."""
-
+    """Walk the blocks ourselves, since Pillow takes a cut-off GIF for a shorter one."""
     found = _Outline(*struct.unpack_from("<6xHH", data))
 
     def past_colours(flags_at: int, at: int) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import struct
 from contextlib import suppress
 from typing import BinaryIO
@@ -13,15 +14,19 @@ from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import missing_extra
 from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.shared.tags import picture_tags
-from fracpool_cli.files.codecs.shared.timing import set_timing
-from fracpool_cli.files.refusals import check_pixels
+from fracpool_cli.files.refusals import check_pixels, refuse_lossy_labels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 _USUAL_PRIMARIES, _USUAL_TRANSFERS = (1, 2), (2, 13)
+_STORED_AS_RGB = rb"colrnclx.{4}\0\0"
+"""Lossless encoders mark their files so, since the way through YCbCr changes values."""
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    if settings.labels and not re.search(_STORED_AS_RGB, file.read(), re.DOTALL):
+        refuse_lossy_labels(kind.upper(), settings)
+    file.seek(0)
     return (_avif if kind == "avif" else _heic)(file, settings)
 
 
@@ -44,7 +49,7 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
         twelve_bit = data[data.find(b"av1C") + 6] & 0x20
         samples.note_maximum(4095 if twelve_bit else 1023)
     if shape[0] > 1:
-        set_timing(samples, *_timing(data, shape[0]))
+        samples.set_timing(*_timing(data, shape[0]))
     if not icc and (at := data.find(b"colrnclx")) >= 0:
         _describe_colours(samples, *struct.unpack_from(">8xHH", data, at))
     samples.use_tags(picture_tags(exif, xmp))
@@ -61,7 +66,10 @@ def _describe_colours(samples: Samples, primaries: int, transfer: int) -> None:
 
 
 def _timing(data: bytes, count: int) -> tuple[list[float], int]:
-    """From the first track's boxes. Pillow tells a frame's time only once it has decoded it."""
+    """Each frame's milliseconds and the number of plays, from the first track's boxes.
+
+    Pillow tells a frame's time only once it has decoded it.
+    """
 
     def field(box: bytes, short: str, long: str) -> tuple[int, ...]:
         at = data.index(box, data.index(b"moov")) + 4

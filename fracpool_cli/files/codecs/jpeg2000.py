@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import struct
 from typing import BinaryIO
@@ -12,22 +13,46 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.refusals import check_pixels, damaged
+from fracpool_cli.files.refusals import check_pixels, damaged, refuse_lossy_labels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 _CMYK, _SRGB, _GREY = 12, 16, 17
+_CODESTREAM, _CODING_STYLE, _IRREVERSIBLE = b"\xff\x4f\xff\x51", b"\xff\x52\0", 0
+_GEO_BOXES = tuple(
+    map(bytes.fromhex, ("b14bf8bd083d4b43a5ae8cd7d5a6ce03", "96a9f1f1dc98402da7aed68e34451809"))
+)
+"""The UUIDs of GeoJP2's box and of a world file's."""
+
+
+def is_georeferenced(file: BinaryIO) -> bool:
+    """True if one of a JP2's boxes says where it lies. Each starts with its length and type."""
+    size, at = file.seek(0, io.SEEK_END), 0
+    while at < size:
+        file.seek(at)
+        head = file.read(32)
+        length, kind = int.from_bytes(head[:4]), head[4:8]
+        if (kind == b"uuid" and head[8:24] in _GEO_BOXES) or b"lbl gml.data" in head:
+            return True
+        if length == 1:
+            length = int.from_bytes(head[8:16])
+        if length < 8:
+            return False
+        at += length
+    return False
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     data = bytearray(file.read())
-    start = data.find(b"jp2c\xff\x4f\xff\x51") + 4 if data[0] == 0 else 0
-    start = data.find(b"\xff\x4f\xff\x51", start)
+    start = data.find(b"jp2c" + _CODESTREAM) + 4 if data[0] == 0 else 0
+    start = data.find(_CODESTREAM, start)
     if start < 0 or data.rfind(b"\xff\xd9") < start:
         raise damaged(kind, f"it ends after {len(data)} bytes, before its end marker")
     right, bottom, left, top, channels, depth = struct.unpack_from(">8xIIII16xHB", data, start)
     width, height = right - left, bottom - top
     check_pixels(width * height * math.ceil(channels / 4), settings)
+    if is_lossy(data):
+        refuse_lossy_labels("JPEG 2000", settings)
     icc, space = _take_colour(data, start, channels)
 
     def decode() -> Array:
@@ -52,8 +77,13 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     return samples.image(icc)
 
 
+def is_lossy(data: bytes | bytearray) -> bool:
+    """True if the codestream in `data` uses the wavelet that cannot be undone exactly."""
+    return data[data.find(_CODING_STYLE, data.find(_CODESTREAM)) + 13] == _IRREVERSIBLE
+
+
 def _take_colour(data: bytearray, end: int, channels: int) -> tuple[bytes | None, int | None]:
-    """The ICC profile or the colour space, hidden from the decoder, which would apply either."""
+    """Take the ICC profile or the colour space out of `data`, as the decoder would apply it."""
     at = data.find(b"colr", 0, end)
     if at < 4:
         return None, None

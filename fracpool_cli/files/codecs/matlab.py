@@ -13,8 +13,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
+from fracpool_cli.files.codecs.shared.flat import array_header
 from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
@@ -60,7 +60,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
             check_dtype(stored.dtype)
             return np.asarray(stored, dtype)  # MATLAB stores whole doubles in a smaller type.
 
-        return Image.held(npy.array_header(kind, shape, dtype, key), load)
+        return Image.held(array_header(kind, shape, dtype, key), load)
 
     others = {name for name, _, matlab_class in variables if not is_numeric(matlab_class)}
     return read_container(nullcontext(Contents(names, pick, others)), settings)

@@ -1,89 +1,93 @@
-"""NumPy's .npy, never unpickled. A large one is mapped rather than read."""
+"""NumPy's .npy, never unpickled, and .npz, which is a ZIP archive of such files."""
 
 from __future__ import annotations
 
 import io
 import math
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import IO, BinaryIO, Literal, NamedTuple
+from typing import IO, BinaryIO, Literal
 
 import numpy as np
 from numpy.lib import format as npy
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16, native
-from fracpool_cli.engine.tiles import Box, memory_order
+from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16
+from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.refusals import damaged, unsupported
-from fracpool_cli.image import Axis, Header, Image, Origin
-from fracpool_cli.settings import memory
+from fracpool_cli.files.codecs.shared.containers import Contents, read_container
+from fracpool_cli.files.codecs.shared.flat import (
+    Flat,
+    array_header,
+    check_length,
+    flat_image,
+    read_whole,
+)
+from fracpool_cli.files.refusals import TORCH, ZARR, ZARR_FILES, check_pixels, damaged, unsupported
+from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 
-_READ_BYTES = 1 << 24
 _LONGEST_HEADER = 1 << 16
 _FLOAT8 = "float8, or another one-byte type of ml_dtypes,", "save it with .astype('float32')"
-
-
-class Stored(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: DType
-    order: Literal["C", "F"]
-    spare: int
-    """Bytes in the file after the array."""
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+_ENCRYPTED = 1
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
+    if kind == "npz":
+        return read_container(_open_archive(file, settings), settings)
+    header, flat = _read_header(file, kind)
     size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    stored = read_header(file, size)
-    header = array_header(kind, stored.shape, stored.dtype)
-    if stored.spare:
-        _refuse_further_arrays(file, size - stored.spare)
-        header = header.warning(f"{stored.spare} bytes follow the array and are not read")
-    if stored.nbytes <= memory.small_file_bytes():
-        return Image.held(header, lambda: read_body(file, stored))
-    data = np.asarray(np.memmap(file, stored.dtype, "r", file.tell(), stored.shape, stored.order))
-    return Image(header, data.__getitem__, memory_order(data), mapped=True)
+    if (end := check_length(header, flat, size)) < size:
+        file.seek(end)
+        if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
+            raise FracpoolError(
+                "it holds several arrays that were saved in turn; stack them, or save them with "
+                "numpy.savez"
+            )
+        header = header.warning(f"{size - end} bytes follow the array and are not read")
+    return flat_image(file, header, flat, settings)
 
 
-def _refuse_further_arrays(file: BinaryIO, end: int) -> None:
-    start = file.tell()
-    file.seek(end)
-    if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
-        raise FracpoolError(
-            "it holds several arrays that were saved in turn; stack them, or save them with "
-            "numpy.savez"
-        )
-    file.seek(start)
+@contextmanager
+def _open_archive(file: BinaryIO, settings: ReadSettings) -> Iterator[Contents]:
+    import zipfile
+
+    with zipfile.ZipFile(file) as archive:
+        members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
+        if not members and any(posixpath.basename(n) in ZARR_FILES for n in archive.namelist()):
+            raise FracpoolError(f"it is a ZIP archive of {ZARR}")
+        if not members and any(name.endswith("data.pkl") for name in archive.namelist()):
+            raise FracpoolError(f"the file is {TORCH}")
+        if not members:
+            raise FracpoolError("it is a ZIP archive with no .npy array in it; unpack it first")
+
+        def pick(key: str) -> Image:
+            if members[key].flag_bits & _ENCRYPTED:
+                raise unsupported("encryption", "unpack the archive first")
+            member = archive.open(members[key])
+            header, flat = _read_header(member, "npz", key)
+            check_length(header, flat, members[key].file_size)
+            check_pixels(math.prod(header.shape), settings, "elements")
+            return Image.held(header, lambda: read_whole(member, header, flat))
+
+        yield Contents(list(members), pick)
 
 
-def array_header(kind: str, shape: Sequence[int], dtype: DType, key: str | None = None) -> Header:
-    """The header of an array that says nothing of its axes."""
-    origin = Origin(kind, key, () if dtype.isnative else ("byte order made native",))
-    return Header(tuple(Axis(int(size)) for size in shape), native(dtype), origin)
-
-
-def read_header(file: IO[bytes], size: int) -> Stored:
-    """Read up to the data, and check the header against the `size` of the whole."""
+def _read_header(file: IO[bytes], kind: str, key: str | None = None) -> tuple[Header, Flat]:
     major, _ = npy.read_magic(file)
     if major not in (1, 2, 3):
         raise damaged("npy", f"unknown version {major}")
     length = file.read(2 if major == 1 else 4)
     text = file.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER))
     shape, fortran, dtype = _parsed(length, text)
-    needed = file.tell() + math.prod(shape) * dtype.itemsize
-    if needed > size or min(shape, default=0) < 0:
-        raise damaged("npy", f"shape {shape} of {dtype.name} needs {needed:,} bytes, not {size:,}")
-    return Stored(shape, dtype, "F" if fortran else "C", size - needed)
+    order = tuple(range(len(shape)))[:: -1 if fortran else 1]
+    return array_header(kind, shape, dtype, key), Flat(file.tell(), dtype, order)
 
 
 @lru_cache(64)
 def _parsed(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, DType]:
-    """Parsing is half of reading a small file, and the files of a folder are mostly alike."""
+    """A header's shape, Fortran order and dtype. Cached, as it is half of reading a small file."""
     parse = npy.read_array_header_1_0 if len(length) == 2 else npy.read_array_header_2_0
     try:
         shape, fortran, dtype = parse(io.BytesIO(length + text))
@@ -95,16 +99,6 @@ def _parsed(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, DType]:
         raise unsupported(*_FLOAT8)
     check_dtype(dtype)
     return shape, fortran, dtype
-
-
-def read_body(file: IO[bytes], header: Stored, kind: str = "npy") -> Array:
-    raw = np.empty(header.nbytes, np.uint8)
-    for at in range(0, len(raw), _READ_BYTES):
-        part = raw[at : at + _READ_BYTES]
-        if file.readinto(part) != len(part):  # type: ignore[attr-defined]
-            raise damaged(kind, "it is shorter than its header says")
-    values = raw.view(header.dtype).reshape(header.shape, order=header.order)
-    return values.astype(native(header.dtype), copy=False)
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:

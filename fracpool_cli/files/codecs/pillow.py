@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import BinaryIO
@@ -33,7 +33,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 
 @contextmanager
 def setting(module: object, name: str, value: object) -> Iterator[None]:
-    """Pillow has some options only for the whole process, so each is put back after use."""
+    """Set one of Pillow's options, which hold for the whole process, and put it back after use."""
     with _settings_lock:
         usual = getattr(module, name)
         setattr(module, name, value)
@@ -45,7 +45,7 @@ def setting(module: object, name: str, value: object) -> Iterator[None]:
 
 @contextmanager
 def any_size(pixels: int | None = None) -> Iterator[None]:
-    """Without Pillow's own limit, if so many pixels need that. `--max-pixels` takes its place."""
+    """Lift Pillow's own limit, if so many pixels need that. `--max-pixels` takes its place."""
     if pixels is not None and pixels <= (Pillow.MAX_IMAGE_PIXELS or 0):
         yield
         return
@@ -67,18 +67,11 @@ def parse_header(file: BinaryIO, kind: str) -> ImageFile.ImageFile:
     return image
 
 
-def still_samples(
-    source: Pillow.Image,
-    kind: str,
-    settings: ReadSettings,
-    quick: Callable[[], Array | None] = lambda: None,
-) -> Samples:
-    """Pillow decodes the pixels, unless the faster decoder `quick` gives them."""
+def still_samples(source: Pillow.Image, kind: str, settings: ReadSettings) -> Samples:
+    """The samples of a picture of one frame."""
     check_pixels(source.width * source.height, settings)
 
     def decode() -> Array:
-        if (pixels := quick()) is not None:
-            return pixels
         with closing(source), any_size(source.width * source.height):
             return array_of(source)[None]
 
@@ -97,7 +90,7 @@ def still_samples(
 def animated_samples(
     source: Pillow.Image, kind: str, settings: ReadSettings, shape: tuple[int, int, int, int]
 ) -> Samples:
-    """Frames as a viewer shows them, in RGB or RGBA."""
+    """The samples of an animation as a viewer shows it, in RGB or RGBA."""
 
     def decode() -> Array:
         data = np.zeros(shape, np.uint8)
@@ -115,16 +108,18 @@ def animated_samples(
 
 
 def tags_of(source: Pillow.Image) -> PictureTags:
+    """What a picture's EXIF and XMP data say."""
     return picture_tags(source.info.get("exif"), source.info.get("xmp"))
 
 
 def finished(samples: Samples, source: Pillow.Image) -> Image:
+    """Make the image, with the orientation, credits and ICC profile of `source`."""
     samples.use_tags(tags_of(source))
     return samples.image(source.info.get("icc_profile"))
 
 
 def array_of(image: Pillow.Image) -> Array:
-    """In bands, because `np.asarray` of the whole would hold the pixels three times over."""
+    """Copy the pixels to `[H, W, C]` in bands, as `np.asarray` would hold them three times."""
     image.load()
     width, height = image.size
     data = np.empty((height, width, len(image.getbands())), np.uint8)
@@ -136,6 +131,7 @@ def array_of(image: Pillow.Image) -> Array:
 
 
 def palette_of(image: Pillow.Image) -> Array:
+    """A picture's palette, with alpha if one entry is transparent."""
     stored, colours = image.palette.getdata() if image.palette else ("RGB", b"")
     holder = Pillow.new("P", (1, 1))  # The image's own `getpalette` would decode its pixels.
     holder.putpalette(colours, stored)

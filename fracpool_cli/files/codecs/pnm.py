@@ -43,7 +43,7 @@ class _Header(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        """Of one binary image."""
+        """The length of one binary image."""
         height, width, channels = self.shape
         row = (width + 7) // 8 if self.variant == "4" else width * channels
         return height * row * self.dtype.itemsize
@@ -119,12 +119,12 @@ def _frames(data: bytes, settings: ReadSettings) -> tuple[Array, list[str]]:
 
 
 def _is_converted(data: bytes, start: int, end: int) -> bool:
-    """A transfer as text puts a CR before every LF, among the pixels too, which moves them."""
+    """True if a transfer as text has put a CR before every LF, among the pixels too."""
     return data.find(b"\n", start + 1, end + 1) >= 0 and data.count(b"\n") == data.count(b"\r\n")
 
 
 def _header(data: bytes, at: int) -> tuple[_Header, int] | None:
-    """With where its pixels start."""
+    """The header at byte `at`, and where its pixels start. None if it is incomplete."""
     variant, named = chr(data[at + 1]), {}
     if variant == "7":
         match = re.compile(rb"(?s).*?\nENDHDR\r?\n").match(data, at)
@@ -147,6 +147,7 @@ def _header(data: bytes, at: int) -> tuple[_Header, int] | None:
 
 
 def _binary(data: bytes, at: int, header: _Header) -> tuple[Array, int]:
+    """The binary samples at byte `at`, and where they end."""
     (height, width, _), size = header.shape, header.nbytes
     # Windows programs end the header with CR LF; otherwise that LF would be the first sample.
     if data[at - 1 : at + 1] == b"\r\n" and len(data) - at > size:
@@ -160,6 +161,7 @@ def _binary(data: bytes, at: int, header: _Header) -> tuple[Array, int]:
 
 
 def _text(data: bytes, at: int, header: _Header) -> tuple[Array, int]:
+    """The samples that are written as text at byte `at`, and where they end."""
     match, count = _PLAIN.match(data, at), math.prod(header.shape)
     end = match.end() if match else at
     text = re.sub(rb"#[^\r\n]*", b"", data[at:end]).strip()

@@ -12,11 +12,9 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, DType, check_dtype, dtype_name, is_bfloat16
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.codecs import npy
-from fracpool_cli.files.codecs.shared.flat import runs
-from fracpool_cli.files.formats import HEAD_BYTES, identify
+from fracpool_cli.files.codecs.shared.flat import Flat, array_header, flat_image, runs
+from fracpool_cli.files.formats import format_in
 from fracpool_cli.image import Image
-from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
 # These mean one size to C or PyTorch and another to NumPy.
@@ -24,7 +22,7 @@ _AMBIGUOUS = ("float", "int", "uint", "long", "ulong")
 
 
 def parse_dtype(name: str) -> DType:
-    """Little-endian, unless the name says otherwise.
+    """The dtype that `--dtype` names. It is little-endian, unless the name says otherwise.
 
     >>> parse_dtype("float32").str, parse_dtype(">u2").str
     ('<f4', '>u2')
@@ -43,22 +41,19 @@ def parse_dtype(name: str) -> DType:
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     assert settings.shape and settings.dtype
     shape, dtype, size = settings.shape, parse_dtype(settings.dtype), file.seek(0, io.SEEK_END)
-    file.seek(0)
     if size != (needed := math.prod(shape) * dtype.itemsize):
         raise FracpoolError(
             f"shape {size_text(shape)} of {dtype_name(dtype)} is {needed:,} bytes, but the file "
-            f"has {size:,}; {_advice(file.read(HEAD_BYTES), size, dtype)}"
+            f"has {size:,}; {_advice(file, size, dtype)}"
         )
-    stored, header = npy.Stored(shape, dtype, "C", 0), npy.array_header(kind, shape, dtype)
-    if size <= memory.small_file_bytes():
-        return Image.held(header, lambda: npy.read_body(file, stored))
-    data = np.asarray(np.memmap(file, dtype, "r", 0, shape))
-    return Image(header, data.__getitem__, tuple(range(len(shape))), mapped=True)
+    flat = Flat(0, dtype, tuple(range(len(shape))))
+    return flat_image(file, array_header(kind, shape, dtype), flat, settings)
 
 
-def _advice(head: bytes, size: int, dtype: DType) -> str:
+def _advice(file: BinaryIO, size: int, dtype: DType) -> str:
+    """What to do about a file whose size does not fit `--shape` and `--dtype`."""
     with suppress(FracpoolError):
-        return f"it is {identify(head).title}, which needs no --shape or --dtype"
+        return f"it is {format_in(file).title}, which needs no --shape or --dtype"
     count, rest = divmod(size, dtype.itemsize)
     return (
         "check --dtype" if rest else f"that is {count:,} such numbers, so check --shape and --dtype"
@@ -66,7 +61,7 @@ def _advice(head: bytes, size: int, dtype: DType) -> str:
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
-    """Little-endian."""
+    """Write the values in little-endian byte order."""
     values = image.whole()
     if is_bfloat16(values.dtype):
         values = values.view(np.uint16)

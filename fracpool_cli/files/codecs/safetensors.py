@@ -14,8 +14,8 @@ from safetensors.numpy import save
 from fracpool_cli.engine.arrays.dtypes import Array, is_bfloat16
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs import npy
 from fracpool_cli.files.codecs.shared import containers
+from fracpool_cli.files.codecs.shared.flat import array_header
 from fracpool_cli.image import Image
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
@@ -42,9 +42,7 @@ def _contents(file: BinaryIO) -> Iterator[containers.Contents]:
             tensor = tensors.get_slice(key)
             if (code := tensor.get_dtype()) not in _DTYPES:
                 raise FracpoolError(f"its dtype {code} cannot be pooled; save it as float32")
-            header = npy.array_header(
-                "safetensors", tensor.get_shape(), np.dtype(_DTYPES[code]), key
-            )
+            header = array_header("safetensors", tensor.get_shape(), np.dtype(_DTYPES[code]), key)
             if np.prod(header.shape) * header.dtype.itemsize <= memory.small_file_bytes():
                 return Image.held(header, lambda: tensors.get_tensor(key))
 

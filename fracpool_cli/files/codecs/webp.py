@@ -16,14 +16,14 @@ from PIL import Image as Pillow
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.files.codecs import pillow
-from fracpool_cli.files.codecs.shared.samples import frames_of
+from fracpool_cli.files.codecs.shared.samples import durations_for, frames_of
 from fracpool_cli.files.codecs.shared.tags import exif_for
-from fracpool_cli.files.codecs.shared.timing import durations_for, set_timing, untimed_frames
-from fracpool_cli.files.refusals import check_pixels, damaged
-from fracpool_cli.image import Header, Image
+from fracpool_cli.files.refusals import check_pixels, damaged, refuse_lossy_labels
+from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 _ANIMATED, _EXIF, _ALPHA, _PROFILE = 0x02, 0x08, 0x10, 0x20
+_LOSSY, _LOSSLESS = b"VP8 ", b"VP8L"
 _NO_BLENDING = b"\2"
 _FRAME_HEADER = 16
 _SPARE = 16
@@ -40,15 +40,18 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     if len(frames) > 1:
         shape = (len(frames), source.height, source.width, 4 if flags[0] & _ALPHA else 3)
         samples = pillow.animated_samples(source, kind, settings, shape)
-        set_timing(samples, [_number(frame[12:15]) for frame in frames], source.info["loop"])
+        samples.set_timing([_number(frame[12:15]) for frame in frames], source.info["loop"])
     else:
         samples = pillow.still_samples(source, kind, settings)
-    last = list(_chunks(frames[-1][_FRAME_HEADER:])) if frames else found
-    _check_end(*last[-1])
+    streams = [chunk for frame in frames for chunk in _chunks(frame[_FRAME_HEADER:])] or found
+    if any(name == _LOSSY for name, _ in streams):
+        refuse_lossy_labels("WebP", settings)
+    _check_end(*streams[-1])
     return pillow.finished(samples, source)
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The name and the body of each RIFF chunk."""
     at = 0
     while at + 8 <= len(data):
         name, end = data[at : at + 4], at + 8 + _number(data[at + 4 : at + 8])
@@ -59,8 +62,11 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _check_end(name: bytes, body: bytes) -> None:
-    """Zeros decode as pixels too. But a sound stream needs all its bytes, so try it with fewer."""
-    if name not in (b"VP8 ", b"VP8L") or any(body[-2 * _SPARE :]):
+    """Refuse a stream whose end was lost to zeros, which decode as pixels too.
+
+    A sound stream needs all its bytes, so it fails to decode with fewer.
+    """
+    if name not in (_LOSSY, _LOSSLESS) or any(body[-2 * _SPARE :]):
         return
     import imagecodecs
 
@@ -70,10 +76,6 @@ def _check_end(name: bytes, body: bytes) -> None:
         return
     zeros = len(body) - len(body.rstrip(b"\0"))
     raise damaged("webp", f"its last {zeros:,} bytes are zeros")
-
-
-def obstacle(header: Header) -> str | None:
-    return untimed_frames(header)
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
@@ -104,13 +106,14 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
 
 
 def _encoded(frame: Array) -> bytes:
+    """One frame as a lossless chunk."""
     buffer = io.BytesIO()
     picture = Pillow.fromarray(np.ascontiguousarray(frame))
     picture.save(buffer, "WEBP", lossless=True, exact=True, quality=25, method=1)
-    body = bytearray(dict(_chunks(buffer.getvalue()[12:]))[b"VP8L"])
+    body = bytearray(dict(_chunks(buffer.getvalue()[12:]))[_LOSSLESS])
     if frame.shape[2] == 4:
         body[4] |= _ALPHA  # libwebp clears it in an opaque image, which would read back as RGB.
-    return _chunk(b"VP8L", bytes(body))
+    return _chunk(_LOSSLESS, bytes(body))
 
 
 def _chunk(name: bytes, body: bytes) -> bytes:

@@ -3,23 +3,62 @@
 from __future__ import annotations
 
 import io
+import itertools
 import math
+import re
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.csv import layout
-from fracpool_cli.files.codecs.csv.layout import Table
-from fracpool_cli.files.codecs.csv.values import Columns, Groups, read_values
+from fracpool_cli.files.codecs.csv.layout import Row, Table, plain, rows_of
+from fracpool_cli.files.codecs.csv.numerals import (
+    Cells,
+    SpelledNumbers,
+    is_blank,
+    is_number,
+    plain_numbers,
+)
+from fracpool_cli.files.names import one_spelling
+from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image, Origin, axes_from
+from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings
 
 ONE_BAG = "none"
 """As `group_by`: all rows are one bag, though they look like several."""
 _LARGEST_FILE = 1 << 30
+_TOO_MANY = "; a decimal comma needs quotes or semicolons, and row names a heading"
+_SUMMARY = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?|sum|mean|average|median)\b[\s:]*")
+_BYTES_FOR_A_CELL = 128
+
+
+class Columns(NamedTuple):
+    """The indices of the columns that are read, by their use."""
+
+    values: list[int]
+    ranks: list[int]
+    coords: list[int]
+    groups: list[int]
+    """Text that may tell bags apart."""
+
+    @property
+    def value_count(self) -> int:
+        return len(self.values) + len(self.ranks)
+
+
+class Groups(NamedTuple):
+    """A column of text."""
+
+    names: list[str]
+    """In the order in which they first appear."""
+    codes: Array
+    """For each row, its name's index."""
 
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
@@ -31,26 +70,27 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
         )
     table = layout.find_table(file, settings.key)
     columns, group = _columns(table, settings)
-    numbers, groups, blanks = read_values(table, columns, settings)
+    spelled = SpelledNumbers(";") if table.delimiter == ";" else None
+    numbers, groups, blanks = _read_values(table, columns, settings, spelled)
     names = tuple(table.names[at] for at in columns.values if table.names)
     origin = Origin(
         kind,
         ",".join(names) or None,
         others=tuple(n for at, n in enumerate(table.names) if n and at not in columns.values),
     )
-    header = Header((), numbers.dtype, origin, nodata=math.nan if blanks else None)
-    if blanks:
-        header = header.warning(f"{blanks} cells have no value, and count as missing")
+
+    def bag(rows: Array | slice) -> Image:
+        return _bag(numbers[rows], int(blanks[rows].sum()), columns, origin, names)
+
     if group is None:
-        image = _bag(numbers, columns, header, names)
+        image = bag(slice(None))
         if settings.as_bags and settings.group_by is None:
             _refuse_several_bags(table, columns, groups, image.coords)
         return image
     order = np.argsort(groups[0].codes, kind="stable")
     parts = np.split(order, np.cumsum(np.bincount(groups[0].codes))[:-1])
     first, *others = (
-        replace(_bag(numbers[rows], columns, header, names), bag_name=name)
-        for name, rows in zip(groups[0].names, parts, strict=True)
+        replace(bag(rows), bag_name=name) for name, rows in zip(groups[0].names, parts, strict=True)
     )
     return replace(first, companions=tuple(others))
 
@@ -80,11 +120,19 @@ def _columns(table: Table, settings: ReadSettings) -> tuple[Columns, int | None]
     return Columns(values, [at for at in ranks if at not in values], coords, groups), group
 
 
-def _bag(numbers: Array, columns: Columns, header: Header, names: tuple[str, ...]) -> Image:
+def _bag(
+    numbers: Array, blanks: int, columns: Columns, origin: Origin, names: tuple[str, ...]
+) -> Image:
+    """One bag from its rows of numbers, among which `blanks` cells have no value."""
     values, ranks, coords = np.hsplit(numbers, [len(columns.values), columns.value_count])
     tiles, channels = axes_from(values.shape, "LC")
+    header = Header((tiles, channels._replace(labels=names)), numbers.dtype, origin)
+    if blanks:
+        cells, count = ("cell has", "counts") if blanks == 1 else ("cells have", "count")
+        header = header.warning(f"{blanks} {cells} no value, and {count} as missing")
+        header = header._replace(nodata=math.nan)
     return Image(
-        header._replace(axes=(tiles, channels._replace(labels=names))),
+        header,
         np.ascontiguousarray(values).__getitem__,
         coords=coords if columns.coords else None,
         ranks=ranks if columns.ranks else None,
@@ -94,7 +142,7 @@ def _bag(numbers: Array, columns: Columns, header: Header, names: tuple[str, ...
 def _refuse_several_bags(
     table: Table, columns: Columns, groups: list[Groups], coords: Array | None
 ) -> None:
-    """Ranking the tiles of several slides together would silently mix them."""
+    """Refuse rows that seem to be of several slides, as ranking would silently mix those."""
     way_out = f"or --group-by {ONE_BAG} if all rows are one bag"
     for column, found in zip(columns.groups, groups, strict=True):
         if len(values := [name for name in found.names if name]) > 1:
@@ -112,3 +160,89 @@ def _refuse_several_bags(
             f"several rows are the tile at x {place.real:g}, y {place.imag:g}; give --group-by "
             f"with the column that tells its slides apart, {way_out}"
         )
+
+
+def _read_values(
+    table: Table, columns: Columns, settings: ReadSettings, spelled: SpelledNumbers | None
+) -> tuple[Array, list[Groups], Array]:
+    """Read a table in pieces, so that its text is never held whole.
+
+    Gives `[rows, columns]` of values, ranks and coordinates; the columns of text; and how many
+    cells of each row are blank. A table whose numbers are not all plain is read again, `spelled`.
+    """
+    numeric = [*columns.values, *columns.ranks, *columns.coords]
+    pieces, lines, blanks = [], [], []
+    names: list[dict[str, int]] = [{} for _ in columns.groups]
+    codes: list[list[Array]] = [[] for _ in columns.groups]
+    at_once = max(1, memory.block_bytes() // (_BYTES_FOR_A_CELL * len(table.sample[0])))
+    with closing(rows_of(table.file, table.delimiter)) as all_rows:
+        tiles = _tile_rows(all_rows, table, max(numeric + columns.groups) + 1)
+        while rows := list(itertools.islice(tiles, at_once)):
+            texts = [row[at] for _, row in rows for at in numeric]
+            cells = Cells(texts, [line for line, _ in rows], len(numeric))
+            lines.append(np.array(cells.lines, np.int32))
+            check_pixels(sum(map(len, lines)) * len(columns.values), settings, "values")
+            if spelled is not None:
+                spelled.add(cells)
+            elif (piece := plain_numbers(cells)) is not None:
+                pieces.append(piece)
+            else:
+                all_rows.close()
+                return _read_values(table, columns, settings, SpelledNumbers(table.delimiter))
+            may_have_blanks = spelled is not None or np.isnan(pieces[-1]).any()
+            blanks.append(_count_blanks(cells, columns.value_count if may_have_blanks else 0))
+            for at, known, own in zip(columns.groups, names, codes, strict=True):
+                own.append(_codes([row[at] for _, row in rows], known))
+    if not lines:
+        raise FracpoolError("it has no row of numbers; give a table with a row for each tile")
+    numbers = np.concatenate(spelled.pieces() if spelled else pieces)
+    groups = [Groups(list(n), np.concatenate(c)) for n, c in zip(names, codes, strict=True)]
+    _check_filled(numbers[:, columns.value_count :], groups, np.concatenate(lines), settings)
+    return numbers, groups, np.concatenate(blanks)
+
+
+def _codes(cells: list[str], known: dict[str, int]) -> Array:
+    """Each name's number in `known`, which new names join."""
+    numbers = {
+        cell: known.setdefault(one_spelling(cell), len(known)) for cell in dict.fromkeys(cells)
+    }
+    return np.array([numbers[cell] for cell in cells], np.int32)
+
+
+def _tile_rows(rows: Iterator[Row], table: Table, needed: int) -> Iterator[Row]:
+    """The rows but for title, remarks and repeated headers. Each has at least `needed` cells."""
+    header, width = list(map(plain, table.names)), len(table.names or table.sample[0])
+    for line, row in rows:
+        is_remark = row[0].startswith("#") and not any(map(is_number, row))
+        repeats = header and plain(row[-1]) == header[-1] and list(map(plain, row)) == header
+        if line < table.first_line or is_remark or repeats:
+            continue
+        if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
+            hint = _TOO_MANY if len(row) > width else ""
+            raise FracpoolError(f"line {line} has {len(row)} cells under {width} columns{hint}")
+        if _SUMMARY.fullmatch(row[0]):
+            raise FracpoolError(
+                f"line {line} is a summary ({row[0].strip()}), not a tile; remove it"
+            )
+        yield line, row
+
+
+def _count_blanks(cells: Cells, columns: int) -> Array:
+    """How many of each row's first `columns` cells are blank."""
+    counts = np.zeros(len(cells.lines), np.int32)
+    for at in range(columns):
+        counts += list(map(is_blank, cells.texts[at :: cells.width]))
+    return counts
+
+
+def _check_filled(
+    coords: Array, groups: list[Groups], lines: Array, settings: ReadSettings
+) -> None:
+    """Refuse a row that lacks its coordinates, or the name of its bag."""
+    if not (has_place := np.isfinite(coords).all(1)).all():
+        line = lines[np.argmin(has_place)]
+        raise FracpoolError(f"line {line} has no coordinates; fill them in, or remove the row")
+    for names, codes in groups if settings.group_by is not None else ():
+        if "" in names:
+            line = lines[np.argmax(codes == names.index(""))]
+            raise FracpoolError(f"line {line} has no {settings.group_by}; fill it in on every row")

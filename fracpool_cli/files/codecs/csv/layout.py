@@ -27,6 +27,8 @@ Row = tuple[int, list[str]]
 
 
 class Table(NamedTuple):
+    """How a file of text is laid out."""
+
     file: BinaryIO
     delimiter: str
     names: list[str]
@@ -37,7 +39,7 @@ class Table(NamedTuple):
 
 
 def rows_of(file: BinaryIO, delimiter: str) -> Generator[Row, None, None]:
-    """Those that are not empty, from the start of the file. Close it before reading again."""
+    """The rows that are not empty, from the start of the file. Close it before reading again."""
     file.seek(0)
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
@@ -52,7 +54,7 @@ def rows_of(file: BinaryIO, delimiter: str) -> Generator[Row, None, None]:
 
 
 def find_table(file: BinaryIO, key: str | None) -> Table:
-    """The delimiter under which a header stands over rows of numbers, and has the most columns."""
+    """Find the delimiter and the header: the widest one that stands over rows of numbers."""
     tables = [table for each in _DELIMITERS if (table := _table_under(file, each, key, False))]
     if not tables:
         tables = [table for each in _DELIMITERS if (table := _table_under(file, each, key, True))]
@@ -75,7 +77,7 @@ def find_table(file: BinaryIO, key: str | None) -> Table:
 
 
 def _table_under(file: BinaryIO, delimiter: str, key: str | None, looks_on: bool) -> Table | None:
-    """With `looks_on`, the first number is sought beyond the first rows."""
+    """The table that a delimiter gives. With `looks_on`, numbers may start after the first rows."""
     with closing(rows_of(file, delimiter)) as all_rows:
         rows = list(itertools.islice(all_rows, _SAMPLE_ROWS))
         if looks_on:
@@ -101,6 +103,7 @@ def _width(row: Sequence[str]) -> int:
 
 
 def plain(name: str) -> str:
+    """A column's name as it is compared: without blanks, a leading # and letter case."""
     return name.strip().removeprefix("#").strip().casefold()
 
 
@@ -110,7 +113,7 @@ def _has(row: Sequence[str], key: str) -> bool:
 
 
 def named_columns(table: Table, given: str, flag: str) -> list[int]:
-    """Letter case tells columns apart only where it has to."""
+    """The columns that a flag names. Letter case tells them apart only where it has to."""
     found = []
     for name in [given] if plain(given) in map(plain, table.names) else given.split(","):
         alike = [at for at, each in enumerate(table.names) if plain(each) == plain(name)]
@@ -123,6 +126,7 @@ def named_columns(table: Table, given: str, flag: str) -> list[int]:
 
 
 def coordinate_columns(table: Table, given: str | slice | None) -> list[int]:
+    """The two columns that `--coords` names, or else x and y if the table has those."""
     if isinstance(given, str):
         if len(columns := named_columns(table, given, "--coords")) != 2:
             raise FracpoolError(f"--coords {given} must name two columns, like x,y")
@@ -133,7 +137,7 @@ def coordinate_columns(table: Table, given: str | slice | None) -> list[int]:
 
 
 def value_columns(table: Table, key: str | None, others: Sequence[int]) -> list[int]:
-    """`others` are the columns that have another use."""
+    """The columns that `--key` names, or else the one column of numbers beside `others`."""
     if key is not None:
         return named_columns(table, key, "--key")
     if not table.names:
@@ -152,7 +156,7 @@ def value_columns(table: Table, key: str | None, others: Sequence[int]) -> list[
 
 
 def bag_columns(table: Table) -> list[int]:
-    """Those whose names say that they tell slides or patients apart."""
+    """The columns whose names say that they tell slides or patients apart."""
     return [at for at, name in enumerate(table.names) if _BAG_COLUMN.fullmatch(plain(name))]
 
 
@@ -161,16 +165,15 @@ def has_column(table: Table, name: str) -> bool:
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
-    """A column that is empty in the first rows is judged by its first cell that is not."""
+    """True if a column has a number in the first rows, or else in its first filled cell."""
     cells = [row[column] for row in table.sample if column < len(row)]
     if not all(map(is_blank, cells)):
         return any(map(is_number, cells))
+    heading = [plain(name) for name in table.names[column : column + 1]]
     with closing(rows_of(table.file, table.delimiter)) as rows:
         for line, row in rows:
             cell = row[column] if line >= table.first_line and column < len(row) else ""
-            if not is_blank(cell) and [plain(cell)] != [
-                *map(plain, table.names[column : column + 1])
-            ]:
+            if not is_blank(cell) and plain(cell) not in heading:
                 return is_number(cell)
     return False
 

@@ -18,6 +18,8 @@ _MINUS = str.maketrans({"\u2212": "-"})
 
 
 class Cells(NamedTuple):
+    """The cells of some rows that should hold numbers."""
+
     texts: list[str]
     """Row after row."""
     lines: list[int]
@@ -26,6 +28,8 @@ class Cells(NamedTuple):
 
 
 class _Spelling:
+    """A way of writing numbers, by its decimal point and what it groups thousands with."""
+
     def __init__(self, point: str, group: str) -> None:
         whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+"
         number = rf"(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:e[-+]?\d+)?"
@@ -33,7 +37,7 @@ class _Spelling:
         self._plain = str.maketrans(point, ".", group + _SPACES)
 
     def value(self, text: str) -> float | None:
-        """NaN for a blank, and None for what is no number in this spelling."""
+        """The number in a cell: NaN for a blank, and None if it is none in this spelling."""
         text = text.strip().translate(_MINUS)
         if self._pattern.fullmatch(text):
             return float(text.translate(self._plain))
@@ -93,7 +97,7 @@ class SpelledNumbers:
                 self._doubt = _error(cells, at, f"{either}; save it with commas and decimal points")
 
     def pieces(self) -> list[Array]:
-        """Each `[rows, width]`, in the one spelling that fits all."""
+        """The numbers of each piece, `[rows, width]`, in the one spelling that fits all."""
         if len(self._pieces) == 1 or self._doubt is None:
             return next(iter(self._pieces.values()))
         # Semicolons are what a decimal comma calls for, and a point is otherwise the custom.

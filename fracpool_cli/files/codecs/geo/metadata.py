@@ -7,14 +7,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
-from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Metadata, Sampling, World
 
+KEYS_TAG, DOUBLES_TAG, EPOCH_KEY = 34735, 34736, 5120
+"""GeoTIFF's table of keys, the numbers that it points to, and the coordinate epoch's key."""
 _UNITS = {"metre": "m", "meter": "m", "foot": "ft", "US survey foot": "US ft"}
 
 
 class Band(NamedTuple):
+    """What GDAL says of one band."""
+
     name: str = ""
     scale: float = 1.0
     offset: float = 0.0
@@ -22,11 +27,12 @@ class Band(NamedTuple):
     nodata: float | None = None
     colour: Any = None
     """rasterio's ColorInterp."""
-    tags: Mapping[str, str] = {}
+    tags: Mapping[str, Mapping[str, str]] = {}
+    """By GDAL's domains, of which the default one is ""."""
 
 
 class ControlPoint(NamedTuple):
-    """Rows and columns count from the first pixel's corner."""
+    """A place in the raster, from the first pixel's corner, and its place on the ground."""
 
     row: float
     column: float
@@ -38,7 +44,9 @@ class ControlPoint(NamedTuple):
 @dataclass(frozen=True)
 class RasterMetadata(Metadata):
     crs: Any = None
-    """rasterio's."""
+    """rasterio's CRS."""
+    epoch: float | None = None
+    """The year for which the coordinates hold, in a CRS that moves with time."""
     transform: tuple[float, ...] = ()
     """`x = a * column + b * row + c` and `y = d * column + e * row + f`, as `a` to `f`."""
     points: tuple[ControlPoint, ...] = ()
@@ -46,7 +54,9 @@ class RasterMetadata(Metadata):
     bands: tuple[Band, ...] = ()
     """Once the bands were pooled together, one stands for all."""
     tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By GDAL's domains, of which the default one is ""."""
+    """By domain, as a band's are."""
+    min_is_white: bool = False
+    """Only for display: the stored values are pooled."""
     dropped: tuple[str, ...] = ()
 
     @property
@@ -65,7 +75,8 @@ class RasterMetadata(Metadata):
             "control points": self.points,
             "RPCs": self.rpc,
             **self._band_facts(),
-            "GDAL metadata": any(self.tags.values()) or any(band.tags for band in self.bands),
+            "GDAL metadata": self.tags or any(band.tags for band in self.bands),
+            "display colours": self.min_is_white,
         }
         if len(self.bands) > 1:
             parts.pop("band names", None)  # They are the labels of an axis.
@@ -73,17 +84,24 @@ class RasterMetadata(Metadata):
 
     @property
     def unit(self) -> str | None:
-        """Of the coordinates."""
+        """The unit of the coordinates."""
         if not self.crs:
             return None
         return "deg" if self.crs.is_geographic else _UNITS.get(self.crs.linear_units)
 
     @property
     def spacings(self) -> dict[str, float]:
+        """The size of a pixel along Y and X."""
         if not self.transform:
             return {}
         a, b, _, d, e, _ = self.transform
         return {"Y": math.hypot(b, e), "X": math.hypot(a, d)}
+
+    def shared_nodata(self, dtype: DType) -> float | None:
+        """The nodata value of all bands, if they have the same one and `dtype` holds it."""
+        nodata = self.bands[0].nodata
+        is_shared = len({repr(band.nodata) for band in self.bands}) == 1
+        return nodata if is_shared and held_value(nodata, dtype) is not None else None
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         down, across, bands = (samplings.get(name, Sampling()) for name in "YXC")
@@ -155,7 +173,7 @@ class RasterMetadata(Metadata):
         }
 
     def _with_bands_pooled(self) -> Self:
-        """What all the bands share still holds, and stands as one band for all."""
+        """Replace the bands by one that has their shared scale, offset and unit."""
         shared = {(band.scale, band.offset, band.unit) for band in self.bands}
         if len(shared) > 1:
             raise FracpoolError(

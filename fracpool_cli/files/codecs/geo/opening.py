@@ -13,16 +13,18 @@ from xml.etree.ElementTree import ParseError, fromstring
 
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs.geo.detection import sidecars
 from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.refusals import unsupported
+from fracpool_cli.files.sidecars import sidecars
 from fracpool_cli.files.staging import work_folder
 from fracpool_cli.settings import memory
 
 try:
     import rasterio
+    from rasterio.crs import CRS as CRS
     from rasterio.enums import MaskFlags
     from rasterio.session import DummySession
+    from rasterio.windows import Window as Window
 except ImportError:
     raise missing_extra("a georeferenced raster", "geo") from None
 
@@ -55,7 +57,7 @@ def gdal(**options: object) -> Any:
 
 
 def open_dataset(path: str, kind: str, stack: ExitStack) -> Any:
-    """rasterio's dataset, which lasts as long as `stack`.
+    """Open rasterio's dataset, which lasts as long as `stack`.
 
     GDAL opens any overview file that it finds with any driver, and takes some names for URLs or
     archives. So it is given links in a folder of their own, under a plain name.
@@ -64,7 +66,7 @@ def open_dataset(path: str, kind: str, stack: ExitStack) -> Any:
         raise unsupported(f"georeferenced {kind}", "convert it to GeoTIFF")
     folder = stack.enter_context(work_folder())
     stem, suffix = os.path.splitext(path)
-    beside = sidecars(path, kind)
+    beside = sidecars(path)
     for source in beside:
         if not _is_well_formed(source):
             raise _unusable(source)
@@ -96,7 +98,7 @@ def chosen_page(dataset: Any, key: str | None, stack: ExitStack) -> tuple[Any, l
 
 
 def _is_well_formed(sidecar: str) -> bool:
-    """GDAL would open a mask with any driver too, and would pass over broken XML."""
+    """False for a mask that is no TIFF, which GDAL would open all the same, and for broken XML."""
     if sidecar.lower().endswith(".msk"):
         with open(sidecar, "rb") as file:
             return file.read(4) in (b"II*\0", b"II+\0", b"MM\0*", b"MM\0+")
@@ -109,6 +111,7 @@ def _is_well_formed(sidecar: str) -> bool:
 
 
 def _was_passed_over(sidecar: str, dataset: Any) -> bool:
+    """True if GDAL found no mask in a mask file, or no place in a world file."""
     if sidecar.lower().endswith(".msk"):
         return all(MaskFlags.all_valid in band for band in dataset.mask_flag_enums)
     is_world_file = sidecar.lower().endswith(("w", ".wld"))
@@ -123,6 +126,7 @@ def _unusable(sidecar: str) -> FracpoolError:
 
 
 def _opened(name: str, kind: str, stack: ExitStack) -> Any:
+    """Open a dataset with one driver, and with threads where they pay."""
     dataset = rasterio.open(name, driver=_DRIVERS[kind])
     block, whole = math.prod(dataset.block_shapes[0]), math.prod(dataset.shape)
     if kind == "tiff" and _THREADS_FROM <= block < whole and os.getpid() == _FIRST_PROCESS:

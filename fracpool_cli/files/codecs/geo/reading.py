@@ -1,4 +1,4 @@
-"""A raster's values, masks and metadata, as GDAL gives them."""
+"""Read a raster's values, masks and metadata, as GDAL gives them."""
 
 from __future__ import annotations
 
@@ -7,119 +7,165 @@ import math
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import tifffile
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype
-from fracpool_cli.engine.arrays.missing import held_value
+from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.geo.metadata import Band, ControlPoint, RasterMetadata
-from fracpool_cli.files.codecs.geo.opening import chosen_page, gdal, open_dataset
-from fracpool_cli.files.codecs.shared.blocks import Blocks
+from fracpool_cli.files.codecs.geo.metadata import (
+    DOUBLES_TAG,
+    EPOCH_KEY,
+    KEYS_TAG,
+    Band,
+    ControlPoint,
+    RasterMetadata,
+)
+from fracpool_cli.files.codecs.geo.opening import CRS, Window, chosen_page, gdal, open_dataset
+from fracpool_cli.files.codecs.shared.chunked import ELEMENTS_PER_BYTE, ChunkedFile
 from fracpool_cli.files.codecs.shared.sampling_note import with_samplings
+from fracpool_cli.files.codecs.tiff.pages import Directory, open_tiff
+from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels
 from fracpool_cli.files.formats import NAMED
-from fracpool_cli.files.refusals import check_pixels, damaged, unsupported
+from fracpool_cli.files.refusals import damaged, unsupported
+from fracpool_cli.files.sidecars import projection_file
 from fracpool_cli.image import Colour, Credits, Header, Image, Origin, axes_from
-from fracpool_cli.image.kinds import AMOUNTS, CLASSES
-from fracpool_cli.image.pixels import Reader
-from fracpool_cli.settings import memory
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind
 from fracpool_cli.settings.files import ReadSettings
 
 _UNCOPIED_TAGS = re.compile(
     r"STATISTICS_.*|INTERNAL_MASK_FLAGS.*|NODATA_VALUES|OVR_RESAMPLING_ALG|EXIF_.*|Author|Copyright"
     r"|TIFFTAG_(?:SOFTWARE|ARTIST|COPYRIGHT|.RESOLUTION|RESOLUTIONUNIT|M..SAMPLEVALUE)|ns|bidx"
 )
-"""Those that describe the input's values or storage, that the header holds, or that rasterio would
-take for its own arguments."""
+"""The tags that describe the input's values or storage, that the header holds, or that rasterio
+would take for its own arguments."""
 _UNCOPIED_DOMAINS = re.compile(
     r"IMAGE_STRUCTURE|(?:DERIVED_)?SUBDATASETS|COLOR_PROFILE|EXIF|RPC|_temporary_|xml:(?:XMP|gml.*)"
 )
 _DOMAINS_IN_PIXELS = re.compile(r"GEOLOCATION|IMD|TRE|xml:.*|json:.*")
-"""Those that may count in the input's pixels, in ways that cannot be rescaled."""
+"""The domains that may count in the input's pixels, in ways that cannot be rescaled."""
 _TABLES = {b"<CategoryNames": "category names", b"<GDALRasterAttributeTable": "attribute table"}
-_SPARSEST = 1 << 16
-"""More pixels than this for each byte of a file, and it mostly does not store them."""
-Span = tuple[int, int]
+_TABLES_OF_CLASSES = (b"<CategoryNames", b'tableType="thematic"')
+_CREDITS = (
+    ("TIFFTAG_ARTIST", "EXIF_Artist", "Author"),
+    ("TIFFTAG_COPYRIGHT", "EXIF_Copyright", "Copyright"),
+)
+_PARTLY_CLASSES = Kind(
+    "classes in some bands",
+    CLASSES.reductions,
+    advice="take those apart first, as gdal_translate -b does",
+)
 
 
-def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image | None:
-    """None if GDAL finds nothing beyond a plain picture, as when a sidecar has only statistics."""
+def read_raster(file: BinaryIO, kind: str, settings: ReadSettings) -> Image | None:
+    """Read a picture as GDAL does. None if it finds no more than statistics beside the pixels."""
     with ExitStack() as stack, gdal():
         with _naming_the_cause():
             dataset = open_dataset(file.name, kind, stack)
-        if not _says_more(dataset, file.name):
+        beside = Path(f"{file.name}.aux.xml")
+        aux = beside.read_bytes() if beside.is_file() else b""
+        if not _says_more(dataset, _metadata(dataset, file.name, aux)):
             return None
         _check_file(file, kind, settings)
         dataset, others = chosen_page(dataset, settings.key, stack)
-        header = _header(dataset, file.name, kind, settings)
-        origin = header.origin._replace(key=settings.key if others else None, others=tuple(others))
-        image = _image(dataset, header._replace(origin=origin), settings, stack)
-        return replace(image, close=stack.pop_all().close)
+        page = _tiff_page(file, dataset) if kind == "tiff" else None
+        metadata = replace(_metadata(dataset, file.name, aux), epoch=_epoch(page, aux))
+        origin = Origin(kind, settings.key if others else None, others=tuple(others))
+        header = _with_missing(_header(dataset, metadata, origin, page), dataset, settings)
+        chunked = stack.enter_context(closing(ChunkedFile(settings)))
+        return replace(_image(dataset, header, chunked, settings), close=stack.pop_all().close)
 
 
-def _says_more(dataset: Any, path: str) -> bool:
-    if _metadata(dataset, path).contents or any(dataset.descriptions):
+def _says_more(dataset: Any, metadata: RasterMetadata) -> bool:
+    """True if GDAL knows more of a picture than its own codec would."""
+    if replace(metadata, min_is_white=False).contents or any(dataset.descriptions):
         return True
     has_mask_file = any(name.lower().endswith(".msk") for name in dataset.files)
     return has_mask_file or any(value is not None for value in dataset.nodatavals)
 
 
 def _check_file(file: BinaryIO, kind: str, settings: ReadSettings) -> None:
-    """GDAL passes over a TIFF's broken tags, and over an animation's later frames."""
+    """Refuse what GDAL passes over: broken tags, an animation's later frames, and lossy labels."""
     file.seek(0)
     if kind == "tiff":
-        from fracpool_cli.files.codecs.tiff.pages import Directory
-
-        Directory(file)
-    elif kind in ("png", "gif", "webp"):
+        check_lossless_labels(Directory(file).pages[0], settings)
+    elif kind in ("png", "gif", "webp") or settings.labels:
         as_picture = NAMED[kind].codec().read(file, kind, settings)
         if "N" in as_picture.header.layout:
             raise unsupported("a georeferenced animation", "save its frames one by one")
 
 
-def _metadata(dataset: Any, path: str) -> RasterMetadata:
+def _tiff_page(file: BinaryIO, dataset: Any) -> Any:
+    """tifffile's view of the page that `dataset` is, for the tags that rasterio does not show."""
+    tiff = open_tiff(file)
+    tiff.filehandle.seek(int(dataset.get_tag_item("IFD_OFFSET", "TIFF", bidx=1)))
+    return tifffile.TiffPage(tiff, index=0)
+
+
+def _epoch(page: Any, aux: bytes) -> float | None:
+    """The coordinate epoch, from the text of an `.aux.xml` or else from a page's GeoTIFF keys."""
+    if found := re.search(rb'coordinateEpoch="([\d.]+)"', aux):
+        return float(found[1])
+    keys = page.tags.valueof(KEYS_TAG, ()) if page is not None else ()
+    for key, _, _, at in zip(*(keys[start::4] for start in range(4)), strict=False):
+        if key == EPOCH_KEY:
+            return float(np.ravel(page.tags.valueof(DOUBLES_TAG))[at])
+    return None
+
+
+def _metadata(dataset: Any, path: str, aux: bytes) -> RasterMetadata:
     points, points_crs = dataset.gcps
     transform = () if dataset.transform.is_identity else tuple(dataset.transform)[:6]
     if not all(abs(number) < 1e100 for number in transform):
         raise damaged("raster", "its transform is not all usable numbers")
+    dropped = [what for element, what in _TABLES.items() if element in aux]
+    if transform and points:
+        dropped.append("control points")  # A GeoTIFF holds one or the other.
     columns = dataset.descriptions, dataset.scales, dataset.offsets, dataset.units
-    bands = tuple(
-        Band(name or "", scale, offset, unit or "", nodata, colour, _copied(dataset.tags(number)))
-        for number, name, scale, offset, unit, nodata, colour in zip(
-            dataset.indexes, *columns, dataset.nodatavals, dataset.colorinterp, strict=True
-        )
+    bands = []
+    for number, name, scale, offset, unit, nodata, colour in zip(
+        dataset.indexes, *columns, dataset.nodatavals, dataset.colorinterp, strict=True
+    ):
+        tags = _tags_by_domain(dataset, number, dropped)
+        if dataset.count == 1 and any(mark in aux for mark in _TABLES_OF_CLASSES):
+            tags[""] = {"LAYER_TYPE": "thematic", **tags.get("", {})}
+        # rasterio gives nodata as a float, which rounds large integers.
+        is_rounded = nodata is not None and "int" in dataset.dtypes[0] and abs(nodata) >= 2**53
+        nodata = None if is_rounded else nodata
+        bands.append(Band(name or "", scale, offset, unit or "", nodata, colour, tags))
+    return RasterMetadata(
+        crs=dataset.crs or points_crs or _crs_beside(path),
+        transform=transform,
+        points=tuple(ControlPoint(p.row, p.col, p.x, p.y, p.z) for p in points if not transform),
+        rpc=dataset.tags(ns="RPC"),
+        bands=tuple(bands),
+        tags=_tags_by_domain(dataset, 0, dropped),
+        min_is_white=dataset.get_tag_item("MINISWHITE", "IMAGE_STRUCTURE") == "YES",
+        dropped=tuple(dict.fromkeys(dropped)),
     )
-    tags, dropped = {"": _copied(dataset.tags())}, []
-    for domain in dataset.tag_namespaces():
+
+
+def _tags_by_domain(dataset: Any, band: int, dropped: list[str]) -> dict[str, dict[str, str]]:
+    """The tags that a result keeps of one band, or of the raster for 0. Others join `dropped`."""
+    found = {}
+    for domain in ["", *dataset.tag_namespaces(band)]:
         if _UNCOPIED_DOMAINS.fullmatch(domain):
             continue
         if _DOMAINS_IN_PIXELS.fullmatch(domain):
             dropped.append(f"{domain} metadata")
-        else:
-            tags[domain] = _copied(dataset.tags(ns=domain))
-    if transform and points:
-        dropped.append("control points")  # A GeoTIFF holds one or the other.
-    if (aux := Path(f"{path}.aux.xml")).is_file():
-        dropped += [what for element, what in _TABLES.items() if element in aux.read_bytes()]
-    return RasterMetadata(
-        dataset.crs or points_crs or _crs_beside(path),
-        transform,
-        () if transform else tuple(ControlPoint(p.row, p.col, p.x, p.y, p.z) for p in points),
-        dataset.tags(ns="RPC"),
-        bands,
-        tags,
-        tuple(dropped),
-    )
+        elif tags := _copied(dataset.tags(band, ns=domain or None)):
+            found[domain] = tags
+    return found
 
 
 def _copied(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that hold for a result too."""
     found = {key: text for key, text in tags.items() if not _UNCOPIED_TAGS.fullmatch(key)}
     if found.get("AREA_OR_POINT") == "Area":
         del found["AREA_OR_POINT"]  # That goes without saying.
@@ -129,18 +175,18 @@ def _copied(tags: Mapping[str, str]) -> dict[str, str]:
 
 
 def _crs_beside(path: str) -> Any:
-    """A world file often comes with a .prj, which GDAL passes over."""
-    from rasterio.crs import CRS
-
-    file = Path(os.path.splitext(path)[0] + ".prj")
+    """The CRS in a `.prj` file beside the raster, if there is one."""
+    if (file := projection_file(path)) is None:
+        return None
     try:
-        return CRS.from_wkt(file.read_text(errors="replace")) if file.is_file() else None
+        return CRS.from_wkt(Path(file).read_text(errors="replace"))
     except ValueError as error:
-        raise FracpoolError(f"{file.name} beside it holds no CRS; mend or remove it") from error
+        name = os.path.basename(file)
+        raise FracpoolError(f"{name} beside it holds no CRS; mend or remove it") from error
 
 
-def _header(dataset: Any, path: str, kind: str, settings: ReadSettings) -> Header:
-    metadata, tags = _metadata(dataset, path), dataset.tags()
+def _header(dataset: Any, metadata: RasterMetadata, origin: Origin, page: Any) -> Header:
+    tags = dataset.tags()
     dtype = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
     check_dtype(dtype)
     shape = (*dataset.shape, dataset.count) if dataset.count > 1 else dataset.shape
@@ -149,37 +195,43 @@ def _header(dataset: Any, path: str, kind: str, settings: ReadSettings) -> Heade
         axes[at] = axes[at]._replace(spacing=spacing or None, unit=metadata.unit)
     if dataset.count > 1 and any(dataset.descriptions):
         axes[2] = axes[2]._replace(labels=tuple(band.name for band in metadata.bands))
-    colour = _colour(dataset)
-    conversions = () if colour.palette is None else ("palette indices kept",)
-    is_compressed = kind != "tiff" or "COMPRESSION" in dataset.tags(ns="IMAGE_STRUCTURE")
+    colour = _colour(dataset, page)
     is_negative = tuple(band.scale < 0 for band in metadata.bands)
+    author, owner = (next(filter(None, map(tags.get, names)), "") for names in _CREDITS)
     header = Header(
         tuple(axes),
         dtype,
-        Origin(kind, conversions=conversions, compressed=is_compressed),
+        origin._replace(
+            conversions=() if colour.palette is None else ("palette indices kept",),
+            compressed=page is None or page.compression != 1,
+        ),
         colour,
         metadata=metadata,
         nan_is_missing=True,
-        kind=AMOUNTS if colour.palette is None else CLASSES,
         negative_scale=is_negative if any(is_negative) else (),
-        credits=Credits(
-            tags.get("TIFFTAG_ARTIST") or tags.get("EXIF_Artist") or tags.get("Author", ""),
-            tags.get("TIFFTAG_COPYRIGHT")
-            or tags.get("EXIF_Copyright")
-            or tags.get("Copyright", ""),
-        ),
+        credits=Credits(author, owner),
+        kind=_kind(metadata.bands) if colour.palette is None else CLASSES,
     )
-    return with_samplings(
-        _with_missing(header, dataset, settings), tags.get("TIFFTAG_SOFTWARE", "")
-    )
+    return with_samplings(header, tags.get("TIFFTAG_SOFTWARE", ""))
 
 
-def _colour(dataset: Any) -> Colour:
+def _kind(bands: Sequence[Band]) -> Kind:
+    """Whether the bands say that they hold classes."""
+    thematic = [band.tags.get("", {}).get("LAYER_TYPE", "").lower() == "thematic" for band in bands]
+    return CLASSES if all(thematic) else _PARTLY_CLASSES if any(thematic) else AMOUNTS
+
+
+def _colour(dataset: Any, page: Any) -> Colour:
+    """The ICC profile, and the palette or the alpha band."""
     kinds = [each.name for each in dataset.colorinterp]
     profile = dataset.get_tag_item("SOURCE_ICC_PROFILE", "COLOR_PROFILE")
     colour = Colour(icc=base64.b64decode(profile) if profile else None)
     if kinds[0] == "palette":
-        return colour._replace(palette=np.array(list(dataset.colormap(1).values()), np.uint8))
+        palette = np.array(list(dataset.colormap(1).values()), np.uint8)
+        # GDAL makes up black and white for a 1-bit TIFF that has no palette.
+        is_black_and_white = sorted(palette[:, :3].tolist()) == [[0, 0, 0], [255, 255, 255]]
+        is_made_up = is_black_and_white and page is not None and page.colormap is None
+        return colour if is_made_up else colour._replace(palette=palette)
     if "alpha" in kinds[1:]:
         is_premultiplied = dataset.get_tag_item("ALPHA", "IMAGE_STRUCTURE") == "PREMULTIPLIED"
         return colour._replace(alpha=kinds.index("alpha", 1), premultiplied=is_premultiplied)
@@ -187,87 +239,76 @@ def _colour(dataset: Any) -> Colour:
 
 
 def _with_missing(header: Header, dataset: Any, settings: ReadSettings) -> Header:
-    """One nodata value where that says it all, which is quick. Otherwise GDAL's masks."""
+    """Mark as missing what GDAL masks: by one nodata value where that says it all, which is quick.
+
+    Beside a mask GDAL ignores nodata, and so do we.
+    """
+    assert isinstance(header.metadata, RasterMetadata)
     flags = [{flag.name for flag in band} for band in dataset.mask_flag_enums]
-    nodata = dataset.nodata
-    is_shared = len(set(map(repr, dataset.nodatavals))) == 1
-    # rasterio gives it as a float, which rounds large integers.
-    is_exact = nodata is None or header.dtype.kind == "f" or abs(nodata) < 2**53
-    if is_shared and is_exact and held_value(nodata, header.dtype) is not None:
-        header = header._replace(nodata=nodata)
-    is_nodata_settled = header.nodata is not None or settings.nodata is not None
-    if all(
-        band & {"all_valid", "alpha"} or (band == {"nodata"} and is_nodata_settled)
-        for band in flags
-    ):
+    if all(band & {"all_valid", "alpha"} for band in flags):
         return header
+    if all(band in ({"nodata"}, {"all_valid"}) for band in flags):
+        nodata = header.metadata.shared_nodata(header.dtype)
+        if nodata is not None or settings.nodata is not None:
+            return header._replace(nodata=nodata)
     by_channel = len(flags) > 1 and not all("per_dataset" in band for band in flags)
     return header._replace(masked=True, masked_by_channel=by_channel)
 
 
-def _image(dataset: Any, header: Header, settings: ReadSettings, stack: ExitStack) -> Image:
-    block, weight = dataset.block_shapes[0], math.ceil(dataset.count / 4)
-    pixels = math.prod(dataset.shape) * weight
-    is_large = math.prod(header.shape) * header.dtype.itemsize > memory.small_file_bytes()
-    in_strips = is_large or pixels > settings.max_pixels
-    if in_strips:
-        check_pixels(math.prod(block) * weight, settings, "pixels in one strip or tile")
-    if pixels > _SPARSEST * os.path.getsize(dataset.files[0]):
-        check_pixels(pixels, settings, "pixels that it mostly does not store")
+def _image(dataset: Any, header: Header, chunked: ChunkedFile, settings: ReadSettings) -> Image:
     lock = threading.Lock()  # A dataset serves one thread at a time.
+    nodata = header.nodata if settings.nodata is None else None
 
-    def values_in(rows: Span, columns: Span) -> Array:
-        values = np.empty((rows[1] - rows[0], columns[1] - columns[0], dataset.count), header.dtype)
-        dataset.read(out=np.moveaxis(values, -1, 0), window=(rows, columns))
-        if header.dtype.kind == "f" and header.nodata and settings.nodata is None:
-            _snap_to_nodata(values, header.nodata)
+    def values_in(window: Window) -> Array:
+        values = np.empty((window.height, window.width, dataset.count), header.dtype)
+        dataset.read(out=np.moveaxis(values, -1, 0), window=window)
+        if nodata is not None and _comes_near(values, nodata):
+            values[np.moveaxis(dataset.read_masks(window=window), 0, -1) == 0] = nodata
         return values
 
-    def invalid_in(rows: Span, columns: Span) -> Array:
-        bands = None if header.masked_by_channel else [1]
-        invalid: Array = dataset.read_masks(bands, window=(rows, columns)) == 0
-        return np.moveaxis(invalid, 0, -1)
+    def invalid_in(window: Window) -> Array:
+        masks = dataset.read_masks(None if header.masked_by_channel else [1], window=window)
+        return np.asarray(np.moveaxis(masks, 0, -1) == 0)
 
-    def reader(read_window: Callable[[Span, Span], Array], bands: int, dtype: DType) -> Reader:
-        """From windows of all bands to boxes of the header's axes."""
+    def by_chunks(read_window: Callable[[Window], Array], header: Header) -> Image:
+        """An image from a function that gives all bands of a window, as `[H, W, C]`."""
 
         def unpack(box: Box) -> Array:
-            rows, columns = box[0].indices(dataset.height)[:2], box[1].indices(dataset.width)[:2]
             with lock, gdal(), _naming_the_cause():
-                return read_window(rows, columns)
+                values = read_window(Window.from_slices(*box[:2]))
+            return values if len(box) == 3 else values[..., 0]
 
-        shape = (*dataset.shape, bands)
-        if in_strips:
-            blocks = stack.enter_context(closing(Blocks(unpack, shape, dtype, (*block, bands))))
-        whole = cache(lambda: unpack((slice(None), slice(None))))
+        stored = ELEMENTS_PER_BYTE * os.path.getsize(dataset.files[0]) * dataset.count
+        return chunked.image(header, unpack, (*dataset.block_shapes[0], *header.shape[2:]), stored)
 
-        def read_box(box: Box) -> Array:
-            values = blocks.read((*box[:2], slice(None))) if in_strips else whole()[box[:2]]
-            if len(header.axes) == 2:
-                return values[..., 0]
-            return values[..., box[2]] if bands > 1 else values
-
-        return read_box
-
-    order = tuple(range(len(header.axes))) if in_strips else None
-    image = Image(header, reader(values_in, dataset.count, header.dtype), order)
+    image = by_chunks(values_in, header)
     if not header.masked:
         return image
-    masks = dataset.count if header.masked_by_channel else 1
-    return replace(image, invalid=reader(invalid_in, masks, np.dtype(bool)))
+    of_mask = header._replace(dtype=np.dtype(bool))
+    if header.masked_by_channel or dataset.count == 1:
+        return replace(image, invalid=by_chunks(invalid_in, of_mask).read)
+    mask = by_chunks(invalid_in, of_mask._replace(axes=header.axes[:2]))
+    return replace(image, invalid=lambda box: mask.read(box[:2])[..., None])
 
 
-def _snap_to_nodata(values: Array, nodata: float) -> None:
-    """GDAL masks the floats that are within a few roundings of nodata too."""
-    if math.isfinite(nodata):
-        margin = 4 * float(np.finfo(np.float32).eps) * abs(nodata)
-        low, high = np.float64(nodata - margin), np.float64(nodata + margin)
-        values[(low < values) & (values < high)] = nodata
+def _comes_near(values: Array, nodata: float) -> bool:
+    """True if any float is so near to nodata, yet not equal, that GDAL must say if it is missing.
+
+    GDAL allows a few roundings. Next to the dtype's limit its test overflows, and masks far more.
+    """
+    if values.dtype.kind != "f" or not nodata or not math.isfinite(nodata):
+        return False
+    if abs(nodata) > float(np.finfo(values.dtype).max) / 4:
+        near = values < nodata / 2**64 if nodata < 0 else values > nodata / 2**64
+    else:
+        low, high = sorted([nodata * 0.99999, nodata * 1.00001])
+        near = (values >= low) & (values <= high)
+    return bool(near.any() and (values[near] != nodata).any())
 
 
 @contextmanager
 def _naming_the_cause() -> Iterator[None]:
-    """rasterio's own error only points to GDAL's, which names a temporary path."""
+    """Report GDAL's own error, without its temporary path, where rasterio only points to it."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A raster as GeoTIFF.
+"""Write a raster as GeoTIFF.
 
 GDAL encodes all that the file says, in a GeoTIFF of one pixel in memory. Its tags then go on the
 pixels that our TIFF writer streams, since GDAL can write neither to a pipe nor to an open file.
@@ -10,7 +10,7 @@ import io
 import math
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import rasterio
@@ -22,60 +22,91 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.geo.detection import GDAL_TAGS
-from fracpool_cli.files.codecs.geo.metadata import RasterMetadata
+from fracpool_cli.files.codecs.geo.metadata import DOUBLES_TAG, EPOCH_KEY, KEYS_TAG, RasterMetadata
 from fracpool_cli.files.codecs.geo.opening import gdal
-from fracpool_cli.image import Colour, Header, Image
+from fracpool_cli.files.codecs.tiff.metadata import Tag
+from fracpool_cli.files.codecs.tiff.pages import GDAL_TAGS
+from fracpool_cli.files.codecs.tiff.writing import write_with_options
+from fracpool_cli.image import Header, Image
+from fracpool_cli.image.pixels import Reader
 
 _TEXT_TAGS = (269, 270, 306, 316, 50909)
+_ASCII = 2
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
-def tiff_options(header: Header) -> dict[str, Any]:
-    """For tifffile's writer."""
-    with tifffile.TiffFile(io.BytesIO(_template(header))) as template:
+def write_raster(file: BinaryIO, image: Image) -> None:
+    own = image.header.metadata
+    assert isinstance(own, RasterMetadata)
+    image = _with_nodata_for_masks(image, own)
+    header = image.header
+    with tifffile.TiffFile(io.BytesIO(_template(header, own))) as template:
         page = template.pages.first
-        copied = (tag for tag in page.tags if tag.code in (*GDAL_TAGS, *_TEXT_TAGS))
-        options = {"photometric": page.photometric, "extratags": [t.astuple() for t in copied]}
+        tags = {t.code: _as_extra_tag(t) for t in page.tags if t.code in (*GDAL_TAGS, *_TEXT_TAGS)}
+        if own.epoch is not None and KEYS_TAG in tags:
+            tags |= _tags_with_epoch(page, own.epoch)
+        options = {"photometric": page.photometric, "extratags": list(tags.values())}
         if page.colormap is not None:
             options["colormap"] = page.colormap
         if page.samplesperpixel > 1:
             options |= {"extrasamples": page.extrasamples, "planarconfig": "contig"}
     if header.colour and header.colour.icc:
         options["iccprofile"] = header.colour.icc
-    return options
+    write_with_options(file, image, options)
 
 
-def with_one_nodata(image: Image) -> Image:
-    """An image whose bands are missing in different places, with one nodata value for all.
+def _as_extra_tag(tag: Any) -> Tag:
+    """A tag as tifffile's writer takes it. Text goes without its null byte, as that adds one."""
+    code, kind, count, value, _ = tag.astuple()
+    return code, kind, count, value.rstrip(b"\0") if kind == _ASCII else value, True
 
-    A GeoTIFF has no other way to say that. The value is one that no band holds.
+
+def _tags_with_epoch(page: Any, epoch: float) -> dict[int, Tag]:
+    """A page's GeoTIFF keys with the coordinate epoch added, which rasterio cannot set."""
+    doubles = [*np.ravel(page.tags.valueof(DOUBLES_TAG, ())).tolist(), epoch]
+    keys = [*page.tags.valueof(KEYS_TAG), EPOCH_KEY, DOUBLES_TAG, 1, len(doubles) - 1]
+    keys[3] += 1  # Their count.
+    return {
+        KEYS_TAG: (KEYS_TAG, "H", len(keys), keys, True),
+        DOUBLES_TAG: (DOUBLES_TAG, "d", len(doubles), doubles, True),
+    }
+
+
+def _with_nodata_for_masks(image: Image, own: RasterMetadata) -> Image:
+    """Store masked values as nodata, where a GeoTIFF needs that or the input did it.
+
+    It has no other way to say that bands are missing in different places. One mask for all bands
+    stays a mask, with the input's nodata value under it for programs that ignore masks.
     """
     header, invalid = image.header, image.invalid
-    if not header.masked_by_channel or invalid is None:
+    if invalid is None:
         return image
-    header = header._replace(masked=False, masked_by_channel=False)
-    if not any(invalid(box).any() for box in image.strips()):
-        return replace(image, header=header, invalid=None)
-    dtype, nodata = _unused_value(image)
+    if header.masked_by_channel:
+        header = header._replace(masked=False, masked_by_channel=False)
+        if not any(invalid(box).any() for box in image.strips()):
+            return replace(image, header=header, invalid=None)
+        dtype, nodata = _unused_value(image, invalid, own)
+    elif header.nodata is None and (shared := own.shared_nodata(header.dtype)) is not None:
+        dtype, nodata = header.dtype, shared if header.dtype.kind == "f" else int(shared)
+    else:
+        return image
 
     def read(box: Box) -> Array:
         return np.where(invalid(box), dtype.type(nodata), image.read(box))
 
     header = header._replace(dtype=dtype, nodata=nodata)
-    return replace(image, header=header, read=read, invalid=None, mapped=False)
+    return replace(image, header=header, read=read, invalid=invalid if header.masked else None)
 
 
-def _unused_value(image: Image) -> tuple[DType, float]:
-    """With its dtype, which is wider than the image's if all the usual values occur."""
-    header, dtype, invalid = image.header, image.header.dtype, image.invalid
-    assert invalid and isinstance(header.metadata, RasterMetadata)
+def _unused_value(image: Image, invalid: Reader, own: RasterMetadata) -> tuple[DType, float]:
+    """A nodata value that no band holds, and its dtype, which is wider if need be."""
+    header, dtype = image.header, image.header.dtype
     if header.nodata is not None:
         return dtype, header.nodata
     if dtype.kind == "f":
         return dtype, math.nan
-    own = (band.nodata for band in header.metadata.bands)
-    usable = [int(each) for each in own if each is not None and held_value(each, dtype) is not None]
+    given = [band.nodata for band in own.bands if band.nodata is not None]
+    usable = [int(each) for each in given if held_value(each, dtype) is not None]
     for value in dict.fromkeys([*usable, np.iinfo(dtype).max, np.iinfo(dtype).min]):
         if not any((image.read(box)[~invalid(box)] == value).any() for box in image.strips()):
             return dtype, value
@@ -85,27 +116,24 @@ def _unused_value(image: Image) -> tuple[DType, float]:
     return wider, np.iinfo(wider).max
 
 
-def _template(header: Header) -> bytes:
-    """The standard keys cannot express every CRS, so ESRI's text is tried next."""
-    assert isinstance(header.metadata, RasterMetadata)
-    crs = header.metadata.crs
+def _template(header: Header, own: RasterMetadata) -> bytes:
+    """A GeoTIFF of one pixel with all the tags. ESRI's text holds a CRS that the keys cannot."""
     for flavour in ("STANDARD", "ESRI_PE"):
         with (
             warnings.catch_warnings(action="ignore"),
             gdal(GDAL_PAM_ENABLED=False),
             rasterio.MemoryFile() as file,
         ):
-            with file.open(**_profile(header), geotiff_keys_flavor=flavour) as dataset:
-                _describe(dataset, header)
+            with file.open(**_profile(header, own), geotiff_keys_flavor=flavour) as dataset:
+                _describe(dataset, header, own)
             with file.open() as written:
-                if not crs or written.crs or written.gcps[1]:
+                if not own.crs or written.crs or written.gcps[1]:
                     return bytes(file.getbuffer())
     raise FracpoolError("a GeoTIFF cannot hold its CRS; reproject it first, as gdalwarp does")
 
 
-def _profile(header: Header) -> dict[str, Any]:
-    own, colour = header.metadata, header.colour or Colour()
-    assert isinstance(own, RasterMetadata)
+def _profile(header: Header, own: RasterMetadata) -> dict[str, Any]:
+    """The arguments with which rasterio creates the template."""
     count = 1 if header.samples_axis is None else header.shape[header.samples_axis]
     is_rgb = count >= 3 and tuple(band.colour for band in own.bands[:3]) == _RGB
     profile = {
@@ -115,10 +143,10 @@ def _profile(header: Header) -> dict[str, Any]:
         "count": count,
         "dtype": header.dtype.name,
         "endianness": "little",
-        "photometric": "rgb" if is_rgb else "minisblack",
+        "photometric": "rgb" if is_rgb else "miniswhite" if own.min_is_white else "minisblack",
         "crs": own.crs,
     }
-    if colour.premultiplied:
+    if header.colour and header.colour.premultiplied:
         profile["alpha"] = "premultiplied"
     if own.transform:
         profile["transform"] = rasterio.Affine(*own.transform)
@@ -128,9 +156,9 @@ def _profile(header: Header) -> dict[str, Any]:
     return profile
 
 
-def _describe(dataset: Any, header: Header) -> None:
-    own, palette = header.metadata, header.colour.palette if header.colour else None
-    assert isinstance(own, RasterMetadata)
+def _describe(dataset: Any, header: Header, own: RasterMetadata) -> None:
+    """Give the template its bands' colours, scales and names, and all tags."""
+    palette = header.colour.palette if header.colour else None
     bands = own.bands if len(own.bands) == dataset.count else own.bands * dataset.count
     if palette is not None and header.dtype.name in ("uint8", "uint16"):
         dataset.write_colormap(1, dict(enumerate(map(tuple, palette.tolist()))))
@@ -141,7 +169,8 @@ def _describe(dataset: Any, header: Header) -> None:
     for number, band in enumerate(bands, 1):
         dataset.set_band_description(number, band.name)
         dataset.set_band_unit(number, band.unit)
-        dataset.update_tags(number, **band.tags)
+        for domain, tags in band.tags.items():
+            dataset.update_tags(number, ns=domain or None, **tags)
     for domain, tags in {**own.tags, "RPC": own.rpc}.items():
         if own.points:  # GDAL 3.10 would move them by a pixel. They count from a corner anyway.
             tags = {key: text for key, text in tags.items() if key != "AREA_OR_POINT"}

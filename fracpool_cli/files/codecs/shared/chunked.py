@@ -48,14 +48,14 @@ class ChunkedFile:
         unwritten chunks take no room, so a tiny file can claim any shape.
         """
         shape, settings = header.shape, self._settings
-        size, counted = math.prod(shape), _counted(header, shape)
+        size, counted = math.prod(shape), counted_pixels(header, shape)
         unit, piece = ("pixels", "strip or tile") if header.colour else ("elements", "chunk")
         if size - stored > _SPARSEST * stored:
             check_pixels(counted, settings, f"{unit} that it mostly does not store")
         is_small = size * header.dtype.itemsize <= memory.small_file_bytes()
         if is_small and counted <= settings.max_pixels:
             return Image(header, self._whole_reader(header, unpack))
-        check_pixels(_counted(header, chunk), settings, f"{unit} in one {piece}")
+        check_pixels(counted_pixels(header, chunk), settings, f"{unit} in one {piece}")
         blocks = _Blocks(header, unpack, chunk, self._cache, self._unpacker, self._work_files)
         return Image(header, blocks.read, tuple(range(len(shape))))
 
@@ -75,7 +75,7 @@ class ChunkedFile:
         return read
 
 
-def _counted(header: Header, shape: Sequence[int]) -> int:
+def counted_pixels(header: Header, shape: Sequence[int]) -> int:
     """What a box counts as under `--max-pixels`. Each four bands of a picture are one pixel."""
     if header.colour and header.axes[-1].role == "channel":
         return math.prod(shape[:-1]) * math.ceil(shape[-1] / 4)

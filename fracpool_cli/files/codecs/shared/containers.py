@@ -1,4 +1,4 @@
-"""Picking an array, and what belongs to it, from a file that holds several by name."""
+"""Pick an array, and what belongs to it, from a file that holds several by name."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _MASK_NAME = re.compile(r"(?:^|_)(?:masks?|valid)$", re.IGNORECASE)
 
 
 class Contents(NamedTuple):
+    """The arrays of an open file, by name."""
+
     keys: list[str]
     pick: Callable[[str], Image]
     scales: Container[str] = ()
@@ -33,7 +35,7 @@ class Contents(NamedTuple):
 
 
 def read_container(opening: AbstractContextManager[Contents], settings: ReadSettings) -> Image:
-    """A pattern gives the first array that it matches, with the others as its companions."""
+    """Open the array that `--key` picks. Further matches of a pattern are its companions."""
     if settings.group_by is not None:
         raise FracpoolError("--group-by is for CSV; for an array of each slide, give --key '*'")
     with ExitStack() as stack:
@@ -47,6 +49,7 @@ def read_container(opening: AbstractContextManager[Contents], settings: ReadSett
 
 
 def listed(keys: Sequence[str]) -> str:
+    """The first few keys, for a message."""
     shown = ", ".join(keys[:_MOST_LISTED])
     if len(keys) > _MOST_LISTED:
         return f"{shown} and {len(keys) - _MOST_LISTED} more"
@@ -54,10 +57,12 @@ def listed(keys: Sequence[str]) -> str:
 
 
 def several_images(keys: Sequence[str]) -> FracpoolError:
+    """The error for a file of several images, when `--key` picks none."""
     return FracpoolError(f"it holds the images {listed(keys)}; choose one with --key")
 
 
 def _named(contents: Contents, key: str) -> Image:
+    """Open one array, with its key in any error."""
     try:
         return contents.pick(key)
     except FracpoolError as error:
@@ -65,6 +70,7 @@ def _named(contents: Contents, key: str) -> Image:
 
 
 def _data_keys(contents: Contents, settings: ReadSettings) -> list[str]:
+    """The keys of the arrays to pool: those that `--key` gives, or else the obvious one."""
     keys, given = contents.keys, settings.key
     if given is not None and not settings.has_key_pattern:
         return [existing_key(given, keys, "--key")]
@@ -87,7 +93,7 @@ def _data_keys(contents: Contents, settings: ReadSettings) -> list[str]:
 
 
 def _refuse_padded(contents: Contents, keys: list[str]) -> None:
-    """Beside an array that marks their real tiles, the padding of bags would be ranked too."""
+    """Refuse bags beside an array that marks their real tiles, as padding would be ranked too."""
     headers = {}
     for key in keys if len(keys) <= _MOST_LISTED else ():
         with suppress(FracpoolError):
@@ -128,7 +134,7 @@ def _with_siblings(contents: Contents, key: str, settings: ReadSettings) -> Imag
 
 
 def _sibling_key(name: str, key: str, pattern: str | None, keys: list[str]) -> str | None:
-    """An array in the same group as `key`. A `*` in its name stands for what the pattern's does."""
+    """Find `name` in the group of `key`. A `*` in it stands for what the pattern's matched."""
     if pattern and "*" in name and pattern.count("*") == 1:
         before, after = pattern.lstrip("/").split("*")
         name = name.replace("*", key.removeprefix(before).removesuffix(after))
@@ -137,6 +143,7 @@ def _sibling_key(name: str, key: str, pattern: str | None, keys: list[str]) -> s
 
 
 def _with_real_tiles(image: Image, valid: Array, name: str) -> Image:
+    """Mark as missing the tiles where `valid`, the array called `name`, is false."""
     header = image.header
     if valid.dtype.kind not in "biuf" or not np.isin(valid, (0, 1)).all():
         raise FracpoolError(f"--valid {name} must be true for each real tile, and else false")
@@ -165,7 +172,7 @@ def _with_channel_axis(marks: tuple[int, ...], shape: tuple[int, ...]) -> tuple[
 
 
 def _coords_names(settings: ReadSettings, keys: list[str]) -> list[str]:
-    """One array of pairs, or an array for x and one for y. Empty if none was named."""
+    """What `--coords` names: one array of pairs, or an array for x and one for y."""
     if not isinstance(given := settings.coords, str):
         return []
     names = [name.strip() for name in given.split(",")]
@@ -189,7 +196,7 @@ def _coords(contents: Contents, keys: list[str], settings: ReadSettings) -> Arra
 
 
 def existing_key(given: str, keys: Sequence[str], flag: str) -> str:
-    """HDF5's paths are listed without their first slash, which other keys may well have."""
+    """The key that a flag names. An HDF5 path may be given with its first slash."""
     for key in (given, given.lstrip("/")):
         if key in keys:
             return key

@@ -1,10 +1,10 @@
-"""Between an image format's stored samples, `[N, H, W, C]`, and an image."""
+"""What the formats of pictures share: from stored samples, `[N, H, W, C]`, to an image and back."""
 
 from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -19,6 +19,7 @@ from fracpool_cli.image import PRINTED, Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 
 Step = Callable[[Array], Array]
+_USUAL_DURATION = 100.0
 _UNCOMPRESSED = ("bmp", "pnm")
 _axes_from = lru_cache(64)(axes_from)
 _FLIPS = {2: (2,), 3: (1, 2), 4: (1,), 5: (), 6: (2,), 7: (1, 2), 8: (1,)}
@@ -28,7 +29,10 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 class Samples:
-    """The conversions that image formats share. Each is noted at once, and applied on reading."""
+    """Collects the steps from a picture's stored samples to its values, and makes its image.
+
+    A step shows in the header at once, and is applied when the pixels are read.
+    """
 
     def __init__(
         self,
@@ -59,23 +63,25 @@ class Samples:
 
     @classmethod
     def decoded(cls, kind: str, settings: ReadSettings, data: Array) -> Samples:
-        """For a format whose header does not tell enough."""
+        """Start from samples that were decoded already, as the header did not tell enough."""
         return cls(kind, settings, data.shape, data.dtype, lambda: data)
 
     def apply(self, step: Step, conversion: str | None = None) -> None:
+        """Add a step. `conversion` is what reports say of it."""
         self._steps.append(step)
         self.pixel = step(self.pixel)
         if conversion:
             self.conversions.append(conversion)
 
     def convert(self, data: Array) -> Array:
+        """Take stored samples through all steps."""
         data = data.astype(native(data.dtype), copy=False)
         for step in self._steps:
             data = step(data)
         return data
 
     def use_palette(self, palette: Array) -> None:
-        """The first channel holds indices into `palette`, uint8 `[entries, 3 or 4]`."""
+        """Take the first channel for indices into `palette`, uint8 `[entries, 3 or 4]`."""
 
         def expand(data: Array) -> Array:
             if (highest := data[..., 0].max()) >= len(palette):
@@ -92,7 +98,7 @@ class Samples:
             self.apply(expand, f"palette expanded to {'RGBA'[: palette.shape[1]]}")
 
     def note_palette(self, palette: Array) -> None:
-        """For samples that a decoder has already expanded from `palette`, as in an animation."""
+        """Record the palette from which a decoder has already expanded the samples."""
         self.colour = self.colour._replace(expanded_from=palette)
         self._to_indices = lambda colours: _looked_up(colours, palette)
 
@@ -102,6 +108,7 @@ class Samples:
         return self.oriented(self._to_indices(data))
 
     def scale_low_bits(self, bits: int) -> None:
+        """Spread grey of 1, 2 or 4 bits over 0..255. Labels and other depths keep their range."""
         if bits not in (1, 2, 4):
             self.note_maximum(2**bits - 1)
         elif self._labels:
@@ -112,17 +119,17 @@ class Samples:
             self.apply(lambda data: data * factor, f"{bits}-bit values scaled to 0..255")
 
     def note_maximum(self, maximum: int) -> None:
-        """For samples that do not fill their dtype, such as 10 bits in uint16."""
+        """Record the value of white, where samples do not fill their dtype, as 10 bits do not."""
         if self.pixel.dtype.kind == "u" and maximum < np.iinfo(self.pixel.dtype).max:
             self.colour = self.colour._replace(maximum=maximum)
             self.conversions.append(f"values kept in their range of 0..{maximum}")
 
     def invert(self, bits: int) -> None:
-        """Min-is-white to min-is-black, in the first channel. Class numbers are no shades."""
+        """Invert the grey values of the first channel. Labels are unchanged."""
 
         def inverted(data: Array) -> Array:
-            grey = data[..., 0]
-            grey[...] = ~grey if data.dtype.kind == "i" else 2**bits - 1 - grey
+            data, grey = data.copy(), data[..., 0]
+            data[..., 0] = ~grey if data.dtype.kind == "i" else 2**bits - 1 - grey
             return data
 
         if self._labels:
@@ -133,6 +140,11 @@ class Samples:
 
     def cmyk_to_rgb(self) -> None:
         self.apply(_cmyk_to_rgb, "CMYK converted to RGB")
+
+    def set_timing(self, durations: Sequence[float], loops: int) -> None:
+        """Record each frame's milliseconds and the number of plays, if there are several frames."""
+        if len(durations) > 1:
+            self.colour = self.colour._replace(durations=tuple(durations), loops=loops)
 
     def use_tags(self, tags: PictureTags) -> None:
         """Keep the credits, and apply the orientation. This is the last step."""
@@ -146,12 +158,14 @@ class Samples:
         self.apply(self.oriented, f"orientation {orientation} applied")
 
     def oriented(self, data: Array) -> Array:
+        """Turn and flip `[N, H, W, C]` as the orientation says."""
         if self._orientation == 1:
             return data
         data = data.swapaxes(1, 2) if self._orientation >= 5 else data
         return _contiguous(np.flip(data, _FLIPS[self._orientation]))
 
     def image(self, icc: bytes | None = None) -> Image:
+        """The image, which is decoded whole when it is first read."""
         header = self.header(icc)
         if self._to_indices is None:
             return Image.held(header, lambda: self.convert(self._decode()).reshape(header.shape))
@@ -165,6 +179,7 @@ class Samples:
         return replace(image, indices=read_indices)
 
     def header(self, icc: bytes | None = None) -> Header:
+        """The header of the values, with no axis for a single frame or channel."""
         (frames, height, width), channels = self._size, self.pixel.size
         space = b"RGB " if channels in (3, 4) or self.colour.palette is not None else b"GRAY"
         if icc and (icc[16:20] != space or channels > 4):
@@ -204,15 +219,26 @@ def frames_of(image: Image) -> tuple[Array, Colour]:
     header, colour = image.header, image.header.colour or Colour()
     names = [axis.name for axis in header.axes]
     inner = [names.index("Y"), names.index("X")]
-    if header.samples_axis is not None:
-        inner.append(header.samples_axis)
+    if (samples_axis := header.samples_axis) is not None:
+        inner.append(samples_axis)
     outer = [at for at in range(len(names)) if at not in inner]
-    height, width, *samples = (header.shape[at] for at in inner)
+    height, width, *samples = [header.axes[at].size for at in inner]
     frames = image.whole().transpose(outer + inner).reshape(-1, height, width, math.prod(samples))
     if colour.palette is not None:
         lacking = max(0, int(frames.max()) + 1 - len(colour.palette))
         colour = colour._replace(palette=np.pad(colour.palette, ((0, lacking), (0, 0))))
     return frames, colour
+
+
+def durations_for(colour: Colour, count: int) -> Sequence[float]:
+    """The milliseconds of a result's frames. Those that were pooled over time share the total.
+
+    >>> durations_for(Colour(durations=(10, 20, 60)), 2), durations_for(Colour(), 2)
+    ([45.0, 45.0], [100.0, 100.0])
+    """
+    if len(colour.durations) == count:
+        return colour.durations
+    return [sum(colour.durations) / count if colour.durations else _USUAL_DURATION] * count
 
 
 def _index_dtype(palette: Array) -> DType:
@@ -252,7 +278,7 @@ def _cmyk_to_rgb(data: Array) -> Array:
 
 
 def _contiguous(data: Array) -> Array:
-    """Copy in bands and a channel at a time: NumPy is slow on short or far-strided inner loops."""
+    """Copy to row-major order, in bands: NumPy is slow on short or far-strided inner loops."""
     copy = np.empty(data.shape, data.dtype)
     for left in range(0, data.shape[2], 256):
         for channel in range(data.shape[3]):

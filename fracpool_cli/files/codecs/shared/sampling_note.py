@@ -13,13 +13,13 @@ ATTRIBUTE = "fracpool_sampling"
 
 
 def sampling_note(header: Header) -> str:
-    """Empty if the result simply spans its input. Each axis has its size, first and step."""
+    """The note of a result: each axis's size, first and step. Empty if it spans its input."""
     axes = {axis.name: [axis.size, *axis.sampling] for axis in header.pooled_axes if axis.sampling}
     return PREFIX + json.dumps(axes) if axes else ""
 
 
 def with_samplings(header: Header, note: str) -> Header:
-    """`header` with the samplings that a note records.
+    """Give a header the samplings that a note records.
 
     Other programs carry the text into files that they crop or resize, so the sizes must still fit.
     """

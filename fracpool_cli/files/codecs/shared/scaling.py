@@ -19,7 +19,7 @@ class Scaling(NamedTuple):
 
     stored: DType
     dtype: DType
-    """Of the values: a float, or an integer of the stored width whose sign the intercept turns."""
+    """The values' dtype: a float, or an integer whose sign the intercept turns."""
     slope: float = 1
     intercept: float = 0
     blank: int | None = None

@@ -26,13 +26,13 @@ class PictureTags(NamedTuple):
     software: str = ""
 
     def credited(self, other: Credits) -> PictureTags:
-        """With the author and the copyright of `other`, where these tags have none."""
+        """Take the author and the copyright from `other`, where these tags have none."""
         author = self.credits.author or other.author
         return self._replace(credits=Credits(author, self.credits.copyright or other.copyright))
 
 
 def picture_tags(exif: bytes | None, xmp: bytes | str | None = None) -> PictureTags:
-    """XMP counts where EXIF is silent. Viewers pass over damage in either, so that is no error."""
+    """Read the tags from EXIF, or else from XMP. Damage is passed over, as viewers do."""
     tags = _exif_tags(exif) if exif else {}
     xmp = xmp.encode() if isinstance(xmp, str) else xmp or b""
     orientation = tags.get(_ORIENTATION)
@@ -72,7 +72,7 @@ def _exif_tags(exif: bytes) -> dict[int, Any]:
 
 
 def _exif_text(tags: dict[int, Any], tag: int) -> str:
-    """Pillow reads the bytes as Latin-1, but programs write UTF-8. Cameras pad with blanks."""
+    """A tag's text, without padding. Pillow reads it as Latin-1, but programs write UTF-8."""
     text = tags.get(tag)
     if not isinstance(text, str):
         return ""

@@ -1,4 +1,4 @@
-"""Between a page's stored samples and values, by its photometric interpretation."""
+"""Turn a page's stored samples into values, by its photometric interpretation."""
 
 from __future__ import annotations
 
@@ -9,26 +9,23 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.codecs.tiff.boxes import Boxes
 from fracpool_cli.files.codecs.tiff.pages import Page
-from fracpool_cli.files.codecs.tiff.segments import JPEG_2000, packed
-from fracpool_cli.files.codecs.tiff.stacks import StackPlan
+from fracpool_cli.files.codecs.tiff.segments import ANY_JPEG, JPEG_2000, first_segment
 from fracpool_cli.files.refusals import damaged
-from fracpool_cli.image import Colour, Header
+from fracpool_cli.image import Header
 
 MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, _MASK, _INKS, _YCBCR = range(7)
-_CIE_LAB, _ICC_LAB, _ITU_LAB = 8, 9, 10
+_CIE_LAB, _ICC_LAB, _ITU_LAB, COLOUR_FILTER_ARRAY = 8, 9, 10, 32803
 LAB = (_ICC_LAB, _ITU_LAB)
-_UNSPECIFIED, PREMULTIPLIED, STRAIGHT = range(3)
-_JPEG, _FAX = (6, 7, 33007, 34892), (2, 3, 4)
+UNSPECIFIED, PREMULTIPLIED, STRAIGHT = range(3)
+_FAX = (2, 3, 4)
 _APERIO_YCBCR, _APERIO_RGB = 33003, 33005
-_COLORMAP = 320
 _LARGEST = float(np.finfo(np.float32).max)
 _YCBCR_DONE = "YCbCr converted to RGB"
 
 
 def to_values(samples: Samples, page: Page, is_display: bool, labels: bool) -> int:
-    """Add the steps, and return the photometric interpretation of what they give."""
+    """Add a page's steps to `samples`, and return the photometric interpretation of the values."""
     ifd = page.ifd
     photometric = int(ifd.photometric) if "PhotometricInterpretation" in ifd.tags else MIN_IS_BLACK
     if samples.pixel.dtype.kind == "b":
@@ -56,6 +53,7 @@ def _palette(ifd: Any) -> Array:
 
 
 def _invert(samples: Samples, ifd: Any) -> int:
+    """Invert min-is-white where it means shades. Returns the new photometric interpretation."""
     if samples.pixel.dtype.kind == "f":
         return MIN_IS_WHITE  # Floats have no white to count from, so it is only for display.
     # tifffile marks every bool array as min-is-white.
@@ -66,6 +64,7 @@ def _invert(samples: Samples, ifd: Any) -> int:
 
 
 def _to_rgb(samples: Samples, page: Page, photometric: int) -> int:
+    """Convert CMYK and YCbCr to RGB. Returns the new photometric interpretation."""
     ifd, pixel = page.ifd, samples.pixel
     is_bytes = pixel.size == 3 and pixel.dtype == np.uint8
     if ifd.compression == _APERIO_YCBCR and is_bytes:
@@ -91,7 +90,7 @@ def _to_rgb(samples: Samples, page: Page, photometric: int) -> int:
 
 
 def _unsigned_lab(data: Array) -> Array:
-    """CIELab stores signed a* and b* in unsigned samples, where -1 would be the highest."""
+    """Shift CIELab's signed a* and b* to unsigned. As stored, -1 would be the highest."""
     shifted = data.copy()
     shifted[..., 1:3] ^= 1 << 8 * data.itemsize - 1
     return shifted
@@ -104,9 +103,8 @@ def _is_cmyk(ifd: Any) -> bool:
 
 def _decoder_gives_rgb(page: Page) -> bool:
     if page.ifd.compression not in JPEG_2000:
-        return page.ifd.compression in _JPEG and page.ifd.planarconfig == 1
-    stored = (packed(page, index) for index in range(len(page.offsets)))
-    head = next(filter(None, stored), b"")
+        return page.ifd.compression in ANY_JPEG and page.ifd.planarconfig == 1
+    head = first_segment(page)
     # imagecodecs converts a codestream whose second component is subsampled, and no other.
     is_subsampled = head[:4] == b"\xff\x4f\xff\x51" and head[46:47] > b"\1"
     return is_subsampled or page.ifd.compression == _APERIO_RGB
@@ -138,44 +136,15 @@ def _note_alpha(samples: Samples, extras: list[int]) -> None:
             return
 
 
-def converted_nodata(samples: Samples, nodata: float | None, boxes: Boxes) -> float | None:
+def converted_nodata(samples: Samples, nodata: float | None, stored: Header) -> float | None:
     """What the stored nodata value becomes among the values."""
-    held = held_value(nodata, boxes.dtype)
+    held = held_value(nodata, stored.dtype)
     if held is None or samples.colour.expanded_from is not None:
         return None
     if samples.is_rescaled:
-        return int(samples.convert(np.resize(held, (1, 1, 1, boxes.shape[3]))).flat[0])
+        return int(samples.convert(np.resize(held, (1, 1, 1, stored.shape[3]))).flat[0])
     if held.dtype == np.float32 and 0 < 1 - abs(float(held[0])) / _LARGEST < 1e-5:
         # It is the largest float printed with too few digits, which GDAL also matches.
         limit = np.copysign(np.float32(_LARGEST), held[0])
         samples.apply(lambda data: np.where(data == limit, held[0], data))
     return nodata
-
-
-def write_options(
-    header: Header, plan: StackPlan, photometric: int | None, colormap: Array | None
-) -> dict[str, Any]:
-    """For tifffile's writer, given how the input was shown."""
-    colour, channels = header.colour or Colour(), plan.channels
-    if colour.palette is not None:
-        photometric, colormap = PALETTE, colour.palette[:, :3].T * np.uint16(257)
-    if photometric is None or (photometric in (RGB, *LAB) and channels < 3):
-        photometric = RGB if channels in (3, 4) else MIN_IS_BLACK
-    options: dict[str, Any] = {"photometric": photometric, "extratags": []}
-    if colour.icc and (colour.icc[16:20] == b"RGB ") == (photometric in (RGB, PALETTE)):
-        options["iccprofile"] = colour.icc
-    entries = 1 << 8 * plan.dtype.itemsize
-    is_indexed = channels == 1 and plan.dtype.name in ("uint8", "uint16")
-    if photometric == PALETTE and colormap is not None and is_indexed:
-        colormap = colormap[:, :entries]
-        options["colormap"] = np.pad(colormap, ((0, 0), (0, entries - colormap.shape[1])))
-    else:
-        options["photometric"] = MIN_IS_BLACK if photometric == PALETTE else photometric
-        if colormap is not None:  # ImageJ spreads it over the values that it shows.
-            options["extratags"] = [(_COLORMAP, "H", colormap.size, colormap.astype("u2"), False)]
-    if channels > 1:
-        alpha = PREMULTIPLIED if colour.premultiplied else STRAIGHT
-        extras = range(3 if photometric in (RGB, *LAB) else 1, channels)
-        options["extrasamples"] = [alpha if at == header.alpha else _UNSPECIFIED for at in extras]
-        options["planarconfig"] = "contig"
-    return options

@@ -13,16 +13,18 @@ import tifffile
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.tiff.pages import Page
-from fracpool_cli.files.codecs.tiff.stacks import (
+from fracpool_cli.files.codecs.tiff.metadata import (
+    DESCRIPTION_TAG,
     Scale,
     Series,
     StackPlan,
     Tag,
+    TiffMetadata,
     positive,
     resolution,
     text_tag,
 )
+from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.image import Axis, Sampling
 
 _COUNTS = {"C": "channels", "Z": "slices", "T": "frames"}
@@ -51,9 +53,11 @@ _CURVES: dict[float | None, Callable[..., Array]] = {
 
 
 @dataclass(frozen=True)
-class ImageJ:
+class ImageJ(TiffMetadata):
     entries: Mapping[str, str]
+    """The description's, but for the counts of planes."""
     extras: Mapping[str, Any]
+    """The labels, lookup tables and notes in ImageJ's own tag."""
 
     @property
     def contents(self) -> tuple[str, ...]:
@@ -62,7 +66,7 @@ class ImageJ:
             found.append("value calibration")
         if any(f"{name}origin" in self.entries for name in "xyz"):
             found.append("origin")
-        return tuple(dict.fromkeys(found))
+        return tuple(dict.fromkeys([*found, *super().contents]))
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         entries, stale = dict(self.entries), set()
@@ -74,9 +78,13 @@ class ImageJ:
             if name not in "YX" and (first, step) != (0, 1):
                 stale |= {"Labels", "LUTs", "Ranges"} if name == "C" else {"Labels"}
         extras = {key: value for key, value in self.extras.items() if key not in stale}
-        return replace(self, entries=entries, extras=extras)
+        dropped = (*self.dropped, *(_EXTRAS[key] for key in self.extras if key in stale))
+        return replace(super().sampled(samplings), entries=entries, extras=extras, dropped=dropped)
 
     def revalued(self) -> Self:
+        return replace(self.summed(), colormap=None)
+
+    def summed(self) -> Self:
         entries = {k: v for k, v in self.entries.items() if not _OF_VALUES.fullmatch(k)}
         extras = {key: value for key, value in self.extras.items() if key != "Ranges"}
         return replace(self, entries=entries, extras=extras)
@@ -95,13 +103,9 @@ class ImageJ:
     def sums_need_float64(self) -> bool:
         return True  # ImageJ has no integers wide enough.
 
-    def summed(self) -> Self:
-        return self.revalued()
-
-    def fits(self, plan: StackPlan) -> bool:
-        return all(axis.name in _COUNTS for axis in plan.frames) or len(plan.frames) == 1
-
-    def tags(self, plan: StackPlan) -> list[Tag]:
+    def description_tags(self, plan: StackPlan) -> list[Tag]:
+        if len(plan.frames) > 1 and any(axis.name not in _COUNTS for axis in plan.frames):
+            return []
         entries = {"ImageJ": self.entries.get("ImageJ", "1.11a"), "images": str(plan.pages)}
         named = [axis for axis in reversed(plan.frames) if axis.name in _COUNTS]
         entries |= {_COUNTS[axis.name]: str(axis.size) for axis in named if axis.size > 1}
@@ -119,10 +123,11 @@ class ImageJ:
             at = [axis.name for axis in plan.frames].index("C")
             places = np.ndindex(*(axis.size for axis in plan.frames))
             extras["Labels"] = [names[place[at]] for place in places]
-        return [text_tag(270, text), *tifffile.imagej_metadata_tag(extras, "<")]
+        return [text_tag(DESCRIPTION_TAG, text), *tifffile.imagej_metadata_tag(extras, "<")]
 
 
 def series_in(pages: Sequence[Page]) -> Series:
+    """The one image that ImageJ's description makes of these pages."""
     ifd = pages[0].ifd
     pairs = (line.partition("=") for line in ifd.imagej_description.split("\n"))
     entries = {key.strip(): value.strip("\r") for key, equals, value in pairs if equals}
@@ -156,14 +161,14 @@ def series_in(pages: Sequence[Page]) -> Series:
     parts = _with_channel_names(parts, extras.get("Labels"))
     if any(part.labels for part in parts):
         del kept["Labels"]
+    drawn = tuple(f"ImageJ {what}" for key, what in _DRAWN.items() if key in extras)
     return Series(
         pages,
         parts=parts,
         scales=scales,
-        description=ImageJ(entries, kept),
+        metadata=ImageJ(entries, kept, dropped=drawn),
         is_display=True,
         negative_scale=direction < 0,
-        dropped=tuple(f"ImageJ {what}" for key, what in _DRAWN.items() if key in extras),
         warnings=warnings,
     )
 
@@ -201,7 +206,7 @@ def _direction(entries: Mapping[str, str], bits: int) -> int:
 
 
 def _with_channel_names(parts: tuple[Axis, ...], labels: object) -> tuple[Axis, ...]:
-    """Each plane has a label. They name the channels if they vary with nothing else."""
+    """Name the channels by the planes' labels, if those vary with nothing else."""
     sizes, names = [part.size for part in parts], [part.name for part in parts]
     if "C" not in names or not isinstance(labels, list):
         return parts
@@ -222,7 +227,7 @@ def _number(text: str | None) -> float | None:
 
 
 def _escaped(text: str) -> str:
-    """ImageJ reads ASCII, and a line break would start another entry."""
+    """Escape all but printable ASCII, as ImageJ does. A line break would start another entry."""
     return re.sub(r"[^ -~]", lambda found: f"\\u{min(ord(found[0]), 0xFFFD):04X}", text)
 
 

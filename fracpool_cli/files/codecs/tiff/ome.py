@@ -21,16 +21,17 @@ import numpy as np
 import tifffile
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.tiff.pages import Page
-from fracpool_cli.files.codecs.tiff.stacks import (
+from fracpool_cli.files.codecs.tiff.metadata import (
+    DESCRIPTION_TAG,
     Scale,
     Series,
     StackPlan,
     Tag,
+    TiffMetadata,
     positive,
     text_tag,
-    xml_text,
 )
+from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.image import PRINTED, Axis, Sampling
 from fracpool_cli.image.placement import chained
 
@@ -50,10 +51,10 @@ Place = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Ome:
+class Ome(TiffMetadata):
     root: Element | None = None
     image: Element | None = None
-    """Both are shared, and never changed. A result from another format has neither."""
+    """The document and its image, which are never changed. Other formats' results have neither."""
     present: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Which of the image's indices along Z, T and C the file holds."""
     is_complete: bool = False
@@ -63,16 +64,16 @@ class Ome:
 
     @property
     def contents(self) -> tuple[str, ...]:
-        return ("OME metadata",)
+        return ("OME metadata", *super().contents)
 
     def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
         pooled = {n: each for n, each in samplings.items() if n in "ZTC" and each != Sampling()}
         for name in pooled:
             self._refuse_folded(name)
-        return replace(self, samplings=chained(self.samplings, pooled))
+        return replace(super().sampled(samplings), samplings=chained(self.samplings, pooled))
 
     def _refuse_folded(self, name: str) -> None:
-        """OME has only five axes, so a further one is folded into Z, T or C as a "modulo"."""
+        """Refuse to pool an axis that holds another, as OME's "modulo" for a sixth axis does."""
         if self.root is None or self.image is None:
             return
         own = {each.get("ID") for each in self.image.iter("AnnotationRef")}
@@ -85,30 +86,21 @@ class Ome:
                     f"two; leave {name} out of --axes, or save each {kind} by itself"
                 )
 
-    def revalued(self) -> Self:
-        return self
-
-    def value_scales(self) -> Sequence[tuple[float, float]]:
-        return ()
-
     def sums_need_float64(self) -> bool:
         return True  # OME has no 64-bit integers.
 
-    def summed(self) -> Self:
-        return self
-
-    def fits(self, plan: StackPlan) -> bool:
-        names = [axis.name for axis in plan.frames]
-        if self.image is not None:
-            return set(names) <= set("ZTC") and plan.dtype.name in _TYPES
-        units = all(
+    def _can_describe(self, plan: StackPlan) -> bool:
+        has_known_units = self.image is not None or all(
             axis.name in _SPACINGS and _unit(axis) in (_TIMES if axis.name == "T" else _LENGTHS)
             for axis in plan.axes
             if axis.spacing and axis.unit != PRINTED
         )
-        return set(names) <= set("ZTC") and plan.dtype.name in _TYPES and units
+        names = {axis.name for axis in plan.frames}
+        return names <= set("ZTC") and plan.dtype.name in _TYPES and has_known_units
 
-    def tags(self, plan: StackPlan) -> list[Tag]:
+    def description_tags(self, plan: StackPlan) -> list[Tag]:
+        if not self._can_describe(plan):
+            return []
         root = Element("OME", xmlns=_SCHEMA)
         image = Element("Image", ID="Image:0") if self.image is None else copy.deepcopy(self.image)
         if self.root is not None:
@@ -123,7 +115,7 @@ class Ome:
             SubElement(image, "Pixels", ID="Pixels:0") if pixels is None else pixels, plan
         )
         text = tostring(root, "us-ascii").decode()
-        return [text_tag(270, f'<?xml version="1.0" encoding="UTF-8"?>{text}')]
+        return [text_tag(DESCRIPTION_TAG, f'<?xml version="1.0" encoding="UTF-8"?>{text}')]
 
     def _remove_stale_annotations(self, root: Element) -> None:
         kinds: tuple[str, ...] = ("PyramidResolution",)
@@ -134,6 +126,7 @@ class Ome:
             _remove(parent, lambda each: each.get("ID", "") in stale)
 
     def _describe(self, pixels: Element, plan: StackPlan) -> None:
+        """Give a Pixels element the result's sizes, type, spacings, channels and planes."""
         names = "".join(axis.name for axis in reversed(plan.frames))
         order = pixels.get("DimensionOrder", "XYCZT")[2:]
         if "".join(name for name in order if name in names) != names:
@@ -194,12 +187,17 @@ class Ome:
             channel = kept[at] if len(kept) == axis.size else fresh
             channel.set("SamplesPerPixel", str(plan.channels))
             if axis.labels and axis.labels[at]:
-                channel.set("Name", xml_text(axis.labels[at]))
+                channel.set("Name", _xml_text(axis.labels[at]))
             yield channel
 
 
 def _unit(axis: Axis) -> str:
     return _SPELLINGS.get(axis.unit or "", axis.unit or "")
+
+
+def _xml_text(text: str) -> str:
+    """Replace the characters that XML cannot hold, even escaped."""
+    return re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
 def _name(element: Element) -> str:
@@ -211,11 +209,12 @@ def _remove(parent: Element, is_stale: Callable[[Element], bool]) -> None:
 
 
 def describes(ifd: Any) -> bool:
+    """True if a page's description is OME-XML."""
     return re.search(r"<(\w+:)?OME[\s>]", ifd.description[:4096]) is not None and not ifd.is_imagej
 
 
 def _parsed(text: str | bytes) -> Element:
-    """With the schema's namespace as the default one."""
+    """Parse OME-XML, with the schema's namespace as the default one."""
     root = fromstring(text)
     prefix = root.tag.removesuffix("OME")
     for each in root.iter():
@@ -237,6 +236,7 @@ def _companion_text(path: str | None, name: str) -> str | bytes | None:
 
 
 def series_in(pages: Sequence[Page], path: str | None) -> list[Series]:
+    """The images of the document that have planes in this file."""
     root = _parsed(pages[0].ifd.description)
     own = {root.get("UUID"), path and os.path.basename(path)} - {None}
     if (pointer := root.find("BinaryOnly")) is not None:
@@ -247,7 +247,7 @@ def series_in(pages: Sequence[Page], path: str | None) -> list[Series]:
                 "put it there to keep them"
             )
             alike = [page for page in pages if page.meaning == pages[0].meaning]
-            return [Series(alike, description=Ome(), is_display=True, warnings=(warning,))]
+            return [Series(alike, metadata=Ome(), is_display=True, warnings=(warning,))]
         root = _parsed(text)
     files = list(root.iter("UUID"))
     if len({each.text for each in files}) == 1 and pointer is None:
@@ -268,6 +268,7 @@ def series_in(pages: Sequence[Page], path: str | None) -> list[Series]:
 def _series(
     root: Element, image: Element, pages: Sequence[Page], own: set[str | None], taken: int
 ) -> Series | None:
+    """One image, or None if it lies in other files. `own` has this file's UUID and name."""
     pixels = image.findall("Pixels")[0]
     names = pixels.attrib["DimensionOrder"][:1:-1]
     sizes = {name: int(pixels.attrib[f"Size{name}"]) for name in "ZTC"}
@@ -307,9 +308,8 @@ def _series(
         image.get("Name", ""),
         tuple(parts),
         scales,
-        Ome(root, image, present, len(numbers) == total),
+        Ome(root, image, present, len(numbers) == total, dropped=tuple(dropped)),
         is_display=True,
-        dropped=tuple(dropped),
         warnings=tuple(warnings),
     )
 
@@ -322,6 +322,7 @@ def _is_here(run: Element, own: set[str | None]) -> bool:
 def _page_numbers(
     runs: Sequence[Element], sizes: Mapping[str, int], pages: int
 ) -> dict[Place, int]:
+    """The number of the page that holds each plane, from TiffData elements."""
     total, found, steps = math.prod(sizes.values()), {}, 0
     strides = [math.prod(list(sizes.values())[at + 1 :]) for at in range(3)]
     for run in runs:

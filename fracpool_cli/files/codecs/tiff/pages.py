@@ -1,7 +1,8 @@
-"""A file's pages. tifffile passes over a lost page or tag, which would be a silent misread."""
+"""List and check a TIFF's pages. tifffile would silently pass over a lost page or tag."""
 
 from __future__ import annotations
 
+import logging
 import math
 import struct
 from collections.abc import Iterator, Sequence
@@ -11,9 +12,10 @@ import numpy as np
 import tifffile
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.geo.detection import GDAL_TAGS
 from fracpool_cli.files.refusals import damaged
 
+GDAL_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
+"""The TIFF tags of a position, a CRS, GDAL's own metadata, and RPCs."""
 NODATA_TAG = 42113
 # Without one of these, the pixels or what they mean would be misread.
 _VITAL_TAGS = frozenset(
@@ -26,15 +28,20 @@ _VITAL_TAGS = frozenset(
 )
 _STRIP_BYTES = 1 << 20
 
+# `Directory` checks for itself all that matters among tifffile's remarks.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
 
 class Page(NamedTuple):
+    """One plane of a file, and where its data lies."""
+
     ifd: Any
     """tifffile's page. Pages that differ only in where their data lies share one."""
     offsets: tuple[int, ...]
     counts: tuple[int, ...]
     """Where each strip or tile lies in the file, and its length."""
     shift: int = 0
-    """Is added to each offset."""
+    """Is added to each offset, for the further planes behind one header."""
     mask: Page | None = None
 
     @property
@@ -47,7 +54,7 @@ class Page(NamedTuple):
 
     @property
     def meaning(self) -> tuple[object, ...]:
-        """Pages can be frames of one image only if they agree in this."""
+        """Its size and kind of samples, in which the frames of one image must agree."""
         ifd = self.ifd
         return (
             *(self.size, ifd.imagedepth, ifd.is_reduced, ifd.tags.valueof("Orientation", 1)),
@@ -63,9 +70,17 @@ class Page(NamedTuple):
         return [self._replace(shift=plane * self.ifd.nbytes) for plane in range(count)]
 
 
+def open_tiff(file: BinaryIO) -> Any:
+    """Open a file with tifffile, without its guesses about further pages and files."""
+    file.seek(0)
+    return tifffile.TiffFile(file, name="input.tif", is_scanimage=False, is_ndpi=False)
+
+
 class Directory:
+    """All pages of a file, each with its validity mask."""
+
     def __init__(self, file: BinaryIO) -> None:
-        self._tiff = tifffile.TiffFile(file, name="input.tif", is_scanimage=False, is_ndpi=False)
+        self._tiff = open_tiff(file)
         self._handle = self._tiff.filehandle
         self._handle.set_lock(True)  # Threads read the values and their mask at once.
         self._seen: set[int] = set()
@@ -156,7 +171,7 @@ class Directory:
     def _short_strips(
         self, ifd: Any, offsets: tuple[int, ...], counts: tuple[int, ...]
     ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """Any run of uncompressed rows is a strip too, so a long strip need not be held."""
+        """Cut long uncompressed strips into short ones, so that none need be held whole."""
         height, old, width = ifd.imagelength, ifd.rowsperstrip, row_bytes(ifd, ifd.imagewidth)
         if ifd.is_subsampled or old < 1 or not all(offsets):
             return offsets, counts
@@ -184,7 +199,7 @@ def row_bytes(ifd: Any, width: int) -> int:
 
 
 def _with_masks(pages: list[Page], children: list[Page]) -> list[Page]:
-    """Each picture with its validity mask: one each in turn, or else the one that follows it."""
+    """Give each picture its validity mask: one each in turn, or else the one that follows it."""
     masks: dict[tuple[int, int], list[tuple[int, Page]]] = {}
     for at, page in enumerate([*pages, *children]):
         if page.ifd.is_mask and page.ifd.samplesperpixel == page.ifd.imagedepth == 1:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.codecs.tiff import imagej, ome, shaped
+from fracpool_cli.files.codecs.tiff.metadata import Series
 from fracpool_cli.files.codecs.tiff.pages import Directory, Page
-from fracpool_cli.files.codecs.tiff.stacks import Series
 
 _UNDESCRIBED = (
     "its description is broken or does not fit its pages, so they are read as plain frames, "
@@ -20,7 +20,7 @@ _SLIDES = ("svs", "ndpi", "scn", "qpi", "bif", "philips")
 
 
 def all_series(directory: Directory, path: str | None) -> list[Series]:
-    """Those that the file describes, then the other pages by kind. Thumbnails are none."""
+    """A file's images: those that it describes, then its other pages by kind, less thumbnails."""
     pages = directory.pages
     pictures = [page for page in pages if not page.ifd.is_mask] or pages
     first = pages[0].ifd
@@ -52,7 +52,7 @@ def all_series(directory: Directory, path: str | None) -> list[Series]:
 
 
 def _is_uniform(series: Series) -> bool:
-    """A stack's planes may each have their own colour map, which is only for display."""
+    """True if all pages are of one kind, but for colour maps that are only for display."""
     kinds = {id(page.ifd): page for page in series.pages}.values()
     return len({page.meaning[: -1 if series.is_display else None] for page in kinds}) == 1
 
@@ -62,7 +62,7 @@ def _rank(series: Series) -> tuple[int, bool]:
 
 
 def keys_of(found: Sequence[Series]) -> list[str]:
-    """Each one's name where that picks it, and else its number."""
+    """Each image's `--key`: its name if no other has that, and else its number."""
     names = [series.name for series in found]
     return [
         name if name and not name.isdecimal() and names.count(name) == 1 else str(number)

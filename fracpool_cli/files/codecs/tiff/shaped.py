@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
+from fracpool_cli.files.codecs.tiff.metadata import (
+    DESCRIPTION_TAG,
+    Series,
+    StackPlan,
+    Tag,
+    TiffMetadata,
+    positive,
+    text_tag,
+)
 from fracpool_cli.files.codecs.tiff.pages import Page
-from fracpool_cli.files.codecs.tiff.stacks import Series, StackPlan, Tag, positive, text_tag
-from fracpool_cli.image import PRINTED, Axis, Sampling
+from fracpool_cli.image import PRINTED, Axis
 from fracpool_cli.image.axes import Role
 
 _SCALES = "axis_scales"
@@ -19,29 +27,10 @@ _UNDERSTOOD = {"shape", "axes", "name", "truncated", _SCALES}
 
 
 @dataclass(frozen=True)
-class Shaped:
+class Shaped(TiffMetadata):
     name: str = ""
-    contents: tuple[str, ...] = ()
 
-    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
-        return self
-
-    def revalued(self) -> Self:
-        return self
-
-    def value_scales(self) -> Sequence[tuple[float, float]]:
-        return ()
-
-    def sums_need_float64(self) -> bool:
-        return False
-
-    def summed(self) -> Self:
-        return self
-
-    def fits(self, plan: StackPlan) -> bool:
-        return True
-
-    def tags(self, plan: StackPlan) -> list[Tag]:
+    def description_tags(self, plan: StackPlan) -> list[Tag]:
         names = [{"N": "Q", "L": "Q"}.get(axis.name, axis.name) for axis in plan.frames]
         scales = {a.name: [a.spacing, a.unit] for a in plan.axes if a.spacing and a.unit != PRINTED}
         said = {
@@ -50,11 +39,11 @@ class Shaped:
             "name": self.name,
             _SCALES: scales,
         }
-        return [text_tag(270, json.dumps({key: value for key, value in said.items() if value}))]
+        return [text_tag(DESCRIPTION_TAG, json.dumps({k: v for k, v in said.items() if v}))]
 
 
 def series_in(pages: Sequence[Page]) -> list[Series]:
-    """As many as follow each other from the first page on."""
+    """The described images that follow each other from the first page on."""
     found, at = [], 0
     while at < len(pages) and (text := pages[at].ifd.shaped_description or "").startswith("{"):
         said, page = json.loads(text), pages[at]
@@ -67,7 +56,7 @@ def series_in(pages: Sequence[Page]) -> list[Series]:
         if rest or not own or len(own) < count or own[-1].meaning != page.meaning:
             return []
         found.append(_series(own, said))
-    plain = all(not each.description for each in found)
+    plain = not any(isinstance(each.metadata, Shaped) for each in found)
     return [] if plain and at < len(pages) and len(found) == 1 and not own[-1].shift else found
 
 
@@ -75,9 +64,10 @@ def _series(pages: Sequence[Page], said: dict[str, Any]) -> Series:
     name, names = str(said.get("name") or ""), str(said.get("axes") or "").upper()
     others = sorted(said.keys() - _UNDERSTOOD)
     dropped = (f"description's {', '.join(map(repr, others[:8]))}",) if others else ()
-    series = Series(pages, name, is_loose=len(pages) == 1 and not name, dropped=dropped)
+    plain, described = TiffMetadata(dropped=dropped), Shaped(name, dropped=dropped)
+    series = Series(pages, name, metadata=plain, is_loose=len(pages) == 1 and not name)
     if not set(names) - set("QI"):
-        return series._replace(description=Shaped(name) if name else None)
+        return series._replace(metadata=described if name else plain)
     scales = {
         key: (positive(spacing), str(unit) if unit else None)
         for key, (spacing, unit) in dict(said.get(_SCALES, {})).items()
@@ -90,16 +80,14 @@ def _series(pages: Sequence[Page], said: dict[str, Any]) -> Series:
     parts = _frame_axes(axes, pages[0].ifd)
     is_named = len(set(names)) == len(names) == len(said["shape"]) and names.isalpha()
     if parts is None and is_named and {"Y", "X"} <= set(names):
-        return series._replace(
-            array_axes=_with_roles(axes), description=Shaped(name), is_loose=False
-        )
+        return series._replace(array_axes=_with_roles(axes), metadata=described, is_loose=False)
     if parts is None or len(names) != len(said["shape"]):
         warning = f"it names its axes {names!r}, but its pages are not stored as Y by X planes"
         return series._replace(warnings=(f"{warning}, so the names are not used or kept",))
     if all(part.name in "QI" for part in parts):
         parts = ()
-    described = Shaped(name) if parts or name or scales else None
-    return series._replace(parts=parts, scales=scales, description=described)
+    metadata = described if parts or name or scales else plain
+    return series._replace(parts=parts, scales=scales, metadata=metadata)
 
 
 def _with_roles(axes: Sequence[Axis]) -> tuple[Axis, ...]:
@@ -109,7 +97,7 @@ def _with_roles(axes: Sequence[Axis]) -> tuple[Axis, ...]:
 
 
 def _frame_axes(axes: Sequence[Axis], ifd: Any) -> tuple[Axis, ...] | None:
-    """Those that are left when a page's own are taken away."""
+    """The axes that are left beside a page's own. None if the pages do not hold the last ones."""
     names = "".join(axis.name for axis in axes).replace("C", "S")
     page = {"YXS": "YXS", "ZYXS": "YXS", "SYX": "SYX", "YX": "YX", "ZYX": "YX"}.get(ifd.axes)
     if page is None or not names.endswith(page):

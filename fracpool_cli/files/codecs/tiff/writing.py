@@ -1,11 +1,10 @@
-"""A result as TIFF, strip by strip."""
+"""Write a result as TIFF, strip by strip."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -13,40 +12,46 @@ import numpy as np
 import tifffile
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.engine.arrays.missing import clear_of_nodata
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.files.codecs.geo.metadata import RasterMetadata
 from fracpool_cli.files.codecs.shared.sampling_note import sampling_note
 from fracpool_cli.files.codecs.shared.tags import ARTIST, COPYRIGHT
-from fracpool_cli.files.codecs.tiff import colour
-from fracpool_cli.files.codecs.tiff.metadata import TiffMetadata
+from fracpool_cli.files.codecs.tiff.colour import (
+    LAB,
+    MIN_IS_BLACK,
+    PALETTE,
+    PREMULTIPLIED,
+    RGB,
+    STRAIGHT,
+    UNSPECIFIED,
+)
+from fracpool_cli.files.codecs.tiff.metadata import StackPlan, Tag, TiffMetadata, text_tag
 from fracpool_cli.files.codecs.tiff.ome import Ome
 from fracpool_cli.files.codecs.tiff.pages import NODATA_TAG
 from fracpool_cli.files.codecs.tiff.shaped import Shaped
-from fracpool_cli.files.codecs.tiff.stacks import StackPlan, Tag, text_tag
-from fracpool_cli.image import PRINTED, Header, Image
+from fracpool_cli.image import PRINTED, Colour, Header, Image
 from fracpool_cli.image.pixels import Reader
 
 _STRIP_BYTES = 1 << 18
 _STRIPS_AT_ONCE = 64
 _LEVEL = 1  # Higher ones take twice as long, to save a few per cent.
 _CLASSIC_BYTES = (1 << 32) - (1 << 26)
-_MASK = 4
+_MASK, _COLORMAP = 4, 320
 Rows = Callable[[int, slice], Array]
 
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
-    plan, order = _plan(image.header)
-    if isinstance(image.header.metadata, RasterMetadata):
-        from fracpool_cli.files.codecs.geo import writing as geo
+    header, (plan, _) = image.header, _plan(image.header)
+    own = header.metadata if isinstance(header.metadata, TiffMetadata) else TiffMetadata()
+    options = _colour_options(header, plan, own) | own.resolution_options(header.dpi)
+    options["extratags"] += _description_tags(header, plan, own)
+    write_with_options(file, image, options)
 
-        image = geo.with_one_nodata(image)
-        plan = plan._replace(dtype=image.header.dtype)
-        options = geo.tiff_options(image.header)
-    else:
-        options = _options(image.header, plan)
-    image = _with_nan_as_nodata(image)
-    header = image.header
+
+def write_with_options(file: BinaryIO, image: Image, options: dict[str, Any]) -> None:
+    """Write the pixels, mask, nodata value and credits, beside these arguments for tifffile."""
+    header, (plan, order) = image.header, _plan(image.header)
     options["extratags"] += _common_tags(header)
     options["software"] = sampling_note(header) or "fracpool"
     if header.origin.compressed:
@@ -59,7 +64,7 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     size = math.prod(header.shape) * element_bytes + 512 * plan.pages
     handle = tifffile.FileHandle(file, "wb", name="output.tif")
     with tifffile.TiffWriter(handle, bigtiff=size > _CLASSIC_BYTES, byteorder="<") as writer:
-        _write_pages(writer, plan, _by_rows(image.read, header, plan, order), options)
+        _write_pages(writer, plan, _by_rows(_as_gdal_expects(image), header, plan, order), options)
         if image.invalid:
             invalid = _by_rows(image.invalid, header, plan, order)
             options = {
@@ -72,17 +77,22 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
             _write_pages(writer, masks, lambda *at: _mask_bits(invalid(*at)), options)
 
 
-def _with_nan_as_nodata(image: Image) -> Image:
-    """Other programs take only the stated value for missing."""
+def _as_gdal_expects(image: Image) -> Reader:
+    """A reader of floats in which GDAL finds just the missing ones by their nodata value.
+
+    It would not mask a NaN, and would mask a number that is nearly nodata.
+    """
     header, nodata = image.header, image.header.nodata
-    if not header.nan_is_missing or header.dtype.kind != "f" or nodata is None:
-        return image
+    if header.dtype.kind != "f" or nodata is None:
+        return image.read
 
     def read(box: Box) -> Array:
-        values = image.read(box)
-        return np.where(np.isnan(values), values.dtype.type(nodata), values)
+        values = clear_of_nodata(image.read(box), nodata)
+        if header.nan_is_missing:
+            return np.where(np.isnan(values), values.dtype.type(nodata), values)
+        return values
 
-    return replace(image, read=read)
+    return read
 
 
 def _mask_bits(invalid: Array) -> Array:
@@ -104,7 +114,7 @@ def _by_rows(read: Reader, header: Header, plan: StackPlan, order: list[int]) ->
 
 
 def _plan(header: Header) -> tuple[StackPlan, list[int]]:
-    """With the order in which it takes the image's axes."""
+    """Lay an image out in pages. Also gives the order in which they take its axes."""
     axes = header.axes
     names = [axis.name for axis in axes]
     y, x = names.index("Y"), names.index("X")
@@ -117,17 +127,45 @@ def _plan(header: Header) -> tuple[StackPlan, list[int]]:
     return plan, [*outer, y, x, *samples]
 
 
-def _options(header: Header, plan: StackPlan) -> dict[str, Any]:
-    """For tifffile's writer: how to show the values, their scale, and their axes."""
-    own = header.metadata if isinstance(header.metadata, TiffMetadata) else TiffMetadata()
-    options = colour.write_options(header, plan, own.photometric, own.colormap)
-    has_scale = any(axis.spacing and axis.unit != PRINTED for axis in plan.axes)
-    is_named = header.axes[0].parts or header.origin.asked_axes or header.origin.format != "tiff"
-    has_axes = is_named and header.metadata and {axis.name for axis in plan.frames} - {"N"}
-    if own.description or has_scale or has_axes or len(plan.frames) > 1:
-        candidates = own.description or Ome(), Shaped()
-        options["extratags"] += next(each for each in candidates if each.fits(plan)).tags(plan)
-    return options | own.resolution_options(header.dpi)
+def _colour_options(header: Header, plan: StackPlan, own: TiffMetadata) -> dict[str, Any]:
+    """How to show the values, as arguments of tifffile's writer."""
+    photometric, colormap = own.photometric, own.colormap
+    colour, channels = header.colour or Colour(), plan.channels
+    if colour.palette is not None:
+        photometric, colormap = PALETTE, colour.palette[:, :3].T * np.uint16(257)
+    if photometric is None or (photometric in (RGB, *LAB) and channels < 3):
+        photometric = RGB if channels in (3, 4) else MIN_IS_BLACK
+    options: dict[str, Any] = {"photometric": photometric, "extratags": []}
+    if colour.icc and (colour.icc[16:20] == b"RGB ") == (photometric in (RGB, PALETTE)):
+        options["iccprofile"] = colour.icc
+    entries = 1 << 8 * plan.dtype.itemsize
+    is_indexed = channels == 1 and plan.dtype.name in ("uint8", "uint16")
+    if photometric == PALETTE and colormap is not None and is_indexed:
+        colormap = colormap[:, :entries]
+        options["colormap"] = np.pad(colormap, ((0, 0), (0, entries - colormap.shape[1])))
+    else:
+        options["photometric"] = MIN_IS_BLACK if photometric == PALETTE else photometric
+        if colormap is not None:  # ImageJ spreads it over the values that it shows.
+            options["extratags"] = [(_COLORMAP, "H", colormap.size, colormap.astype("u2"), False)]
+    if channels > 1:
+        alpha = PREMULTIPLIED if colour.premultiplied else STRAIGHT
+        extras = range(3 if photometric in (RGB, *LAB) else 1, channels)
+        options["extrasamples"] = [alpha if at == header.alpha else UNSPECIFIED for at in extras]
+        options["planarconfig"] = "contig"
+    return options
+
+
+def _description_tags(header: Header, plan: StackPlan, own: TiffMetadata) -> list[Tag]:
+    """Describe axes and scale as the input did, or else as OME. tifffile's way holds the rest."""
+    if type(own) is TiffMetadata:
+        has_scale = any(axis.spacing and axis.unit != PRINTED for axis in plan.axes)
+        origin = header.origin
+        is_named = header.axes[0].parts or origin.asked_axes or origin.format != "tiff"
+        has_axes = is_named and header.metadata and {axis.name for axis in plan.frames} - {"N"}
+        if not (has_scale or has_axes or len(plan.frames) > 1):
+            return []
+        own = Ome()
+    return own.description_tags(plan) or Shaped().description_tags(plan)
 
 
 def _common_tags(header: Header) -> list[Tag]:

@@ -33,7 +33,7 @@ from fracpool_cli.settings.outputs import GRID, Output
 
 _REUSED_BYTES = 24 << 20
 _OBJECTS_OF_A_JOB = 700
-_GROUP_BYTES, _GROUP_FILES = 1 << 24, 192
+_GROUP_BYTES, _GROUP_FILES = 1 << 23, 192
 """The most pixel data, and the most open files, that a group may have."""
 
 Steps = Generator[float | None, None, None]

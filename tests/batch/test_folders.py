@@ -131,7 +131,7 @@ def test_large_images_in_small_files_are_not_held_together(fracpool):
     fracpool("pool in -r 9 -j 1")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 40e6  # A worker is sent 24 of them at a time, of 5 MB each.
+    assert peak < 30e6  # A worker is sent 24 of them at a time, of 5 MB each.
 
 
 def test_a_file_that_fails_late_does_not_take_its_group_with_it(fracpool):

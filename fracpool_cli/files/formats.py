@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Container, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import BinaryIO, Literal, NamedTuple
@@ -19,6 +19,7 @@ from fracpool_cli.files.refusals import ZARR, ZARR_FILES, refuse_known_kind
 HEAD_BYTES = 2056
 _PICTURE_CODECS = ("png", "tiff", "jpeg", "webp", "gif", "pillow", "pnm", "jpeg2000", "heif")
 _imported = cache(import_module)
+_pattern = cache(partial(re.compile, flags=re.DOTALL))
 
 
 class Holds(NamedTuple):
@@ -171,7 +172,7 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
     if head.startswith(_HDF5) and (name.endswith(_NETCDF_SUFFIXES) or b"_NCProperties" in head):
         return NAMED["netcdf"]
     for row in FORMATS:
-        if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
+        if row.signature and row.gzipped == gzipped and _pattern(row.signature).match(content):
             return row
     if _has_user_block(file):
         return NAMED["hdf5"]

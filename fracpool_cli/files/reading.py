@@ -32,13 +32,19 @@ _PIPE_HEAD = (1 << 24) + 8
 
 
 @contextmanager
-def open_image(source: str, settings: ReadSettings, prefix: str = "") -> Iterator[Image]:
-    """Open a path, or standard input for "-". Errors start with `prefix`, and name no file."""
+def open_image(
+    source: str, settings: ReadSettings, prefix: str = "", may_have_sidecars: bool = True
+) -> Iterator[Image]:
+    """Open a path, or standard input for "-". Errors start with `prefix`, and name no file.
+
+    A caller that has listed the folder can spare the look for sidecars.
+    """
     with ExitStack() as stack:
         try:
             file = _open_file(source, settings, stack)
             row = _choose_format(file, source, settings)
-            image = _call_codec(row.name, "", _read_header, file, row, settings)
+            has_sidecars = may_have_sidecars and row.picture and bool(sidecars(file.name))
+            image = _call_codec(row.name, "", _read_header, file, row, settings, has_sidecars)
             stack.callback(image.close)
             image = _apply_settings(image, settings)
         except FracpoolError as error:
@@ -83,11 +89,10 @@ def _choose_format(file: BinaryIO, source: str, settings: ReadSettings) -> Forma
     return row
 
 
-def _read_header(file: BinaryIO, row: Format, settings: ReadSettings) -> Image:
+def _read_header(file: BinaryIO, row: Format, settings: ReadSettings, has_sidecars: bool) -> Image:
     """Let GDAL read a picture that may say where it lies, and the format's own codec all else."""
     codec = row.codec()
-    has_own_place = hasattr(codec, "is_georeferenced") and codec.is_georeferenced(file)
-    if has_own_place or (row.picture and sidecars(file.name)):
+    if has_sidecars or (hasattr(codec, "is_georeferenced") and codec.is_georeferenced(file)):
         from fracpool_cli.files.codecs.geo.reading import read_raster
 
         if raster := read_raster(file, row.name, settings):

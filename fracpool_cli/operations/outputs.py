@@ -152,7 +152,7 @@ def write_result(
 
 def write_picture(file: BinaryIO, extension: str, view: View, mask_map: bool = False) -> None:
     """Draw a view as PNG or SVG, or write its page."""
-    from fracpool_cli.files.codecs.png.bands import write_png
+    from fracpool_cli.files.codecs.png.writing import write_png
     from fracpool_cli.render.figures.mask_map import mask_map_scene
     from fracpool_cli.render.pictures import page_of, scene_of
     from fracpool_cli.render.raster import to_pixels

@@ -115,12 +115,11 @@ def _band(image: Array, top: int, count: int) -> tuple[Array, bytes]:
     kind = _UP
     if rows.size > 2 * _SAMPLE_BYTES:
         sample = rows[(len(rows) - 1) // 2 :][: 2 + _SAMPLE_BYTES // rows.shape[1], :_SAMPLE_BYTES]
-        sizes = {
-            each: len(_deflate(_filtered(sample, pixel, each), each)) for each in (_UP, _AVERAGE)
-        }
-        kind = _AVERAGE if sizes[_AVERAGE] < 1.2 * sizes[_UP] else _UP
+        as_drawing = _deflate(_filtered(sample, pixel, _UP), search=True)
+        as_photo = _deflate(_filtered(sample, pixel, _AVERAGE), search=False)
+        kind = _AVERAGE if len(as_photo) < 1.2 * len(as_drawing) else _UP
     filtered = _filtered(rows, pixel, kind)
-    return filtered, _deflate(filtered, kind)
+    return filtered, _deflate(filtered, search=kind == _UP and filtered.size > _SAMPLE_BYTES)
 
 
 def _filtered(rows: Array, pixel: int, kind: int) -> Array:
@@ -137,14 +136,12 @@ def _filtered(rows: Array, pixel: int, kind: int) -> Array:
     return filtered
 
 
-def _deflate(filtered: Array, kind: int) -> bytes:
-    """Compress a band: quickly for a photo, which has few repeats, and with a search otherwise."""
-    if kind == _AVERAGE:
+def _deflate(filtered: Array, search: bool) -> bytes:
+    """Compress a band. Only a drawing of some size repays a `search` for repeats."""
+    if not search:
         quick = isal_zlib.compressobj(1, zlib.DEFLATED, -_SHORTEST_WINDOW)
         return quick.compress(filtered.data) + quick.flush(isal_zlib.Z_SYNC_FLUSH)
-    # A small image would spend longer on clearing a full window's tables than on itself.
-    bits = min(max(filtered.size.bit_length() + 1, _SHORTEST_WINDOW), zlib.MAX_WBITS)
-    packer = zlib.compressobj(3, zlib.DEFLATED, -bits, bits - 7)
+    packer = zlib.compressobj(3, zlib.DEFLATED, -zlib.MAX_WBITS)
     return packer.compress(filtered.data) + packer.flush(zlib.Z_SYNC_FLUSH)
 
 

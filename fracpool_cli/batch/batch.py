@@ -75,10 +75,8 @@ class Batch:
 
         others = [*operation.shared_inputs, *(file.partner for file in files if file.partner)]
         self._readers = Readers.of([*others, *(file.path for file in files)])
-        read = {
-            *search.identities.values(),
-            *map(identity, [*others, settings.files_from or ""]),
-        } - {None}
+        read = {*search.identities.values(), *map(identity, [*others, settings.files_from or ""])}
+        read.discard(None)
         self.jobs = guard(
             self.operation, jobs, existing, read, self._history, self._index is not None
         )

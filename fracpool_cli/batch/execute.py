@@ -27,7 +27,7 @@ from fracpool_cli.files.staging import Staging, staged
 from fracpool_cli.image import Image
 from fracpool_cli.operations.operation import InputFile, Operation, Plan
 from fracpool_cli.operations.record import Record
-from fracpool_cli.operations.state import Places, Role, State, input_stamp
+from fracpool_cli.operations.state import Places, State, input_stamp
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID, Output
 
@@ -119,7 +119,8 @@ class _Jobs:
         plan = self._plan = operation.plan(source, images, self._plan)
         paths = {output: output_path(write, source.name, output) for output in plan.outputs}
         if write.folder is not None:
-            roles = _roles(write.folder, paths)
+            start = os.path.join(write.folder, "")
+            roles = {p.removeprefix(start): each for each, p in paths.items() if each.kind != GRID}
             record.state = State(source.name, stamps, {}, roles, options=self._options)
         if conditions.dry_run:
             record.status, record.dry_run, record.outputs = "skipped", True, list(paths.values())
@@ -186,16 +187,6 @@ def _run_and_write(
             {**fields, "outputs": [p for output, p in paths.items() if output.part == f"v{number}"]}
             for number, fields in enumerate(variants)
         ]
-
-
-def _roles(folder: str, paths: Mapping[Output, str]) -> dict[str, Role]:
-    """What each output is, by its path below the folder."""
-    start = os.path.join(folder, "")
-    return {
-        path.removeprefix(start): Role(output.kind, output.part, output.is_result)
-        for output, path in paths.items()
-        if output.kind != GRID
-    }
 
 
 def _cause(error: Exception, source: InputFile) -> str:

@@ -27,7 +27,7 @@ from fracpool_cli.files.protection import (
 )
 from fracpool_cli.operations.operation import InputFile, Operation, display_name
 from fracpool_cli.operations.record import Record
-from fracpool_cli.operations.state import Role, Stamp, State
+from fracpool_cli.operations.state import Stamp, State
 from fracpool_cli.settings import outputs as kinds
 from fracpool_cli.settings.building import field_names
 from fracpool_cli.settings.files import STDIO, WriteSettings
@@ -219,7 +219,7 @@ def _endings(parts: frozenset[str], own_kinds: tuple[str, ...]) -> frozenset[str
     return frozenset(kinds.Output(*each).ending.lower() for each in outputs)
 
 
-def _is_companion(role: Role, command: str, state: State) -> bool:
+def _is_companion(role: kinds.Output, command: str, state: State) -> bool:
     """Whether a file of this role would be taken to go with the results in `state`."""
     # Weldon's one result is that of all bags, so each bag's pictures go with it.
     is_beside = command == "weldon" or any(role.part == new.part for new in state.roles.values())
@@ -230,12 +230,12 @@ def _named_otherwise(author: Record, record: Record) -> bool:
     return author.settings.get("name") != record.settings.get("name")
 
 
-def _still_holds(role: Role | None, author: Record, record: Record) -> bool:
+def _still_holds(role: kinds.Output | None, author: Record, record: Record) -> bool:
     """Whether `author`'s file is of the same pooling as `record`, or has nothing to do with it."""
     assert author.state and record.state
     if author.state.name != record.state.name:
         return True
-    kind, part, _ = role or Role("", "", False)
+    kind, part = (role.kind, role.part) if role else ("", "")
     if author.command != record.command:
         # Both `pool` and `weldon` write Weldon results, and each replaces the other's.
         written = {(new.kind, new.part) for new in record.state.roles.values()}

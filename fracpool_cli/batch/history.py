@@ -11,7 +11,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 
@@ -20,7 +20,7 @@ from fracpool_cli.errors import FatalError, FracpoolError
 from fracpool_cli.files.protection import Readers, identity
 from fracpool_cli.files.staging import Temporary, is_abandoned, lock, write_error
 from fracpool_cli.operations.record import Record
-from fracpool_cli.operations.state import Places, input_stamp, output_stamp
+from fracpool_cli.operations.state import Places, State, input_stamp, output_stamp
 from fracpool_cli.settings.files import STDIO
 
 MANIFEST = "manifest.jsonl"
@@ -246,14 +246,11 @@ class Journal:
         """Hand the manifest all records but the `recorded` jobs'. None says that it has all."""
         self._held.close()
         try:
-            if recorded is None:
-                os.unlink(self.path)
-                return
-            path = self._take_over(self.path)
-            records = (record for _, record in _records_in(path))
-            self._finish(path, [r for r in records if r.state and r.state.name not in recorded])
-        except FileNotFoundError:
-            pass
+            with suppress(FileNotFoundError):
+                if recorded is None:
+                    os.unlink(self.path)
+                else:
+                    self._hand_over(self.path, lambda state: state.name in recorded)
         finally:
             self._locked.discard()
 
@@ -263,33 +260,30 @@ class Journal:
             with open(path, "r+b") as file:
                 if not is_abandoned(file.fileno()):
                     return False
-            path = self._take_over(path)
+            states = (record.state for _, record in _records_in(self._manifest.path))
+            recorded = {state.name: state.outputs for state in states if state}
+            self._hand_over(path, lambda state: recorded.get(state.name) == state.outputs)
         except FileNotFoundError:
-            return True
+            pass
         except PermissionError:
             return False
-        waiting = {r.state.name: r for _, r in _records_in(path) if r.state}
-        for _, record in _records_in(self._manifest.path) if waiting else ():
-            own = record.state and waiting.get(record.state.name)
-            if record.state and own and own.state and own.state.outputs == record.state.outputs:
-                del waiting[record.state.name]
-        self._finish(path, list(waiting.values()))
         return True
 
-    def _take_over(self, path: str) -> str:
-        """Rename a journal, so that no worker that is still running can add to it."""
+    def _hand_over(self, path: str, is_recorded: Callable[[State], bool]) -> None:
+        """Give the manifest the records that it lacks of jobs whose files got their names.
+
+        The journal is renamed first, so that no worker that is still running can add to it.
+        """
         os.rename(path, renamed := self._new_path())
-        return renamed
+        records = (record for _, record in _records_in(renamed))
+        self._manifest.append(
+            r for r in records if r.state and not is_recorded(r.state) and self._has_a_file(r.state)
+        )
+        os.unlink(renamed)
 
-    def _finish(self, path: str, records: list[Record]) -> None:
-        """Move to the manifest the records of jobs whose files got their names."""
-        self._manifest.append([record for record in records if self._has_a_file(record)])
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-
-    def _has_a_file(self, record: Record) -> bool:
+    def _has_a_file(self, state: State) -> bool:
         """Whether an output has the size and time that it was written with."""
-        for below, then in record.state.outputs.items() if record.state else ():
+        for below, then in state.outputs.items():
             now = output_stamp(os.path.join(self._folder, below))
             if then and now and then[:2] == now[:2]:
                 return True

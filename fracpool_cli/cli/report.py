@@ -55,34 +55,16 @@ class Summary:
             self._layouts[record.layout] += 1
         for conversion in record.conversions:
             self._conversions[re.sub(r"^\d+ ", "", conversion)] += 1
-        is_verdict = "agree" in record.details
-        if record.details.get("agree") is False:
-            self.differing += 1
+        self.differing += record.details.get("agree") is False
         if self._as_json:
             sys.stdout.write(record_line(record))
             sys.stdout.flush()
         elif status == "planned":
             show(f"{name} -> {', '.join(record.outputs)}")
-        elif status == "ok" and is_verdict:
-            for line in [] if self._quiet else record.lines:
-                show(line)
-            _list_conversions([] if self._quiet else record.conversions)
-            _list_outputs([] if self._quiet else record.outputs)
-        elif status == "ok" and not record.outputs:  # What it found is the command's result.
-            for line in (name, *(f"  {line}" for line in record.lines)):
-                show(line)
-        if status == "failed" and self.failed <= _MOST_LISTED:
+        if status == "ok":
+            self._tell(name, record)
+        elif status == "failed" and self.failed <= _MOST_LISTED:
             self._failures.append(f"{name}: {record.error}")
-        elif (
-            status == "ok"
-            and self._total == 1
-            and record.outputs
-            and not (self._quiet or is_verdict)
-        ):
-            _describe(record)
-        elif status == "ok" and "top" in record.details and not self._quiet:
-            for line in record.lines:
-                say(f"{name}: {line}")
         bag_warnings, bag_failures = bag_messages(record)
         for bag, message in bag_warnings:
             self._count_message("warning", f"{name}[{bag}]", message)
@@ -92,6 +74,23 @@ class Summary:
             self._count_message("warning", name, message)
         for message in [] if self._quiet else record.notes:
             self._count_message("note", name, message)
+
+    def _tell(self, name: str, record: Record) -> None:
+        """Say what a job found or wrote. Findings that are the command's result go to stdout."""
+        if "agree" in record.details:
+            if not (self._as_json or self._quiet):
+                for line in record.lines:
+                    show(line)
+                _list_conversions(record.conversions)
+                _list_outputs(record.outputs)
+        elif not record.outputs:
+            for line in () if self._as_json else (name, *(f"  {line}" for line in record.lines)):
+                show(line)
+        elif self._total == 1 and not self._quiet:
+            _describe(record)
+        elif "top" in record.details and not self._quiet:
+            for line in record.lines:
+                say(f"{name}: {line}")
 
     def _count_message(self, kind: str, name: str, message: str) -> None:
         """Count a warning or note. Those that differ only in numbers and paths count as one."""

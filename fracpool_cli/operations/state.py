@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from isal import isal_zlib
 
 from fracpool_cli.engine.threads import parallel_map
+from fracpool_cli.settings.outputs import Output
 
 Stamp = list[int] | None
 """What the file system says of a file, beginning with its size and its modification time."""
@@ -25,17 +26,6 @@ _SAMPLED_BYTES = 1 << 26
 """Of a larger output, 0.3.0 took the checksum of some pieces only."""
 
 
-class Role(NamedTuple):
-    """What an output is to its job."""
-
-    kind: str
-    """Such as "pooled" or "mask"."""
-    part: str
-    """The variant or bag that it belongs to."""
-    is_result: bool
-    """False for a companion, such as a mask or a picture."""
-
-
 class State(NamedTuple):
     """The files that one job read and wrote."""
 
@@ -44,8 +34,8 @@ class State(NamedTuple):
     inputs: list[Stamp]
     outputs: dict[str, Stamp]
     """By path below the output folder, so that it does not matter how that folder is spelled."""
-    roles: Mapping[str, Role] = {}
-    """What each output is. Records before 0.4.0 do not say."""
+    roles: Mapping[str, Output] = {}
+    """What each output is, stored as a list of its four fields. Records before 0.4.0 do not say."""
     checksums: Mapping[str, int] = {}
     """Of each output's whole contents. Records before 0.3.0 have none."""
     input_checksum: int | None = None
@@ -71,7 +61,8 @@ class State(NamedTuple):
             inputs=[stamp and list(stamp) for stamp in state.inputs],
             outputs=dict(stamps),
             roles={
-                below: Role(str(k), str(p), bool(r)) for below, (k, p, r) in state.roles.items()
+                below: Output(str(kind), str(extension), str(part), bool(is_result))
+                for below, (kind, extension, part, is_result) in state.roles.items()
             },
             checksums={
                 below: checksum

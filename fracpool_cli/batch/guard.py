@@ -23,7 +23,7 @@ from fracpool_cli.files.protection import (
     check_outputs,
     identity,
     is_read_only,
-    replaced_input,
+    reason_to_refuse,
 )
 from fracpool_cli.operations.operation import InputFile, Operation, display_name
 from fracpool_cli.operations.record import Record
@@ -72,7 +72,7 @@ def guard(
             if conflict or identity(path) in inputs or is_read_only(path)
         ]
         outputs = _planned(operation, job, at_risk) if at_risk else []
-        if len(jobs) > 1 and not write.name and (reason := replaced_input(outputs, inputs)):
+        if len(jobs) > 1 and not write.name and (reason := reason_to_refuse(outputs, inputs)):
             checked.append(job._replace(problem=job.problem or reason))
             continue
         check_outputs(outputs, inputs)
@@ -154,7 +154,9 @@ def _check_apart(operation: Operation[Any], jobs: Sequence[InputFile]) -> None:
     """Refuse jobs that share an output. Under `--name`, `a.mask` is named like the mask of `a`."""
     by_name = {job.name: job for job in jobs}
     for job in jobs:
-        for other in (by_name[name] for name in starts_of(job.name) if name in by_name):
+        for other in (
+            by_name[name] for name in starts_of(job.name) - {job.name} if name in by_name
+        ):
             check_outputs(planned_outputs(operation, job) + planned_outputs(operation, other), ())
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from fracpool_cli.errors import UsageError
@@ -46,7 +46,11 @@ def output_path(write: WriteSettings, name: str, output: Output) -> str:
         return path_beside(write.file or "", output)
     if write.name and output.is_result:
         output = output._replace(kind="")
-    return os.path.join(write.folder, name) + output.ending
+    ending = output.ending
+    if output.extension == "tiff" and name.lower().endswith(".ome"):
+        # Bio-Formats and others know an OME-TIFF by how its name ends.
+        name, ending = name[:-4], f"{ending.removesuffix('.tiff')}{name[-4:]}.tiff"
+    return os.path.join(write.folder, name) + ending
 
 
 def output_stem(write: WriteSettings, name: str) -> str:
@@ -89,15 +93,17 @@ def files_named_after(write: WriteSettings, jobs: Sequence[InputFile]) -> dict[s
     return found
 
 
-def starts_of(name: str) -> Iterator[str]:
+def starts_of(name: str) -> set[str]:
     """Each stem that a file of this name could be an output of.
 
-    >>> list(starts_of("a.v1.mask.npy"))
-    ['a.v1.mask', 'a.v1', 'a']
+    >>> sorted(starts_of("a.v1.mask.npy")), "c.ome" in starts_of("c.pooled.ome.tiff")
+    (['a', 'a.v1', 'a.v1.mask'], True)
     """
+    starts, is_ome = set(), name.endswith((".ome", ".ome.tiff"))
     while "." in name:
         name = name.rpartition(".")[0]
-        yield name
+        starts |= {name, f"{name}.ome"} if is_ome else {name}
+    return starts
 
 
 def _told_apart(files: Sequence[InputFile], names: list[str]) -> list[str]:

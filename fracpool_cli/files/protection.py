@@ -12,12 +12,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from fracpool_cli.errors import UsageError
-from fracpool_cli.settings.files import STDIO, suffix_of
+from fracpool_cli.files.sidecars import overriding_rpcs, stale_sidecars
+from fracpool_cli.settings.files import STDIO
 
 Identity = tuple[int, int]
 
-_TIFF_SUFFIXES = (".tif", ".tiff")
-_SIDECARS = (".ovr", ".aux.xml", ".msk", ".msk.ovr", ".ovr.aux.xml")
 _ACL_TAGS = (0x02, 0x04, 0x08)
 """Of a named user, the file's group and a named group, as in `linux/posix_acl.h`."""
 
@@ -31,27 +30,22 @@ def identity(path: str) -> Identity | None:
     return status.st_dev, status.st_ino
 
 
-def sidecars(path: str) -> list[str]:
-    """The overviews, statistics and mask that GDAL may keep beside a TIFF. They go when it goes."""
-    if suffix_of(path) not in _TIFF_SUFFIXES or not os.path.lexists(path):
-        return []
-    return [path + ending for ending in _SIDECARS if os.path.isfile(path + ending)]
-
-
-def replaced_input(outputs: Iterable[str], inputs: Collection[Identity | None]) -> str | None:
-    """The reason to refuse, if one of `outputs` is an input under any name."""
+def reason_to_refuse(outputs: Iterable[str], inputs: Collection[Identity | None]) -> str | None:
+    """Why one of `outputs` must not be written: it is an input, or a sidecar would falsify it."""
     for output in outputs:
-        for path in [] if output == STDIO else [output, *sidecars(output)]:
+        for path in [] if output == STDIO else [output, *stale_sidecars(output)]:
             if (found := identity(path)) and found in inputs:
                 return (
                     f"the output {path} is an input, and inputs are never replaced; write elsewhere"
                 )
+        if rpcs := overriding_rpcs(output):
+            return f"{rpcs} would override the position of {output}; move it, or write elsewhere"
     return None
 
 
 def check_outputs(outputs: Sequence[str], inputs: Collection[Identity | None]) -> None:
     """Refuse outputs that would replace an input, a read-only file or each other."""
-    if reason := replaced_input(outputs, inputs):
+    if reason := reason_to_refuse(outputs, inputs):
         raise UsageError(reason)
     for path in filter(is_read_only, outputs):
         raise UsageError(f"the output {path} is read-only; make it writable, or write elsewhere")

@@ -14,7 +14,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from fracpool_cli.errors import FatalError, FracpoolError, describe
-from fracpool_cli.files.protection import Readers, check_outputs, identity, sidecars
+from fracpool_cli.files.protection import Readers, check_outputs, identity
+from fracpool_cli.files.sidecars import stale_sidecars
 from fracpool_cli.settings.files import STDIO
 
 _TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
@@ -45,7 +46,7 @@ class Temporary:
 
     def rename(self, path: str) -> None:
         """Put it in the place of `path`, whose sidecars go."""
-        for sidecar in sidecars(path):
+        for sidecar in stale_sidecars(path):
             os.unlink(sidecar)
         os.replace(self.path, path)
         _unfinished.discard(self.path)

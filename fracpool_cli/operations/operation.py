@@ -19,8 +19,8 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, Generic, NamedTuple, Self,
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.codecs.geo.detection import named_like_sidecars
 from fracpool_cli.files.reading import open_image
+from fracpool_cli.files.sidecars import projection_file, sidecars
 from fracpool_cli.image import Image
 from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings, split_suffix
@@ -71,7 +71,9 @@ class InputFile(NamedTuple):
         return self.relative if os.path.isabs(self.path) else os.path.normpath(self.path)
 
     def open(self, settings: ReadSettings, stack: ExitStack) -> Image:
-        return stack.enter_context(open_image(self.located(self.path), settings))
+        """Open it as an image, which `stack` closes."""
+        path = self.located(self.path)
+        return stack.enter_context(open_image(path, settings, "", self.may_have_sidecars))
 
     def open_other(self, path: str, role: str, settings: ReadSettings, stack: ExitStack) -> Image:
         """Open a file that is read together with this one. Errors name it and its role."""
@@ -151,8 +153,9 @@ class Operation(ABC, Generic[Result]):
         """All files that one input's result depends on, with the input first."""
         paths = (source.path, *self.shared_inputs, source.partner)
         files = [source.located(path) for path in paths if path]
-        searched = files if source.may_have_sidecars else files[1:]
-        return files + [sidecar for file in searched for sidecar in named_like_sidecars(file)]
+        for file in files[0 if source.may_have_sidecars else 1 :]:
+            files += filter(None, [*sidecars(file), projection_file(file)])
+        return files
 
 
 @dataclass(frozen=True, kw_only=True)

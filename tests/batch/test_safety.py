@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from tests.conftest import files_in
@@ -238,12 +239,33 @@ def test_a_tiffs_sidecars_go_with_it(fracpool, output):
     Path("out").mkdir()
     fracpool("pool x.tif -o", output)
     sidecars = [Path(f"out/x.pooled.tiff.{end}") for end in ("ovr", "aux.xml", "msk")]
+    sidecars += [Path("out/x.pooled.RPB"), Path("out/x.pooled_rpc.txt")]
     for sidecar in sidecars:
         sidecar.write_text("stale")
     fracpool("pool x.tif --dry-run -o", output)
     assert all(sidecar.exists() for sidecar in sidecars)
     fracpool("pool x.tif -o", output)
     assert not any(sidecar.exists() for sidecar in sidecars)
+
+
+@pytest.mark.parametrize("output", ["out/x.pooled.tiff", "out"])
+def test_rpcs_that_would_stay_beside_a_new_tiff_are_refused(fracpool, output):
+    geotiff(noise((1, 20, 24)))
+    Path("out").mkdir()
+    Path("out/x.pooled.RPB").write_text("theirs")
+    assert "x.pooled.RPB" in fracpool("pool x.tif -o", output, status=2).err
+    assert files_in("out") == {"x.pooled.RPB": b"theirs"}
+
+
+def test_an_ome_tiffs_result_keeps_its_ending_and_is_guarded(fracpool):
+    tifffile.imwrite("c.ome.tif", noise((20, 24)))
+    for _ in range(2):
+        fracpool("pool c.ome.tif --mask -o out")
+    assert set(files_in("out")) == {"c.pooled.ome.tiff", "c.ome.mask.npy", "c.ome.mask.png"}
+    Path("out/c.pooled.ome.tiff").write_text("theirs")
+    assert "c.pooled.ome.tiff" in fracpool("pool c.ome.tif -o out", status=2).err
+    fracpool("pool c.ome.tif -o named --name {stem}")
+    assert set(files_in("named")) == {"c.ome.tiff"}
 
 
 @pytest.mark.parametrize(

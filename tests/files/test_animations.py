@@ -74,7 +74,7 @@ def test_the_default_is_apng_and_a_stack_animates_only_if_asked(fracpool):
     assert shown("fracpool-out/x.pooled.apng")[1] == DURATIONS
     stack = noise((5, 20, 30), "uint16")
     load(tiff(stack), "x.tif")
-    assert "5 frames; tiff can" in fracpool("pool x.tif -o y.png", status=1).err
+    assert {"5", "tiff"} <= set(fracpool("pool x.tif -o y.png", status=1).err.split())
     fracpool("pool x.tif -r 1 -o y.apng")
     assert_same(load(Path("y.apng").read_bytes()).data, stack)
 

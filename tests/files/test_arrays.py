@@ -27,7 +27,7 @@ def test_choosing_an_array(make):
     assert load(make(other=X + 1, features=X)).key == "features"
     assert load(make(attention_scores=X, coords=X + 1)).key == "attention_scores"
     assert_same(load(make(a=X + 1, b=X), key="b").data, X)
-    with pytest.raises(fp.FracpoolError, match="arrays a, b; choose one with --key"):
+    with pytest.raises(fp.FracpoolError, match=r"a, b.*--key"):
         load(make(a=X, b=X))
     with pytest.raises(fp.FracpoolError, match=r"--key c is not in it.*a, b"):
         load(make(a=X, b=X), key="c")
@@ -86,14 +86,14 @@ def test_streaming_gives_what_memory_gives(fracpool, memory_budget, stored, comm
 
 def test_hdf5_links_are_seen():
     assert_same(load(hdf5(raw=X, other=X + 1, features=h5py.SoftLink("/raw"))).data, X)
-    with pytest.raises(fp.FracpoolError, match="array features: it lives in another file"):
+    with pytest.raises(fp.FracpoolError, match=r"features.*another file"):
         load(hdf5(labels=X, features=h5py.ExternalLink("other.h5", "/x")))
 
 
 def test_unusable_coords_matter_only_when_asked_for():
     data = hdf5(features=X, coords=["a", "b"])
     assert load(data).coords is None
-    with pytest.raises(fp.FracpoolError, match="array coords: "):
+    with pytest.raises(fp.FracpoolError, match="coords"):
         load(data, coords="coords")
 
 

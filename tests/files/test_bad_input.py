@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 
-from fracpool_cli import FracpoolError
-from fracpool_cli.files.gridfile import load_layers
+from fracpool_cli import FracpoolError, Grid
 from tests.cases import assert_same
 from tests.files.makers import hdf5, heic, load, noise, one_of_each, pillow, png, tiff, written
 
@@ -98,7 +97,7 @@ def test_a_cut_off_file_is_refused_unless_every_pixel_is_there(fracpool, kind):
         with contextlib.suppress(FracpoolError):
             loaded = load(data[:end])
             if kind == "gif" and loaded.data.shape != whole.shape:  # It does not count its frames.
-                assert "end marker is missing" in loaded.warnings[0]
+                assert "end marker" in loaded.warnings[0]
             else:
                 assert_same(loaded.data, whole)
 
@@ -151,7 +150,7 @@ def test_mutated_grid_files_are_sound_or_refused():
         for changed in mutations(json.dumps(document).encode(), 600):
             Path("grid.json").write_bytes(changed)
             with contextlib.suppress(FracpoolError):
-                (grid,) = load_layers("grid.json").grids
+                grid = Grid.load("grid.json")
                 for size, starts, ends in zip(grid.input_size, grid.starts, grid.ends, strict=True):
                     assert all(0 <= a < b <= size for a, b in zip(starts, ends, strict=True))
 

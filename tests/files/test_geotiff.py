@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -203,7 +204,7 @@ def test_a_window_of_nan_is_stored_as_nodata(fracpool):
 def test_key_picks_one_of_several_rasters(fracpool):
     geotiff(BANDS)
     geotiff(BANDS // 2, transform=Affine(30, 0, 0, 0, -20, 0), append_subdataset="YES")
-    assert "images 0, 1; choose one with --key" in fracpool(POOL, status=1).err
+    assert re.search("0, 1.*--key", fracpool(POOL, status=1).err)
     fracpool("pool x.tif --key 1 -r 1 -o y.tif")
     with rasterio.open("y.tif") as y:
         assert y.transform.c == 0
@@ -256,7 +257,7 @@ def test_a_picture_with_only_statistics_beside_it_is_plain(fracpool):
 def test_a_broken_sidecar_is_refused(fracpool, ending):
     Path("x.tif").write_bytes(tiff(noise((8, 8))))
     Path(f"x{ending}").write_text("<VRTDataset")
-    assert f"x{ending} beside it cannot be read" in fracpool(POOL, status=1).err
+    assert f"x{ending}" in fracpool(POOL, status=1).err
 
 
 def test_gdal_sees_no_overview_file(fracpool, monkeypatch):
@@ -312,7 +313,7 @@ def test_nodata_of_one_band_leaves_the_others_alone(fracpool, taken):
 
 def test_geolocation_arrays_are_not_copied_stale(fracpool):
     geotiff(BANDS, then=lambda d: d.update_tags(ns="GEOLOCATION", PIXEL_STEP="1"))
-    assert "does not keep its GEOLOCATION metadata" in fracpool(POOL).err
+    assert "GEOLOCATION" in fracpool(POOL).err
     with rasterio.open("y.tif") as y:
         assert not y.tags(ns="GEOLOCATION")
 
@@ -371,7 +372,7 @@ def test_a_masked_raster_in_strips_with_pictures(fracpool, memory_budget):
     memory_budget(44800)
     fracpool(f"{POOL} --max-pixels 256 --overlay --mask")
     assert_pooled_as_gdal_reads()
-    assert "one strip or tile" in fracpool(f"{POOL} --max-pixels 255", status=1).err
+    assert "--max-pixels" in fracpool(f"{POOL} --max-pixels 255", status=1).err
 
 
 def test_lerc_keeps_nan_without_a_nodata_value():

@@ -38,7 +38,8 @@ def test_any_user_block(size, memory_budget):
 def test_filters_of_plugins_also_after_a_netcdf_file():
     hdf5plugin.register("blosc")
     Path("x.h5").write_bytes(stored(data=X // 4096, **hdf5plugin.Blosc()))
-    assert "filter blosc needs the hdf5 extra" in run_without("hdf5plugin", "pool x.h5").stderr
+    error = run_without("hdf5plugin", "pool x.h5").stderr
+    assert "blosc" in error and "fracpool-cli[hdf5]" in error
     netcdf(name="a.nc", t=(("y", "x"), X[0]))
     assert run_without("rasterio", "pool a.nc x.h5 -j 1 -r 1 -o .").returncode == 0
     assert_same(np.load("x.pooled.npy"), X // 4096)

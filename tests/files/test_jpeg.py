@@ -10,23 +10,31 @@ from PIL import Image
 import fracpool_cli as fp
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.files import head_start
-from fracpool_cli.files.codecs.jpeg import _encode as encode
-from tests.files.makers import noise, pillow
+from tests.files.makers import noise, pillow, profile
 
 
 @pytest.mark.parametrize("shape", [(2001, 2403, 3), (9, 65500, 3), (66000 // 8, 70, 1)])
 def test_bands_join_to_the_pixels_of_a_single_pass(shape):
-    frame, profile, tags = noise(shape), b"profile" * 20_000, Image.Exif()
+    frame, icc, tags = (
+        noise(shape).squeeze(),
+        profile(b"RGB " if shape[2] == 3 else b"GRAY", 140_000),
+        Image.Exif(),
+    )
     tags[315] = "Author"
-    single = pillow(frame.squeeze(), "jpeg", quality=95, subsampling=0)
-    data = encode(frame, profile, tags.tobytes(), (300, 200))
-    with Image.open(io.BytesIO(data)) as joined:
-        assert (joined.info["icc_profile"], joined.info["dpi"]) == (profile, (300, 200))
+    Image.fromarray(frame).save(
+        "x.png", icc_profile=icc, exif=tags, dpi=(300, 200), compress_level=0
+    )
+    result = fp.pool_file("x.png", ratio=1)
+    result.save("y.jpg")
+    with thread_limit(1):
+        result.save("z.jpg")
+    single = pillow(frame, "jpeg", quality=95, subsampling=0)
+    with Image.open("y.jpg") as joined:
+        assert (joined.info["icc_profile"], joined.info["dpi"]) == (icc, (300, 200))
         assert joined.getexif()[315] == "Author"
         np.testing.assert_array_equal(joined, Image.open(io.BytesIO(single)))
-    assert b"\xff\xd0" in data
-    with thread_limit(1):
-        assert encode(frame, profile, tags.tobytes(), (300, 200)) == data
+    data = Path("y.jpg").read_bytes()
+    assert b"\xff\xd0" in data and Path("z.jpg").read_bytes() == data
 
 
 def test_a_head_start_changes_no_result(fracpool):

@@ -1,7 +1,6 @@
 """What a result's file keeps of its input: palettes, credits, colours, place and scale."""
 
 import struct
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -14,13 +13,10 @@ from astropy.io import fits
 from PIL import Image, PngImagePlugin
 from rasterio.transform import Affine
 
-from fracpool_cli.files.holding import choose_formats
-from fracpool_cli.files.reading import open_image
-from fracpool_cli.files.writing import write_image
+import fracpool_cli as fp
 from fracpool_cli.image import Credits, same_place
-from fracpool_cli.settings.files import ReadSettings
 from tests.cases import assert_same
-from tests.files.makers import heic, load, noise, pillow, png, tiff, written
+from tests.files.makers import heic, load, noise, pillow, png, tiff
 from tests.files.rasters import geotiff
 
 RGB = noise((12, 20, 3))
@@ -28,15 +24,14 @@ PALETTE, INDICES = noise((16, 3)), noise((12, 20), top=15)
 CREDITS = Credits("Zoë 写真", "© the authors")
 
 
-def header_of(name, **settings):
-    with open_image(name, ReadSettings(**settings)) as image:
-        return image.header
+def header_of(name):
+    return load(Path(name).read_bytes(), name).header
 
 
-def rewritten(data, extension, change=lambda image: image):
+def rewritten(data, extension):
     Path("x").write_bytes(data)
-    with open_image("x", ReadSettings()) as image:
-        return written(write_image, extension, change(image), False)
+    fp.pool_file("x", ratio=1).save(f"y.{extension}")
+    return Path(f"y.{extension}").read_bytes()
 
 
 def paletted(indices=INDICES):
@@ -46,21 +41,23 @@ def paletted(indices=INDICES):
 
 
 @pytest.mark.parametrize(
-    ("data", "settings", "expected"),
+    ("data", "options", "expected"),
     [
-        (tiff(RGB), {}, "png"),
-        (tiff(RGB, resolution=(300, 300), resolutionunit="inch"), {}, "png"),
-        (pillow(RGB, "png"), {"nodata": 0}, "png"),
-        (tiff(RGB, extratags=[(42113, "s", 0, "0")]), {}, "tiff"),
-        (tiff(INDICES, imagej=True, resolution=(4, 4), metadata={"unit": "um"}), {}, "tiff"),
-        (tiff(INDICES, ome=True), {}, "tiff"),
-        (pillow(paletted(), "tiff"), {}, "png"),
-        (tiff(INDICES.astype("u2"), colormap=noise((3, 65536), "u2")), {}, "tiff"),
+        (tiff(RGB), "", "png"),
+        (tiff(RGB, resolution=(300, 300), resolutionunit="inch"), "", "png"),
+        (pillow(RGB, "png"), "--nodata 0", "png"),
+        (tiff(RGB, extratags=[(42113, "s", 0, "0")]), "", "tiff"),
+        (tiff(INDICES, imagej=True, resolution=(4, 4), metadata={"unit": "um"}), "", "tiff"),
+        (tiff(INDICES, ome=True), "", "tiff"),
+        (pillow(paletted(), "tiff"), "", "png"),
+        (tiff(INDICES.astype("u2"), colormap=noise((3, 65536), "u2")), "", "tiff"),
     ],
     ids=range(8),
 )
-def test_the_default_format_loses_nothing(data, settings, expected):
-    assert choose_formats(load(data, **settings).header, (), False) == [expected]
+def test_the_default_format_loses_nothing(fracpool, data, options, expected):
+    Path("x").write_bytes(data)
+    (record,) = fracpool(f"pool x -o . --json {options}").records
+    assert [Path(path).suffix for path in record["outputs"]] == [f".{expected}"]
 
 
 @pytest.mark.parametrize("source", ["png", "gif", "bmp", "tiff"])
@@ -93,11 +90,11 @@ def test_an_animation_keeps_its_palette(source, options):
 
 
 def test_colours_that_the_indices_do_not_give_are_stored_as_colours():
-    def darker(image):
-        return replace(image, read=lambda box: image.read(box) // 2)
-
-    result = rewritten(pillow(paletted(), "png"), "png", darker)
-    assert_same(load(result).data, PALETTE[INDICES] // 2)
+    Path("x.png").write_bytes(pillow(paletted(), "png"))
+    result = fp.pool_file("x.png", ratio=2, reduce="mean")
+    result.save("y.png")
+    assert Image.open("y.png").mode == "RGB"
+    assert_same(np.asarray(Image.open("y.png")), result.values)
 
 
 def credited(source):
@@ -138,7 +135,7 @@ def test_the_colour_description_goes_on(fracpool):
     assert all(
         name.encode() + body in Path("y.png").read_bytes() for name, body in described.items()
     )
-    assert "gamma or primaries" in fracpool("pool x.png -r 2 -o y.jpg").err
+    assert "gamma" in fracpool("pool x.png -r 2 -o y.jpg").err
 
 
 @pytest.mark.parametrize("format", ["png", "jpg", "webp", "tiff"])

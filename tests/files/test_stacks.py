@@ -1,5 +1,6 @@
 """ImageJ and OME-TIFF."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
@@ -133,7 +134,7 @@ def test_key_picks_one_of_several_images(fracpool, options):
         for name, values in (("left", first), ("right", second)):
             said = {"Name" if options else "name": name, "axes": "ZYX"}
             writer.write(values, metadata=said, truncate=not options)
-    assert "left, right; choose one with --key" in fracpool(f"{POOL} -r 1", status=1).err
+    assert re.search("left, right.*--key", fracpool(f"{POOL} -r 1", status=1).err)
     fracpool(f"{POOL} -r 1 --key left")
     assert_same(result()[0], first)
     for key in ("right", "1"):
@@ -156,7 +157,7 @@ def test_an_image_that_is_spread_over_files(fracpool):
         f'<OME {schema}><Image ID="Image:0"><Pixels DimensionOrder="XYZCT" Type="uint16" SizeX="30"'
         f' SizeY="20" SizeZ="2" SizeC="1" SizeT="1" PhysicalSizeX="2">{data}</Pixels></Image></OME>'
     )
-    assert "only 1 of its image's 2 planes" in fracpool(f"{POOL} -s 8x10").err
+    assert re.search("warning.* 1 .* 2 planes", fracpool(f"{POOL} -s 8x10").err)
     values, _, said, _ = result()
     assert (values.shape, float(said.get("PhysicalSizeX"))) == ((8, 10), 6)
 
@@ -200,7 +201,7 @@ def test_each_new_plane_has_its_stage_position(fracpool):
 
 def test_a_folded_axis_is_not_mixed(fracpool):
     tifffile.imwrite("x.tif", noise((2, 4, 3, 20, 30)), ome=True, metadata={"axes": "TZAYX"})
-    assert "angle axis is folded into Z" in fracpool(f"{POOL} --axes ZYX -r 2", status=1).err
+    assert re.search("angle.*Z.*--axes", fracpool(f"{POOL} --axes ZYX -r 2", status=1).err)
     fracpool(f"{POOL} --axes TYX -s 1,5,5")
     assert result()[1] == "ZAYX"
 

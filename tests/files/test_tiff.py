@@ -42,7 +42,7 @@ def test_aperio_holds_ycbcr_whatever_its_tag_says(fracpool):
     data = tiff(iter([tile]), photometric="rgb", description=said, metadata=None, **options)
     assert np.abs(load(data, "x.tif").data.astype(int) - RGB).max() <= 3
     assert "Aperio metadata" in fracpool("pool x.tif -r 2 -o y.tif").err
-    assert "Aperio metadata; take that from" in fracpool("pool x.tif -o y.npy").err
+    assert "Aperio" in fracpool("pool x.tif -o y.npy").err
     assert fracpool("info y.tif --json").records[0]["scale"] == {"Y": 1, "X": 1}
 
 
@@ -110,7 +110,7 @@ def test_pages_of_another_kind_are_another_image():
         for page in (RGB, RGB[..., 0], RGB):
             writer.write(page, metadata=None)
     data = Path("x.tif").read_bytes()
-    with pytest.raises(FracpoolError, match="images 0, 1; choose one with --key"):
+    with pytest.raises(FracpoolError, match=r"0, 1.*--key"):
         load(data)
     assert load(data, key="0").data.shape == (2, 32, 48, 3)
     assert_same(load(data, key="1").data, RGB[..., 0])

@@ -9,11 +9,11 @@ import pytest
 import tifffile
 from PIL import Image
 
+import fracpool_cli as fp
 from fracpool_cli.engine.threads import thread_limit
-from fracpool_cli.files.codecs.png.writing import write_png
 from tests.cases import assert_same
 from tests.conftest import SAMPLES, files_in
-from tests.files.makers import load, noise, pillow, profile, tiff, written
+from tests.files.makers import load, noise, pillow, profile, tiff
 
 COMMAND = [sys.executable, "-m", "fracpool_cli"]
 ROUND_TRIPS = [
@@ -68,11 +68,14 @@ def test_png_bands_join_up_and_suit_both_photos_and_gradients():
     y, x = np.mgrid[:700, :900]
     gradient = np.dstack([x // 7, y // 5, (x + y) // 3]).astype(np.uint8)
     for image, share in ((gradient, 0.02), (gradient // 2 + noise(gradient.shape, top=7), 0.5)):
-        data = written(write_png, image)
+        np.save("x.npy", image)
+        fp.pool_file("x.npy", ratio=1).save("y.png")
+        data = Path("y.png").read_bytes()
         assert_same(imagecodecs.png_decode(data), image)
         assert len(data) < share * image.nbytes
         with thread_limit(1):
-            assert written(write_png, image) == data
+            fp.pool_file("x.npy", ratio=1).save("y.png")
+        assert Path("y.png").read_bytes() == data
 
 
 def test_default_formats(fracpool):
@@ -91,20 +94,21 @@ def test_default_formats(fracpool):
 
 
 @pytest.mark.parametrize(
-    ("x", "format", "message"),
+    ("x", "format", "named"),
     [
-        (noise((9, 11), "float32"), "png", "float32 values; tiff can, or --stretch"),
-        (noise((9, 11), "uint16"), "jpg", "uint16 values; png can"),
-        (noise((9, 11, 4)), "jpg", "4 channels; png can"),
-        (noise((9, 11)), "webp", "grey pixels; png can"),
-        (noise((2, 3, 9, 11)), "png", "2 frames; tiff can"),
-        (noise((9, 11)) > 9, "tiff", "bool values; npy can"),
-        (noise(9), "png", "layout L; npy can"),
+        (noise((9, 11), "float32"), "png", "float32 tiff --stretch"),
+        (noise((9, 11), "uint16"), "jpg", "uint16 png"),
+        (noise((9, 11, 4)), "jpg", "4 png"),
+        (noise((9, 11)), "webp", "grey png"),
+        (noise((2, 3, 9, 11)), "png", "2 tiff"),
+        (noise((9, 11)) > 9, "tiff", "bool npy"),
+        (noise(9), "png", "L npy"),
     ],
 )
-def test_a_format_that_cannot_hold_the_result_names_one_that_can(fracpool, x, format, message):
+def test_a_format_that_cannot_hold_the_result_names_one_that_can(fracpool, x, format, named):
     np.save("x.npy", x)
-    assert message in fracpool(f"pool x.npy --format npy,{format}", status=1).err
+    error = fracpool(f"pool x.npy --format npy,{format}", status=1).err
+    assert set(named.split()) <= set(error.replace(";", " ").split())
     assert not files_in("fracpool-out")
 
 

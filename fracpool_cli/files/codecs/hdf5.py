@@ -66,10 +66,7 @@ class Hdf5Metadata(Metadata):
     samplings: Mapping[str, Sampling] = field(default_factory=dict)
     """For the writer to apply, since an array's axes get their names only from a layout."""
     dropped: tuple[str, ...] = ()
-
-    @property
-    def format(self) -> str:
-        return "hdf5"
+    format = "hdf5"
 
     @property
     def is_placed(self) -> bool:

@@ -67,14 +67,15 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
         samples = Samples.decoded(kind, settings, stored)
         samples.warnings += warnings
     if header.variant not in "fF":
-        _to_pixels(samples, header)
+        _add_conversions(samples, header)
     image = samples.image()
     if (colour := image.header.colour) and header.meaning and b"ALPHA" not in header.meaning:
         return replace(image, header=image.header._replace(colour=colour._replace(alpha=None)))
     return image
 
 
-def _to_pixels(samples: Samples, header: _Header) -> None:
+def _add_conversions(samples: Samples, header: _Header) -> None:
+    """Add the steps for PBM's ink, CMYK and low bit depths."""
     maximum = int(header.maximum)
     if header.variant in "14":
         samples.invert(1)

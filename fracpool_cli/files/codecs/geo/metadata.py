@@ -58,10 +58,7 @@ class RasterMetadata(Metadata):
     min_is_white: bool = False
     """Only for display: the stored values are pooled."""
     dropped: tuple[str, ...] = ()
-
-    @property
-    def format(self) -> str:
-        return "tiff"
+    format = "tiff"
 
     @property
     def is_placed(self) -> bool:

@@ -23,12 +23,9 @@ from fracpool_cli.files.codecs.png.chunks import (
     PALETTE,
     SIGNATURE,
     Chunk,
+    apply_metadata,
     chunk,
-    colour_description,
     list_chunks,
-    read_dpi,
-    read_profile,
-    read_tags,
 )
 from fracpool_cli.files.codecs.png.writing import write as write
 from fracpool_cli.files.codecs.shared.samples import Samples
@@ -37,7 +34,7 @@ from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 
 _DEPTHS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8), **dict.fromkeys((2, 4, 6), (8, 16))}
-_READ = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"iCCP", b"pHYs")
+_READ = (b"IHDR", b"PLTE", b"tRNS", b"acTL")
 _CLEAR, _RESTORE = 1, 2
 _LIBPNG_SIDE = 10**6
 
@@ -78,17 +75,19 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     if len(frames) > claimed:
         warnings.append(f"it counts {claimed} frames, but has {len(frames)}")
     check_pixels(width * height * max(1, len(frames)), settings)
-    samples = _samples(frames or [_Frame(width, height, parts=still)], first, settings)
-    samples.set_timing([frame.duration for frame in frames], loops)
-    samples.dpi = read_dpi(first.get(b"pHYs", b""))
-    if description := colour_description(found):
-        samples.colour = samples.colour._replace(description=description)
-    samples.use_tags(read_tags(found))
-    icc = read_profile(first[b"iCCP"]) if b"iCCP" in first else None
-    if b"iCCP" in first and not icc:
-        warnings.append("its ICC profile is broken, and is ignored")
+    frames, header = frames or [_Frame(width, height, parts=still)], first[b"IHDR"]
+    shape, dtype = (
+        (1, height, width, CHANNELS[header[9]]),
+        np.dtype("u2" if header[8] == 16 else "u1"),
+    )
+    samples = Samples(kind, settings, shape, dtype, lambda: _decode(frames[0], header))
+    _add_conversions(samples, first, settings)
+    if len(frames) > 1 or (frames[0].width, frames[0].height) != (width, height):
+        samples = _animated(samples, frames, header, settings)
+        samples.set_timing([frame.duration for frame in frames], loops)
     samples.warnings += warnings
-    return samples.image(icc)
+    has_metadata = len(found) > 1 + len(still)
+    return samples.image(apply_metadata(samples, found) if has_metadata else None)
 
 
 def _size(header: bytes) -> tuple[int, int]:
@@ -100,21 +99,17 @@ def _size(header: bytes) -> tuple[int, int]:
     return width, height
 
 
-def _samples(frames: list[_Frame], first: dict[bytes, bytes], settings: ReadSettings) -> Samples:
-    """The samples of a still, or of an animation as a viewer shows it. `first` is by chunk name."""
-    header = first[b"IHDR"]
-    (width, height), dtype = _size(header), np.dtype(np.uint16 if header[8] == 16 else np.uint8)
-    shape = (1, height, width, CHANNELS[header[9]])
-    still = Samples("png", settings, shape, dtype, lambda: _decode(frames[0], header))
-    _to_pixels(still, first, settings)
-    if len(frames) == 1 and (frames[0].height, frames[0].width) == (height, width):
-        return still
+def _animated(
+    still: Samples, frames: list[_Frame], header: bytes, settings: ReadSettings
+) -> Samples:
+    """The samples of an animation as a viewer shows it. Each frame takes the steps of `still`."""
+    width, height = _size(header)
+    shape, dtype = (len(frames), height, width, still.pixel.size), still.pixel.dtype
 
     def composed() -> Array:
         pieces = (still.convert(_decode(frame, header))[0] for frame in frames)
         return _compose(frames, pieces, np.empty(shape, dtype))
 
-    shape = (len(frames), height, width, still.pixel.size)
     samples = Samples("png", settings, shape, dtype, composed)
     samples.colour, samples.warnings = still.colour, still.warnings
     if (palette := still.colour.expanded_from) is not None:
@@ -127,7 +122,7 @@ def _samples(frames: list[_Frame], first: dict[bytes, bytes], settings: ReadSett
     return samples
 
 
-def _to_pixels(samples: Samples, first: dict[bytes, bytes], settings: ReadSettings) -> None:
+def _add_conversions(samples: Samples, first: dict[bytes, bytes], settings: ReadSettings) -> None:
     """Add the steps for a palette, low bit depths and a colour key."""
     (bits, colour), transparency = first[b"IHDR"][8:10], first.get(b"tRNS")
     if colour == PALETTE:

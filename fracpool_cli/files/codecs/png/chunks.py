@@ -8,6 +8,7 @@ import zlib
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
+from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.shared.sampling_note import sampling_note
 from fracpool_cli.files.codecs.shared.tags import PictureTags, picture_tags
 from fracpool_cli.files.refusals import damaged
@@ -94,7 +95,21 @@ def _is_sound(name: bytes, stored: bytes) -> bool:
     return zlib.crc32(memoryview(stored)[8:-4], zlib.crc32(name)) == int.from_bytes(stored[-4:])
 
 
-def read_profile(body: bytes) -> bytes | None:
+def apply_metadata(samples: Samples, found: list[Chunk]) -> bytes | None:
+    """Give `samples` their resolution, colour description and tags. Returns the ICC profile."""
+    first = {each.name: each for each in reversed(found)}
+    if b"pHYs" in first:
+        samples.dpi = _dpi(first[b"pHYs"].body())
+    described = {c.name: c.body() for c in found if _COLOUR_CHUNK_SIZES.get(c.name) == c.size}
+    samples.colour = samples.colour._replace(description=tuple(described.items()))
+    samples.use_tags(_tags(found))
+    icc = _profile(first[b"iCCP"].body()) if b"iCCP" in first else None
+    if b"iCCP" in first and not icc:
+        samples.warnings.append("its ICC profile is broken, and is ignored")
+    return icc
+
+
+def _profile(body: bytes) -> bytes | None:
     """The content of an iCCP chunk, or None if that is broken or names no colour space."""
     with suppress(ValueError, zlib.error):
         found = _inflated(body.partition(b"\0")[2][1:])
@@ -102,7 +117,7 @@ def read_profile(body: bytes) -> bytes | None:
     return None
 
 
-def read_dpi(body: bytes) -> tuple[float, float] | None:
+def _dpi(body: bytes) -> tuple[float, float] | None:
     """The DPI down and across in a pHYs chunk, rounded where dots per metre only come near it."""
     if body[8:] != b"\1":
         return None
@@ -113,13 +128,7 @@ def read_dpi(body: bytes) -> tuple[float, float] | None:
     return down, across
 
 
-def colour_description(found: list[Chunk]) -> tuple[tuple[bytes, bytes], ...]:
-    """The names and bodies of the chunks that give gamma, primaries and the like."""
-    described = (each for each in found if _COLOUR_CHUNK_SIZES.get(each.name) == each.size)
-    return tuple({each.name: each.body() for each in described}.items())
-
-
-def read_tags(found: list[Chunk]) -> PictureTags:
+def _tags(found: list[Chunk]) -> PictureTags:
     """The orientation and the credits, from text chunks, EXIF and XMP."""
     texts: dict[str, str] = {}
     for each in found:

@@ -211,7 +211,7 @@ class Samples:
             self.colour = self.colour._replace(alpha=channels - 1)
         colour = self.colour._replace(icc=icc) if icc else self.colour
         header = Header(axes, self.pixel.dtype, origin, colour, credits=self._tags.credits)
-        return with_samplings(header, self._tags.software)
+        return with_samplings(header, self._tags.software) if self._tags.software else header
 
 
 def frames_of(image: Image) -> tuple[Array, Colour]:

@@ -18,6 +18,8 @@ _DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
 
 
 class PictureTags(NamedTuple):
+    """The few tags that we read."""
+
     orientation: int = 1
     """As EXIF numbers it: 1 is as stored."""
     dpi: tuple[float, float] | None = None

@@ -75,14 +75,8 @@ class TiffMetadata(Metadata):
     colormap: Array | None = None
     """Only for display, as the tag holds it."""
     dropped: tuple[str, ...] = ()
-
-    @property
-    def format(self) -> str:
-        return "tiff"
-
-    @property
-    def is_placed(self) -> bool:
-        return False
+    format = "tiff"
+    is_placed = False
 
     @property
     def contents(self) -> tuple[str, ...]:

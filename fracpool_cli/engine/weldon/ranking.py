@@ -17,11 +17,11 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType, native, packed
 from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Rule, Side
-from fracpool_cli.engine.threads import parallel_map, share, thread_count
+from fracpool_cli.engine.threads import parallel_map, share
 from fracpool_cli.engine.tiles import Box, boxes
 
 _LARGEST_SORTED = 1 << 20
-"""In elements. Only a k of more than a quarter of this needs a larger one."""
+"""In elements. Only a k of more than an eighth of this needs a larger one."""
 _SERIES_IN_A_CACHE_LINE = 16
 _MOST_RUNS_AT_ONCE = 64
 
@@ -138,7 +138,7 @@ def _staggered(series: tuple[int, int], count: int) -> list[Box]:
 def _block_shape(shape: Sequence[int], positions: range, k: int, budget: int) -> list[int]:
     """The extents of a block, filled from the innermost axis outwards."""
     # Runs are much longer than k, or ranking their winners would be as much work again.
-    shortest_run = max(1024, min(64 * k, _LARGEST_SORTED), 4 * k)
+    shortest_run = max(1024, min(64 * k, _LARGEST_SORTED), 8 * k)
     shortest_run = min(shortest_run, math.prod(shape[axis] for axis in positions))
     # Series that lie side by side are read together, or each would fetch all their memory.
     side_by_side = min(_SERIES_IN_A_CACHE_LINE, _LARGEST_SORTED // shortest_run)
@@ -179,9 +179,8 @@ def _rank_in_runs(source: Block, plan: _Plan, part: Box, rule: Rule, sides: Sequ
                 np.add(mask, offset, out=mask, where=mask >= 0)
         return winners
 
-    at_once = min(
-        _MOST_RUNS_AT_ONCE, max(thread_count(), _LARGEST_SORTED // (series * sum(counts)))
-    )
+    # Their winners together are about as many as a block's elements.
+    at_once = min(_MOST_RUNS_AT_ONCE, max(8, _LARGEST_SORTED // (series * max(counts))))
     found: list[list[Side]] = []
     for first in range(0, len(plan.runs), at_once):
         found += parallel_map(rank_run, plan.runs[first : first + at_once])

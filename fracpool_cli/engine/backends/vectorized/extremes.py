@@ -27,8 +27,7 @@ def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
     absent = absent_in(Block(rows, None if block.where is None else _as_rows(block.where)), rule)
     (high, high_mask), (low, low_mask) = sides
     values_suffice = absent is None and high_mask is None and low_mask is None
-    is_small_k = _run_length(rows.shape[1], max(high.shape[1], low.shape[1])) is not None
-    if values_suffice and not is_small_k and _sort_values(rows, high, low):
+    if values_suffice and _sort_values(rows, high, low):
         return
     for (values, mask), highest in zip(sides, (True, False), strict=True):
         if not values.shape[1]:
@@ -117,19 +116,14 @@ def _has_many_ties(keys: Array) -> bool:
     return bool((sample[:, 2:] == sample[:, :-2]).any())
 
 
-def _run_length(length: int, k: int) -> int | None:
-    """The length of the runs whose peaks can rule out most of a row. None if k is too large."""
-    run = max(_SHORTEST_RUN, 3 * math.isqrt(length // k))
-    return run if length >= 16 * k * run else None
-
-
 def _best_indices(rows: Array, absent: Array | None, k: int, highest: bool) -> Array:
     """The indices of each row's k best elements, best first.
 
-    For a small k, only the k runs with the best peaks are sorted.
+    Where k is small, a row is cut into runs, and only the k with the best peaks are sorted.
     """
     count, length = rows.shape
-    if (run := _run_length(length, k)) is None:
+    run = max(_SHORTEST_RUN, 3 * math.isqrt(length // k))
+    if length < 8 * k * run:
         return _highest_keys(keys_of(rows, highest, absent), k)
     if absent is not None or not is_comparable(rows.dtype):
         rows, highest = keys_of(rows, highest, absent), True
@@ -163,7 +157,7 @@ def _sort_with_indices(keys: Array, k: int) -> Array:
     pairs: Array = keys.astype(np.int64)
     pairs *= -span
     pairs += np.arange(length)
-    if 2 * k < length:
+    if 4 * k < 3 * length:
         pairs.partition(k - 1)
         pairs = pairs[:, :k]
     pairs.sort()

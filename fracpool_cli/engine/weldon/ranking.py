@@ -59,7 +59,7 @@ def rank_instances(
     backend, k = backend_for(bags.dtype), max(counts)
     budget = backend.TILE_ELEMENTS
     if 128 * k > math.prod(bags.shape[2:]):  # Whole series are sorted, and that takes memory.
-        budget = _LARGEST_SORTED
+        budget = _LARGEST_SORTED // 4 if masks else _LARGEST_SORTED
     plan = _plan(bags.shape, bags.strides, k, share(bags.size, budget))
     source = Block(
         bags.transpose(plan.order), None if where is None else where.transpose(plan.order)

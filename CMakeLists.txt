@@ -15,7 +15,7 @@ find_package(nanobind CONFIG REQUIRED)
 function(add_kernels name)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS
                       native/labels.cpp native/mode.cpp native/module.cpp native/pool.cpp
-                      native/rank.cpp native/sum.cpp)
+                      native/rank.cpp native/shortlist.cpp native/sum.cpp)
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_definitions(${name} PRIVATE FRACPOOL_MODULE=${name})
   # The loops are written in vectors already, so -O3 would only make the install slower.

@@ -117,8 +117,19 @@ struct RankJob {
   std::array<Side, 2> sides;  // The highest, then the lowest.
 };
 
+struct ShortlistJob {
+  Elements in;  // [series, length], of 4 bytes, with nothing missing.
+  Index length;
+  std::array<Index, 2> k;  // For the highest, then the lowest.
+  Index stride;            // One element in so many is sampled.
+  Index room;
+  std::uint8_t* out;  // [series, room]
+};
+
 void pool(const PoolJob& job);
 void rank(const RankJob& job);
+// False if it made none, as for a series with NaN or -0.0.
+bool shortlist(const ShortlistJob& job);
 void sum(const SumJob& job);
 // These three compare elements by their bits alone.
 void mode(const PoolJob& job);

@@ -297,6 +297,19 @@ void extremes(const Input& x, const std::optional<Input>& where, const Rule& rul
   rank(job);
 }
 
+bool write_shortlists(const Input& x, const std::optional<Input>& where, const Rule& rule,
+                      const std::array<Index, 2>& k, Index stride, const Output& out) {
+  require(x.ndim() == 2 && out.ndim() == 2 && out.shape(0) == x.shape(0) && x.itemsize() == 4 &&
+              out.itemsize() == 4,
+          "the series and their shortlists must be as many rows of 4-byte elements");
+  const ShortlistJob job{elements_of(x, where, rule), length_of(x, 1), k, stride,
+                         length_of(out, 1),           bytes_of(out)};
+  require(stride > 0 && std::min(k[0], k[1]) >= 0 && std::max(k[0], k[1]) <= job.room,
+          "the stride must be positive, and each k must fit a shortlist");
+  const nb::gil_scoped_release unlocked;
+  return !where && !job.in.has_missing && job.length <= kMostPlaces && shortlist(job);
+}
+
 bool has_avx2() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx2");
@@ -326,5 +339,7 @@ FRACPOOL_DEFINE(FRACPOOL_MODULE, module) {
              arg().noconvert());
   module.def("extremes", &fracpool::extremes, arg().noconvert(), arg().noconvert().none(), arg(),
              arg().noconvert());
+  module.def("shortlist", &fracpool::write_shortlists, arg().noconvert(), arg().noconvert().none(),
+             arg(), arg(), arg(), arg().noconvert());
   module.def("has_avx2", &fracpool::has_avx2);
 }

@@ -135,3 +135,19 @@ def test_the_compiled_mode_checks_its_shares(built, first):
     assert mode(np.array([4, 1])) == [0, 3]
     with pytest.raises(ValueError, match=r"must|needs"):
         mode(first)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"k": (-1, 9)}, {"k": (9, 99)}, {"stride": 0}, {"rows": 2}, {"dtype": "i2"}], ids=str
+)
+def test_the_compiled_shortlist_checks_its_own_arguments(built, wrong):
+    def shortlist(k=(9, 9), stride=8, rows=1, dtype="i4"):
+        x, short = np.arange(1, 513, dtype=np.int32)[None], np.zeros((rows, 98), dtype)
+        return kernels.shortlist(x, None, RULE, k, stride, short), np.sort(short[0]).tolist()
+
+    kernels = compiled.load(portable=False).kernels
+    done, short = shortlist()
+    assert done == kernels.__name__.endswith("avx2")
+    assert not done or short[:9] + short[-9:] == [*range(1, 10), *range(504, 513)]
+    with pytest.raises(ValueError, match="must"):
+        shortlist(**wrong)

@@ -96,6 +96,29 @@ def test_a_few_zeros_or_nans_keep_their_bits_and_order_at_a_large_k(dtype, odd):
         assert_as_reference(x, k, k_low)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32", "uint32"])
+@pytest.mark.parametrize("kind", ["noise", "relu", "few", "ends", "sorted", "unsampled", "odd"])
+def test_a_large_k_of_long_series_whatever_a_sample_of_them_says(dtype, kind):
+    rng = np.random.default_rng(0)
+    for length, k, k_low in [(2051, 205, 205), (4096, 600, 0), (4099, 0, 99), (40_000, 1, 4000)]:
+        x = rng.integers(0 if dtype == "uint32" else -(10**6), 10**6, (3, length)).astype(dtype)
+        ends = np.finfo(dtype) if dtype == "float32" else np.iinfo(dtype)
+        at = np.arange(length)
+        x = {
+            "relu": np.maximum(x, 0),
+            "few": x // 400_000,
+            "ends": np.array([ends.min, ends.max], dtype)[rng.integers(2, size=x.shape)],
+            "sorted": np.sort(x),
+            "unsampled": np.where(at % 8 == at // 64 % 8, 7, x),
+        }.get(kind, x)
+        if kind == "odd" and dtype == "float32":
+            x[1, -1], x[2] = np.nan, np.where(x[2] > 0, 0.0, -0.0)
+        values = ranked(x[None], k, "NCL", k_low=k_low)[0]
+        if kind != "odd":
+            expected = np.sort(x)[:, ::-1][:, :k], np.sort(x)[:, :k_low]
+            assert_same(values[0], np.concatenate(expected, axis=None))
+
+
 @pytest.mark.parametrize("k", [3, 200])
 def test_wide_values_that_differ_only_in_their_last_bits(k):
     steps = np.random.default_rng(0).integers(0, 3000, (2, 900, 2))

@@ -21,6 +21,7 @@ from fracpool_cli.engine.arrays.dtypes import (
 )
 from fracpool_cli.engine.backends import vectorized
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Side, Summing
+from fracpool_cli.engine.backends.vectorized.extremes import as_rows
 from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, has_negative_zero
 
 _BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
@@ -32,6 +33,7 @@ _WIDEST_SUM = 1 << 12
 _LARGEST_SUM = 1 << 21
 # Up to these many additions, float32 sums of 16-bit integers are off by less than half a unit.
 _MOST_FLOAT32_ADDITIONS = 48
+_LONGEST_SAMPLE = 4096
 
 
 def can_compare(dtype: DType) -> bool:
@@ -149,10 +151,30 @@ class Compiled:
         _hand_over(written, (out, None))
 
     def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
-        if not _filter_is_faster(block, sides):
-            vectorized.extremes(block, rule, sides)
-            return
-        self.kernels.extremes(*_arguments(block, rule), [(_bits(v), mask) for v, mask in sides])
+        if _filter_is_faster(block, sides):
+            room = [(_bits(values), mask) for values, mask in sides]
+            self.kernels.extremes(*_arguments(block, rule), room)
+        else:
+            vectorized.extremes(self._shortlisted(block, rule, sides), rule, sides)
+
+    def _shortlisted(self, block: Block, rule: Rule, sides: Sequence[Side]) -> Block:
+        """Shorter series with the same extreme values, or the same series where that cannot be.
+
+        It takes long series of 4-byte numbers, with no NaN, -0.0 or missing value, and no masks.
+        """
+        length, counts = block.x.shape[1], [values.shape[1] for values, _ in sides]
+        stride = max(8, length // _LONGEST_SAMPLE)
+        # A sample misjudges the rank k by about the square root of `k * stride`.
+        room = sum(k + int(4.2 * math.sqrt(k * stride)) + stride for k in counts)
+        values_suffice = block.where is None and all(mask is None for _, mask in sides)
+        if not values_suffice or block.x.itemsize != 4 or length < 1024 or room > 0.6 * length:
+            return block
+        rows = as_rows(block.x)
+        short = np.empty((len(rows), room), rows.dtype)
+        done = self.kernels.shortlist(
+            *_arguments(Block(rows, None), rule), counts, stride, _bits(short)
+        )
+        return Block((short if done else rows)[..., None], None)
 
 
 def _filter_is_faster(block: Block, sides: Sequence[Side]) -> bool:

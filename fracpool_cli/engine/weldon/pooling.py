@@ -41,7 +41,7 @@ from fracpool_cli.settings import memory
 from fracpool_cli.settings.operators import COLOUR, WeldonSettings
 
 _LARGEST_K = 1 << 40
-_MOST_AVERAGED_ALONE = 1 << 19
+_MOST_AVERAGED_ALONE = 1 << 17
 _PAD = "pad short bags with NaN (--pad-short; in Python, pad_short)"
 _Count: TypeAlias = "int | Array"
 """A side's k: one for all series, or `[N, C]` where a share of each comes to different numbers."""

@@ -23,8 +23,8 @@ _SHORTEST_RUN = 64
 
 def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
     """Write each series' highest and lowest values, and their indices where those are wanted."""
-    rows = _as_rows(block.x)
-    absent = absent_in(Block(rows, None if block.where is None else _as_rows(block.where)), rule)
+    rows = as_rows(block.x)
+    absent = absent_in(Block(rows, None if block.where is None else as_rows(block.where)), rule)
     (high, high_mask), (low, low_mask) = sides
     values_suffice = absent is None and high_mask is None and low_mask is None
     if values_suffice and _sort_values(rows, high, low):
@@ -41,7 +41,7 @@ def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
             mask[...] = index
 
 
-def _as_rows(x: Array) -> Array:
+def as_rows(x: Array) -> Array:
     """`[outer, length, inner]` as a row for each series."""
     return np.ascontiguousarray(x.transpose(0, 2, 1)).reshape(-1, x.shape[1])
 

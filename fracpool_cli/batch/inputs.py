@@ -119,7 +119,7 @@ class Search:
         """Take in a folder's entries. Returns why that is not possible, if it is not."""
         try:
             with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
+                entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             return f"cannot list it: {describe(error)}"
         if any(entry.name == MANIFEST for entry in entries):
@@ -130,8 +130,7 @@ class Search:
             e.name for e, end in zip(entries, suffixes, strict=True) if end not in READ_SUFFIXES
         )
         with_sidecars, start = set(map(_first_word, others)), os.path.join(below, "")
-        while entries:  # Each holds its file's status, which many files make a burden.
-            entry, suffix = entries.pop(), suffixes.pop()
+        for entry, suffix in zip(entries, suffixes, strict=True):
             relative = start + entry.name
             if entry.name.startswith("."):
                 if not entry.name.startswith(".fracpool-"):
@@ -186,13 +185,12 @@ class Search:
         if suffix in TABLE_SUFFIXES and not (known := _is_asked_for(relative, self._include)):
             return "table"
         try:
-            mode = entry.stat().st_mode
+            if not (entry.is_file() or stat.S_ISREG(entry.stat().st_mode)):
+                return "other type"
         except OSError as error:
             if error.errno == errno.ELOOP:
                 return "link loop"
             return None if known else "other type"
-        if not stat.S_ISREG(mode):
-            return "other type"
         if known:
             return None
         with suppress(OSError, FracpoolError):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -95,15 +94,17 @@ class State(NamedTuple):
 
         `waiting` has each output's temporary file, by the path that it is about to get.
         """
-        outputs, checksums, input_checksum, inode = {}, {}, None, None
+        outputs, checksums = {}, {}
         for output, file in waiting.items():
             below = places.below(output)
             stamp = outputs[below] = output_stamp(file)
             checksums[below] = checksum(file, stamp[0] if stamp else 0)
+        size, input_checksum, inode = (self.inputs[0] or [0])[0], None, None
         with suppress(OSError):
-            if stat.S_ISREG((status := os.stat(path)).st_mode):
-                inode, size = status.st_ino, status.st_size
-                input_checksum = checksum(path, size) if size <= _QUICK_BYTES else None
+            if size > _QUICK_BYTES:
+                inode = os.stat(path).st_ino
+            elif size:  # A pipe has none.
+                input_checksum = checksum(path, size)
         hashes, is_inside = places.of(path)
         return self._replace(
             outputs=outputs,

@@ -56,3 +56,12 @@ def test_no_head_start_on_a_file_that_claims_too_many_pixels(monkeypatch):
     Path("x.jpg").write_bytes(data)
     monkeypatch.setattr("threading.Thread", lambda **_: pytest.fail("it would be decoded"))
     head_start.start_decoding("x.jpg")
+
+
+def test_a_jpeg_may_be_the_photo_of_a_pair_but_not_its_labels(fracpool):
+    Path("x.jpg").write_bytes(pillow(noise((8, 8, 3)), "jpeg"))
+    for name, status in (("png", 0), ("jpeg", 1)):
+        Path(f"{name}/").mkdir()
+        Path(f"{name}/x.{name}").write_bytes(pillow(noise((8, 8), top=2), name))
+        error = fracpool(f"pool x.jpg --labels-from {name} -o out-{name}", status=status).err
+    assert "x.jpeg" in error and "PNG" in error

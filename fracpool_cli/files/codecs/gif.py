@@ -54,7 +54,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     samples.set_timing(outline.durations, outline.loops)
     if not outline.has_trailer:
         samples.warnings.append(f"its end marker is missing, so any frame after {count} is lost")
-    return pillow.finished(samples, source)
+    return pillow.make_image(samples, source)
 
 
 def _composed(source: Pillow.Image, outline: _Outline, settings: ReadSettings) -> Samples:
@@ -114,7 +114,7 @@ def _outline(data: bytes) -> _Outline:
 def _indices(data: bytes, count: int, settings: ReadSettings) -> Samples | None:
     """An animation as palette indices, unless its frames have palettes of their own."""
     strategy = GifImagePlugin.LoadingStrategy.RGB_AFTER_DIFFERENT_PALETTE_ONLY
-    with pillow.setting(GifImagePlugin, "LOADING_STRATEGY", strategy), pillow.any_size():
+    with pillow.with_option(GifImagePlugin, "LOADING_STRATEGY", strategy), pillow.any_size():
         source = GifImagePlugin.GifImageFile(io.BytesIO(data))
         palette, frames = pillow.palette_of(source), []
         for index in range(count):

@@ -57,7 +57,7 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
 
 
 def _describe_colours(samples: Samples, primaries: int, transfer: int) -> None:
-    """Keep the code points of ITU-T H.273, unless they say sRGB or nothing."""
+    """Record the primaries and the transfer curve as PNG's cICP chunk, unless they are sRGB's."""
     if primaries in _USUAL_PRIMARIES and transfer in _USUAL_TRANSFERS:
         return
     if max(primaries, transfer) < 256:

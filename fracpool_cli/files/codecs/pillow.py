@@ -28,11 +28,11 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     samples = still_samples(source, kind, settings)
     across, down = source.info.get("dpi", (0, 0))
     samples.dpi = down, across
-    return finished(samples, source)
+    return make_image(samples, source)
 
 
 @contextmanager
-def setting(module: object, name: str, value: object) -> Iterator[None]:
+def with_option(module: object, name: str, value: object) -> Iterator[None]:
     """Set one of Pillow's options, which hold for the whole process, and put it back after use."""
     with _settings_lock:
         usual = getattr(module, name)
@@ -49,7 +49,7 @@ def any_size(pixels: int | None = None) -> Iterator[None]:
     if pixels is not None and pixels <= (Pillow.MAX_IMAGE_PIXELS or 0):
         yield
         return
-    with setting(Pillow, "MAX_IMAGE_PIXELS", None):
+    with with_option(Pillow, "MAX_IMAGE_PIXELS", None):
         yield
 
 
@@ -112,7 +112,7 @@ def tags_of(source: Pillow.Image) -> PictureTags:
     return picture_tags(source.info.get("exif"), source.info.get("xmp"))
 
 
-def finished(samples: Samples, source: Pillow.Image) -> Image:
+def make_image(samples: Samples, source: Pillow.Image) -> Image:
     """Make the image, with the orientation, credits and ICC profile of `source`."""
     samples.use_tags(tags_of(source))
     return samples.image(source.info.get("icc_profile"))

@@ -47,7 +47,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     if any(name == _LOSSY for name, _ in streams):
         refuse_lossy_labels("WebP", settings)
     _check_end(*streams[-1])
-    return pillow.finished(samples, source)
+    return pillow.make_image(samples, source)
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:

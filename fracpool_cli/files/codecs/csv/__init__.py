@@ -16,7 +16,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.csv import layout
-from fracpool_cli.files.codecs.csv.layout import Row, Table, plain, rows_of
+from fracpool_cli.files.codecs.csv.layout import Row, Table, folded, rows_of
 from fracpool_cli.files.codecs.csv.numerals import (
     Cells,
     SpelledNumbers,
@@ -211,10 +211,10 @@ def _codes(cells: list[str], known: dict[str, int]) -> Array:
 
 def _tile_rows(rows: Iterator[Row], table: Table, needed: int) -> Iterator[Row]:
     """The rows but for title, remarks and repeated headers. Each has at least `needed` cells."""
-    header, width = list(map(plain, table.names)), len(table.names or table.sample[0])
+    header, width = list(map(folded, table.names)), len(table.names or table.sample[0])
     for line, row in rows:
         is_remark = row[0].startswith("#") and not any(map(is_number, row))
-        repeats = header and plain(row[-1]) == header[-1] and list(map(plain, row)) == header
+        repeats = header and folded(row[-1]) == header[-1] and list(map(folded, row)) == header
         if line < table.first_line or is_remark or repeats:
             continue
         if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):

@@ -102,21 +102,21 @@ def _width(row: Sequence[str]) -> int:
     return sum(not is_blank(cell) for cell in row)
 
 
-def plain(name: str) -> str:
+def folded(name: str) -> str:
     """A column's name as it is compared: without blanks, a leading # and letter case."""
     return name.strip().removeprefix("#").strip().casefold()
 
 
 def _has(row: Sequence[str], key: str) -> bool:
-    names = set(map(plain, row))
-    return plain(key) in names or set(map(plain, key.split(","))) <= names
+    names = set(map(folded, row))
+    return folded(key) in names or set(map(folded, key.split(","))) <= names
 
 
 def named_columns(table: Table, given: str, flag: str) -> list[int]:
     """The columns that a flag names. Letter case tells them apart only where it has to."""
     found = []
-    for name in [given] if plain(given) in map(plain, table.names) else given.split(","):
-        alike = [at for at, each in enumerate(table.names) if plain(each) == plain(name)]
+    for name in [given] if folded(given) in map(folded, table.names) else given.split(","):
+        alike = [at for at, each in enumerate(table.names) if folded(each) == folded(name)]
         alike = [at for at in alike if table.names[at] == name.strip()] or alike
         if len(alike) != 1:
             what = f"has {len(alike)} columns of that name" if alike else _listed(table)
@@ -157,11 +157,11 @@ def value_columns(table: Table, key: str | None, others: Sequence[int]) -> list[
 
 def bag_columns(table: Table) -> list[int]:
     """The columns whose names say that they tell slides or patients apart."""
-    return [at for at, name in enumerate(table.names) if _BAG_COLUMN.fullmatch(plain(name))]
+    return [at for at, name in enumerate(table.names) if _BAG_COLUMN.fullmatch(folded(name))]
 
 
 def has_column(table: Table, name: str) -> bool:
-    return plain(name) in map(plain, table.names)
+    return folded(name) in map(folded, table.names)
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
@@ -169,11 +169,11 @@ def _holds_numbers(table: Table, column: int) -> bool:
     cells = [row[column] for row in table.sample if column < len(row)]
     if not all(map(is_blank, cells)):
         return any(map(is_number, cells))
-    heading = [plain(name) for name in table.names[column : column + 1]]
+    heading = [folded(name) for name in table.names[column : column + 1]]
     with closing(rows_of(table.file, table.delimiter)) as rows:
         for line, row in rows:
             cell = row[column] if line >= table.first_line and column < len(row) else ""
-            if not is_blank(cell) and plain(cell) not in heading:
+            if not is_blank(cell) and folded(cell) not in heading:
                 return is_number(cell)
     return False
 

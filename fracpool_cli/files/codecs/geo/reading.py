@@ -109,10 +109,10 @@ def _tiff_page(file: BinaryIO, dataset: Any) -> Any:
 
 
 def _epoch(page: Any, aux: bytes) -> float | None:
-    """The coordinate epoch, from the text of an `.aux.xml` or else from a page's GeoTIFF keys."""
+    """The coordinate epoch, from where the CRS is: the text of an `.aux.xml`, or a page's keys."""
     if found := re.search(rb'coordinateEpoch="([\d.]+)"', aux):
         return float(found[1])
-    keys = page.tags.valueof(KEYS_TAG, ()) if page is not None else ()
+    keys = page.tags.valueof(KEYS_TAG, ()) if page is not None and b"<SRS" not in aux else ()
     for key, _, _, at in zip(*(keys[start::4] for start in range(4)), strict=False):
         if key == EPOCH_KEY:
             return float(np.ravel(page.tags.valueof(DOUBLES_TAG))[at])
@@ -120,6 +120,7 @@ def _epoch(page: Any, aux: bytes) -> float | None:
 
 
 def _metadata(dataset: Any, path: str, aux: bytes) -> RasterMetadata:
+    """Gather what GDAL says of a raster. `aux` is the text of its `.aux.xml`, if it has one."""
     points, points_crs = dataset.gcps
     transform = () if dataset.transform.is_identity else tuple(dataset.transform)[:6]
     if not all(abs(number) < 1e100 for number in transform):

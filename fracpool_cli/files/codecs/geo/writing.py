@@ -36,6 +36,7 @@ _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
 def write_raster(file: BinaryIO, image: Image) -> None:
+    """Write an image that has `RasterMetadata`."""
     own = image.header.metadata
     assert isinstance(own, RasterMetadata)
     image = _with_nodata_for_masks(image, own)

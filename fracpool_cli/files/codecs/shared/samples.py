@@ -100,7 +100,7 @@ class Samples:
     def note_palette(self, palette: Array) -> None:
         """Record the palette from which a decoder has already expanded the samples."""
         self.colour = self.colour._replace(expanded_from=palette)
-        self._to_indices = lambda colours: _looked_up(colours, palette)
+        self._to_indices = lambda colours: _find_indices(colours, palette)
 
     def indices(self, data: Array) -> Array:
         """The palette indices of stored samples whose values are the palette's colours."""
@@ -245,7 +245,7 @@ def _index_dtype(palette: Array) -> DType:
     return np.min_scalar_type(len(palette) - 1)
 
 
-def _looked_up(frames: Array, palette: Array) -> Array:
+def _find_indices(frames: Array, palette: Array) -> Array:
     """The first entry of `palette` that has each pixel's colour. All clear pixels are alike."""
 
     def as_numbers(colours: Array) -> Array:
@@ -262,7 +262,7 @@ def _looked_up(frames: Array, palette: Array) -> Array:
 
 
 def _cmyk_to_rgb(data: Array) -> Array:
-    """`(max - CMY) * (max - K) / max`, rounded. Any further channel is kept as alpha."""
+    """Convert inks to RGB, as `(max - CMY) * (max - K) / max`. Further channels are kept."""
     rgb = np.delete(data, 3, axis=3)
     for frame, out in zip(data, rgb, strict=True):
         for top in range(0, len(frame), 256):

@@ -142,7 +142,7 @@ def series_in(pages: Sequence[Page]) -> Series:
         sizes["Z"] = count = len(pages)
     tag = ifd.tags.valueof("IJMetadata")
     extras = tag if isinstance(tag, dict) else {}
-    scales, direction = _scales(ifd, entries), _direction(entries, ifd.bitspersample)
+    scales, direction = _scales(ifd, entries), _calibration_sign(entries, ifd.bitspersample)
     if not direction:
         raise FracpoolError(
             "its calibration curve may both rise and fall, so its stored values do not rank as "
@@ -192,7 +192,7 @@ def _coefficients(entries: Mapping[str, str]) -> list[float]:
     return [_number(entries.get(f"c{at}")) or 0 for at in range(5)]
 
 
-def _direction(entries: Mapping[str, str], bits: int) -> int:
+def _calibration_sign(entries: Mapping[str, str], bits: int) -> int:
     """1 if the calibrated values rise with the stored ones, -1 if they fall, and else 0."""
     if "cf" not in entries:
         return 1

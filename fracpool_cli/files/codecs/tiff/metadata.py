@@ -163,7 +163,7 @@ def text_tag(code: int, text: str) -> Tag:
 
 
 def positive(text: object) -> float | None:
-    """The size of the number in `text`. None if there is none that a spacing could be."""
+    """Parse a spacing, without its sign. None if `text` is no number, zero or absurd."""
     try:
         value = abs(float(str(text)))
     except ValueError:

@@ -100,7 +100,7 @@ def _mask_bits(invalid: Array) -> Array:
 
 
 def _by_rows(read: Reader, header: Header, plan: StackPlan, order: list[int]) -> Rows:
-    """From boxes of the image's axes to the rows of a page, `[H, W]` or `[H, W, C]`."""
+    """Turn a reader of boxes into one of a page's rows, `[H, W]` or `[H, W, C]`."""
     outer = order[:-3] if plan.samples else order[:-2]
     sizes = [header.shape[at] for at in outer]
 

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 import fracpool_cli as fp
 
-X = np.random.default_rng(0).standard_normal((2, 5, 9, 11)) * 20
+X = np.random.default_rng(0).standard_normal((2, 3, 9, 11)) * 20
 DTYPES = ["float32", "float64", "float16", ml_dtypes.bfloat16, "int8", "int64", "bool"]
 
 
@@ -29,7 +29,7 @@ def test_safetensors_and_raw_keep_every_bit(fracpool, memory_budget, dtype, in_s
     save_file({"x": x, "other": x[0]}, "x.safetensors")
     x.tofile("x.bin")
     fracpool("pool x.safetensors --key x -s 6x7 -u 0.3 -o y.bin")
-    fracpool(f"pool x.bin --shape 2x5x9x11 --dtype {x.dtype.name} -s 6x7 -u 0.3 -o y.safetensors")
+    fracpool(f"pool x.bin --shape 2x3x9x11 --dtype {x.dtype.name} -s 6x7 -u 0.3 -o y.safetensors")
     values = load_file("y.safetensors")["values"]
     assert (values.dtype, values.shape) == (x.dtype, (2, 5, 6, 7))
     assert values.tobytes() == Path("y.bin").read_bytes() == pooled(x).tobytes()
@@ -38,12 +38,12 @@ def test_safetensors_and_raw_keep_every_bit(fracpool, memory_budget, dtype, in_s
 def test_bin_is_row_major_and_little_endian_whatever_was_read(fracpool):
     X.astype(">i2").tofile("x.raw")
     np.save("f", np.asfortranarray(X.astype(">i2")))
-    for source in ("x.raw --shape 2x5x9x11 --dtype >i2", "f.npy"):
+    for source in ("x.raw --shape 2x3x9x11 --dtype >i2", "f.npy"):
         fracpool(f"pool {source} -s 6x7 -u 0.3 -o y.bin")
         assert Path("y.bin").read_bytes() == pooled(X.astype("<i2")).tobytes()
 
 
-@pytest.mark.parametrize("reading", ["", "--shape 2x5x9x11 --dtype float64"])
+@pytest.mark.parametrize("reading", ["", "--shape 2x3x9x11 --dtype float64"])
 def test_from_a_pipe(reading):
     save_file({"x": X}, "x.safetensors")
     data = X.tobytes() if reading else Path("x.safetensors").read_bytes()
@@ -56,10 +56,10 @@ def test_from_a_pipe(reading):
     ("words", "message"),
     [
         ("x.bin", "--shape and --dtype"),
-        ("x.bin --shape 2x5x9x11 --dtype float32", "1,980 such numbers"),
-        ("x.bin --shape 990 --dtype float", "no one type"),
-        ("x.bin --shape 990 --dtype complex64", "no one type"),
-        ("x.npy --shape 990 --dtype float64", "needs no --shape"),
+        ("x.bin --shape 2x3x9x11 --dtype float32", "1,188"),
+        ("x.bin --shape 594 --dtype float", "no one type"),
+        ("x.bin --shape 594 --dtype complex64", "no one type"),
+        ("x.npy --shape 594 --dtype float64", "needs no --shape"),
         ("two.safetensors", "choose one with --key"),
         ("cut.safetensors", "damaged or cut off"),
     ],
@@ -122,7 +122,7 @@ def with_odd_nans():
 )
 def test_a_compiled_header_has_the_very_bits(fracpool, x):
     x.tofile("x.bin")
-    fracpool(f"pool x.bin --shape 2x5x9x11 --dtype {x.dtype.name} -s 6x7 -u 0.3 -o y.h")
+    fracpool(f"pool x.bin --shape 2x3x9x11 --dtype {x.dtype.name} -s 6x7 -u 0.3 -o y.h")
     Path("dump.c").write_text(DUMP)
     flags = "-std=c99 -pedantic -Wall -Wextra -Werror"
     subprocess.run(["cc", *flags.split(), "dump.c", "-o", "dump"], check=True)

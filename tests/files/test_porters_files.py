@@ -31,7 +31,7 @@ def test_safetensors_and_raw_keep_every_bit(fracpool, memory_budget, dtype, in_s
     fracpool("pool x.safetensors --key x -s 6x7 -u 0.3 -o y.bin")
     fracpool(f"pool x.bin --shape 2x3x9x11 --dtype {x.dtype.name} -s 6x7 -u 0.3 -o y.safetensors")
     values = load_file("y.safetensors")["values"]
-    assert (values.dtype, values.shape) == (x.dtype, (2, 5, 6, 7))
+    assert (values.dtype, values.shape) == (x.dtype, (2, 3, 6, 7))
     assert values.tobytes() == Path("y.bin").read_bytes() == pooled(x).tobytes()
 
 
@@ -96,7 +96,7 @@ DUMP = """
 #define PUT(array) fwrite(array, 1, sizeof array, stdout)
 int main(void) {
     PUT(y_input); PUT(y_height_starts); PUT(y_width_ends); PUT(y_values); PUT(y_mask);
-    return Y_VALUES_COUNT != 420 || y_values_shape[3] != 7;
+    return Y_VALUES_COUNT != 252 || y_values_shape[3] != 7;
 }
 """
 

@@ -96,32 +96,32 @@ class Resized(NamedTuple):
     size: int
     sampling: Sampling
 
-    def sources(self, side: int, has_bounds: bool = True) -> Array:
+    def sources(self, side: int, keeps_steps: bool = False) -> Array:
         """Where to interpolate the old cells' starts (-1), centres (0) or ends (1) for the new.
 
         >>> Resized("T", 5, 3, Sampling(0.5, 2)).sources(0).tolist()
         [0.5, 2.5, 4.0]
         """
         if self.sampling.step >= 1 or self.input_size == 1:
-            return self._marks(side, has_bounds) - side / 2
+            return self._marks(side, keeps_steps) - side / 2
         # In unpooling it is the old cells that may be uneven.
         pooling = Resized(self.letter, self.size, self.input_size, self.sampling.inverse())
-        known, wanted = pooling._marks(side, has_bounds), np.arange(self.size) + side / 2
+        known, wanted = pooling._marks(side, keeps_steps), np.arange(self.size) + side / 2
         before = (np.searchsorted(known, wanted) - 1).clip(0, len(known) - 2)
         return np.asarray(before + (wanted - known[before]) / np.diff(known)[before])
 
-    def _marks(self, side: int, has_bounds: bool) -> Array:
+    def _marks(self, side: int, keeps_steps: bool) -> Array:
         """The places of the new cells' starts, centres or ends. Cells end with the data.
 
         A short last cell's centre is its own middle. But maps need even steps, so a horizontal
-        axis keeps them unless that would put a coordinate outside its bounds.
+        axis keeps them while its last centre lies within the data, and with `keeps_steps` always.
         """
         centres, half = self.sampling.places(self.size), self.sampling.step / 2
         end = self.input_size - 0.5
         if side:
             return (centres + side * half).clip(-0.5, end)
         is_short = abs(self.sampling.edge) < _ROUNDING < centres[-1] + half - end
-        if is_short and (self.letter not in "XY" or (has_bounds and centres[-1] > end)):
+        if is_short and (self.letter not in "XY" or (not keeps_steps and centres[-1] > end)):
             centres[-1] = (centres[-1] - half + end) / 2
         return centres
 

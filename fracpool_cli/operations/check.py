@@ -15,7 +15,7 @@ from fracpool_cli.checking.trial import Trial
 from fracpool_cli.checking.weldon import WeldonTrial, check_weldon
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.grids.layers import Layers, grid_fields
-from fracpool_cli.errors import UsageError
+from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.names import read_channel_names
 from fracpool_cli.image import Header, Image
 from fracpool_cli.operations import outputs
@@ -203,6 +203,9 @@ class CheckOperation(GridOperation[Checked]):
     def _check_pooling(
         self, source: InputFile, image: Image, theirs: ValuesAndMask, report: Report
     ) -> Checked:
+        if self.pool.reduction.averages and (image.weights or image.header.kind.is_circular):
+            which = "weighted by cell areas" if image.weights else "circular"
+            raise FracpoolError(f"its mean is {which}, and only a plain mean can be checked")
         grid = self.grid_for(source, self.grid)
         pooler = make_pooler(image, grid, self.pool, self.read, self.pool.reduction.has_winner)
         trial = Trial(

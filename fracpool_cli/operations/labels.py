@@ -81,7 +81,10 @@ def vanished_classes(pooler: Pooler, result: Image, advice: str = "") -> list[st
         labelled[place] = counts.copy()
         if has_soft_edges(counts, is_8_bit):
             labelled[place] = Counter({each: counts[each] for each in [(0,), (255,)]})
-        if (unlabelled := unlabelled_class(counts, settings, is_8_bit)) is not None:
+        unlabelled = unlabelled_class(counts, settings, is_8_bit)
+        # Where 255 is most of what is not 0, it may be a class after all.
+        is_main = unlabelled == (255,) and 2 * counts[255,] > counts.total() - counts[0,]
+        if unlabelled is not None and not is_main:
             labelled[place].pop(unlabelled, None)
     lost = vanished(labelled, _count(result, settings))
     if not lost:

@@ -14,9 +14,9 @@ _FEW = 4
 _MOST_BANDS = 16
 _SIGNAL_ASPECT = 32
 """An array so many times as long as it has bands may be a signal rather than a picture."""
-_PICTURE_ASPECT = 2.5
-"""Axes whose lengths are within this factor of each other may be the sides of a picture."""
-_SMALLEST_MAP = 7
+_TALLEST, _WIDEST = 2.5, 3.5
+"""The aspects of pictures."""
+_SMALLEST_MAP = 5
 
 
 class Guess(NamedTuple):
@@ -145,9 +145,12 @@ def _may_end_in_channels(sample: tuple[int, ...]) -> bool:
     leading, trailing = sample[:-1], sample[1:]
     if sample[-1] <= _FEW:
         return sample[-1] <= min(leading)
-    if sample[0] <= _FEW or sample[-1] == sample[-2]:
+    if sample[0] <= _FEW:  # Colours, unless it is a tiny map of very many channels.
+        return _could_be_sides(leading) and _aspect(trailing) >= _SIGNAL_ASPECT
+    if sample[-1] == sample[-2]:
         return False
-    return _aspect(leading) <= max(_aspect(trailing), _PICTURE_ASPECT)
+    is_deep = sample[-1] >= _MOST_BANDS
+    return _aspect(leading) <= _aspect(trailing) or (is_deep and _could_be_sides(leading))
 
 
 def _signal_layouts(rows: int, columns: int) -> tuple[str, ...]:
@@ -162,8 +165,13 @@ def _map_layouts(shape: tuple[int, ...]) -> tuple[str, ...]:
     return tuple(
         layout
         for layout, sides in (("CHW", shape[1:]), ("HWC", shape[:2]))
-        if min(sides) >= _SMALLEST_MAP and _aspect(sides) <= _PICTURE_ASPECT
+        if min(sides) >= _SMALLEST_MAP and _could_be_sides(sides)
     )
+
+
+def _could_be_sides(sizes: tuple[int, ...]) -> bool:
+    """True if axes of these sizes have the aspect of a picture."""
+    return _aspect(sizes) <= (_WIDEST if sizes[0] < sizes[-1] else _TALLEST)
 
 
 def _aspect(sides: tuple[int, ...]) -> float:

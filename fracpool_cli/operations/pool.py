@@ -291,7 +291,7 @@ class PoolOperation(GridOperation[PooledFile]):
             layers = variables.companion_layers(image.header, layers)
             pooler = make_pooler(image, layers, settings, self.read)
         result = pool_image(image, pooler, partial(work_files, "variable")).result
-        advice = "to choose which class wins, pool it alone with --key and --priority"
+        advice = "to choose which class wins, pool it alone with --key, --labels and --priority"
         report.add(prefix + each for each in vanished_classes(pooler, result, advice))
         return result
 

@@ -160,7 +160,7 @@ def test_slides_that_were_not_read_alike(fracpool):
 def test_feature_maps_taken_as_bags(fracpool, widths):
     Path("in").mkdir()
     for name, width in zip("ab", widths, strict=True):
-        np.save(f"in/{name}.npy", noise((16, 5, width)))
+        np.save(f"in/{name}.npy", noise((16, 4, width)))
     said = fracpool("weldon in -k 1 -q --table t.npz", status=int(len(set(widths)) > 1)).err
     assert "16 bags" in said and "--layout CHW" in said
     assert not fracpool("weldon in -k 1 -q --table t.npz --layout CHW").err

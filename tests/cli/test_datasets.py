@@ -203,10 +203,11 @@ def test_refused_before_any_work(fracpool, others, options, cause):
 
 
 def test_labels_never_become_jpeg(fracpool):
-    save("a.jpg", noise((40, 40), top=5) * 50)
-    (record,) = fracpool("pool a.jpg --labels --format same,npy --json").records
-    assert [Path(path).suffix for path in record["outputs"]] == [".png", ".npy"]
-    np.testing.assert_array_equal(pixels(record["outputs"][0]), np.load(record["outputs"][1]))
+    save("in/a.jpg", noise((40, 40, 3)))
+    save("gt/a.png", noise((40, 40), top=5) * 50)
+    (record,) = fracpool("pool in --labels-from gt --format jpg --json").records
+    assert [Path(path).suffix for path in record["outputs"]] == [".jpg", ".png"]
+    assert set(np.unique(pixels(record["outputs"][1]))) <= set(range(0, 251, 50))
 
 
 @pytest.mark.parametrize(

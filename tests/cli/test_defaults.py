@@ -222,6 +222,10 @@ def mask_with_a_line(kind):
     mask[:, 30] = 255
     if kind.startswith("stray"):
         mask[5, 70] = int(kind.split()[1])
+    elif kind == "several strays":
+        mask[::9, 70] = 1
+    elif kind == "a faint fringe":
+        mask[:, [29, 31]], mask[:, [28, 32]] = 27, 1
     elif kind == "one soft step":
         mask[:, [29, 31]] = 100
     elif kind == "two soft steps":
@@ -235,7 +239,16 @@ def mask_with_a_line(kind):
 
 @pytest.mark.parametrize(
     "kind",
-    ["stray 254", "stray 1", "one soft step", "two soft steps", "a soft ramp", "grey classes"],
+    [
+        "stray 254",
+        "stray 1",
+        "several strays",
+        "a faint fringe",
+        "one soft step",
+        "two soft steps",
+        "a soft ramp",
+        "grey classes",
+    ],
 )
 def test_a_line_of_255_survives_where_nothing_looks_like_a_class_number(kind):
     Image.fromarray(mask_with_a_line(kind)).save("x.png")

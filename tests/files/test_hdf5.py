@@ -183,3 +183,10 @@ def test_no_damaged_byte_in_a_matlab_file_ends_the_process(compressed):
     records = [json.loads(line) for line in ran.stdout.splitlines()]
     assert ran.returncode == 1 and {Path(each["input"]).name for each in records} == files
     assert "please report this" not in ran.stderr
+
+
+def test_a_matlab_file_with_a_negative_length_is_damaged(fracpool):
+    data = bytearray(written(scipy.io.savemat, {"x": np.ones((6, 6))}))
+    data[163] = 255
+    Path("x.mat").write_bytes(data)
+    assert "damaged" in fracpool("pool x.mat", status=1).err

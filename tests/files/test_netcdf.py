@@ -559,3 +559,30 @@ def test_a_bag_takes_its_valid_instances_from_another_variable(fracpool):
     netcdf(t=(("y", "x"), [[1.0, 5], [9, 9], [2, 6]]), ok=(("y",), np.array([1, 0, 1], "i1")))
     fracpool("weldon x.nc --key t --valid ok -k 1 -o y.npy")
     assert np.load("y.npy").ravel().tolist() == [2, 6, 1, 5]
+
+
+def test_faces_with_no_known_name_are_staggered_too(fracpool):
+    netcdf(t=(GRID[1:], FIELD[0]), s=(GRID[1:], FIELD[1]), u=(("lat", "xf"), np.ones((10, 13))))
+    assert_refused(fracpool, POOL, "u", "--key")
+
+
+def test_bounds_that_no_attribute_names_are_bounds(fracpool):
+    lat = np.arange(10.0)
+    bounds = ("lat", "nv"), np.stack([lat - 0.5, lat + 0.5], 1)
+    netcdf(t=(GRID[1:], FIELD[0]), lat=(("lat",), lat), lat_bnds=bounds)
+    fracpool(f"{POOL} -r 2")
+    assert values_of("y.nc", "lat_bnds")[:2].tolist() == [[-0.5, 1.5], [1.5, 3.5]]
+
+
+def test_a_short_last_cell_at_a_pole_has_its_own_middle(fracpool):
+    lat = ("lat",), np.arange(89.5, -90, -1), {"units": "degrees_north"}
+    lon = ("lon",), np.arange(0.5, 50), {"units": "degrees_east"}
+    netcdf(t=(GRID[1:], np.ones((180, 50))), lat=lat, lon=lon)
+    fracpool("pool x.nc --pixel-size 25 -o y.nc")
+    assert values_of("y.nc", "lat")[-2:].tolist() == [-72.5, -87.5]
+
+
+def test_check_refuses_a_mean_that_is_not_plain(fracpool):
+    netcdf(t=flat([350.0, 20, 350, 20], WIND))
+    fracpool("pool x.nc -s 1 --reduce mean -o y.nc")
+    assert_refused(fracpool, "check x.nc y.nc --reduce mean --seed 1", "circular")

@@ -24,10 +24,11 @@ ClassCounts = dict[tuple[int, ...], Counter[Class]]
 _IGNORE_LABEL: Class = (255,)
 """By custom, what an 8-bit mask has where the class is unknown."""
 _NO_HOT_CHANNEL: Class = (-1,)
-_LOW_CLASS, _HIGHEST_CLASS = 33, 200
+_FIRST_CLASSES, _LOW_CLASS, _HIGHEST_CLASS = 10, 33, 200
 """Datasets number their classes upwards: Cityscapes to 33, and COCO to 200."""
 _FEW = 4
 _MANY_SHADES = 32
+_STRAY_SHARE = 0.002
 
 
 def count_classes(
@@ -163,9 +164,12 @@ def _has_class_numbers(counts: Mapping[Class, int]) -> bool:
     if (0,) in counts and min(others) > _LOW_CLASS:  # Such as 0, 128 and 255.
         return False
     total = sum(others.values())
-    are_strays = total <= _FEW and white > _FEW * total
-    fill_regions = max(others.values()) > _FEW * white
-    return not are_strays and (max(others) <= _LOW_CLASS or fill_regions)
+    if total <= max(_FEW, _STRAY_SHARE * sum(counts.values())) and white > _FEW * total:
+        return False
+    # An edge on both sides of a line has twice the line's pixels.
+    are_more_than_edges = max(others.values()) > 2 * white
+    are_first_classes = max(others) <= (_LOW_CLASS if len(others) > _FEW else _FIRST_CLASSES)
+    return are_more_than_edges or are_first_classes
 
 
 def _between_0_and_255(counts: Mapping[Class, int]) -> dict[float, int]:

@@ -51,6 +51,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     def pick(key: str) -> Image:
         _, shape, matlab_class = variables[names.index(key)]
         dtype = dtype_of(matlab_class)
+        if min(shape, default=0) < 0:
+            raise damaged("matlab", f"its shape is {shape}")
         check_pixels(math.prod(shape), settings, "elements")
         if scipy.io.matlab.matfile_version(file)[0] == 1:
             _check_variable(file, names.index(key))

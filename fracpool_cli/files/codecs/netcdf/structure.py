@@ -32,6 +32,7 @@ _USUAL_NAMES = {
 }
 _STAGGERING = r"(?:_(?:stag|rho|psi|u|v))?"
 _REFERENCES = ("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures")
+_MOST_VERTICES = 5
 _SPARE_LETTERS = "ABEFGIJKMOPQRUV"
 
 
@@ -73,7 +74,10 @@ def named_in(variable: Any, found: Variables, *names: str) -> list[str]:
     keys, group = [], PurePosixPath(variable.group().path)
     for name in names:
         labels = r"\S+:" if name == "cell_measures" else ":"  # A grid mapping's label is a name.
-        for word in re.sub(labels, " ", text(variable, name)).split():
+        words = re.sub(labels, " ", text(variable, name)).split()
+        if name == "bounds" and variable.dimensions == (variable.name,):  # Tools often drop it.
+            words = words or [f"{variable.name}_bnds", f"{variable.name}_bounds"]
+        for word in words:
             paths = (posixpath.normpath(up / word).lstrip("/") for up in (group, *group.parents))
             keys += [key for key in paths if key in found][:1]
     return [key for key in keys if key != key_of(variable)]
@@ -150,9 +154,18 @@ def _is_staggered(variable: Any, found: Variables, pooled: Mapping[str, str]) ->
     """True if it has a pooled dimension, and a horizontal one of its own in place of another."""
     own = axis_letters(variable, found)
     lacking = {letter for key, letter in pooled.items() if key not in own} & {"X", "Y"}
-    # A zonal mean may keep a longitude of size 1.
-    long = {own[key_of(each)] for each in variable.get_dims() if each.size > 1}
-    return not (own.keys().isdisjoint(pooled) or lacking.isdisjoint(long))
+    if not lacking or own.keys().isdisjoint(pooled):
+        return False
+    sizes = {key_of(each): each.size for other in found.values() for each in other.get_dims()}
+    lacked = [sizes[key] for key in pooled if key not in own and sizes[key] > _MOST_VERTICES]
+
+    def stands_in(key: str) -> bool:
+        """A zonal mean may keep a longitude of size 1. Faces are one more than their cells."""
+        if own[key]:
+            return own[key] in lacking and sizes[key] > 1
+        return any(abs(sizes[key] - size) <= 1 for size in lacked)
+
+    return any(map(stands_in, own))
 
 
 class Selection(NamedTuple):

@@ -138,7 +138,8 @@ class _Writer:
 
     def _write_coordinate(self, variable: Any, target: Any) -> None:
         key, dtype = structure.key_of(variable), variable.dtype
-        new = _moved(variable, self._pooled, self._bounded.get(key, variable))
+        has_bounds = bool(structure.named_in(variable, self._found, "bounds"))
+        new = _moved(variable, self._pooled, self._bounded.get(key, variable), has_bounds)
         if key in structure.cell_areas(self._found, self._pooled):  # Unpooling shares them out.
             sizes = (self._pooled.get(each) for each in structure.dimensions(variable))
             new = new * math.prod(each.sampling.step for each in sizes if each)
@@ -207,7 +208,7 @@ def _datatype(variable: Any, target: Any) -> Any:
     return types[name]
 
 
-def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any) -> Array:
+def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any, has_bounds: bool) -> Array:
     """A coordinate's values at a result's cells, or at their vertices if it bounds `owner`."""
     places, keys = values.float_values(variable), structure.dimensions(variable)
     letter = structure.geographic_letter(owner)
@@ -223,7 +224,10 @@ def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any) -> Array:
         if len(others) == 1 and places.size:
             places = _moved_vertices(places, axis, others[0], pooled[key])
         else:
-            places = interpolated(places, axis, pooled[key].sources(0, hasattr(variable, "bounds")))
+            even = interpolated(places, axis, pooled[key].sources(0, keeps_steps=True))
+            is_past_a_pole = letter == "Y" and (abs(even) > 90).any()
+            keeps_steps = not (is_past_a_pole or has_bounds)
+            places = interpolated(places, axis, pooled[key].sources(0, keeps_steps))
     if is_wrapped:
         return np.where((places < low) | (places > high), (places - low) % 360 + low, places)
     return places.clip(-90, 90) if letter == "Y" else places

@@ -21,7 +21,7 @@ from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.reading import open_image
 from fracpool_cli.files.sidecars import projection_file, sidecars
-from fracpool_cli.image import Image
+from fracpool_cli.image import Header, Image
 from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings, split_suffix
 from fracpool_cli.settings.grids import GridSettings
@@ -94,6 +94,8 @@ class Plan(NamedTuple):
     """For fractional pooling, the grids of each variant."""
     report: Record = Record()
     """What the headers alone give to report."""
+    result: Header | None = None
+    """For fractional pooling, the header of the first variant's result."""
 
 
 @dataclass(frozen=True, kw_only=True)

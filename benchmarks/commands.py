@@ -21,7 +21,7 @@ from benchmarks.processes import (
     watch,
 )
 from benchmarks.timing import heading, medians, on_backend, row
-from fracpool_cli.files.codecs.png.bands import write_png
+from fracpool_cli.files.codecs.png.writing import write_png
 
 
 def run(rounds: int) -> None:

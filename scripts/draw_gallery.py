@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from fracpool_cli.cli.main import main as fracpool
-from fracpool_cli.files.gridfile import load_layers
+from fracpool_cli.engine.grids.layers import load_layers
 from fracpool_cli.render.figures import layout
 from fracpool_cli.render.figures.grids import grids_scene
 from fracpool_cli.render.raster import to_pixels

@@ -20,10 +20,10 @@ import numpy as np
 from fracpool_cli.batch.history import append_to_journal
 from fracpool_cli.batch.naming import output_path, output_stem, rows_path
 from fracpool_cli.batch.record import options_hash
+from fracpool_cli.disk.protection import Readers
+from fracpool_cli.disk.staging import Staging, staged
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.errors import FatalError, FracpoolError, describe
-from fracpool_cli.files.protection import Readers
-from fracpool_cli.files.staging import Staging, staged
 from fracpool_cli.image import Image
 from fracpool_cli.operations.operation import InputFile, Operation, Plan
 from fracpool_cli.operations.record import Record

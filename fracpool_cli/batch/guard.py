@@ -16,24 +16,23 @@ from typing import Any
 from fracpool_cli.batch.execute import planned_outputs
 from fracpool_cli.batch.history import MANIFEST, History, is_manifest
 from fracpool_cli.batch.naming import starts_of
-from fracpool_cli.errors import UsageError
-from fracpool_cli.files.formats import EXTENSIONS
-from fracpool_cli.files.protection import (
+from fracpool_cli.disk.protection import (
     Identity,
     check_outputs,
     identity,
     is_read_only,
     reason_to_refuse,
 )
+from fracpool_cli.errors import UsageError
+from fracpool_cli.files.formats import EXTENSIONS
 from fracpool_cli.operations.operation import InputFile, Operation, display_name
 from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import Stamp, State
 from fracpool_cli.settings import outputs as kinds
 from fracpool_cli.settings.building import field_names
 from fracpool_cli.settings.files import STDIO, WriteSettings
-from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
-from fracpool_cli.settings.pairs import PairSettings
-from fracpool_cli.settings.pictures import INDEX, PICTURE_FORMATS, PictureSettings
+from fracpool_cli.settings.operators import PairSettings, PoolSettings, WeldonSettings
+from fracpool_cli.settings.outputs import INDEX, PICTURE_FORMATS, PictureSettings
 
 _MOST_NAMED = 5
 _PAGE_MARKS = (b"default-src 'none'; img-src data:;", b'<script id="card" type="application/json">')

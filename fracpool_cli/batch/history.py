@@ -16,9 +16,9 @@ from contextlib import suppress
 from functools import lru_cache, partial
 
 from fracpool_cli.batch.record import parse_record, record_line
+from fracpool_cli.disk.protection import Readers, identity
+from fracpool_cli.disk.staging import Temporary, is_abandoned, lock, write_error
 from fracpool_cli.errors import FatalError, FracpoolError
-from fracpool_cli.files.protection import Readers, identity
-from fracpool_cli.files.staging import Temporary, is_abandoned, lock, write_error
 from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import Places, State, input_stamp, output_stamp
 from fracpool_cli.settings.files import STDIO
@@ -184,7 +184,7 @@ class Manifest:
         try:
             os.makedirs(folder, exist_ok=True)
             if os.path.lexists(self.path) and not is_manifest(self.path):
-                readers = readers.within(Readers.of([self.path]))
+                readers = readers.intersection(Readers.of([self.path]))
                 os.unlink(self.path)
             self._file = open(self.path, "a+b", 0, opener=readers.create)  # noqa: SIM115
             readers.restrict(self.path)

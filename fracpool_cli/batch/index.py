@@ -7,15 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fracpool_cli.batch.history import History
-from fracpool_cli.batch.record import Record
-from fracpool_cli.files.protection import Readers
-from fracpool_cli.files.staging import staged
+from fracpool_cli.disk.protection import Readers
+from fracpool_cli.disk.staging import staged
 from fracpool_cli.operations.operation import display_name
-from fracpool_cli.operations.report import bag_messages
+from fracpool_cli.operations.record import Record, bag_messages
 from fracpool_cli.render.html.cards import read_card
 from fracpool_cli.render.html.index import Entry, index_page
-from fracpool_cli.settings.outputs import PAGE
-from fracpool_cli.settings.pictures import INDEX
+from fracpool_cli.settings.outputs import INDEX, PAGE
 
 _NOT_FOR_SCORES = {
     *("formats", "stretch", "mask", "table", "name", "max_pixels", "coords"),
@@ -44,7 +42,9 @@ def write_index(folder: str, failures: Sequence[Record], readers: Readers) -> st
     title, names = _title_and_names([display_name(each.record.input) for each in listed])
     entries = (_entry(name, each, history) for name, each in zip(names, listed, strict=True))
     page, path = index_page(title, entries, len(listed)), os.path.join(folder, INDEX)
-    with staged(readers.within(Readers.of(each.page for each in listed if each.page))) as staging:
+    with staged(
+        readers.intersection(Readers.of(each.page for each in listed if each.page))
+    ) as staging:
         staging.open(path).write(page)
     return path
 

@@ -13,15 +13,14 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from fracpool_cli.batch.history import MANIFEST, all_records
+from fracpool_cli.disk.protection import Identity, identity
 from fracpool_cli.errors import FracpoolError, UsageError, describe
 from fracpool_cli.files.formats import READ_SUFFIXES, TABLE_SUFFIXES, folder_problem, format_of
 from fracpool_cli.files.names import read_paths
-from fracpool_cli.files.protection import Identity, identity
 from fracpool_cli.files.table import is_table
 from fracpool_cli.operations.operation import InputFile
 from fracpool_cli.operations.pairs import PartnerSearch, files_by_stem
-from fracpool_cli.settings.batch import BatchSettings
-from fracpool_cli.settings.files import STDIO, split_suffix, suffix_of
+from fracpool_cli.settings.files import STDIO, BatchSettings, split_suffix, suffix_of
 
 
 def with_listed(inputs: Sequence[str], list_file: str | None) -> list[str]:

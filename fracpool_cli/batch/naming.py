@@ -12,8 +12,7 @@ from fracpool_cli.errors import UsageError
 from fracpool_cli.operations.operation import InputFile
 from fracpool_cli.operations.outputs import path_beside
 from fracpool_cli.settings.files import STDIO, WriteSettings, split_suffix
-from fracpool_cli.settings.outputs import GRID, Output
-from fracpool_cli.settings.pictures import INDEX
+from fracpool_cli.settings.outputs import GRID, INDEX, Output
 
 _TABLE_ROWS = ".table-rows"
 _CLASH = (

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from fracpool_cli import __version__
-from fracpool_cli.operations.record import Record as Record
+from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import State, is_path, short_hash
 
 FORMAT = 1

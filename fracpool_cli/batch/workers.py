@@ -23,8 +23,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fracpool_cli.batch.execute import Conditions, execute
+from fracpool_cli.disk import staging
 from fracpool_cli.errors import FatalError, describe, missing_extra
-from fracpool_cli.files import staging
 from fracpool_cli.operations.operation import InputFile, Operation
 from fracpool_cli.operations.record import Record
 

@@ -15,7 +15,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.engine.grid import Layer
 from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.settings.comparing import EXACT, Tolerance
+from fracpool_cli.settings.operators import EXACT, Tolerance
 
 _MOST_LISTED = 4
 

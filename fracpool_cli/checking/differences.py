@@ -9,7 +9,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, is_float
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.comparing import EXACT, Tolerance
+from fracpool_cli.settings.operators import EXACT, Tolerance
 
 
 class ValuesAndMask(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from fracpool_cli.checking.differences import Differences, ValuesAndMask, differs, last_bits
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, as_numbers, dtype_name, from_numbers
 from fracpool_cli.engine.arrays.layouts import pooled_letters
-from fracpool_cli.settings.comparing import EXACT, Tolerance
+from fracpool_cli.settings.operators import EXACT, Tolerance
 
 OtherMasks = Callable[[Array], Iterable[tuple[str, str, Array]]]
 """From a right mask to the causes, descriptions and masks of other ways to count."""

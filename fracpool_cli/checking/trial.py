@@ -19,8 +19,7 @@ from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Regi
 from fracpool_cli.engine.grid import Layer, make_layer
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.planes import as_planes, kept_shape
-from fracpool_cli.settings.comparing import Tolerance
-from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.operators import PoolSettings, Tolerance
 
 Bounds = list[tuple[Array, Array]]
 """For each axis, starts and ends of shape `[planes, m]`, or `[1, m]` if all planes share them."""

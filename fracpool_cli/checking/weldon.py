@@ -28,8 +28,7 @@ from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.weldon.pooling import Extremes, weldon_strips
 from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.comparing import Tolerance
-from fracpool_cli.settings.operators import WeldonSettings
+from fracpool_cli.settings.operators import Tolerance, WeldonSettings
 
 
 def _as_rows(*parts: Array) -> Array:

@@ -139,7 +139,7 @@ def grid(size: tuple[int, ...] | None, output: str | None, **given: Any) -> int:
       fracpool grid 36x36 --seed 1 --compare -o schemes.svg
       fracpool grid 480x640 -s 224 --seed 7 --save-grid grid.json
     """
-    from fracpool_cli.files.gridfile import grid_json
+    from fracpool_cli.engine.grids.layers import grid_json
     from fracpool_cli.operations.grid_command import grids_to_show, save_grids
     from fracpool_cli.operations.grid_report import grid_facts, grid_notes, grid_warnings
 

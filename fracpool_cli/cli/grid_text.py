@@ -12,8 +12,7 @@ from rich.text import Text
 from fracpool_cli.cli.terminal import console
 from fracpool_cli.engine.arrays.layouts import axis_names, size_text
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.grids.trace import percent, receptive_fields, total_coverage
+from fracpool_cli.engine.grids.layers import Layers, percent, receptive_fields, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 
 _MOST_LISTED, _LISTED_ENDS = 26, (12, 4)

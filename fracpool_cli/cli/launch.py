@@ -18,9 +18,14 @@ from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.formats import FILE_SUFFIXES
 from fracpool_cli.operations.operation import Operation
 from fracpool_cli.operations.outputs import to_one_file, write_settings
-from fracpool_cli.settings.batch import BatchSettings
 from fracpool_cli.settings.building import Given, build
-from fracpool_cli.settings.files import DEFAULT_FOLDER, STDIO, WriteSettings, suffix_of
+from fracpool_cli.settings.files import (
+    DEFAULT_FOLDER,
+    STDIO,
+    BatchSettings,
+    WriteSettings,
+    suffix_of,
+)
 
 _LINE_SECONDS, _BAR_SECONDS = 5.0, 0.1
 _DATA_SUFFIXES = (

@@ -88,7 +88,7 @@ def run() -> None:
     except (OSError, FracpoolError) as error:
         os._exit(status or (PIPE_CLOSED if isinstance(error, BrokenPipeError) else FAILED))
     if status == INTERRUPTED:
-        from fracpool_cli.files.staging import remove_unfinished
+        from fracpool_cli.disk.staging import remove_unfinished
 
         # An ordinary exit would wait for the job that is under way.
         remove_unfinished()

@@ -264,7 +264,7 @@ def grid_file_content(grids: Sequence[Layer], facts: dict[str, Any], like: str |
 def _save(
     grid: Layer, path: str | os.PathLike[str], random_u: tuple[float, ...] | None, coverage: float
 ) -> None:
-    from fracpool_cli.files.staging import save_file
+    from fracpool_cli.disk.staging import save_file
 
     facts = {"scheme": None, "seed": grid.seed, "random_u": random_u, "coverage": coverage}
     save_file(os.fspath(path), grid_file_content([grid], facts, grid.like))

@@ -13,15 +13,15 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO, TypeVar
 
+from fracpool_cli.disk.sidecars import sidecars
+from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, check_dtype, is_bfloat16
 from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.files.formats import FORMATS, NAMED, Format, folder_problem, format_in, titles
 from fracpool_cli.files.meaning import with_axes, with_labels, with_nodata
 from fracpool_cli.files.refusals import damaged, unsupported
-from fracpool_cli.files.sidecars import sidecars
 from fracpool_cli.files.spilling import spooling
-from fracpool_cli.files.staging import work_folder
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import STDIO, ReadSettings

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.arrays.dtypes import Array, DType, is_bfloat16
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.staging import work_folder
 from fracpool_cli.image import Header, Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings import memory

@@ -12,10 +12,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from fracpool_cli.disk.protection import Readers
+from fracpool_cli.disk.staging import staged
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.protection import Readers
-from fracpool_cli.files.staging import staged
 from fracpool_cli.settings.files import STDIO, suffix_of
 
 MOST_SHOWN = 64

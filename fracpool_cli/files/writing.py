@@ -10,8 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, is_float
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.arrays.nans import numeric_blocks
-from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.engine.arrays.scanning import numeric_blocks, summarize
 from fracpool_cli.engine.fractional.alpha import straightened
 from fracpool_cli.files.formats import WRITTEN
 from fracpool_cli.files.holding import keeps_palette

@@ -11,8 +11,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.trace import receptive_fields
-from fracpool_cli.engine.reductions.results import result_nodata
+from fracpool_cli.engine.grids.layers import receptive_fields
+from fracpool_cli.engine.reductions.sums import result_nodata
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
 from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind
 from fracpool_cli.image.placement import Metadata, Sampling, World

@@ -11,19 +11,18 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from fracpool_cli.checking.comparison import Comparison
-from fracpool_cli.engine.grids.planes import Layer
-from fracpool_cli.files.gridfile import grid_json
-from fracpool_cli.files.staging import save_file
+from fracpool_cli.disk.staging import save_file
+from fracpool_cli.engine.grid import Layer
+from fracpool_cli.engine.grids.layers import grid_json
 from fracpool_cli.image import Axis, Header, Image, Origin
-from fracpool_cli.library.arrays import array_image, image_of
+from fracpool_cli.library.arrays import array_image, image_of, plain_array, split_masked
 from fracpool_cli.library.files import Path, input_file
 from fracpool_cli.library.options import parse_keywords, warn
-from fracpool_cli.library.tensors import plain_array, split_masked
 from fracpool_cli.library.weldon import ragged_bags, ranking_settings
 from fracpool_cli.operations.check import CheckOperation
 from fracpool_cli.operations.operation import InputFile
 from fracpool_cli.operations.outputs import write_settings
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.building import refuse
 from fracpool_cli.settings.options import OF_CHECK, PICTURES, READING
 
@@ -73,7 +72,7 @@ def check(
     if their_mask is not None and not isinstance(their_mask, str | os.PathLike):
         their_mask = plain_array("their_mask", their_mask, masked_as=-1)
     mask = None if their_mask is None else _path_or_image("their mask", their_mask)
-    write, report = write_settings(given), Report()
+    write, record = write_settings(given), Record()
     operation = CheckOperation.of(
         given, write, path, _path_or_image("their result", theirs), mask, grid
     )
@@ -86,10 +85,10 @@ def check(
             source = input_file(path, root, operation)
             images, inputs = operation.open(source, stack), operation.files_read(source)
             images[0] = _with_ranks(images[0], ranks)
-        checked = operation.run(operation.plan(source, images), None, report)
+        checked = operation.run(operation.plan(source, images), None, record)
     if write.save_grid:
         save_file(write.save_grid, grid_json(checked.layers), inputs)
-    warn(report.warnings)
+    warn(record.warnings)
     return checked.comparison
 
 

@@ -21,8 +21,8 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, native
 from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.missing import Missing
-from fracpool_cli.engine.arrays.nans import refuse_nan
 from fracpool_cli.engine.arrays.pixels import check_rank_by
+from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.strips import strip_for
 from fracpool_cli.engine.threads import thread_limit
@@ -37,8 +37,14 @@ from fracpool_cli.engine.weldon.pooling import (
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Found, StripWork
-from fracpool_cli.library.arrays import from_xarray, image_of, like_input
-from fracpool_cli.library.tensors import is_dask_array, plain_array, split_masked
+from fracpool_cli.library.arrays import (
+    from_xarray,
+    image_of,
+    is_dask_array,
+    like_input,
+    plain_array,
+    split_masked,
+)
 from fracpool_cli.operations.bags import (
     Instances,
     RankedBags,

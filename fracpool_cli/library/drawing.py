@@ -12,24 +12,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fracpool_cli.disk.staging import save_file
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
-from fracpool_cli.engine.grids.planes import Layer
+from fracpool_cli.engine.grid import Layer
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.staging import save_file
 from fracpool_cli.image import Image
-from fracpool_cli.library.arrays import from_xarray, image_of
+from fracpool_cli.library.arrays import from_xarray, image_of, plain_array, split_masked
 from fracpool_cli.library.grids import pooled_array
 from fracpool_cli.library.options import parse_keywords
-from fracpool_cli.library.tensors import plain_array, split_masked
 from fracpool_cli.library.weldon import RankBy, array_instances, ranking_settings
 from fracpool_cli.operations.bags import rank_bags
 from fracpool_cli.operations.channels import Selection, fitted_coords, with_channel_names
 from fracpool_cli.operations.outputs import write_picture
-from fracpool_cli.settings.bags import BagSettings
 from fracpool_cli.settings.building import build, refuse
+from fracpool_cli.settings.operators import BagSettings
 from fracpool_cli.settings.options import LOOK, OF_WELDON, by_keyword
-from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
+from fracpool_cli.settings.outputs import PICTURE_FORMATS, PictureSettings
 
 if TYPE_CHECKING:
     from fracpool_cli.render.views import PoolView, WeldonView

@@ -10,19 +10,19 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
+from fracpool_cli.disk.staging import save_file
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.grids.planes import Layer
+from fracpool_cli.engine.grid import Layer
+from fracpool_cli.engine.grids.layers import grid_json
 from fracpool_cli.errors import FracpoolError, UsageError, prefixed
-from fracpool_cli.files.gridfile import grid_json
 from fracpool_cli.files.holding import losses
-from fracpool_cli.files.staging import save_file
+from fracpool_cli.library.arrays import plain_array
 from fracpool_cli.library.options import parse_keywords, warn
-from fracpool_cli.library.tensors import plain_array
 from fracpool_cli.library.weldon import is_array_of_ranks
 from fracpool_cli.operations.operation import InputFile, Operation, Plan
 from fracpool_cli.operations.outputs import save_outputs, write_settings
 from fracpool_cli.operations.pool import PooledFile, PoolOperation
-from fracpool_cli.operations.report import Report, bag_messages
+from fracpool_cli.operations.record import Record, bag_messages
 from fracpool_cli.operations.weldon import RankedFile, WeldonOperation
 from fracpool_cli.settings.options import OF_POOL, OF_WELDON
 
@@ -54,10 +54,10 @@ def pool_file(
     given = parse_keywords(options, OF_POOL)
     operation = PoolOperation.of(given, write_settings(given), grid).seeded(None)
     operation = replace(operation, keeps_mask=options.get("mask") is not False)
-    pooled, plan, report, inputs = _run_on_file(operation, path, root)
+    pooled, plan, record, inputs = _run_on_file(operation, path, root)
     if operation.write.save_grid:
         save_file(operation.write.save_grid, grid_json(pooled.layers), inputs)
-    return PoolResult(pooled, plan, report, inputs)
+    return PoolResult(pooled, plan, record, inputs)
 
 
 def weldon_file(path: Path, k: float, *, root: Path | None = None, **options: Any) -> WeldonResult:
@@ -86,19 +86,19 @@ def weldon_file(path: Path, k: float, *, root: Path | None = None, **options: An
         from fracpool_cli.library.drawing import channel_names_from
 
         operation = replace(operation, names=channel_names_from(names))
-    ranked, plan, report, inputs = _run_on_file(operation, path, root)
-    warnings, failures = bag_messages(report)
+    ranked, plan, record, inputs = _run_on_file(operation, path, root)
+    warnings, failures = bag_messages(record)
     left_out = [f"bag {name} is left out: {cause}" for name, cause in failures]
-    report.add([*(f"bag {name}: {warning}" for name, warning in warnings), *left_out])
+    record.add([*(f"bag {name}: {warning}" for name, warning in warnings), *left_out])
     warn(left_out)
-    return WeldonResult(ranked, plan, report, inputs)
+    return WeldonResult(ranked, plan, record, inputs)
 
 
 class PoolResult:
     """What `pool_file` returns. Large arrays are read-only maps of temporary files."""
 
-    def __init__(self, pooled: PooledFile, plan: Plan, report: Report, inputs: list[str]) -> None:
-        self._pooled, self._plan, self._report, self._inputs = pooled, plan, report, inputs
+    def __init__(self, pooled: PooledFile, plan: Plan, record: Record, inputs: list[str]) -> None:
+        self._pooled, self._plan, self._record, self._inputs = pooled, plan, record, inputs
 
     @property
     def values(self) -> Array:
@@ -119,7 +119,7 @@ class PoolResult:
     @property
     def warnings(self) -> list[str]:
         """The messages that the command would show."""
-        return self._report.warnings
+        return self._record.warnings
 
     @property
     def labels(self) -> Array | None:
@@ -139,7 +139,7 @@ class PoolResult:
         operation, source, variants = self._pooled
         alone = replace(operation, variants=None)
         files = (PooledFile(alone, source, {"": each}) for each in variants.values())
-        return tuple(PoolResult(each, self._plan, self._report, self._inputs) for each in files)
+        return tuple(PoolResult(each, self._plan, self._record, self._inputs) for each in files)
 
     def save(self, path: Path) -> None:
         """Write what `-o path` writes, and warn of what that format loses."""
@@ -166,8 +166,8 @@ class WeldonResult:
     grid = None
     """Weldon pooling has no windows."""
 
-    def __init__(self, ranked: RankedFile, plan: Plan, report: Report, inputs: list[str]) -> None:
-        self._ranked, self._plan, self._report, self._inputs = ranked, plan, report, inputs
+    def __init__(self, ranked: RankedFile, plan: Plan, record: Record, inputs: list[str]) -> None:
+        self._ranked, self._plan, self._record, self._inputs = ranked, plan, record, inputs
 
     @property
     def values(self) -> Array:
@@ -182,7 +182,7 @@ class WeldonResult:
     @property
     def warnings(self) -> list[str]:
         """The messages that the command would show."""
-        return self._report.warnings
+        return self._record.warnings
 
     @property
     def bags(self) -> list[str]:
@@ -192,7 +192,7 @@ class WeldonResult:
     @property
     def top(self) -> Any:
         """With `top`, the first bag's best channels: `channel`, `name`, `score` and `boxes`."""
-        return self._report.details.get("top")
+        return self._record.details.get("top")
 
     def save(self, path: Path) -> None:
         """Write what `-o path` writes: the result, and beside it the companions asked for."""
@@ -231,10 +231,10 @@ def input_file(path: Path, root: Path | None, operation: Operation[Any]) -> Inpu
 
 def _run_on_file(
     operation: Operation[Result], path: Path, root: Path | None
-) -> tuple[Result, Plan, Report, list[str]]:
+) -> tuple[Result, Plan, Record, list[str]]:
     """Open, plan and run. Also returns the absolute paths that a later `save` must not replace.
 
-    A small input is held and its file closed. A large one stays open as long as the report.
+    A small input is held and its file closed. A large one stays open as long as the record.
     """
     source = input_file(path, root, operation)
     with ExitStack() as inputs, ExitStack() as work, prefixed(f"{source.path}: "):
@@ -244,10 +244,10 @@ def _run_on_file(
 
         images = operation.open(source, inputs)
         plan = operation.plan(source, images)
-        report = Report(warnings=list(images[0].header.origin.warnings))
+        record = Record(warnings=list(images[0].header.origin.warnings))
         if is_small := all(image.order is None for image in images):
             plan = plan._replace(images=[image.held_whole() for image in images])
-        result = operation.run(plan, work_file, report)
+        result = operation.run(plan, work_file, record)
         if not is_small:
-            weakref.finalize(report, inputs.pop_all().close)
-    return result, plan, report, list(map(os.path.abspath, operation.files_read(source)))
+            weakref.finalize(record, inputs.pop_all().close)
+    return result, plan, record, list(map(os.path.abspath, operation.files_read(source)))

@@ -16,9 +16,8 @@ from fracpool_cli.engine.grids.planes import from_planes, kept_shape
 from fracpool_cli.engine.weldon.pooling import count_of_share, score_dtype
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
-from fracpool_cli.library.arrays import array_image, image_of, like_input
+from fracpool_cli.library.arrays import array_image, image_of, like_input, plain_array
 from fracpool_cli.library.options import Size
-from fracpool_cli.library.tensors import plain_array
 from fracpool_cli.operations.unpool import unpool_image
 from fracpool_cli.settings.grids import GridSettings, Sizes
 from fracpool_cli.settings.validation import check_layout

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.grid import Grid
+from fracpool_cli.engine.grid import Grid, Layer
 from fracpool_cli.engine.grids.layers import Layers, make_layers, plane_layers
-from fracpool_cli.engine.grids.planes import Layer
 from fracpool_cli.engine.grids.seeds import draw_plane_u
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image

@@ -11,7 +11,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 from fracpool_cli.errors import UsageError
-from fracpool_cli.library.tensors import is_tensor, plain_array
+from fracpool_cli.library.arrays import is_tensor, plain_array
 from fracpool_cli.settings.options import Option
 
 Size: TypeAlias = int | Sequence[int | None] | None

@@ -12,9 +12,15 @@ from numpy.typing import ArrayLike
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
-from fracpool_cli.library.arrays import from_xarray, image_of, like_input
+from fracpool_cli.library.arrays import (
+    from_xarray,
+    image_of,
+    is_dask_array,
+    like_input,
+    plain_array,
+    split_masked,
+)
 from fracpool_cli.library.options import parse_keywords
-from fracpool_cli.library.tensors import is_dask_array, plain_array, split_masked
 from fracpool_cli.operations.bags import (
     Instances,
     instances_of,

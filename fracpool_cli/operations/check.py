@@ -32,9 +32,8 @@ from fracpool_cli.operations.operation import (
     only_paths,
     single_array,
 )
-from fracpool_cli.operations.report import Report, bag_messages
+from fracpool_cli.operations.record import Record, bag_messages
 from fracpool_cli.operations.theirs import format_name, open_theirs, read_theirs
-from fracpool_cli.settings.bags import BagSettings
 from fracpool_cli.settings.building import (
     Given,
     bag_reading,
@@ -44,13 +43,11 @@ from fracpool_cli.settings.building import (
     refuse,
     weldon_settings,
 )
-from fracpool_cli.settings.comparing import Tolerance
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings, suffix_of
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import BagSettings, PoolSettings, Tolerance, WeldonSettings
 from fracpool_cli.settings.options import BAGS
-from fracpool_cli.settings.outputs import Output, check_pictures
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import Output, PictureSettings, check_pictures
 from fracpool_cli.settings.recorded import recorded
 
 if TYPE_CHECKING:
@@ -189,19 +186,19 @@ class CheckOperation(GridOperation[Checked]):
     def plan(self, source: InputFile, images: Sequence[Image], last: Plan | None = None) -> Plan:
         return Plan(source, images, [*self._picture_files, *outputs.grid_files(self.write)])
 
-    def run(self, plan: Plan, work_files: WorkFiles | None, report: Report) -> Checked:
+    def run(self, plan: Plan, work_files: WorkFiles | None, record: Record) -> Checked:
         image, their_values, *their_mask = plan.images
         reduction = None if self.weldon else self.pool.reduction
         theirs = read_theirs(their_values, next(iter(their_mask), None), image.header, reduction)
         if self.weldon is None:
-            checked = self._check_pooling(plan.source, image, theirs, report)
+            checked = self._check_pooling(plan.source, image, theirs, record)
         else:
-            checked = self._check_ranking(plan.source, image, theirs, self.weldon, report)
-        _report_comparison(checked, theirs, report)
+            checked = self._check_ranking(plan.source, image, theirs, self.weldon, record)
+        _report_comparison(checked, theirs, record)
         return checked
 
     def _check_pooling(
-        self, source: InputFile, image: Image, theirs: ValuesAndMask, report: Report
+        self, source: InputFile, image: Image, theirs: ValuesAndMask, record: Record
     ) -> Checked:
         if self.pool.reduction.averages and (image.weights or image.header.kind.is_circular):
             which = "weighted by cell areas" if image.weights else "circular"
@@ -223,7 +220,7 @@ class CheckOperation(GridOperation[Checked]):
         else:
             comparison = check_on_settings(trial, in_input_terms(grid, image.header))
         layers = layers_of(comparison)
-        report.add(layers.warnings)
+        record.add(layers.warnings)
         if not self._picture_files:
             return Checked(comparison, layers, None)
         from fracpool_cli.operations.views import pool_view
@@ -237,16 +234,16 @@ class CheckOperation(GridOperation[Checked]):
         image: Image,
         theirs: ValuesAndMask,
         settings: WeldonSettings,
-        report: Report,
+        record: Record,
     ) -> Checked:
         channels, coords = self.bags.channels, self.read.coords
         if image.companions:  # Like `weldon`, leave out the bags that fail.
-            bags = rank_each(bags_in(image), settings, channels, self.read, own := Report())
-            report.add(f"bag {name} is left out: {why}" for name, why in bag_messages(own)[1])
+            bags = rank_each(bags_in(image), settings, channels, self.read, own := Record())
+            record.add(f"bag {name} is left out: {why}" for name, why in bag_messages(own)[1])
             image = padded_together([bag.image for bag in bags if bag])
             coords = coords if isinstance(coords, slice) else None
         selection = select(image, settings, channels, coords)
-        report.add(selection.warnings)
+        record.add(selection.warnings)
         alpha = alpha_channel(image.header, self.read)
         instances = instances_of(image, selection.settings, alpha, selection.channels)
         comparison = check_weldon(WeldonTrial(*instances), theirs, self.tolerance)
@@ -279,13 +276,13 @@ def _check_options(given: Given, paths: Sequence[str], grid: Any) -> None:
     refuse({**given, "grid": grid, "reduce": reduce}, [*names, "grid"], why)
 
 
-def _report_comparison(checked: Checked, theirs: ValuesAndMask, report: Report) -> None:
+def _report_comparison(checked: Checked, theirs: ValuesAndMask, record: Record) -> None:
     found = checked.comparison
     wrong = {"values_differing": found.wrong_values, "mask_differing": found.wrong_mask}
     inferred = {"fits": [fit._asdict() for fit in found.fits], "unsettled": found.unsettled}
-    report.lines += str(found).splitlines()
-    report.output_shape = list(found.values.shape)
-    report.details |= {
+    record.lines += str(found).splitlines()
+    record.output_shape = list(found.values.shape)
+    record.details |= {
         "agree": found.agree,
         "their_shape": list(theirs.values.shape),
         **{name: None if each is None else int(each.sum()) for name, each in wrong.items()},
@@ -295,6 +292,6 @@ def _report_comparison(checked: Checked, theirs: ValuesAndMask, report: Report) 
         "inferred": None if found.unsettled is None else inferred,
     }
     if checked.layers.grids:
-        report.details |= grid_fields(checked.layers)
+        record.details |= grid_fields(checked.layers)
     if found.unsettled is not None:
-        report.details["seed"] = None
+        record.details["seed"] = None

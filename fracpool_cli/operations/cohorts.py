@@ -27,7 +27,7 @@ from fracpool_cli.operations.channels import (
 )
 from fracpool_cli.operations.fractional import alpha_channel
 from fracpool_cli.operations.operation import single_array
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.operators import WeldonSettings
 
@@ -147,11 +147,11 @@ def rank_each(
     settings: WeldonSettings,
     channels: slice | tuple[int, ...] | None,
     read: ReadSettings,
-    report: Report,
+    record: Record,
     spill: Spill | None = None,
     needs_mask: bool = False,
 ) -> list[Bag | None]:
-    """Rank each bag. One that fails is None, and is in the report. Raises if all fail."""
+    """Rank each bag. One that fails is None, and is in the record. Raises if all fail."""
 
     def rank(image: Image) -> Bag:
         header = image.header
@@ -168,7 +168,7 @@ def rank_each(
 
     if images[0].bag_name is None:
         bag = rank(images[0])
-        report.add(_warnings(bag))
+        record.add(_warnings(bag))
         return [bag]
     found: list[Bag | None] = []
     failures, warnings = {}, {}
@@ -179,15 +179,15 @@ def rank_each(
             found.append(None)
             failures[image.bag_name] = str(error).removeprefix("bag 0, ")
             continue
-        own = [each for each in image.header.origin.warnings if each not in report.warnings]
+        own = [each for each in image.header.origin.warnings if each not in record.warnings]
         if own := own + _warnings(bag):
             warnings[image.bag_name] = own
     if not any(found):
         raise FracpoolError(f"bag {images[0].bag_name}: {failures[images[0].bag_name]}")
     if failures:
-        report.details["failed_bags"] = failures
+        record.details["failed_bags"] = failures
     if warnings:
-        report.details["warnings_by_bag"] = warnings
+        record.details["warnings_by_bag"] = warnings
     return found
 
 

@@ -13,7 +13,7 @@ from fracpool_cli.image import Header, Image
 from fracpool_cli.render.planes import Planes
 from fracpool_cli.render.tilemap import Box, Extent, Photo, TileMap
 from fracpool_cli.render.views import TopChannel, WeldonView
-from fracpool_cli.settings.bags import BagSettings
+from fracpool_cli.settings.operators import BagSettings
 
 _MOST_TILES_ACROSS = 4096
 """On a wider slide, neighbouring tiles share a cell."""

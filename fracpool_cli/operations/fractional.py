@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from fracpool_cli.engine.arrays.dtypes import is_float, native
 from fracpool_cli.engine.arrays.indices import gather
 from fracpool_cli.engine.arrays.layouts import resized
-from fracpool_cli.engine.arrays.nans import refuse_nan
+from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.regions import Pooled
-from fracpool_cli.engine.fractional.statistics import ImageStatistics
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled
 from fracpool_cli.engine.fractional.strips import plan_strips
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.files.spilling import Buffer, Spill

@@ -9,12 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from fracpool_cli.disk.protection import Readers, check_outputs, identity
+from fracpool_cli.disk.staging import staged, sweep
 from fracpool_cli.engine.arrays.layouts import plane_layout, size_text
-from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.layers import Layers, grid_json
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.gridfile import grid_json
-from fracpool_cli.files.protection import Readers, check_outputs, identity
-from fracpool_cli.files.staging import staged, sweep
 from fracpool_cli.image import Header, Origin, axes_from
 from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.operations.grids import grid_of, layers_for
@@ -22,7 +21,7 @@ from fracpool_cli.operations.outputs import check_grid_name, write_picture
 from fracpool_cli.settings.building import Given, refuse
 from fracpool_cli.settings.files import suffix_of
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.pictures import PICTURE_FORMATS
+from fracpool_cli.settings.outputs import PICTURE_FORMATS
 from fracpool_cli.settings.schemes import SCHEMES
 
 

@@ -6,17 +6,21 @@ from collections.abc import Sequence
 
 from fracpool_cli.engine.arrays.layouts import axis_names
 from fracpool_cli.engine.grid import axes_of
-from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.layers import (
+    Layers,
+    grid_fields,
+    percent,
+    receptive_fields,
+    total_coverage,
+)
 from fracpool_cli.engine.grids.sizes import seed_matters
-from fracpool_cli.engine.grids.trace import percent, receptive_fields, total_coverage
-from fracpool_cli.files.gridfile import grid_fields
 from fracpool_cli.image import Header, Sampling
 from fracpool_cli.operations.grids import swap_hint
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 
 
 def report_grids(
-    header: Header, variants: Sequence[Layers], run_seed: object, is_chosen: bool, report: Report
+    header: Header, variants: Sequence[Layers], run_seed: object, is_chosen: bool, record: Record
 ) -> None:
     """Report the grids of one input.
 
@@ -28,12 +32,12 @@ def report_grids(
     if run_seed is not None:
         facts.append(f"derived from seed {run_seed} and the path")
     coverage = percent(total_coverage(layers.of_plane()))
-    report.lines.append(f"{', '.join(facts)}, coverage {coverage}")
-    report.details |= {**grid_fields(layers), "grid": facts}
+    record.lines.append(f"{', '.join(facts)}, coverage {coverage}")
+    record.details |= {**grid_fields(layers), "grid": facts}
     repeated = _repeated_variants(variants)
     notes = grid_notes(layers) if is_chosen and not repeated else []
-    report.add([*grid_warnings(layers, header.layout), *repeated], notes)
-    _report_shift(header, variants, report)
+    record.add([*grid_warnings(layers, header.layout), *repeated], notes)
+    _report_shift(header, variants, record)
 
 
 def grid_facts(layers: Layers) -> tuple[str, ...]:
@@ -91,17 +95,17 @@ def _repeated_variants(variants: Sequence[Layers]) -> list[str]:
     ]
 
 
-def _report_shift(header: Header, variants: Sequence[Layers], report: Report) -> None:
+def _report_shift(header: Header, variants: Sequence[Layers], record: Record) -> None:
     """Report how far a window's centre may lie from where the result's metadata puts it."""
-    report.details["max_shift"] = None
+    record.details["max_shift"] = None
     if not header.is_placed:
         return
     axes = [axis for layers in variants for axis in axes_of(receptive_fields(layers.of_plane()))]
     shift = round(max(Sampling.of(windows).largest_shift(windows) for windows in axes), 6)
-    report.details["max_shift"] = shift
+    record.details["max_shift"] = shift
     is_only_printed = header.dpi and not (header.metadata and header.metadata.is_placed)
     if shift > 1 and not is_only_printed:
-        report.warnings.append(
+        record.warnings.append(
             f"the grid is uneven, so a value may lie {shift:.1f} output pixels from where the "
             "result's metadata puts it; one layer of scheme paddle or pseudorandom stays nearer"
         )

@@ -5,19 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
-from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grids.layers import Layers, given_layers, make_layers
-from fracpool_cli.engine.grids.planes import PlaneGrids
+from fracpool_cli.engine.arrays.layouts import axis_names, pooled_size, size_text
+from fracpool_cli.engine.grid import Grid, PlaneGrids
+from fracpool_cli.engine.grids.layers import Layers, given_layers, load_layers, make_layers
 from fracpool_cli.engine.grids.seeds import for_file
+from fracpool_cli.engine.grids.sizes import exact_step, for_each_axis
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.gridfile import load_layers
 from fracpool_cli.files.reading import open_image
-from fracpool_cli.image import Header
+from fracpool_cli.image import PRINTED, Axis, Header
 from fracpool_cli.settings.building import Given, build, field_names, refuse
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings
@@ -25,6 +25,11 @@ from fracpool_cli.settings.schemes import FRAMEWORKS
 from fracpool_cli.settings.validation import check_choice
 
 _BY_AXIS = ("output_size", "ratio", "kernel_size", "random_u", "pixel_size")
+
+# NIfTI and TIFF round a spacing such as 0.3 to float32, which leaves no simple fraction.
+_FLOAT32_ROUNDING, _SIMPLE_DENOMINATOR = 2e-7, 100
+_PIXELS = "pixels"
+_ADVICE = "give --ratio with --scheme area, which counts in pixels"
 
 
 def grid_of(given: Given, grid: Any = None) -> GridSettings | Layers:
@@ -69,7 +74,6 @@ def in_input_terms(settings: GridSettings, header: Header) -> GridSettings:
         settings = replace(settings, **ordered)
     if settings.pixel_size is None:
         return settings
-    from fracpool_cli.operations.pixel_size import steps_in_elements
 
     return replace(settings, pixel_step=steps_in_elements(settings.pixel_size, header))
 
@@ -117,3 +121,50 @@ def _grid_settings(given: Given) -> GridSettings:
     if isinstance(u, np.ndarray):
         return build(GridSettings, given, random_u=None, plane_u=u)
     return build(GridSettings, given)
+
+
+def steps_in_elements(sizes: tuple[float, ...], header: Header) -> tuple[Fraction, ...]:
+    """Each pooled axis's step. An image with no scale counts in pixels."""
+    axes, usual = header.pooled_axes, axis_names(header.layout)
+    names = [axis.long_name or name for axis, name in zip(axes, usual, strict=True)]
+    _check_units(axes, names, has_one_size=len(sizes) == 1)
+    return tuple(map(_step, for_each_axis(sizes, usual, "pixel sizes"), axes, names))
+
+
+def _check_units(axes: Sequence[Axis], names: Sequence[str], has_one_size: bool) -> None:
+    """Refuse axes that do not count alike. Only sizes for each axis may be in different units."""
+    units = {}
+    for axis, name in zip(axes, names, strict=True):
+        if axis.size > 1 and axis.unit and not axis.spacing and axis.long_name:
+            raise FracpoolError(f"{name} is uneven, so --pixel-size has no step on it; {_ADVICE}")
+        if axis.size > 1:
+            units[name] = _unit(axis)
+    distinct = {"degrees" if unit.lower().startswith("deg") else unit for unit in units.values()}
+    if len(distinct) > 1 and (_PIXELS in distinct or (has_one_size and len(distinct - {""}) > 1)):
+        found = ", ".join(f"{name} in {unit or 'its own unit'}" for name, unit in units.items())
+        advice = _ADVICE if _PIXELS in distinct else "give a size for each axis"
+        raise FracpoolError(f"--pixel-size needs one unit, but it has {found}; {advice}")
+
+
+def _unit(axis: Axis) -> str:
+    """The unit that an axis counts in, which is empty if the file does not name it."""
+    if not axis.spacing or axis.unit == PRINTED or (axis.spacing == 1 and not axis.unit):
+        return _PIXELS
+    return axis.unit or ""
+
+
+def _step(size: float, axis: Axis, name: str) -> Fraction:
+    """The simplest fraction that the size and the rounded spacing can stand for."""
+    if axis.size == 1 and not axis.spacing:
+        return max(exact_step(size), Fraction(1))
+    unit = _unit(axis)
+    spacing = 1 if unit == _PIXELS else abs(axis.spacing or 1)
+    exact, tolerance = exact_step(size, spacing), max(axis.spacing_error, _FLOAT32_ROUNDING)
+    simple = (Fraction(round(exact * n), n) for n in range(1, _SIMPLE_DENOMINATOR + 1))
+    step = next((each for each in simple if math.isclose(each, exact, rel_tol=tolerance)), exact)
+    if step < 1:
+        own = f"{spacing:.7g} {unit}".strip()
+        raise FracpoolError(
+            f"{name}: pixel size {size:g} is finer than the input's {own}; give at least that"
+        )
+    return step

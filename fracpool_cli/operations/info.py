@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from fracpool_cli.engine.arrays.dtypes import dtype_name
-from fracpool_cli.engine.arrays.summary import Summary, summarize
+from fracpool_cli.engine.arrays.scanning import Summary, summarize
 from fracpool_cli.image import PRINTED, Axis, Header, Image
 from fracpool_cli.operations.layouts import Guess, guess_for_bags, guess_for_pooling, with_layout
 from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.recorded import recorded
 
 _MOST_LISTED, _LONGEST = 12, 200
@@ -40,7 +40,7 @@ class InfoOperation(Operation[None]):
     def plan(self, source: InputFile, images: Sequence[Image], last: Plan | None = None) -> Plan:
         return Plan(source, images)
 
-    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> None:
+    def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> None:
         image, as_read = plan.images
         header, summary = image.header, _summary(image)
         guess = guess_for_bags(as_read.header) if header.origin.assumed else None
@@ -48,9 +48,9 @@ class InfoOperation(Operation[None]):
         # An array's axes have only the names that a layout gave them.
         axes = () if header.origin.assumed else header.own_axes
         own = header.metadata.facts() if header.metadata else {}
-        report.details |= _fields(header, axes, summary) | {"weldon_layout": weldon_layout, **own}
+        record.details |= _fields(header, axes, summary) | {"weldon_layout": weldon_layout, **own}
         phrases = _phrases(header, axes, summary, own, weldon_layout)
-        report.lines += [f"{label:<11} {text}" for label, text in phrases.items() if text]
+        record.lines += [f"{label:<11} {text}" for label, text in phrases.items() if text]
 
 
 def _fields(header: Header, axes: Sequence[Axis], summary: Summary) -> dict[str, object]:

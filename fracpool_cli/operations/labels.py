@@ -23,13 +23,7 @@ from fracpool_cli.engine.fractional.classes import (
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Header, Image
-from fracpool_cli.settings.operators import (
-    COLOUR,
-    ONE_HOT,
-    RARE,
-    RARE_OR_FOREGROUND,
-    PoolSettings,
-)
+from fracpool_cli.settings.operators import COLOUR, ONE_HOT, RARE, RARE_OR_FOREGROUND, PoolSettings
 
 _MOST_NAMED = 8
 _LIST_OF_COLOURS = "its classes are colours, not numbers, so --priority cannot list them"

@@ -2,7 +2,7 @@
 
 images = operation.open(source, stack)
 plan = operation.plan(source, images)       # From the headers. A dry run stops here.
-result = operation.run(plan, work_files, report)
+result = operation.run(plan, work_files, record)
 for output in plan.outputs:
     output.write(result, file, name)
 """
@@ -16,17 +16,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+from fracpool_cli.disk.sidecars import projection_file, sidecars
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.reading import open_image
-from fracpool_cli.files.sidecars import projection_file, sidecars
 from fracpool_cli.image import Header, Image
 from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import STDIO, ReadSettings, WriteSettings, split_suffix
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.outputs import Output
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import Output, PictureSettings
 from fracpool_cli.settings.recorded import recorded
 
 if TYPE_CHECKING:
@@ -92,8 +91,8 @@ class Plan(NamedTuple):
     outputs: Sequence[Output] = ()
     variants: Sequence[Layers] = ()
     """For fractional pooling, the grids of each variant."""
-    report: Record = Record()
-    """What the headers alone give to report."""
+    record: Record = Record()
+    """What the headers alone add to the input's record."""
     result: Header | None = None
     """For fractional pooling, the header of the first variant's result."""
 
@@ -123,7 +122,7 @@ class Operation(ABC, Generic[Result]):
         """
 
     @abstractmethod
-    def run(self, plan: Plan, work_files: WorkFiles, report: Record) -> Result:
+    def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> Result:
         """Read the pixels and compute what the plan's outputs write."""
 
     @property

@@ -7,21 +7,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
+from fracpool_cli.disk.protection import Readers, check_outputs, identity
+from fracpool_cli.disk.staging import staged
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.layers import Layers, grid_json
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import EXTENSIONS, READ_SUFFIXES, extension_for
-from fracpool_cli.files.gridfile import grid_json
 from fracpool_cli.files.holding import choose_formats
-from fracpool_cli.files.protection import Readers, check_outputs, identity
 from fracpool_cli.files.spilling import npy_writer
-from fracpool_cli.files.staging import staged
 from fracpool_cli.files.writing import write_image
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.building import Given, build
 from fracpool_cli.settings.files import SAME, STDIO, WriteSettings, split_suffix, suffix_of
-from fracpool_cli.settings.outputs import GRID, MASK, OVERLAY, VIEW, Output
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import GRID, MASK, OVERLAY, VIEW, Output, PictureSettings
 from fracpool_cli.settings.validation import check_choice
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from fracpool_cli.disk.protection import identity
 from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.formats import READ_SUFFIXES
-from fracpool_cli.files.protection import identity
 from fracpool_cli.image import Header, same_place
 from fracpool_cli.operations.layouts import for_pooling
 from fracpool_cli.settings.files import split_suffix, suffix_of

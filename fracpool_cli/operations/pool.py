@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
 from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.engine.fractional.frameworks import nan_policy_like
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.grids.layers import Layers
+from fracpool_cli.engine.grids.layers import Layers, grid_fields
 from fracpool_cli.errors import FracpoolError, UsageError, prefixed
-from fracpool_cli.files.gridfile import grid_fields
 from fracpool_cli.files.holding import choose_formats, losses
 from fracpool_cli.files.spilling import Spill
 from fracpool_cli.image import Header, Image
@@ -38,15 +37,13 @@ from fracpool_cli.operations.operation import (
     single_array,
 )
 from fracpool_cli.operations.pairs import PartnerSearch, aligned_labels
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings import outputs as kinds
 from fracpool_cli.settings.building import Given, build, pool_settings, split_pair, weldon_settings
 from fracpool_cli.settings.files import ReadSettings, WriteSettings
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import PoolSettings, WeldonSettings
-from fracpool_cli.settings.outputs import Output
-from fracpool_cli.settings.pairs import PairSettings
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.operators import PairSettings, PoolSettings, WeldonSettings
+from fracpool_cli.settings.outputs import Output, PictureSettings
 from fracpool_cli.settings.recorded import recorded
 from fracpool_cli.settings.reductions import MAX, REDUCTIONS
 from fracpool_cli.settings.schemes import AREA
@@ -187,13 +184,13 @@ class PoolOperation(GridOperation[PooledFile]):
         if self.variants and isinstance(self.grid, GridSettings):
             grids = list(variant_settings(self.grid, self.variants))
         variants = [layers_for(header, self.grid_for(source, grid)) for grid in grids]
-        report = Report()
-        formats = self._plan_formats(header, variants[0], report)
-        label_formats = self._plan_label_formats(source, images, variants[0], report)
+        record = Record()
+        formats = self._plan_formats(header, variants[0], record)
+        label_formats = self._plan_label_formats(source, images, variants[0], record)
         run_seed = self.details["seed"] if self.seed_per_file else None
-        report_grids(header, variants, run_seed, self.has_given_seed, report)
-        report.details["backend"] = backend_name(header.dtype, self.pool.reduce)
-        variables.report_variables(images[0], self.pool, report)
+        report_grids(header, variants, run_seed, self.has_given_seed, record)
+        record.details["backend"] = backend_name(header.dtype, self.pool.reduce)
+        variables.report_variables(images[0], self.pool, record)
         files: list[Output] = []
         for part in self._parts:
             for name in formats:
@@ -202,41 +199,41 @@ class PoolOperation(GridOperation[PooledFile]):
             files += [_LabelsFile(kinds.LABELS, name, part) for name in label_formats]
             files += self._companions(part)
         files += [*outputs.pages(self.pictures, ""), *outputs.grid_files(self.write)]
-        return Plan(source, images, files, variants, report)
+        return Plan(source, images, files, variants, record)
 
-    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> PooledFile:
+    def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> PooledFile:
         images = plan.images
         if len(plan.variants) > 1:
             images = [image.held_whole() for image in images]
         by_part = dict(zip(self._parts, plan.variants, strict=True))
-        pooled = self._pool_variants(images[0], by_part, work_files, report)
+        pooled = self._pool_variants(images[0], by_part, work_files, record)
         if self.pair:
             path = plan.source.partner or self.pair.labels_from
-            report.details["labels_input"] = path
-            labels = self._pool_labels(path, images[1], by_part, work_files, report)
+            record.details["labels_input"] = path
+            labels = self._pool_labels(path, images[1], by_part, work_files, record)
             pooled = {part: each._replace(labels=labels[part]) for part, each in pooled.items()}
         if self.variants:
-            report.details["variants"] = [grid_fields(layers) for layers in plan.variants]
-        report.include(plan.report)  # Only now, since a file that fails loses nothing.
+            record.details["variants"] = [grid_fields(layers) for layers in plan.variants]
+        record.include(plan.record)  # Only now, since a file that fails loses nothing.
         result = PooledFile(self, plan.source, pooled)
-        report.output_shape = list(result.first.arrays.values.shape)
+        record.output_shape = list(result.first.arrays.values.shape)
         return result
 
-    def _plan_formats(self, header: Header, layers: Layers, report: Report) -> list[str]:
+    def _plan_formats(self, header: Header, layers: Layers, record: Record) -> list[str]:
         """Choose the result's formats, and report what they lose."""
         result = _checked_result(header, layers, self.pool)
         formats = outputs.result_formats(result, self.write)
-        report.add(*losses(result, formats))
+        record.add(*losses(result, formats))
         is_shown = formats != ["npy"] and not (self.write.stretch or result.is_labels)
         if result.colour and result.colour.maximum and is_shown:
-            report.warnings.append(
+            record.warnings.append(
                 f"its values only go up to {result.colour.maximum}, so the result will look dark; "
                 "--stretch is for viewing"
             )
         return formats
 
     def _plan_label_formats(
-        self, source: InputFile, images: Sequence[Image], layers: Layers, report: Report
+        self, source: InputFile, images: Sequence[Image], layers: Layers, record: Record
     ) -> list[str]:
         """Choose the formats of a pair's labels: the image's where they are exact, or their own."""
         if self.pair is None:
@@ -253,35 +250,35 @@ class PoolOperation(GridOperation[PooledFile]):
         exact = [name for name in dict.fromkeys(possible) if name not in ("jpg", "h")]
         formats = exact or choose_formats(result, (), False)
         lost, _ = losses(result, formats)
-        report.add(prefix + each for each in (*result.origin.warnings, *lost))
+        record.add(prefix + each for each in (*result.origin.warnings, *lost))
         return formats
 
     def _pool_variants(
-        self, image: Image, by_part: Mapping[str, Layers], work_files: WorkFiles, report: Report
+        self, image: Image, by_part: Mapping[str, Layers], work_files: WorkFiles, record: Record
     ) -> dict[str, PooledImage]:
         """Pool the input and its further variables on each variant's layers."""
         first = next(iter(by_part.values()))
         pooler = make_pooler(image, first, self.pool, self.read, self._needs_mask)
-        report.settings["nan_policy"] = nan_policy_like(first.like, pooler.settings)
+        record.settings["nan_policy"] = nan_policy_like(first.like, pooler.settings)
         found = {}
         for part, layers in by_part.items():
             spill = partial(work_files, part)
             pooled = pool_image(image, pooler._replace(layers=layers), spill)
-            report.add([*pooled.warnings, *vanished_classes(pooled.pooler, pooled.result)])
+            record.add([*pooled.warnings, *vanished_classes(pooled.pooler, pooled.result)])
             if image.companions:
                 others = (
-                    self._pool_variable(x, layers, work_files, report) for x in image.companions
+                    self._pool_variable(x, layers, work_files, record) for x in image.companions
                 )
                 pooled = pooled._replace(result=replace(pooled.result, companions=tuple(others)))
             if self.weldon is not None:
                 ranked = _rank_pooled(pooled, self.weldon, spill)
-                report.details["weldon_shape"] = list(ranked.values.shape)
+                record.details["weldon_shape"] = list(ranked.values.shape)
                 pooled = pooled._replace(weldon=ranked)
             found[part] = pooled
         return found
 
     def _pool_variable(
-        self, image: Image, layers: Layers, work_files: WorkFiles, report: Report
+        self, image: Image, layers: Layers, work_files: WorkFiles, record: Record
     ) -> Image:
         """Pool one of the input's further variables, as its kind of values needs."""
         prefix = f"variable {image.header.origin.key}: "
@@ -292,7 +289,7 @@ class PoolOperation(GridOperation[PooledFile]):
             pooler = make_pooler(image, layers, settings, self.read)
         result = pool_image(image, pooler, partial(work_files, "variable")).result
         advice = "to choose which class wins, pool it alone with --key, --labels and --priority"
-        report.add(prefix + each for each in vanished_classes(pooler, result, advice))
+        record.add(prefix + each for each in vanished_classes(pooler, result, advice))
         return result
 
     def _pool_labels(
@@ -301,7 +298,7 @@ class PoolOperation(GridOperation[PooledFile]):
         labels: Image,
         by_part: Mapping[str, Layers],
         work_files: WorkFiles,
-        report: Report,
+        record: Record,
     ) -> dict[str, PooledImage]:
         """Pool a pair's labels on each variant's layers."""
         assert self.pair is not None
@@ -314,7 +311,7 @@ class PoolOperation(GridOperation[PooledFile]):
             pooler = make_pooler(labels, first, self.pair.settings, self.pair.reading(self.read))
             for part, layers in by_part.items():
                 pooled = pool_image(labels, pooler._replace(layers=layers), partial(spill, part))
-                report.add(prefix + each for each in vanished_classes(pooler, pooled.result))
+                record.add(prefix + each for each in vanished_classes(pooler, pooled.result))
                 found[part] = pooled
         return found
 

@@ -18,7 +18,7 @@ from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.operations.layouts import for_pooling
 from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles, single_array
 from fracpool_cli.operations.outputs import check_label_formats, result_formats, write_result
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings, Sizes
 from fracpool_cli.settings.outputs import UNPOOLED, Output
@@ -66,15 +66,15 @@ class UnpoolOperation(Operation[Image]):
         writer = _StretchedFile if self.write.stretch else _ValuesFile
         return Plan(source, images, [writer(UNPOOLED, extension, is_result=True)])
 
-    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> Image:
+    def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> Image:
         pooled, mask = plan.images[0], plan.images[1].whole()
         values, _ = unpool_image(pooled, mask, self.output_size, self.sum)
         if not self.size_is_confirmed:
             layout = pooled.header.layout
             check_width(mask, pooled_size(values.shape, layout)[-1], layout)
         header = _unpooled_header(pooled.header, mask, values.shape)
-        report.add(*losses(header, result_formats(header, self.write)))
-        report.output_shape = list(values.shape)
+        record.add(*losses(header, result_formats(header, self.write)))
+        record.output_shape = list(values.shape)
         return Image(header, values.__getitem__)
 
 

@@ -16,7 +16,7 @@ from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError, prefixed
 from fracpool_cli.image import Header, Image
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.reductions import SUM, Reduction
 
@@ -46,7 +46,7 @@ def companion_layers(header: Header, layers: Layers) -> Layers:
     return replace(layers, grids=tuple(grids))
 
 
-def report_variables(image: Image, asked: PoolSettings, report: Report) -> None:
+def report_variables(image: Image, asked: PoolSettings, record: Record) -> None:
     """Say how each variable of a file with named dimensions is pooled. Raises if one cannot be."""
     if not any(axis.long_name for axis in image.header.axes):
         return
@@ -55,9 +55,9 @@ def report_variables(image: Image, asked: PoolSettings, report: Report) -> None:
         key = str(each.header.origin.key)
         with prefixed(f"variable {key}: "):
             methods[key] = _method(each, companion_settings(each.header, asked).reduction)
-    report.details["variables"] = methods
+    record.details["variables"] = methods
     for method in dict.fromkeys(methods.values()):
-        report.lines.append(f"{method}: {', '.join(k for k in methods if methods[k] == method)}")
+        record.lines.append(f"{method}: {', '.join(k for k in methods if methods[k] == method)}")
 
 
 def _method(image: Image, reduction: Reduction) -> str:

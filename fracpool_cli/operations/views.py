@@ -17,7 +17,7 @@ from fracpool_cli.operations.grid_report import grid_facts
 from fracpool_cli.render.planes import Planes
 from fracpool_cli.render.tilemap import Photo
 from fracpool_cli.render.views import PoolView, Ranking, Theirs, WeldonView
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 
 _MOST_COLOURED = 4096
 

@@ -18,7 +18,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_bfloat16
 from fracpool_cli.engine.backends import backend_name
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.names import read_channel_names
-from fracpool_cli.files.rows import MOST_SHOWN, Rows
+from fracpool_cli.files.table import MOST_SHOWN, Rows
 from fracpool_cli.image import Header, Image, axes_from
 from fracpool_cli.operations import outputs
 from fracpool_cli.operations.bags import RankedBags, instances_of, join_bags
@@ -27,14 +27,12 @@ from fracpool_cli.operations.cohorts import Bag, bags_in, open_bags, rank_each
 from fracpool_cli.operations.layouts import as_photo
 from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles, only_paths
 from fracpool_cli.operations.pairs import PartnerSearch
-from fracpool_cli.operations.report import Report
+from fracpool_cli.operations.record import Record
 from fracpool_cli.settings import outputs as kinds
-from fracpool_cli.settings.bags import BagSettings
 from fracpool_cli.settings.building import Given, bag_reading, build, weldon_settings
 from fracpool_cli.settings.files import SAME, ReadSettings, WriteSettings, suffix_of
-from fracpool_cli.settings.operators import WeldonSettings
-from fracpool_cli.settings.outputs import Output
-from fracpool_cli.settings.pictures import PICTURE_FORMATS, PictureSettings
+from fracpool_cli.settings.operators import BagSettings, WeldonSettings
+from fracpool_cli.settings.outputs import PICTURE_FORMATS, Output, PictureSettings
 from fracpool_cli.settings.recorded import recorded
 
 if TYPE_CHECKING:
@@ -166,14 +164,14 @@ class WeldonOperation(Operation[RankedFile]):
                     files.append(_BagPictureFile(*picture))
         return Plan(source, images, files)
 
-    def run(self, plan: Plan, work_files: WorkFiles, report: Report) -> RankedFile:
+    def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> RankedFile:
         image = plan.images[0]
         ranked = rank_each(
             bags_in(image),
             self.weldon,
             self.bags.channels,
             self.read,
-            report,
+            record,
             partial(work_files, ""),
             needs_mask=self.write.table is not None,
         )
@@ -193,15 +191,15 @@ class WeldonOperation(Operation[RankedFile]):
             )
             photo = place_photo(plan.images[1], name, image.header, coords, self.bags)
             result = result._replace(photo=photo)
-        report.output_shape = report.details["weldon_shape"] = list(joined.values.shape)
-        report.details["backend"] = backend_name(image.header.dtype)
-        report.settings["nan_policy"] = joined.settings.nan_policy or "propagate"
+        record.output_shape = record.details["weldon_shape"] = list(joined.values.shape)
+        record.details["backend"] = backend_name(image.header.dtype)
+        record.settings["nan_policy"] = joined.settings.nan_policy or "propagate"
         if image.bag_name is not None:
-            report.details["bags"] = [bag.image.bag_name for bag in bags.values()]
+            record.details["bags"] = [bag.image.bag_name for bag in bags.values()]
         if self.bags.top is not None:
-            _report_top(result, report)
+            _report_top(result, record)
         if self.write.table or (joined.values.size <= MOST_SHOWN and self.bags.top is None):
-            report.rows = _table_rows(result)
+            record.rows = _table_rows(result)
         return result
 
     def _result_files(self, bag_count: int) -> list[Output]:
@@ -305,15 +303,15 @@ def _table_rows(result: RankedFile) -> Rows | None:
     )
 
 
-def _report_top(result: RankedFile, report: Report) -> None:
+def _report_top(result: RankedFile, record: Record) -> None:
     """Report each bag's best channels."""
     tops = {bag.image.bag_name: _top_channels(result, bag) for bag in result.bags.values()}
-    report.details["top"] = tops[result.first.image.bag_name]
+    record.details["top"] = tops[result.first.image.bag_name]
     if None not in tops:
-        report.details["top_by_bag"] = tops
+        record.details["top_by_bag"] = tops
     for name, top in list(tops.items())[:MOST_SHOWN]:
         lead = "" if name is None else f"{name}: "
-        report.lines += [lead + _top_line(rank, each) for rank, each in enumerate(top, 1)]
+        record.lines += [lead + _top_line(rank, each) for rank, each in enumerate(top, 1)]
 
 
 def _top_channels(result: RankedFile, bag: Bag) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.engine.arrays.scanning import summarize
 from fracpool_cli.render.planes import Choice, Patch
 from fracpool_cli.render.style import CYAN, PINK, YELLOW, Colour, distinct_texts
 from fracpool_cli.settings.reductions import MAX, Reduction

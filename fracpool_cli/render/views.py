@@ -18,7 +18,7 @@ from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.planes import Choice, Grids, Patch, Planes
 from fracpool_cli.render.tilemap import Box, Photo
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 
 _MOST_ELEMENTS_FOR_LAYERS = 1 << 26
 

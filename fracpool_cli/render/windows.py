@@ -10,7 +10,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grid import Grid, axes_of
-from fracpool_cli.engine.grids.trace import covered_elements, receptive_fields
+from fracpool_cli.engine.grids.layers import covered_elements, receptive_fields
 from fracpool_cli.engine.grids.windows import Windows
 
 

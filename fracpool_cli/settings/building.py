@@ -9,9 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
-from fracpool_cli.settings.operators import LUMA, PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import LUMA, PairSettings, PoolSettings, WeldonSettings
 from fracpool_cli.settings.options import flag_of
-from fracpool_cli.settings.pairs import PairSettings
 from fracpool_cli.settings.reductions import REDUCTIONS
 from fracpool_cli.settings.schemes import FRAMEWORKS
 

@@ -1,4 +1,4 @@
-"""What to keep of each window or bag."""
+"""The settings of the operators: what they keep, of which channels, and how a check compares."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fracpool_cli.errors import UsageError
+from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.recorded import UNRECORDED
 from fracpool_cli.settings.reductions import REDUCTIONS, Reduction
 from fracpool_cli.settings.validation import check_choice
@@ -103,3 +104,83 @@ class WeldonSettings:
             raise UsageError("k = 0 on both sides keeps nothing; give at least one side a k")
         if self.alpha is not None and not math.isfinite(self.alpha):
             raise UsageError(f"alpha {self.alpha} must be a finite number, like 0.6")
+
+
+@dataclass(frozen=True)
+class PairSettings:
+    """The options of a paired run that are about its labels."""
+
+    labels_from: str
+    label_name: str | None = None
+    """OLD=NEW, from an image's stem to that of its labels."""
+    label_reduce: str = "max"
+    label_priority: str | tuple[int, ...] | None = None
+    label_nodata: float | str | None = None
+
+    def __post_init__(self) -> None:
+        if self.label_name is not None and self.label_name.count("=") != 1:
+            raise UsageError(
+                f"--label-name {self.label_name} must be OLD=NEW, "
+                "like _img=_mask, or =_mask to append"
+            )
+        self.settings  # noqa: B018 (they check themselves)
+
+    @property
+    def settings(self) -> PoolSettings:
+        return PoolSettings(self.label_reduce, priority=self.label_priority)
+
+    def reading(self, of_images: ReadSettings) -> ReadSettings:
+        """How the labels are read, given how their images are."""
+        return ReadSettings(
+            labels=True,
+            nodata=self.label_nodata,
+            max_pixels=of_images.max_pixels,
+            no_orient=of_images.no_orient,
+            axes=of_images.axes,
+        )
+
+
+@dataclass(frozen=True)
+class BagSettings:
+    """The options of Weldon pooling that choose, name and place channels."""
+
+    channels: slice | tuple[int, ...] | None = None
+    top: int | None = None
+    """How many of the channels with the highest scores to report and draw."""
+    names: str | None = None
+    """The file that names the channels."""
+    on: str | None = None
+    """The photo or thumbnail that the input belongs to, or a folder of them."""
+    on_box: str | tuple[int, int, int, int] | None = None
+    """The part of the photo that a map covers: "whole", or top, left, bottom and right."""
+    on_scale: float | None = None
+    """The slide's pixels for each of the thumbnail's."""
+
+    def __post_init__(self) -> None:
+        if self.top is not None and self.top < 1:
+            raise UsageError(f"--top {self.top} would show nothing; give at least 1")
+        if isinstance(box := self.on_box, tuple) and not (
+            len(box) == 4 and 0 <= box[0] < box[2] and 0 <= box[1] < box[3]
+        ):
+            raise UsageError(
+                f"--on-box {','.join(map(str, box))} must be the top, left, bottom and right of a "
+                "box within the photo, like 0,100,400,500"
+            )
+        if self.on_scale is not None and not 0 < self.on_scale < math.inf:
+            raise UsageError(f"--on-scale {self.on_scale} must be a positive number, like 32")
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A value agrees if `|theirs - ours| <= atol + rtol * |ours|`. Masks must always be equal."""
+
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in (("rtol", self.rtol), ("atol", self.atol)):
+            if not 0 <= value < math.inf:
+                raise UsageError(f"{name} {value} must be a finite number, 0 or more, like 1e-6")
+
+
+EXACT = Tolerance()

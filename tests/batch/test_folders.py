@@ -10,8 +10,8 @@ import pytest
 import rasterio
 from PIL import Image
 
+from fracpool_cli.disk.protection import Readers
 from fracpool_cli.files import table
-from fracpool_cli.files.protection import Readers
 from tests.conftest import SAMPLES, files_in
 from tests.files.makers import noise
 

@@ -12,9 +12,8 @@ from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.fractional.regions import ImageStatistics
 from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.comparing import EXACT
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import COLOUR, ONE_HOT, RARE_OR_FOREGROUND, PoolSettings
+from fracpool_cli.settings.operators import COLOUR, EXACT, ONE_HOT, RARE_OR_FOREGROUND, PoolSettings
 
 GRIDS = [
     {},

@@ -12,9 +12,8 @@ from fracpool_cli.checking.trial import Trial
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.grids.layers import make_layers
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.settings.comparing import EXACT
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import PoolSettings
+from fracpool_cli.settings.operators import EXACT, PoolSettings
 from tests.checking.cases import OPTIONS, classes, right_case, with_class_counts
 
 

@@ -42,7 +42,7 @@ from fracpool_cli.checking.trial import (
 from fracpool_cli.engine.arrays.dtypes import as_numbers
 from fracpool_cli.engine.grid import Grid, Layer, has_weights
 from fracpool_cli.engine.grids.layers import plane_layers
-from fracpool_cli.settings.comparing import EXACT
+from fracpool_cli.settings.operators import EXACT
 
 _LARGEST_TRIED = 1 << 22
 """The most elements on which all grids are tried."""

@@ -12,7 +12,6 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.grid import Layer as Layer
 from fracpool_cli.engine.grid import PlaneGrids as PlaneGrids
 from fracpool_cli.engine.grids.windows import Windows
 

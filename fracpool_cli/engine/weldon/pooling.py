@@ -27,12 +27,12 @@ from fracpool_cli.engine.arrays.dtypes import (
 )
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_axes
 from fracpool_cli.engine.arrays.missing import Missing, fill_value, held_value, is_missing
-from fracpool_cli.engine.arrays.nans import numeric_blocks, refuse_nan
 from fracpool_cli.engine.arrays.pixels import (
     check_rank_by,
     ranking_missing,
     ranking_plane,
 )
+from fracpool_cli.engine.arrays.scanning import numeric_blocks, refuse_nan
 from fracpool_cli.engine.backends.seam import Rule
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.weldon.ranking import Ranked, rank_instances

@@ -11,7 +11,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, dtype_name, is_float, native
 from fracpool_cli.engine.arrays.layouts import axis_names
-from fracpool_cli.engine.grids.planes import Layer
+from fracpool_cli.engine.grid import Layer
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Image
 

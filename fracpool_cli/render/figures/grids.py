@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from fracpool_cli.engine.arrays.layouts import size_text
-from fracpool_cli.engine.grids.trace import percent, total_coverage
+from fracpool_cli.engine.grids.layers import percent, total_coverage
 from fracpool_cli.render.figures import layout
 from fracpool_cli.render.figures.layout import Panel
 from fracpool_cli.render.figures.marks import BY_SHARES, OF_LAYERS, WindowMarks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
-from fracpool_cli.engine.arrays.summary import summarize
+from fracpool_cli.engine.arrays.scanning import summarize
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render import style
 from fracpool_cli.render.colours import ColourScale, Ends, score_scale
@@ -22,7 +22,7 @@ from fracpool_cli.render.scene import Fill, Rect, Scene, Text
 from fracpool_cli.render.style import GREY, PALE, SMALL, distinct_texts, round_numbers
 from fracpool_cli.render.tilemap import TileMap
 from fracpool_cli.render.views import WeldonView
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 
 _WIDTH, _HEIGHT = 1040, 800
 _LONGEST_NUMBERED_BAG = 24

@@ -21,7 +21,7 @@ from fracpool_cli.render.raster import data_uri
 from fracpool_cli.render.style import printable
 from fracpool_cli.render.tilemap import TileMap
 from fracpool_cli.render.views import Ranking
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 from fracpool_cli.settings.reductions import Reduction
 
 _SIDES = (224, 96, 40)

@@ -12,7 +12,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.render.planes import Choice, Planes, centred, zoomed
 from fracpool_cli.render.style import span_text
 from fracpool_cli.settings import memory
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 
 _SMALLEST_LIMIT = 400_000
 """Bytes that leave room for data beside the page's own script, whatever the memory budget."""

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from fracpool_cli.render.colours import RAMPS
-from fracpool_cli.render.html.document import Data, document
-from fracpool_cli.render.html.packing import packed
+from fracpool_cli.render.html.document import Data, document, packed
 from fracpool_cli.render.style import printable
 
 _BYTES_FOR_THUMBNAILS = 16_000_000

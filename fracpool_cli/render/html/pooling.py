@@ -14,15 +14,14 @@ from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.layouts import plane_layout
 from fracpool_cli.engine.arrays.pixels import LUMA_WEIGHTS
 from fracpool_cli.engine.grid import axes_of
-from fracpool_cli.engine.grids.trace import percent, total_coverage
+from fracpool_cli.engine.grids.layers import percent, total_coverage
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.render import rules
 from fracpool_cli.render.colours import by_contrast
 from fracpool_cli.render.html.cards import card_pixels, picture_card, scores_card
-from fracpool_cli.render.html.document import Data, document
+from fracpool_cli.render.html.document import Data, document, packed
 from fracpool_cli.render.html.excerpts import Excerpt, fitted_page
-from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.ranks import ranks_data
 from fracpool_cli.render.html.source import (
     axes_data,
@@ -39,7 +38,7 @@ from fracpool_cli.render.style import CYAN, LEMON, hex_colour, printable
 from fracpool_cli.render.views import GridView, PoolView
 from fracpool_cli.render.windows import DrawnAxis, drawn_axes
 from fracpool_cli.settings.operators import LUMA, ONE_HOT, WHOLE_CLASSES
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 
 _WINNERS = ((255, 176, 32), LEMON, CYAN)
 _LONGEST_GRID_AXIS = 100_000

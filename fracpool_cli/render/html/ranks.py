@@ -11,9 +11,8 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.weldon.pooling import Extremes
 from fracpool_cli.engine.weldon.ranking import Ranked
-from fracpool_cli.render.html.document import Data
+from fracpool_cli.render.html.document import Data, packed
 from fracpool_cli.render.html.excerpts import Excerpt
-from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.planes import Planes
 from fracpool_cli.render.views import Ranking, Theirs, WeldonView
 

@@ -12,14 +12,13 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, dtype_name
 from fracpool_cli.image import PRINTED, Header, World
 from fracpool_cli.render.colours import RAMPS, SPECIAL, ColourScale, preview
-from fracpool_cli.render.html.document import Data
+from fracpool_cli.render.html.document import Data, packed
 from fracpool_cli.render.html.excerpts import Excerpt
-from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.planes import Choice, Patch, Planes, slices, zoomed
 from fracpool_cli.render.raster import data_uri
 from fracpool_cli.render.style import printable
 from fracpool_cli.render.views import InputView
-from fracpool_cli.settings.pictures import PictureSettings
+from fracpool_cli.settings.outputs import PictureSettings
 
 Fit = Callable[[Patch, bool], ColourScale]
 """Makes the colour scale for `[H, W, C]`, given whether that is a picture."""

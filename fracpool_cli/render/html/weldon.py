@@ -11,9 +11,8 @@ from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.colours import ColourScale, fitted_size, score_scale
 from fracpool_cli.render.figures.evidence import HeatMaps
 from fracpool_cli.render.html import cards
-from fracpool_cli.render.html.document import Data, document
+from fracpool_cli.render.html.document import Data, document, packed
 from fracpool_cli.render.html.excerpts import Excerpt, fitted_page
-from fracpool_cli.render.html.packing import packed
 from fracpool_cli.render.html.ranks import differences_data, ranks_data
 from fracpool_cli.render.html.source import heading_data, scale_data, source_data, usual_scale
 from fracpool_cli.render.planes import Choice, Patch, Planes, slices

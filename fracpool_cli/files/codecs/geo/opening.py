@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError, fromstring
 
+from fracpool_cli.disk.sidecars import sidecars
+from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.refusals import unsupported
-from fracpool_cli.files.sidecars import sidecars
-from fracpool_cli.files.staging import work_folder
 from fracpool_cli.settings import memory
 
 try:

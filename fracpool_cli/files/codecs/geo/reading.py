@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 
+from fracpool_cli.disk.sidecars import projection_file
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
@@ -34,7 +35,6 @@ from fracpool_cli.files.codecs.tiff.pages import Directory, open_tiff
 from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels
 from fracpool_cli.files.formats import NAMED
 from fracpool_cli.files.refusals import damaged, unsupported
-from fracpool_cli.files.sidecars import projection_file
 from fracpool_cli.image import Colour, Credits, Header, Image, Origin, axes_from
 from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind
 from fracpool_cli.settings.files import ReadSettings

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from fracpool_cli.disk.sidecars import overriding_rpcs, stale_sidecars
 from fracpool_cli.errors import UsageError
-from fracpool_cli.files.sidecars import overriding_rpcs, stale_sidecars
 from fracpool_cli.settings.files import STDIO
 
 Identity = tuple[int, int]
@@ -84,10 +84,10 @@ class Readers(NamedTuple):
             if not status.st_mode & stat.S_IRGRP or not all(_acl_grants(file)):
                 return cls(False)
             if not status.st_mode & stat.S_IROTH:
-                readers = readers.within(cls(False, status.st_gid))
+                readers = readers.intersection(cls(False, status.st_gid))
         return readers
 
-    def within(self, other: Readers) -> Readers:
+    def intersection(self, other: Readers) -> Readers:
         """The stricter of two read permissions."""
         if self.everyone or other.everyone:
             return other if self.everyone else self

@@ -13,9 +13,9 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
+from fracpool_cli.disk.protection import Readers, check_outputs, identity
+from fracpool_cli.disk.sidecars import stale_sidecars
 from fracpool_cli.errors import FatalError, FracpoolError, describe
-from fracpool_cli.files.protection import Readers, check_outputs, identity
-from fracpool_cli.files.sidecars import stale_sidecars
 from fracpool_cli.settings.files import STDIO
 
 _TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
@@ -80,7 +80,7 @@ class Staging:
                 raise IsADirectoryError(errno.EISDIR, "a folder has that name")
             if path == STDIO or not os.path.isfile(path):
                 return self._anonymous(None, path)
-            readers = readers.within(Readers.of([path]))
+            readers = readers.intersection(Readers.of([path]))
         self._renamed[path] = Temporary(_made_folder(path), readers)
         return self._renamed[path].file
 

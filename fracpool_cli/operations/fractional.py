@@ -88,8 +88,13 @@ def make_pooler(
     return pooler
 
 
-def pool_image(image: Image, pooler: Pooler, spill: Spill | None = None) -> PooledImage:
-    """Pool an image strip by strip. Only with `spill` is memory bounded."""
+def pool_image(
+    image: Image, pooler: Pooler, spill: Spill | None = None, planned: Header | None = None
+) -> PooledImage:
+    """Pool an image strip by strip. Only with `spill` is memory bounded.
+
+    `planned` is the result's header, if a plan has worked that out already.
+    """
     header, layers, layout = image.header, pooler.layers, pooler.layout
     has_palette = image.indices is not None and _keeps_palette(header, pooler.settings, layers)
     warnings: list[str] = []
@@ -121,7 +126,7 @@ def pool_image(image: Image, pooler: Pooler, spill: Spill | None = None) -> Pool
         empty.array() if image.invalid else None,
     )
     result = Image(
-        result_header(header, pooler),
+        planned or result_header(header, pooler),
         arrays.values.__getitem__,
         image.order if strip_count > 1 else None,
         mapped=True,

@@ -91,10 +91,10 @@ class Plan(NamedTuple):
     outputs: Sequence[Output] = ()
     variants: Sequence[Layers] = ()
     """For fractional pooling, the grids of each variant."""
+    results: Sequence[Header] = ()
+    """The header of each variant's result."""
     record: Record = Record()
     """What the headers alone add to the input's record."""
-    result: Header | None = None
-    """For fractional pooling, the header of the first variant's result."""
 
 
 @dataclass(frozen=True, kw_only=True)

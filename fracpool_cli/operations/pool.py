@@ -185,7 +185,8 @@ class PoolOperation(GridOperation[PooledFile]):
             grids = list(variant_settings(self.grid, self.variants))
         variants = [layers_for(header, self.grid_for(source, grid)) for grid in grids]
         record = Record()
-        formats = self._plan_formats(header, variants[0], record)
+        results = [_checked_result(header, layers, self.pool) for layers in variants]
+        formats = self._plan_formats(results[0], record)
         label_formats = self._plan_label_formats(source, images, variants[0], record)
         run_seed = self.details["seed"] if self.seed_per_file else None
         report_grids(header, variants, run_seed, self.has_given_seed, record)
@@ -199,18 +200,17 @@ class PoolOperation(GridOperation[PooledFile]):
             files += [_LabelsFile(kinds.LABELS, name, part) for name in label_formats]
             files += self._companions(part)
         files += [*outputs.pages(self.pictures, ""), *outputs.grid_files(self.write)]
-        return Plan(source, images, files, variants, record)
+        return Plan(source, images, files, variants, results, record)
 
     def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> PooledFile:
         images = plan.images
         if len(plan.variants) > 1:
             images = [image.held_whole() for image in images]
-        by_part = dict(zip(self._parts, plan.variants, strict=True))
-        pooled = self._pool_variants(images[0], by_part, work_files, record)
+        pooled = self._pool_variants(images[0], plan, work_files, record)
         if self.pair:
             path = plan.source.partner or self.pair.labels_from
             record.details["labels_input"] = path
-            labels = self._pool_labels(path, images[1], by_part, work_files, record)
+            labels = self._pool_labels(path, images[1], plan, work_files, record)
             pooled = {part: each._replace(labels=labels[part]) for part, each in pooled.items()}
         if self.variants:
             record.details["variants"] = [grid_fields(layers) for layers in plan.variants]
@@ -219,9 +219,8 @@ class PoolOperation(GridOperation[PooledFile]):
         record.output_shape = list(result.first.arrays.values.shape)
         return result
 
-    def _plan_formats(self, header: Header, layers: Layers, record: Record) -> list[str]:
+    def _plan_formats(self, result: Header, record: Record) -> list[str]:
         """Choose the result's formats, and report what they lose."""
-        result = _checked_result(header, layers, self.pool)
         formats = outputs.result_formats(result, self.write)
         record.add(*losses(result, formats))
         is_shown = formats != ["npy"] and not (self.write.stretch or result.is_labels)
@@ -254,16 +253,16 @@ class PoolOperation(GridOperation[PooledFile]):
         return formats
 
     def _pool_variants(
-        self, image: Image, by_part: Mapping[str, Layers], work_files: WorkFiles, record: Record
+        self, image: Image, plan: Plan, work_files: WorkFiles, record: Record
     ) -> dict[str, PooledImage]:
         """Pool the input and its further variables on each variant's layers."""
-        first = next(iter(by_part.values()))
+        first = plan.variants[0]
         pooler = make_pooler(image, first, self.pool, self.read, self._needs_mask)
         record.settings["nan_policy"] = nan_policy_like(first.like, pooler.settings)
         found = {}
-        for part, layers in by_part.items():
+        for part, layers, header in zip(self._parts, plan.variants, plan.results, strict=True):
             spill = partial(work_files, part)
-            pooled = pool_image(image, pooler._replace(layers=layers), spill)
+            pooled = pool_image(image, pooler._replace(layers=layers), spill, header)
             record.add([*pooled.warnings, *vanished_classes(pooled.pooler, pooled.result)])
             if image.companions:
                 others = (
@@ -293,12 +292,7 @@ class PoolOperation(GridOperation[PooledFile]):
         return result
 
     def _pool_labels(
-        self,
-        path: str,
-        labels: Image,
-        by_part: Mapping[str, Layers],
-        work_files: WorkFiles,
-        record: Record,
+        self, path: str, labels: Image, plan: Plan, work_files: WorkFiles, record: Record
     ) -> dict[str, PooledImage]:
         """Pool a pair's labels on each variant's layers."""
         assert self.pair is not None
@@ -306,10 +300,10 @@ class PoolOperation(GridOperation[PooledFile]):
         def spill(part: str, kind: str) -> BinaryIO:
             return work_files(part, kinds.LABELS if kind == kinds.POOLED else f"{kind} of labels")
 
-        first, prefix, found = next(iter(by_part.values())), f"labels {path}: ", {}
+        first, prefix, found = plan.variants[0], f"labels {path}: ", {}
         with prefixed(prefix):
             pooler = make_pooler(labels, first, self.pair.settings, self.pair.reading(self.read))
-            for part, layers in by_part.items():
+            for part, layers in zip(self._parts, plan.variants, strict=True):
                 pooled = pool_image(labels, pooler._replace(layers=layers), partial(spill, part))
                 record.add(prefix + each for each in vanished_classes(pooler, pooled.result))
                 found[part] = pooled

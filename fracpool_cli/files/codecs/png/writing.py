@@ -33,6 +33,7 @@ _BANDS_AT_ONCE = 16
 _SAMPLE_BYTES = 1 << 13
 _UP, _AVERAGE = 2, 3
 _SHORTEST_WINDOW = 9  # Bits.
+_BLOCK_OF_ONE_BYTE = b"\0\x01\0\xfe\xff"
 _MOST_DELAY = 65535
 
 
@@ -139,8 +140,13 @@ def _filtered(rows: Array, pixel: int, kind: int) -> Array:
 def _deflate(filtered: Array, search: bool) -> bytes:
     """Compress a band. Only a drawing of some size repays a `search` for repeats."""
     if not search:
-        quick = isal_zlib.compressobj(1, zlib.DEFLATED, -_SHORTEST_WINDOW)
-        return quick.compress(filtered.data) + quick.flush(isal_zlib.Z_SYNC_FLUSH)
+        # Started with no history, ISA-L gives other bytes for the same data once in some thousand
+        # calls. So the first byte is stored as it is, and serves as its history.
+        data = filtered.data.cast("B")
+        first = bytes(data[:1])
+        quick = isal_zlib.compressobj(1, zlib.DEFLATED, -_SHORTEST_WINDOW, zdict=first)
+        packed = quick.compress(data[1:]) + quick.flush(isal_zlib.Z_SYNC_FLUSH)
+        return _BLOCK_OF_ONE_BYTE + first + packed
     packer = zlib.compressobj(3, zlib.DEFLATED, -zlib.MAX_WBITS)
     return packer.compress(filtered.data) + packer.flush(zlib.Z_SYNC_FLUSH)
 

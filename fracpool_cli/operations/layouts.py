@@ -149,7 +149,7 @@ def _may_end_in_channels(sample: tuple[int, ...]) -> bool:
         return _could_be_sides(leading) and _aspect(trailing) >= _SIGNAL_ASPECT
     if sample[-1] == sample[-2]:
         return False
-    is_deep = sample[-1] >= _MOST_BANDS
+    is_deep = sample[-1] >= 2 * _MOST_BANDS
     return _aspect(leading) <= _aspect(trailing) or (is_deep and _could_be_sides(leading))
 
 

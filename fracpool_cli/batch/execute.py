@@ -93,7 +93,7 @@ class _Jobs:
     def steps(self, source: InputFile, stack: ExitStack) -> Steps:
         """Do one input's job, and add its record. `stack` closes the input."""
         record = Record(self._operation.command, source.path)
-        record.settings, record.details = dict(self._settings), dict(self._details)
+        record.settings, record.details = self._settings, dict(self._details)
         try:
             yield from self._attempt(source, record, stack)
         except BrokenPipeError:

@@ -24,6 +24,7 @@ from fracpool_cli.operations.fractional import (
     make_pooler,
     pool_image,
     result_header,
+    with_nan_default,
 )
 from fracpool_cli.operations.grid_report import grid_facts, report_grids
 from fracpool_cli.operations.grids import grid_of, layers_for, variant_settings
@@ -184,7 +185,9 @@ class PoolOperation(GridOperation[PooledFile]):
         if self.variants and isinstance(self.grid, GridSettings):
             grids = list(variant_settings(self.grid, self.variants))
         variants = [layers_for(header, self.grid_for(source, grid)) for grid in grids]
-        record = Record()
+        like = variants[0].like
+        own = self.pool if like else with_nan_default(self.pool, header)
+        record = Record(settings=self.settings | {"nan_policy": nan_policy_like(like, own)})
         results = [_checked_result(header, layers, self.pool) for layers in variants]
         formats = self._plan_formats(results[0], record)
         label_formats = self._plan_label_formats(source, images, variants[0], record)
@@ -258,12 +261,12 @@ class PoolOperation(GridOperation[PooledFile]):
         """Pool the input and its further variables on each variant's layers."""
         first = plan.variants[0]
         pooler = make_pooler(image, first, self.pool, self.read, self._needs_mask)
-        record.settings["nan_policy"] = nan_policy_like(first.like, pooler.settings)
         found = {}
         for part, layers, header in zip(self._parts, plan.variants, plan.results, strict=True):
             spill = partial(work_files, part)
             pooled = pool_image(image, pooler._replace(layers=layers), spill, header)
-            record.add([*pooled.warnings, *vanished_classes(pooled.pooler, pooled.result)])
+            if warnings := pooled.warnings + vanished_classes(pooled.pooler, pooled.result):
+                record.add(warnings)
             if image.companions:
                 others = (
                     self._pool_variable(x, layers, work_files, record) for x in image.companions

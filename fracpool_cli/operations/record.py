@@ -27,7 +27,7 @@ class Record:
     outputs: list[str] = field(default_factory=list)
     output_shape: list[int] | None = None
     settings: dict[str, object] = field(default_factory=dict)
-    """The options by name. An operation adds those for which it chose the input's own default."""
+    """The options by name, with the input's own defaults. Records share it, so never change it."""
     details: dict[str, object] = field(default_factory=dict)
     """The command's own fields."""
     dry_run: bool = False
@@ -59,10 +59,11 @@ class Record:
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
 
     def include(self, other: Record) -> None:
-        """Add another record's messages, details and settings."""
-        self.add(other.warnings, other.notes)
+        """Add another record's messages and details, and take its settings."""
+        if other.warnings or other.notes:
+            self.add(other.warnings, other.notes)
         self.details |= other.details
-        self.settings = self.settings | other.settings
+        self.settings = other.settings
         self.lines += other.lines
 
     def describe(self, header: Header) -> None:

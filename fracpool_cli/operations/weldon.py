@@ -193,7 +193,9 @@ class WeldonOperation(Operation[RankedFile]):
             result = result._replace(photo=photo)
         record.output_shape = record.details["weldon_shape"] = list(joined.values.shape)
         record.details["backend"] = backend_name(image.header.dtype)
-        record.settings["nan_policy"] = joined.settings.nan_policy or "propagate"
+        record.settings = record.settings | {
+            "nan_policy": joined.settings.nan_policy or "propagate"
+        }
         if image.bag_name is not None:
             record.details["bags"] = [bag.image.bag_name for bag in bags.values()]
         if self.bags.top is not None:

@@ -24,9 +24,11 @@ def split_suffix(path: str) -> tuple[str, str]:
     (('a.b', '.png'), ('a', '.NII.gz'))
     """
     stem, suffix = os.path.splitext(path)
-    inner = os.path.splitext(stem) if suffix.lower() in (".gz", ".fz") else (stem, "")
-    packed = inner[1].lower() in (".nii", ".fits", ".fit", ".fts")
-    return (inner[0], inner[1] + suffix) if packed else (stem, suffix)
+    if suffix.lower() in (".gz", ".fz"):
+        inner_stem, inner = os.path.splitext(stem)
+        if inner.lower() in (".nii", ".fits", ".fit", ".fts"):
+            return inner_stem, inner + suffix
+    return stem, suffix
 
 
 def suffix_of(path: str) -> str:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from fracpool_cli.errors import FracpoolError as FracpoolError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _MODULES = {
     "Comparison": "checking.comparison",

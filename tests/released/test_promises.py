@@ -116,6 +116,8 @@ def test_a_pickled_grid_loads_and_pickles_the_same_way(release):
     assert b"fracpool_cli.engine.grid\ngrid_from_windows" in pickle.dumps(grid, 0)
     for path in release.glob("area.pickle"):
         assert pickle.loads(path.read_bytes()) == fp.Grid.load(release / "area.json")
+    for path in release.glob("like.pickle"):
+        assert pickle.loads(path.read_bytes()).like == "torch"
 
 
 def test_a_seed_keeps_its_grid(release):

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from fracpool_cli.engine.arrays.dtypes import DType
-from fracpool_cli.engine.backends import compiled, vectorized
-from fracpool_cli.engine.backends.seam import Backend
+from fracpool_cli.engine.backends import compiled
+from fracpool_cli.engine.backends.vectorized import Vectorized
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.reductions import REDUCTIONS
 
 
-def backend_for(dtype: DType, sums: bool = False) -> Backend:
+def backend_for(dtype: DType, sums: bool = False) -> compiled.Compiled | Vectorized:
     """The compiled backend if it is built and can compare or sum `dtype`, unless one is forced."""
     asked = os.environ.get("FRACPOOL_BACKEND")
     if asked and asked not in ("numpy", "compiled", "portable"):
@@ -20,7 +20,7 @@ def backend_for(dtype: DType, sums: bool = False) -> Backend:
             "or portable for compiled without AVX2"
         )
     if asked == "numpy":
-        return vectorized
+        return Vectorized()
     backend = compiled.load(portable=asked == "portable")
     if asked and backend is None:
         raise UsageError(
@@ -28,7 +28,7 @@ def backend_for(dtype: DType, sums: bool = False) -> Backend:
             "install again with GCC or Clang at hand, or unset the variable"
         )
     serves = compiled.can_sum(dtype) if sums else compiled.can_compare(dtype)
-    return backend if backend and serves else vectorized
+    return backend if backend and serves else Vectorized()
 
 
 def backend_name(dtype: DType, reduce: str = "max") -> str:

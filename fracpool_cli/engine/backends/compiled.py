@@ -19,8 +19,8 @@ from fracpool_cli.engine.arrays.dtypes import (
     is_float,
     packed,
 )
-from fracpool_cli.engine.backends import vectorized
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule, Side, Summing
+from fracpool_cli.engine.backends.vectorized import Vectorized
 from fracpool_cli.engine.backends.vectorized.extremes import as_rows
 from fracpool_cli.engine.backends.vectorized.keys import absent_in, has_nan, has_negative_zero
 
@@ -62,7 +62,7 @@ def load(portable: bool) -> Compiled | None:
 
 
 class Compiled:
-    """A `Backend` that calls one build of the C++."""
+    """The methods of `Vectorized`, with the same results, from one build of the C++."""
 
     NAME = "compiled"
     TILE_ELEMENTS = 1 << 21
@@ -88,7 +88,7 @@ class Compiled:
                 *_arguments(block, rule), cuts, corner, highest, _bits(into), index
             )
         except OverflowError:  # A tall block of a plane with billions of elements.
-            vectorized.pool_windows(block, cuts, corner, rule, highest, into, index)
+            Vectorized.pool_windows(block, cuts, corner, rule, highest, into, index)
         _hand_over((into, index), (values, mask))
 
     def mode_windows(
@@ -109,7 +109,7 @@ class Compiled:
                 self.kernels.mode_windows(*_arguments(*labels), shared, corner, _bits(into), index)
                 _hand_over((into, index), (values, mask))
                 return
-        vectorized.mode_windows(block, cuts, corner, rule, values, mask)
+        Vectorized.mode_windows(block, cuts, corner, rule, values, mask)
 
     def sum_windows(
         self,
@@ -139,7 +139,7 @@ class Compiled:
                 )
                 _hand_over((into, marks), (values, empty))
                 return
-        vectorized.sum_windows(block, cuts, rule, summing, values, empty)
+        Vectorized.sum_windows(block, cuts, rule, summing, values, empty)
 
     def count_labels(self, labels: Array) -> tuple[Array, Array]:
         distinct, counts = self.kernels.count_labels(packed(labels))
@@ -155,7 +155,7 @@ class Compiled:
             room = [(_bits(values), mask) for values, mask in sides]
             self.kernels.extremes(*_arguments(block, rule), room)
         else:
-            vectorized.extremes(self._shortlisted(block, rule, sides), rule, sides)
+            Vectorized.extremes(self._shortlisted(block, rule, sides), rule, sides)
 
     def _shortlisted(self, block: Block, rule: Rule, sides: Sequence[Side]) -> Block:
         """Shorter series with the same extreme values, or the same series where that cannot be.

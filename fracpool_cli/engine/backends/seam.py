@@ -1,11 +1,10 @@
-"""The interface of a backend, which works on one block and knows no grids, tiles or threads."""
+"""What a backend is given. It works on one block, and knows no grids, tiles or threads."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -98,68 +97,3 @@ class Summing(NamedTuple):
 
 Side: TypeAlias = "tuple[Array, Array | None]"
 """Room for each series' k most extreme values, `[series, k]`, and for their indices if wanted."""
-
-
-class Backend(Protocol):
-    """The loops over one block. They write into arrays that the caller gives."""
-
-    NAME: str
-    TILE_ELEMENTS: int
-    """The size of block that it works best on."""
-    SUM_TILE_ELEMENTS: int
-
-    def pool_windows(
-        self,
-        block: Block,
-        cuts: Sequence[Cut],
-        corner: int,
-        rule: Rule,
-        highest: bool,
-        values: Array,
-        mask: Array | None,
-    ) -> None:
-        """Write each window's winner and its index, where the block's first element is `corner`.
-
-        `cuts` run from the largest stride to the smallest, and ties go to the lowest index.
-        """
-
-    def mode_windows(
-        self,
-        block: Block,
-        cuts: Sequence[Cut],
-        corner: int,
-        rule: Rule,
-        values: Array,
-        mask: Array | None,
-    ) -> None:
-        """As `pool_windows`, where the commonest value wins, and elements count by their weights.
-
-        NaN wins unless it is omitted.
-        """
-
-    def sum_windows(
-        self,
-        block: Block,
-        cuts: Sequence[Cut],
-        rule: Rule,
-        summing: Summing,
-        values: Array,
-        empty: Array | None,
-    ) -> None:
-        """Write each window's mean or sum, and whether it had no element.
-
-        Raises `OverflowError` if a sum does not fit the dtype of `values`.
-        """
-
-    def count_labels(self, labels: Array) -> tuple[Array, Array]:
-        """The distinct labels in any order, and how often each occurs. Labels are never floats."""
-
-    def relabel(self, labels: Array, old: Array, new: Array, out: Array) -> None:
-        """Replace each `old` label by its `new` integer and any other by 0. `old` is not empty."""
-
-    def extremes(self, block: Block, rule: Rule, sides: Sequence[Side]) -> None:
-        """Write the highest and the lowest along the middle of a packed `[outer, length, inner]`.
-
-        Each side is a contiguous `[outer * inner, k]`, most extreme first. A rank with no instance
-        gets the fill and index -1.
-        """

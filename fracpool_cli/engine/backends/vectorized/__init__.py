@@ -1,23 +1,19 @@
 """The NumPy backend. It serves every dtype, and defines the results."""
 
-from fracpool_cli.engine.backends.vectorized.extremes import extremes
-from fracpool_cli.engine.backends.vectorized.labels import count_labels, relabel
-from fracpool_cli.engine.backends.vectorized.modes import mode_windows
-from fracpool_cli.engine.backends.vectorized.sums import sum_windows
-from fracpool_cli.engine.backends.vectorized.windows import pool_windows
+from fracpool_cli.engine.backends.vectorized import counting, extremes, sums, windows
 
-__all__ = [
-    "NAME",
-    "SUM_TILE_ELEMENTS",
-    "TILE_ELEMENTS",
-    "count_labels",
-    "extremes",
-    "mode_windows",
-    "pool_windows",
-    "relabel",
-    "sum_windows",
-]
 
-NAME = "numpy"
-TILE_ELEMENTS = 1 << 19
-SUM_TILE_ELEMENTS = 1 << 17
+class Vectorized:
+    """The loops over one block, which write into arrays that the caller gives."""
+
+    NAME = "numpy"
+    TILE_ELEMENTS = 1 << 19
+    """The size of block that it works best on."""
+    SUM_TILE_ELEMENTS = 1 << 17
+
+    pool_windows = staticmethod(windows.pool_windows)
+    sum_windows = staticmethod(sums.sum_windows)
+    mode_windows = staticmethod(counting.mode_windows)
+    count_labels = staticmethod(counting.count_labels)
+    relabel = staticmethod(counting.relabel)
+    extremes = staticmethod(extremes.extremes)

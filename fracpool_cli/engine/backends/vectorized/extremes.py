@@ -22,7 +22,11 @@ _SHORTEST_RUN = 64
 
 
 def extremes(block: Block, rule: Rule, sides: Sequence[Side]) -> None:
-    """Write each series' highest and lowest values, and their indices where those are wanted."""
+    """Write the highest and the lowest along the middle of a packed `[outer, length, inner]`.
+
+    Each side is a contiguous `[outer * inner, k]`, most extreme first. A rank with no instance
+    gets the fill and index -1.
+    """
     rows = as_rows(block.x)
     absent = absent_in(Block(rows, None if block.where is None else as_rows(block.where)), rule)
     (high, high_mask), (low, low_mask) = sides

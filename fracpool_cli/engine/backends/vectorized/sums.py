@@ -33,7 +33,10 @@ def sum_windows(
     values: Array,
     empty: Array | None,
 ) -> None:
-    """Write each window's mean or sum, and whether it had no element."""
+    """Write each window's mean or sum, and whether it had no element.
+
+    Raises `OverflowError` if a sum does not fit the dtype of `values`.
+    """
     cuts = [cut.with_float_weights() for cut in cuts]
     terms = _Terms(block, cuts, rule)
     weights = terms.weights()

@@ -64,7 +64,10 @@ def pool_windows(
     values: Array,
     mask: Array | None,
 ) -> None:
-    """Write each window's winner and its index. Plain numbers are compared as they are."""
+    """Write each window's winner and its index, where the block's first element is `corner`.
+
+    `cuts` run from the largest stride to the smallest, and ties go to the lowest index.
+    """
     block = block.packed()
     x, absent = block.x, absent_in(block, rule)
     if absent is None and is_comparable(x.dtype):

@@ -1,7 +1,4 @@
-"""The commonest value of each window. Ties go to the one that is met first.
-
-Where windows split elements, each votes with its share. Shares are integers, so ties are exact.
-"""
+"""Counting equal values: the commonest of each window, and the labels of a whole block."""
 
 from __future__ import annotations
 
@@ -24,8 +21,9 @@ _MOST_TALLIED = 4
 def mode_windows(
     block: Block, cuts: Sequence[Cut], corner: int, rule: Rule, values: Array, mask: Array | None
 ) -> None:
-    """Write each window's mode and its index.
+    """As `pool_windows`, where the commonest value wins, and NaN does unless it is omitted.
 
+    Where windows split elements, each votes with its share. Shares are integers, so ties are exact.
     Votes are counted only where max and min differ, which in labels is along their borders.
     """
     block, lowest = block.packed(), np.empty_like(values)
@@ -146,3 +144,26 @@ def _by_sorting(values: Array, votes: Array) -> Array:
     wins = totals == np.maximum.reduceat(totals, first_runs)[runs // size]
     columns: Array = np.minimum.reduceat(np.where(wins, firsts, size), first_runs)
     return columns
+
+
+def count_labels(labels: Array) -> tuple[Array, Array]:
+    """The distinct labels in any order, and how often each occurs. Labels are never floats."""
+    values, lengths = _runs(labels)
+    distinct, which = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(which, lengths).astype(np.int64)
+
+
+def relabel(labels: Array, old: Array, new: Array, out: Array) -> None:
+    """Replace each `old` label by its `new` integer, and any other by 0. `old` is not empty."""
+    values, lengths = _runs(labels)
+    order = np.argsort(old)
+    found = order.take(np.searchsorted(old[order], values), mode="clip")
+    replaced = np.where(old[found] == values, new[found], new.dtype.type(0))
+    out[...] = np.repeat(replaced, lengths).reshape(out.shape)
+
+
+def _runs(labels: Array) -> tuple[Array, Array]:
+    """The value and the length of each run of equal labels. Runs are far fewer than elements."""
+    flat = labels.reshape(-1)
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
+    return flat[starts], np.diff(starts, append=len(flat))

@@ -81,7 +81,7 @@ def find_causes(
 def _other_windows(finder: GridFinder, layers: Layers, was_given: bool) -> Iterator[Mistake]:
     """The mistakes where their windows are not of the expected kind.
 
-    `layers` was given, or else is the nearest grid.
+    `layers` are the caller's if `was_given`, and else the nearest grid that was inferred.
     """
     trial, right = finder.trial, bounds_of(layers.grids[0])
     if was_given and any(map(_common_shift, right, finder.windows)):
@@ -189,6 +189,7 @@ def _most_like(right: Bounds, finder: GridFinder) -> Bounds:
 
 
 def _listed(name: str, windows: tuple[Array, Array]) -> str:
+    """The first plane's windows on one axis, as in `height 0:2 2:3`."""
     spans = [f"{a}:{b}" for a, b in np.stack(windows, -1)[0, :_MOST_LISTED]]
     return " ".join([name, *spans] if len(spans) == windows[0].shape[1] else [name, *spans, "..."])
 

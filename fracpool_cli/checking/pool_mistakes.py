@@ -201,6 +201,7 @@ def _along(trial: Trial, axis: int, numbers: Array) -> Array:
 
 
 def _flat(places: Sequence[Array], lengths: Sequence[Array | int]) -> Array:
+    """Row-major flat indices from each axis's places. A length may differ from window to window."""
     flat = places[0]
     for place, length in zip(places[1:], lengths[1:], strict=True):
         flat = flat * length + place

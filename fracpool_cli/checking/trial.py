@@ -182,6 +182,7 @@ def plain_planes(trial: Trial) -> PlaneTrial:
 
 
 def _ranks(trial: Trial, values: Array, missing: Missing) -> Region | None:
+    """The numbers that the trial picks winners of `values` by, or None if those are the values."""
     cutout = Cutout.around(pooled_size(values.shape, trial.layout))
     region = Region(values, trial.layout, cutout, missing)
     return ranks_of(region, [0] * values.ndim, trial.settings, trial.statistics)

@@ -111,6 +111,7 @@ def _orders(extremes: Extremes) -> Iterator[Mistake]:
 
 
 def _negated(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
+    """Minima that were found as the maxima of `-x`, and not negated back."""
     high, low = (Ranked(as_numbers(v), mask) for v, mask in (extremes.high, extremes.low))
     if low.values.dtype.kind in "if":
         result = trial.result_of(Extremes(high, Ranked(-low.values, low.mask)))
@@ -135,6 +136,7 @@ def _ties(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
 
 
 def _nans(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
+    """Other rules for NaN."""
     x = as_numbers(trial.x)
     if not (is_float(x.dtype) and np.isnan(x.max())):
         return
@@ -155,6 +157,7 @@ def _nans(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
 
 
 def _zero_starts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
+    """Running extremes that begin at 0."""
     high, low = (Ranked(as_numbers(v), mask) for v, mask in (extremes.high, extremes.low))
     high_from_0 = Ranked(np.maximum(high.values, 0), high.mask)
     low_from_0 = Ranked(np.minimum(low.values, 0), low.mask)
@@ -168,6 +171,7 @@ def _zero_starts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
 
 
 def _layouts(trial: WeldonTrial, extremes: Extremes) -> Iterator[Mistake]:
+    """The input read with its channels at the other end."""
     x, layout = trial.x, trial.layout
     for other in moved_channels(layout):
         how = f"the input's memory was read as {other}, but it is {layout}"
@@ -197,6 +201,7 @@ def _columns_of(extremes: Extremes) -> tuple[Array, Array, Array]:
 def _miscounted_masks(
     trial: WeldonTrial, extremes: Extremes, mask: Array
 ) -> Iterator[tuple[str, str, Array]]:
+    """The causes, descriptions and masks of other ways to count a right mask."""
     (bags, depth, _), channels = extremes.high.mask.shape, _columns_of(extremes)[1]
     if mask.shape == (bags, len(channels)):
         area = math.prod(pooled_size(trial.x.shape, trial.layout))

@@ -30,6 +30,7 @@ def memory_order(x: Array) -> tuple[int, ...]:
 
 
 def output_shape(shape: Sequence[int], axes: Axes) -> tuple[int, ...]:
+    """The shape of the result of pooling an array of `shape`."""
     return tuple([w.count if w else n for n, w in zip(shape, axes, strict=True)])
 
 
@@ -91,6 +92,11 @@ def limit_rows(counts: Sequence[int], axes: Axes) -> tuple[int, ...]:
 def _evenly(length: int, most: int) -> int:
     """The length of each part, if `length` is cut into the fewest equal parts of at most `most`."""
     return math.ceil(length / math.ceil(length / most))
+
+
+def blocks_of(shape: Sequence[int], elements: int) -> list[Box]:
+    """Boxes of about so many elements that fill `shape`, each one run in row-major order."""
+    return boxes(shape, tile_shape(shape, [None] * len(shape), elements))
 
 
 def boxes(shape: Sequence[int], counts: Sequence[int]) -> list[Box]:

@@ -58,12 +58,16 @@ class Checked(NamedTuple):
     """What `check` found."""
 
     comparison: Comparison
-    layers: Layers
-    """Those that were given, drawn or inferred. Weldon pooling has none."""
-    ours: PoolView | WeldonView | None
+    ours: PoolView | WeldonView | None = None
     """Our own pooling, if there are pictures to draw."""
 
+    @property
+    def layers(self) -> Layers:
+        """The layers that were given, drawn or inferred. Weldon pooling has none."""
+        return layers_of(self.comparison)
+
     def view(self, part: str) -> PoolView | WeldonView:
+        """Our pooling with the differences marked, to draw."""
         from fracpool_cli.operations.views import with_comparison
 
         assert self.ours is not None
@@ -72,7 +76,7 @@ class Checked(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOperation(GridOperation[Checked]):
-    """Its images are the input, their result and perhaps their mask.
+    """Check one result. Its images are the input, their result and perhaps their mask.
 
     With `weldon` it checks Weldon pooling, and the grid and `pool` are not used.
     """
@@ -222,11 +226,11 @@ class CheckOperation(GridOperation[Checked]):
         layers = layers_of(comparison)
         record.add(layers.warnings)
         if not self._picture_files:
-            return Checked(comparison, layers, None)
+            return Checked(comparison)
         from fracpool_cli.operations.views import pool_view
 
         pooled = pool_image(image, pooler._replace(layers=layers))
-        return Checked(comparison, layers, pool_view(source.title, [pooled], self.pictures))
+        return Checked(comparison, pool_view(source.title, [pooled], self.pictures))
 
     def _check_ranking(
         self,
@@ -248,12 +252,12 @@ class CheckOperation(GridOperation[Checked]):
         instances = instances_of(image, selection.settings, alpha, selection.channels)
         comparison = check_weldon(WeldonTrial(*instances), theirs, self.tolerance)
         if not self._picture_files:
-            return Checked(comparison, Layers(()), None)
+            return Checked(comparison)
         from fracpool_cli.operations.views import weldon_view
 
         ranked = rank_bags(instances, image.header, masks=True)
         view = weldon_view(image, source.title, ranked, selection, self.pictures)
-        return Checked(comparison, Layers(()), view)
+        return Checked(comparison, view)
 
     @property
     def _picture_files(self) -> list[Output]:
@@ -263,6 +267,7 @@ class CheckOperation(GridOperation[Checked]):
 
 
 def _check_options(given: Given, paths: Sequence[str], grid: Any) -> None:
+    """Refuse folders, two files from standard input, and options of the other kind of pooling."""
     for path in filter(os.path.isdir, paths):
         raise UsageError(f"{path} is a folder, but a check is of one input and one result")
     if paths.count(STDIO) > 1:
@@ -277,6 +282,7 @@ def _check_options(given: Given, paths: Sequence[str], grid: Any) -> None:
 
 
 def _report_comparison(checked: Checked, theirs: ValuesAndMask, record: Record) -> None:
+    """Put the report's lines and its facts into the record."""
     found = checked.comparison
     wrong = {"values_differing": found.wrong_values, "mask_differing": found.wrong_mask}
     inferred = {"fits": [fit._asdict() for fit in found.fits], "unsettled": found.unsettled}

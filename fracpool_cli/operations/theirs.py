@@ -66,6 +66,7 @@ def format_name(path: str | Image) -> str | None:
 
 
 def _from_bytes(image: Image, dtype: DType) -> Array:
+    """A file of bare bytes as a flat array of `dtype`."""
     data = image.whole()
     if data.size % dtype.itemsize:
         raise FracpoolError(

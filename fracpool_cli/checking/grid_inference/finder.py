@@ -112,6 +112,7 @@ class GridFinder:
         return nearest._replace(is_certain=is_far or self._rules_out(kinds))
 
     def _limits(self, bounds: Bounds) -> list[Limits]:
+        """How far these windows could move, allowing for rounding only if their values need it."""
         is_exact = not self.planes.take([0]).count_wrong(of_planes(bounds, [0]))
         return find_limits(self.planes if is_exact else self.loose, bounds)
 

@@ -146,6 +146,7 @@ def fit_of(kind: GridKind, u_ranges: list[Any] | None = None) -> Fit:
 
 
 def _candidates(grid_kinds: Iterable[GridKind], limits: list[Limits]) -> Iterator[Match]:
+    """Each kind's grids that lie within the limits, which pooling has yet to confirm."""
     by_plane = len(limits[0].lowest_starts) > 1
     for kind in grid_kinds:
         rule = kind.settings.rule
@@ -177,10 +178,12 @@ def _in_the_middle(kind: GridKind, ranges: list[Array], chance: float, rank: int
 
 
 def _widths(ranges: Array) -> Array:
+    """How many steps of `u` each range has."""
     return np.asarray(np.maximum(ranges[..., 1] - ranges[..., 0] + 1, 0))
 
 
 def _share(ranges: Array) -> float:
+    """The chance that a random `u` for each plane lies in one of that plane's ranges."""
     return float(np.prod(_widths(ranges).sum(1) / U_STEPS))
 
 

@@ -66,6 +66,7 @@ def first_guesses(planes: PlaneTrial, guess: Bounds | None = None) -> Iterator[B
 
 
 def _planes_differ(planes: PlaneTrial) -> bool:
+    """True if windows for each plane explain far more of their values than shared ones do."""
     winners, guess = _winner_bounds(planes), usual_windows(planes)
     own, shared = (
         planes.count_wrong(_windows_around(each, guess, planes.size))
@@ -75,6 +76,7 @@ def _planes_differ(planes: PlaneTrial) -> bool:
 
 
 def _search(planes: PlaneTrial, guess: Bounds | None) -> Bounds:
+    """The best windows for all planes: try each first guess, and then improve the best two."""
     tried = []
     for bounds in first_guesses(planes, guess):
         tried.append((planes.count_wrong(bounds), bounds))
@@ -165,7 +167,7 @@ def _winner_bounds(planes: PlaneTrial) -> Bounds:
     """For each plane, the least span that holds each window's known winners: `[n, 0)` if none."""
     step = max(1, _ELEMENTS_AT_ONCE // planes.x[0].size)
     parts = [planes.take(np.s_[at : at + step]) for at in range(0, len(planes.x), step)]
-    return joined(parallel_map(_spans, parts))
+    return joined(parallel_map(_spans_of_winners, parts))
 
 
 def joined(parts: list[Bounds]) -> Bounds:
@@ -175,6 +177,7 @@ def joined(parts: list[Bounds]) -> Bounds:
 
 
 def _over_all_planes(winners: Bounds) -> Bounds:
+    """For each window, the span that holds the winners of every plane."""
     return [(first.min(0, keepdims=True), end.max(0, keepdims=True)) for first, end in winners]
 
 
@@ -193,10 +196,12 @@ def _windows_around(winners: Bounds, guess: Bounds, size: tuple[int, ...]) -> Bo
 
 
 def _least_from_here(values: Array) -> Array:
+    """Along each row, the minimum of each element and all that follow it."""
     return np.minimum.accumulate(values[:, ::-1], axis=1)[:, ::-1]
 
 
-def _spans(planes: PlaneTrial) -> Bounds:
+def _spans_of_winners(planes: PlaneTrial) -> Bounds:
+    """`_winner_bounds` for a few planes."""
     pairs = zip(planes.x, planes.theirs.values, strict=True)
     places = np.stack([_places_of_values(as_numbers(x), as_numbers(y)) for x, y in pairs])
     unknown = places < 0 if planes.ignored is None else (places < 0) | planes.ignored

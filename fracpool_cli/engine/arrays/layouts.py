@@ -69,5 +69,6 @@ def check_shape(shape: Sequence[int], layout: str) -> None:
 
 
 def check_elements(shape: Sequence[int]) -> None:
+    """Raise if an array of this shape is empty."""
     if 0 in shape:
         raise FracpoolError(f"shape {tuple(shape)} has no elements, so there is nothing to pool")

@@ -9,15 +9,14 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, is_float
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.tiles import Box, boxes, memory_order, tile_shape
+from fracpool_cli.engine.tiles import Box, blocks_of, memory_order
 from fracpool_cli.errors import FracpoolError
 
 
 def numeric_blocks(x: Array) -> Iterator[tuple[Box, Array]]:
     """All of `x` in blocks of bounded size, each with its box, as `as_numbers` gives them."""
     order = memory_order(x)
-    shape = [x.shape[axis] for axis in order]
-    for box in boxes(shape, tile_shape(shape, [None] * x.ndim, 1 << 20)):
+    for box in blocks_of([x.shape[axis] for axis in order], 1 << 20):
         place = tuple(box[order.index(axis)] for axis in range(x.ndim))
         yield place, as_numbers(x[place])
 

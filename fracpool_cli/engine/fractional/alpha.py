@@ -102,6 +102,7 @@ def straightened(x: Array, axis: int, alpha: int) -> Array:
 
 
 def _channel(x: Array, axis: int, channel: int) -> Array:
+    """A view of one channel, whose axis keeps a length of 1."""
     return x[(slice(None),) * axis + (slice(channel, channel + 1),)]
 
 

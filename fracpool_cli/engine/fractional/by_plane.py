@@ -20,7 +20,7 @@ from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.engine.reductions import reduce_region
 from fracpool_cli.engine.reductions.sums import result_dtype
 from fracpool_cli.engine.threads import parallel_map
-from fracpool_cli.engine.tiles import Box, boxes
+from fracpool_cli.engine.tiles import Box, blocks_of
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
@@ -61,17 +61,13 @@ def pool_planes(region: Region, grids: PlaneGrids, settings: PoolSettings, masks
             if target is not None and piece is not None and not np.may_share_memory(target, piece):
                 target[...] = piece.reshape(target.shape)
 
-    parallel_map(pool_box, boxes(counts, _box_of_planes(counts, at_once)))
+    parallel_map(pool_box, blocks_of(counts, at_once))
     return result
 
 
 def _as_rows(bounds: Array) -> Array:
+    """Starts or ends as the `[planes, m]` that a backend takes."""
     return np.ascontiguousarray(bounds, np.int64).reshape(-1, bounds.shape[-1])
-
-
-def _box_of_planes(counts: Sequence[int], most: int) -> list[int]:
-    """The extents of a box of at most so many planes that follow one another."""
-    return [max(1, min(n, most // math.prod(counts[axis + 1 :]))) for axis, n in enumerate(counts)]
 
 
 def _checked(starts: Array, ends: Array, size: int, counts: tuple[int, ...]) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from fracpool_cli.engine.arrays.missing import Missing, held_value
 from fracpool_cli.engine.arrays.pixels import ranking_missing, ranking_plane
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.threads import parallel_map, share
-from fracpool_cli.engine.tiles import Box, boxes, memory_order, tile_shape
+from fracpool_cli.engine.tiles import Box, blocks_of, memory_order
 from fracpool_cli.settings.operators import COLOUR, ONE_HOT, RARE_OR_FOREGROUND, PoolSettings
 
 Class = tuple[float, ...]
@@ -272,5 +272,5 @@ def relabel(labels: Array, old: Array, new: Array, out: Array) -> None:
 
 
 def _tiles(labels: Array) -> list[Box]:
-    elements = share(labels.size, 2 * backend_for(labels.dtype).TILE_ELEMENTS)
-    return boxes(labels.shape, tile_shape(labels.shape, [None] * labels.ndim, elements))
+    """The boxes in which threads share an array of labels."""
+    return blocks_of(labels.shape, share(labels.size, 2 * backend_for(labels.dtype).TILE_ELEMENTS))

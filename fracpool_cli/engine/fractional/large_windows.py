@@ -66,6 +66,7 @@ def _pieces(windows: Windows, longest: int) -> tuple[Windows, Windows]:
 
 
 def _with_axis(grid: Grid, axis: int, windows: Windows) -> Grid:
+    """The grid with other windows on one axis."""
     return Grid(windows if at == axis else own for at, own in enumerate(axes_of(grid)))
 
 

@@ -1,4 +1,4 @@
-"""The one way in to fractional pooling."""
+"""The one way in to fractional pooling: a `Pooler` takes a strip through its layers."""
 
 from __future__ import annotations
 
@@ -53,6 +53,7 @@ class Pooler(NamedTuple):
 
     @property
     def mask_dtype(self) -> DType:
+        """The mask's dtype: int32 if that holds every index, but always int64 like PyTorch."""
         if self.layers.like == "torch":
             return np.dtype(np.int64)
         return index_dtype(self.layers.input_size)
@@ -125,6 +126,7 @@ class Pooler(NamedTuple):
         return self._pool(region, strip)
 
     def _pool(self, region: Region, strip: Strip) -> Pooled:
+        """Pool a strip by its values or their ranks, with a framework's rules if there is one."""
         x, settings, like = region.values, self.settings, self.layers.like
         if is_small(x) and self._is_plain_extreme(region, strip):
             highest = settings.reduction.keeps_highest
@@ -200,6 +202,7 @@ class Pooler(NamedTuple):
     def _one_layer(
         self, region: Region, layer: Layer, settings: PoolSettings, masks: bool
     ) -> Pooled:
+        """Pool one layer. Means follow alpha or TensorFlow here, and masks PyTorch's NaN."""
         like, x, alpha = self.layers.like, region.values, self.statistics.alpha
         if settings.reduction.averages and isinstance(layer, Grid):
             if alpha is not None and self._weights_by_alpha:
@@ -215,6 +218,7 @@ class Pooler(NamedTuple):
 
 
 def _reduce(region: Region, layer: Layer, settings: PoolSettings, masks: bool) -> Pooled:
+    """Reduce each window of a layer, whether its planes share a grid or not."""
     if isinstance(layer, Grid):
         return reduce_region(region, layer, settings, masks)
     return pool_planes(region, layer, settings, masks)

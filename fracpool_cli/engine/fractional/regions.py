@@ -36,6 +36,7 @@ class ImageStatistics(NamedTuple):
     alpha: int | None = None
     """The channel that is alpha."""
     premultiplied: bool = False
+    """True if the colours are already multiplied by alpha."""
     negative_scale: tuple[bool, ...] = ()
     """For all values or for each channel: true where a higher stored value is a lower real one."""
     class_ranks: Array | None = None

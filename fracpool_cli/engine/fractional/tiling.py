@@ -114,16 +114,16 @@ class TilePlan:
         lengths = [shape[axis] for axis in order]
         axes = [self._pooled.get(axis) for axis in range(len(order))]
         self.shape = counts = output_shape(lengths, axes)
-        """The result's."""
+        """The result's shape."""
         if math.prod(shape) > _ONE_TILE:
-            counts = limit_windows(
-                limit_rows(tile_shape(lengths, axes, elements), axes), axes, AT_ONCE
-            )
+            counts = limit_rows(tile_shape(lengths, axes, elements), axes)
+            counts = limit_windows(counts, axes, AT_ONCE)
         self.boxes = boxes(self.shape, counts)
         self._kept: dict[int, Tile] = {}
         self._keeps_tiles = max(axis.count for axis in windows) <= MOST_KEPT_WINDOWS
 
     def tile(self, number: int) -> Tile:
+        """The tile that gives box `number` of the result."""
         if number in self._kept:
             return self._kept[number]
         box, cutout = self.boxes[number], self._cutout

@@ -114,6 +114,7 @@ def _index_dtype(cut: AxisCut) -> DType:
 
 
 def _rounded_cuts(cut: AxisCut, count: int, us: Array, real: DType) -> Array:
+    """The first `count` cuts for each `u`, with every step rounded to `real`."""
     (alpha, us), number = _terms(cut, us, real), _rounding(real)
     scaled = number(number(np.arange(count)) + us[:, None])
     scaled *= alpha
@@ -139,6 +140,7 @@ def _ceiling_family(scheme: Scheme, cut: AxisCut, us: Array) -> Family:
 
 
 def _disjoint(cut: AxisCut, edges: Array) -> Family:
+    """Windows from each edge to the next, for rows of edges. A row with an empty one is unsound."""
     edges = np.minimum(edges, cut.n)
     starts = edges[:, :-1].copy()
     ends = np.minimum(edges[:, 1:] + 1, cut.n) if cut.overlap else edges[:, 1:].copy()

@@ -73,7 +73,7 @@ def _axis_fields(windows: Windows) -> dict[str, Any]:
 
 
 def _content(file: BinaryIO) -> bytearray:
-    """In pieces, as a pipe does not tell its size."""
+    """Read a file up to the limit. It is read in pieces, as a pipe does not tell its size."""
     content, stated = bytearray(), os.fstat(file.fileno()).st_size
     while max(stated, len(content)) <= _LARGEST_FILE:
         if not (piece := file.read(1 << 20)):
@@ -83,12 +83,13 @@ def _content(file: BinaryIO) -> bytearray:
 
 
 def _number(text: str) -> float:
-    """Some programs write 7 as 7.0."""
+    """Parse a JSON float, as an int if it is whole: some programs write 7 as 7.0."""
     number = float(text)
     return int(number) if number.is_integer() else number
 
 
 def _layers(document: Any) -> list[StoredLayer]:
+    """The layers of a parsed grid file. Raises with the cause if it is not sound."""
     keys = {"boundaries", "layers", _BY_PLANE}
     if not isinstance(document, dict) or len(keys & document.keys()) != 1:
         raise FracpoolError(
@@ -147,7 +148,7 @@ def _even_layer(size: Sequence[int], axes: list[dict[str, Any]], number: int) ->
 
 
 def _same_windows(made: dict[str, Any], stored: dict[str, Any]) -> bool:
-    """Other programs may round a weight when they write the file again."""
+    """True if the bounds are equal and the weights close, as other programs may round those."""
     if (made["starts"], made["ends"]) != (stored["starts"], stored["ends"]):
         return False
     try:
@@ -158,6 +159,7 @@ def _same_windows(made: dict[str, Any], stored: dict[str, Any]) -> bool:
 
 
 def _from_boundaries(document: dict[str, Any]) -> list[Windows]:
+    """The one layer of a file that lists "boundaries"."""
     overlap = document.get("overlap", False)
     if not isinstance(overlap, bool):
         raise FracpoolError(f'"overlap" is {overlap!r}; it must be true or false')

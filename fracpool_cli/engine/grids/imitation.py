@@ -88,12 +88,14 @@ class Imitation:
         return us[..., ::-1] if self.settings.like == "torch" and us.shape[-1] == 2 else us
 
     def _layer(self, cuts: list[AxisCut], us: Array) -> Layer:
+        """One layer from `u` of shape `[*planes, axes]`."""
         flat = us.reshape(-1, len(cuts)).astype(np.float64, copy=False)
         axes = [self._windows(axis, cut, flat[:, axis]) for axis, cut in enumerate(cuts)]
         starts, ends = ([a[side].reshape(*us.shape[:-1], -1) for a in axes] for side in (0, 1))
         return make_layer([cut.n for cut in cuts], starts, ends, us, self.settings.seed)
 
     def _windows(self, axis: int, cut: AxisCut, us: Array) -> tuple[Array, Array]:
+        """One axis's starts and ends for each `u`. Notes where they are not the framework's."""
         like, name = self.settings.like, axis_names(self.layout)[axis]
         starts, ends, unsound = family(self.settings.rule, like, cut, us, self.real)
         if like and cut.m == cut.n and (cut.kernel or 1) > 1:
@@ -205,6 +207,7 @@ class TensorFlowDraws:
         self._used = 0
 
     def u(self) -> float:
+        """The next uniform float64 in `[0, 1)`."""
         high, low = self._words(2)
         return ((high & 0xFFFFF) << 32 | low) / 2**52
 

@@ -42,7 +42,7 @@ class Layers:
     settings: GridSettings | None = None
     """What made the grids. None if they were given, or loaded from a file."""
     warnings: tuple[str, ...] = ()
-    """Where the grids depart from the framework's."""
+    """A message for each way in which the grids depart from the framework's."""
     _spans: list[Grid] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @property
@@ -141,6 +141,7 @@ def plane_layers(size: Sequence[int], settings: GridSettings) -> Layers:
 
 
 def _settings_phrases(settings: GridSettings) -> list[str]:
+    """The scheme and the other settings that shape the windows, in words."""
     phrases = [f"scheme {settings.rule.name}"]
     if settings.pixel_size:
         phrases.append(f"pixel size {size_text(f'{size:.15g}' for size in settings.pixel_size)}")
@@ -156,6 +157,7 @@ def _settings_phrases(settings: GridSettings) -> list[str]:
 
 
 def load_layers(path: str) -> Layers:
+    """The layers in a grid file, with the framework that it names."""
     return given_layers(load_grids(path), None)
 
 

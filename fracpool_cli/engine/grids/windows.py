@@ -191,7 +191,7 @@ class Windows:
 
     @property
     def widest(self) -> int:
-        """A width that no window is above. A part takes its whole's, and so needs no survey."""
+        """An upper bound on the widths. A part takes that of its whole axis, to save measuring."""
         return self.widths[1] if self._parent is None else min(self._parent.widest, self.size)
 
     @property

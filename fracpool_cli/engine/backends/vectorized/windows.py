@@ -88,7 +88,7 @@ def pool_windows(
 
 
 def _where(condition: Array, chosen: Array, other: Array) -> Array:
-    """`np.where` for integers, by their bits. NumPy's own branches, and is 8 times slower here."""
+    """`np.where` for integers, by their bits. NumPy's has a branch, and is 8 times slower."""
     result: Array = (chosen ^ other) & np.negative(condition, dtype=np.int8)
     result ^= other
     return result

@@ -1,1 +1,1 @@
-"""Files to images and back: the table of formats, their codecs, staging and tables."""
+"""Files to images and back: the table of formats, their codecs, and tables of results."""

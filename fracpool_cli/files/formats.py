@@ -1,4 +1,7 @@
-"""The table of formats. It needs no more than the standard library; codecs are imported on use."""
+"""The table of formats, and how to tell which one a file has, or that we do not read it.
+
+It needs no more than the standard library. Codecs are imported on use.
+"""
 
 from __future__ import annotations
 
@@ -8,18 +11,14 @@ import re
 import zlib
 from collections.abc import Container, Iterable
 from contextlib import suppress
-from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import BinaryIO, Literal, NamedTuple
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.refusals import ZARR, ZARR_FILES, refuse_known_kind
 
 HEAD_BYTES = 2056
 _PICTURE_CODECS = ("png", "tiff", "jpeg", "webp", "gif", "pillow", "pnm", "jpeg2000", "heif")
-_imported = cache(import_module)
-_pattern = cache(partial(re.compile, flags=re.DOTALL))
 
 
 class Holds(NamedTuple):
@@ -68,7 +67,7 @@ class Format(NamedTuple):
         return self.module in _PICTURE_CODECS
 
     def codec(self) -> ModuleType:
-        return _imported(f"fracpool_cli.files.codecs.{self.module}")
+        return import_module(f"fracpool_cli.files.codecs.{self.module}")
 
 
 _BYTE, _WORDS = ("uint8",), ("uint8", "uint16")
@@ -143,6 +142,57 @@ FILE_SUFFIXES = READ_SUFFIXES.union(
 EXTENSIONS = tuple(row.written_as.split()[0] for row in FORMATS if row.written_as)
 """One for each format that is written."""
 
+_NEVER = "which is never loaded, as that can run code"
+_FROM_TORCH = (
+    "python -c \"import torch, safetensors.torch as s; t = torch.load('x.pt'); "
+    "s.save_file(t if isinstance(t, dict) else {'x': t.contiguous()}, 'x.safetensors')\""
+)
+_FROM_PADDLE = (
+    'python -c "import numpy, paddle; '
+    "numpy.savez('x.npz', **paddle.load('x.pdparams', return_numpy=True))\""
+)
+
+TORCH = f"a PyTorch .pt file, a pickle, {_NEVER}; convert it with {_FROM_TORCH}"
+_PICKLE = (
+    f"a Python pickle, such as Paddle's .pdparams, {_NEVER}; save the array with numpy.save, "
+    f"or convert it with {_FROM_PADDLE}"
+)
+ZARR = (
+    "a Zarr store, which is not supported; pool it from Python, with Dask: "
+    "pool(da.from_zarr(path), grid).to_zarr(out)"
+)
+ZARR_FILES = (".zarray", ".zgroup", "zarr.json")
+# fmt: off
+_UNREADABLE = {
+    rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch that with `git lfs pull`",
+    rb"\x80[\x02-\x05](?:\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19": TORCH,
+    rb"\x80[\x02-\x05]": _PICKLE,
+    rb"\x1f\x8b": "compressed with gzip; unpack it first",
+    rb"BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "packed with bzip2, xz or zstd; unpack it first",
+    rb"%PDF": "a PDF; export its page as PNG or TIFF",
+    rb"\xff\x0a|\0\0\0\x0cJXL ": "JPEG XL, which is not supported; convert it to PNG or TIFF",
+    rb".{128}DICM|\x08\0[\0\5]\0(?:UL|CS|.\0\0\0)":
+        "DICOM, which is not supported; convert it to NIfTI, as dcm2niix does",
+    rb"\x0e\x03\x13\x01": "HDF4, which is not supported; convert it to HDF5 with h4toh5",
+    rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}(?:ni1|\0{3})\0|.{4}ni2\0":
+        "the header of a NIfTI or Analyze pair; join the pair into one .nii file with nib-convert",
+    rb".{0,256}GRIB...[\1\2]":  # A bulletin's heading may come first.
+        "GRIB, which is not supported; convert it to netCDF, as `cdo -f nc copy` does",
+    rb"NRRD000": "NRRD, which is not supported; convert it to NIfTI or TIFF",
+    rb".{208}MAP ..\0\0": "MRC, which is not supported; convert it to TIFF",
+    rb"v/1\x01|#\?(?:RADIANCE|RGBE)":
+        "OpenEXR or Radiance, which is not supported; convert it to TIFF",
+    rb"(?:<\?xml.*)?<svg|%!PS": "a drawing in SVG or PostScript; export it as PNG or TIFF",
+    rb"qoif|DDS |II\xbc\x01|\0\0\x01\0[\x01-\x20]\0..\0\0":
+        "QOI, DDS, JPEG XR or an icon, which is not supported; convert it to PNG or TIFF",
+    rb"\0\0..ftyp(?:iso|mp4|qt  |M4V|avc1)|\x1a\x45\xdf\xa3|RIFF....AVI ":
+        "a video; export its frames as PNG",
+    rb"8BPS": "a Photoshop document; export it as PNG or TIFF",
+    rb'\s*\{.*"(?:zarr_format|zarr_consolidated_format|chunk_grid|chunks)"': f"part of {ZARR}",
+}
+"""What we know and do not read, by a pattern for the start of the file."""
+# fmt: on
+
 
 def extension_for(name: str) -> str:
     """The usual spelling of a format's name, such as `jpg` for `jpeg`. Others stay as they are."""
@@ -172,13 +222,15 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
     if head.startswith(_HDF5) and (name.endswith(_NETCDF_SUFFIXES) or b"_NCProperties" in head):
         return NAMED["netcdf"]
     for row in FORMATS:
-        if row.signature and row.gzipped == gzipped and _pattern(row.signature).match(content):
+        if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
             return row
     if _has_user_block(file):
         return NAMED["hdf5"]
     if name.endswith(".mat") and re.match(_MATLAB_4, head, re.DOTALL):
         return NAMED["matlab"]
-    refuse_known_kind(head)
+    for signature, what in _UNREADABLE.items():
+        if re.match(signature, head, re.DOTALL):
+            raise FracpoolError(f"the file is {what}")
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
     if is_text and (keyed or name.endswith(TABLE_SUFFIXES)):
         return NAMED["csv"]

@@ -10,7 +10,7 @@ from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.image import Image
 from fracpool_cli.image.axes import with_pooled
-from fracpool_cli.image.kinds import CELL_AREAS, CLASSES
+from fracpool_cli.image.header import CELL_AREAS, CLASSES
 from fracpool_cli.settings.files import NO_NODATA
 
 

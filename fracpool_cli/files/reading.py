@@ -18,9 +18,9 @@ from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, check_dtype, is_bfloat16
 from fracpool_cli.engine.arrays.layouts import check_elements
 from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.files.codecs import damaged, unsupported
 from fracpool_cli.files.formats import FORMATS, NAMED, Format, folder_problem, format_in, titles
 from fracpool_cli.files.meaning import with_axes, with_labels, with_nodata
-from fracpool_cli.files.refusals import damaged, unsupported
 from fracpool_cli.files.spilling import spooling
 from fracpool_cli.image import Image
 from fracpool_cli.image.pixels import Reader
@@ -93,7 +93,7 @@ def _read_header(file: BinaryIO, row: Format, settings: ReadSettings, has_sideca
     """Let GDAL read a picture that may say where it lies, and the format's own codec all else."""
     codec = row.codec()
     if has_sidecars or (hasattr(codec, "is_georeferenced") and codec.is_georeferenced(file)):
-        from fracpool_cli.files.codecs.geo.reading import read_raster
+        from fracpool_cli.files.codecs.geo import read_raster
 
         if raster := read_raster(file, row.name, settings):
             return raster

@@ -27,15 +27,12 @@ def write_image(file: BinaryIO, extension: str, image: Image, stretch: bool) -> 
         image = _stretched(image)
     elif keeps_palette(row, image.header):
         image = _indexed(image) or image
-    if row.name == "tiff" and image.header.metadata:
-        from fracpool_cli.files.codecs.geo.metadata import RasterMetadata
+    if row.name == "tiff" and image.header.metadata and image.header.metadata.needs_gdal:
+        from fracpool_cli.files.codecs.geo.writing import write_raster
 
-        if isinstance(image.header.metadata, RasterMetadata):
-            from fracpool_cli.files.codecs.geo.writing import write_raster
-
-            write_raster(file, image)
-            return
-    row.codec().write(file, row.name, image)
+        write_raster(file, image)
+    else:
+        row.codec().write(file, row.name, image)
 
 
 def _indexed(image: Image) -> Image | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from fracpool_cli.engine.arrays.dtypes import Array
 
 if TYPE_CHECKING:
     from fracpool_cli.engine.grids.windows import Windows
-
-_ROUNDING = 1e-6
 
 
 class Sampling(NamedTuple):
@@ -88,49 +86,6 @@ class Sampling(NamedTuple):
         return float(np.abs(shifts).max() / self.step)
 
 
-class Resized(NamedTuple):
-    """A pooled axis whose cells have coordinates. Its places count elements as `Sampling` does."""
-
-    letter: str
-    input_size: int
-    size: int
-    sampling: Sampling
-
-    def sources(self, side: int, keeps_steps: bool = False) -> Array:
-        """Where to interpolate the old cells' starts (-1), centres (0) or ends (1) for the new.
-
-        >>> Resized("T", 5, 3, Sampling(0.5, 2)).sources(0).tolist()
-        [0.5, 2.5, 4.0]
-        """
-        if self.sampling.step >= 1 or self.input_size == 1:
-            return self._marks(side, keeps_steps) - side / 2
-        # In unpooling it is the old cells that may be uneven.
-        pooling = Resized(self.letter, self.size, self.input_size, self.sampling.inverse())
-        known, wanted = pooling._marks(side, keeps_steps), np.arange(self.size) + side / 2
-        before = (np.searchsorted(known, wanted) - 1).clip(0, len(known) - 2)
-        return np.asarray(before + (wanted - known[before]) / np.diff(known)[before])
-
-    def _marks(self, side: int, keeps_steps: bool) -> Array:
-        """The places of the new cells' starts, centres or ends. Cells end with the data.
-
-        A short last cell's centre is its own middle. But maps need even steps, so a horizontal
-        axis keeps them while its last centre lies within the data, and with `keeps_steps` always.
-        """
-        centres, half = self.sampling.places(self.size), self.sampling.step / 2
-        end = self.input_size - 0.5
-        if side:
-            return (centres + side * half).clip(-0.5, end)
-        is_short = abs(self.sampling.edge) < _ROUNDING < centres[-1] + half - end
-        if is_short and (self.letter not in "XY" or (not keeps_steps and centres[-1] > end)):
-            centres[-1] = (centres[-1] - half + end) / 2
-        return centres
-
-    def reversed(self) -> Sampling:
-        """The sampling as seen from the axis's other end."""
-        last = self.sampling.first + self.sampling.step * (self.size - 1)
-        return Sampling(self.input_size - 1 - last, self.sampling.step)
-
-
 def chained(earlier: Mapping[str, Sampling], later: Mapping[str, Sampling]) -> dict[str, Sampling]:
     """Where the elements of a result of a result lie in the first input, by axis name."""
     found = dict(earlier)
@@ -138,6 +93,22 @@ def chained(earlier: Mapping[str, Sampling], later: Mapping[str, Sampling]) -> d
         before = earlier.get(name, Sampling())
         found[name] = Sampling(before.first + before.step * first, before.step * step)
     return found
+
+
+def moved_transform(
+    transform: Sequence[float], down: Sampling, across: Sampling
+) -> tuple[float, ...]:
+    """The affine transform of a result, from its input's, in rasterio's order.
+
+    >>> moved_transform((30, 0, 1000, 0, -30, 5000), Sampling(0.5, 2), Sampling(2, 3))
+    (90.0, 0.0, 1030.0, 0.0, -60.0, 5000.0)
+    """
+    a, b, c, d, e, f = transform
+    top, left = down.edge, across.edge
+    return (
+        *(across.scaled(a), down.scaled(b), a * left + b * top + c),
+        *(across.scaled(d), down.scaled(e), d * left + e * top + f),
+    )
 
 
 def interpolated(values: Array, axis: int, places: Array) -> Array:
@@ -186,6 +157,8 @@ class Metadata(ABC):
 
     dropped: tuple[str, ...] = ()
     """What a result lacks even in the input's format, as nouns."""
+    needs_gdal: ClassVar[bool] = False
+    """True if a TIFF holds it only as a GeoTIFF."""
 
     @property
     @abstractmethod

@@ -12,9 +12,8 @@ from PIL import GifImagePlugin
 from PIL import Image as Pillow
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs import check_pixels, damaged, pillow
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -16,12 +16,11 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, missing_extra
-from fracpool_cli.files.codecs import matlab
+from fracpool_cli.files.codecs import check_pixels, matlab
 from fracpool_cli.files.codecs.shared.chunked import ChunkedFile
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.flat import Flat, array_header, flat_image
-from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, sampling_note, with_samplings
-from fracpool_cli.files.refusals import check_pixels
+from fracpool_cli.files.codecs.shared.tags import NOTE_ATTRIBUTE, sampling_note, with_samplings
 from fracpool_cli.files.spilling import write_by_path
 from fracpool_cli.image import Axis, Header, Image, Metadata, Sampling
 from fracpool_cli.image.axes import Role
@@ -40,7 +39,7 @@ _MEANING = (*_PACKING, *_SPACINGS, "units", "unit", "axistags", "DIMENSION_LABEL
 """An array that has none of these, and no missing values or scales, loses nothing as .npy."""
 _UNCOPIED = (
     *_FILLS,
-    ATTRIBUTE,
+    NOTE_ATTRIBUTE,
     *("DIMENSION_LIST", "REFERENCE_LIST", "CLASS", "NAME", "_Unsigned", "actual_range"),
     *_REFERENCES,
 )
@@ -252,7 +251,7 @@ def _described(image: Image, dataset: Any) -> Image:
         metadata=metadata,
         negative_scale=(True,) if metadata.packing[0] < 0 else (),
     )
-    return replace(image, header=with_samplings(header, str(dataset.attrs.get(ATTRIBUTE, ""))))
+    return replace(image, header=with_samplings(header, str(dataset.attrs.get(NOTE_ATTRIBUTE, ""))))
 
 
 def _with_missing(image: Image, attributes: Any, settings: ReadSettings) -> Image:
@@ -372,7 +371,7 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
             if header.nodata is not None:
                 dataset.attrs["_FillValue"] = header.dtype.type(header.nodata)
             if note := sampling_note(header):
-                dataset.attrs[ATTRIBUTE] = note
+                dataset.attrs[NOTE_ATTRIBUTE] = note
             for scale in own.scales:
                 axis, values = header.axes[scale.axis], scale.values
                 if axis.role == "pooled":

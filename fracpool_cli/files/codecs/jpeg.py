@@ -16,6 +16,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels, refuse_lossy_labels, unsupported
 from fracpool_cli.files.codecs.shared.samples import Samples, frames_of
 from fracpool_cli.files.codecs.shared.tags import exif_for
 from fracpool_cli.files.head_start import (
@@ -25,7 +26,6 @@ from fracpool_cli.files.head_start import (
     decode_jpeg,
     segments,
 )
-from fracpool_cli.files.refusals import check_pixels, refuse_lossy_labels, unsupported
 from fracpool_cli.image import Credits, Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import thread_count
+from fracpool_cli.files.codecs import check_pixels, damaged, refuse_lossy_labels
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.refusals import check_pixels, damaged, refuse_lossy_labels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

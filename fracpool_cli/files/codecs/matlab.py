@@ -13,9 +13,9 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels, damaged
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.flat import array_header
-from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

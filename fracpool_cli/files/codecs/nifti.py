@@ -13,10 +13,10 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype, native
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
-from fracpool_cli.files.codecs.shared.sampling_note import PREFIX, sampling_note, with_samplings
 from fracpool_cli.files.codecs.shared.scaling import Scaling
+from fracpool_cli.files.codecs.shared.tags import NOTE_PREFIX, sampling_note, with_samplings
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Metadata, Origin, Sampling, World
-from fracpool_cli.image.kinds import CLASSES
+from fracpool_cli.image.header import CLASSES
 from fracpool_cli.settings.files import ReadSettings
 
 try:
@@ -163,7 +163,7 @@ def _read_fields(stream: BinaryIO) -> tuple[Any, tuple[str, ...]]:
 def _take_sampling_note(fields: Any) -> str:
     """Remove our sampling note from the header's extensions, and return it."""
     for at, extension in enumerate(fields.extensions):
-        if extension.get_code() == _COMMENT and extension.content.startswith(PREFIX.encode()):
+        if extension.get_code() == _COMMENT and extension.content.startswith(NOTE_PREFIX.encode()):
             return str(fields.extensions.pop(at).content.decode(errors="replace"))
     return ""
 

@@ -16,6 +16,7 @@ from numpy.lib import format as npy
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels, damaged, unsupported
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.flat import (
     Flat,
@@ -24,7 +25,7 @@ from fracpool_cli.files.codecs.shared.flat import (
     flat_image,
     read_whole,
 )
-from fracpool_cli.files.refusals import TORCH, ZARR, ZARR_FILES, check_pixels, damaged, unsupported
+from fracpool_cli.files.formats import TORCH, ZARR, ZARR_FILES
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 

@@ -13,9 +13,9 @@ from PIL import Image as Pillow
 from PIL import ImageFile
 
 from fracpool_cli.engine.arrays.dtypes import Array
+from fracpool_cli.files.codecs import check_pixels, unsupported
 from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.shared.tags import PictureTags, picture_tags
-from fracpool_cli.files.refusals import check_pixels, unsupported
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

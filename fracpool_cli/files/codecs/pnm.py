@@ -16,8 +16,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels, damaged
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

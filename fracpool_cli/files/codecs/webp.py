@@ -15,10 +15,9 @@ import numpy as np
 from PIL import Image as Pillow
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.files.codecs import pillow
+from fracpool_cli.files.codecs import check_pixels, damaged, pillow, refuse_lossy_labels
 from fracpool_cli.files.codecs.shared.samples import durations_for, frames_of
 from fracpool_cli.files.codecs.shared.tags import exif_for
-from fracpool_cli.files.refusals import check_pixels, damaged, refuse_lossy_labels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

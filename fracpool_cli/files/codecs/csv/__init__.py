@@ -15,6 +15,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels
 from fracpool_cli.files.codecs.csv import layout
 from fracpool_cli.files.codecs.csv.layout import Row, Table, folded, rows_of
 from fracpool_cli.files.codecs.csv.numerals import (
@@ -25,7 +26,6 @@ from fracpool_cli.files.codecs.csv.numerals import (
     plain_numbers,
 )
 from fracpool_cli.files.names import one_spelling
-from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings

@@ -20,6 +20,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, missing_extra
+from fracpool_cli.files.codecs import check_pixels, damaged
 from fracpool_cli.files.codecs.fits import wcs
 from fracpool_cli.files.codecs.fits.header import (
     NAMES,
@@ -34,11 +35,10 @@ from fracpool_cli.files.codecs.fits.header import (
 )
 from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
-from fracpool_cli.files.codecs.shared.sampling_note import sampling_note, with_samplings
 from fracpool_cli.files.codecs.shared.scaling import Scaling
-from fracpool_cli.files.refusals import check_pixels, damaged
+from fracpool_cli.files.codecs.shared.tags import sampling_note, with_samplings
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Origin
-from fracpool_cli.image.kinds import MOSAIC
+from fracpool_cli.image.header import MOSAIC
 from fracpool_cli.settings.files import ReadSettings
 
 try:

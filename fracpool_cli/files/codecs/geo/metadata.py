@@ -11,6 +11,7 @@ from fracpool_cli.engine.arrays.dtypes import Array, DType
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Metadata, Sampling, World
+from fracpool_cli.image.placement import moved_transform
 
 KEYS_TAG, DOUBLES_TAG, EPOCH_KEY = 34735, 34736, 5120
 """GeoTIFF's table of keys, the numbers that it points to, and the coordinate epoch's key."""
@@ -59,6 +60,7 @@ class RasterMetadata(Metadata):
     """Only for display: the stored values are pooled."""
     dropped: tuple[str, ...] = ()
     format = "tiff"
+    needs_gdal = True
 
     @property
     def is_placed(self) -> bool:
@@ -179,19 +181,3 @@ class RasterMetadata(Metadata):
             )
         scale, offset, unit = shared.pop()
         return replace(self, bands=(Band("", scale, offset, unit),))
-
-
-def moved_transform(
-    transform: Sequence[float], down: Sampling, across: Sampling
-) -> tuple[float, ...]:
-    """The transform of a result, from its input's.
-
-    >>> moved_transform((30, 0, 1000, 0, -30, 5000), Sampling(0.5, 2), Sampling(2, 3))
-    (90.0, 0.0, 1030.0, 0.0, -60.0, 5000.0)
-    """
-    a, b, c, d, e, f = transform
-    top, left = down.edge, across.edge
-    return (
-        *(across.scaled(a), down.scaled(b), a * left + b * top + c),
-        *(across.scaled(d), down.scaled(e), d * left + e * top + f),
-    )

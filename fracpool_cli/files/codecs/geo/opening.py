@@ -15,8 +15,8 @@ from fracpool_cli.disk.sidecars import sidecars
 from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import FracpoolError, missing_extra
+from fracpool_cli.files.codecs import unsupported
 from fracpool_cli.files.codecs.shared.containers import listed, several_images
-from fracpool_cli.files.refusals import unsupported
 from fracpool_cli.settings import memory
 
 try:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 from fracpool_cli.errors import FracpoolError, missing_extra
+from fracpool_cli.files.codecs import damaged
 from fracpool_cli.files.codecs.shared.chunked import ELEMENTS_PER_BYTE
-from fracpool_cli.files.refusals import damaged
 
 try:
     import netCDF4

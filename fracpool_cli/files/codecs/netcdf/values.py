@@ -21,7 +21,7 @@ from fracpool_cli.files.codecs.netcdf.opening import DEFAULT_FILLS, open_dataset
 from fracpool_cli.files.codecs.netcdf.structure import attributes, has_classes, key_of, text
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import Image
-from fracpool_cli.image.kinds import AMOUNTS, CLASSES, DIRECTIONS, RADIANS, Kind
+from fracpool_cli.image.header import AMOUNTS, CLASSES, DIRECTIONS, RADIANS, Kind
 from fracpool_cli.settings import memory
 
 _PACKING, _FILLS = ("scale_factor", "add_offset"), ("_FillValue", "missing_value")

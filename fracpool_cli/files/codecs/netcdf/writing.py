@@ -6,26 +6,74 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, BinaryIO
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.tiles import tile_shape
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs.geo.metadata import moved_transform
 from fracpool_cli.files.codecs.netcdf import opening, structure, values
-from fracpool_cli.files.codecs.netcdf.reading import NetcdfMetadata
-from fracpool_cli.files.codecs.shared.sampling_note import ATTRIBUTE, sampling_note
+from fracpool_cli.files.codecs.shared.tags import NOTE_ATTRIBUTE, sampling_note
 from fracpool_cli.files.spilling import write_by_path
-from fracpool_cli.image import Header, Image, Sampling
-from fracpool_cli.image.placement import Resized, interpolated, unwrapped
+from fracpool_cli.image import Header, Image, Metadata, Sampling, World
+from fracpool_cli.image.placement import chained, interpolated, moved_transform, unwrapped
 
 _FILTERS = ("zlib", "szip", "zstd", "bzip2", "blosc")
 _CHUNK_ELEMENTS = 1 << 18
+_ROUNDING = 1e-6
 _STALE = re.compile(r"_ChunkSizes|(?:spatial|geospatial_lat|geospatial_lon)_resolution")
+
+
+@dataclass(frozen=True)
+class NetcdfMetadata(Metadata):
+    """What the writer needs to find the rest of a result in its input file."""
+
+    path: str
+    stamp: tuple[int, int]
+    dimensions: tuple[str, ...]
+    """The key of the dimension behind each axis."""
+    value_unit: str
+    coordinates: Mapping[str, tuple[Array, str]] = field(default_factory=dict)
+    """The input's coordinates, with their units, by the names of the axes."""
+    samplings: Mapping[str, Sampling] = field(default_factory=dict)
+    dropped: tuple[str, ...] = ()
+    format = "netcdf"
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        return ("coordinates", "attributes") if self.coordinates else ("attributes",)
+
+    @property
+    def is_placed(self) -> bool:
+        return bool(self.coordinates)
+
+    def sampled(self, samplings: Mapping[str, Sampling]) -> Self:
+        return replace(self, samplings=chained(self.samplings, samplings))
+
+    def sums_need_float64(self) -> bool:
+        return True  # netCDF-3 has no 64-bit integers.
+
+    def facts(self) -> dict[str, object]:
+        found: dict[str, object] = {"dimensions": list(self.dimensions)}
+        return found | {"value_unit": self.value_unit} if self.value_unit else found
+
+    def world(self) -> World | None:
+        if not {"Y", "X"} <= self.coordinates.keys():
+            return None
+
+        def along(name: str, places: Array) -> Array:
+            first, step = self.samplings.get(name, Sampling())
+            found = interpolated(self.coordinates[name][0], 0, first + step * np.ravel(places))
+            return found.reshape(np.shape(places))
+
+        def locate(rows: Array, columns: Array) -> Sequence[Array]:
+            return np.broadcast_arrays(along("X", columns), along("Y", rows))
+
+        return World("YX", ("x", "y"), (self.coordinates["X"][1], self.coordinates["Y"][1]), locate)
 
 
 def obstacle(header: Header) -> str | None:
@@ -55,6 +103,49 @@ def write(file: BinaryIO, kind: str, image: Image) -> None:
     write_by_path(file, write_to)
 
 
+class _Resized(NamedTuple):
+    """A pooled axis whose cells have coordinates. Its places count elements as `Sampling` does."""
+
+    letter: str
+    input_size: int
+    size: int
+    sampling: Sampling
+
+    def sources(self, side: int, keeps_steps: bool = False) -> Array:
+        """Where to interpolate the old cells' starts (-1), centres (0) or ends (1) for the new.
+
+        >>> _Resized("T", 5, 3, Sampling(0.5, 2)).sources(0).tolist()
+        [0.5, 2.5, 4.0]
+        """
+        if self.sampling.step >= 1 or self.input_size == 1:
+            return self._marks(side, keeps_steps) - side / 2
+        # In unpooling it is the old cells that may be uneven.
+        pooling = _Resized(self.letter, self.size, self.input_size, self.sampling.inverse())
+        known, wanted = pooling._marks(side, keeps_steps), np.arange(self.size) + side / 2
+        before = (np.searchsorted(known, wanted) - 1).clip(0, len(known) - 2)
+        return np.asarray(before + (wanted - known[before]) / np.diff(known)[before])
+
+    def _marks(self, side: int, keeps_steps: bool) -> Array:
+        """The places of the new cells' starts, centres or ends. Cells end with the data.
+
+        A short last cell's centre is its own middle. But maps need even steps, so a horizontal
+        axis keeps them while its last centre lies within the data, and with `keeps_steps` always.
+        """
+        centres, half = self.sampling.places(self.size), self.sampling.step / 2
+        end = self.input_size - 0.5
+        if side:
+            return (centres + side * half).clip(-0.5, end)
+        is_short = abs(self.sampling.edge) < _ROUNDING < centres[-1] + half - end
+        if is_short and (self.letter not in "XY" or (not keeps_steps and centres[-1] > end)):
+            centres[-1] = (centres[-1] - half + end) / 2
+        return centres
+
+    def reversed(self) -> Sampling:
+        """The sampling as seen from the axis's other end."""
+        last = self.sampling.first + self.sampling.step * (self.size - 1)
+        return Sampling(self.input_size - 1 - last, self.sampling.step)
+
+
 class _Writer:
     def __init__(self, source: Any, image: Image, own: NetcdfMetadata) -> None:
         self._source, self._header, self._own = source, image.header, own
@@ -62,7 +153,7 @@ class _Writer:
         self._results = {each.header.origin.key: each for each in (image, *image.companions)}
         first = found[str(image.header.origin.key)]
         self._pooled = {
-            key: Resized(axis.name, size, axis.size, own.samplings[axis.name])
+            key: _Resized(axis.name, size, axis.size, own.samplings[axis.name])
             for key, size, axis in zip(own.dimensions, first.shape, image.header.axes, strict=True)
             if axis.role == "pooled"
         }
@@ -86,11 +177,11 @@ class _Writer:
         earlier = structure.text(self._source, "history")
         target.history = "\n".join(filter(None, [f"fracpool: pooled {steps}", earlier]))
         if note := sampling_note(self._header):
-            target.setncattr(ATTRIBUTE, note)
+            target.setncattr(NOTE_ATTRIBUTE, note)
 
     def _write_group(self, group: Any, target: Any) -> None:
         attrs = self._moved_attributes(structure.attributes(group))
-        target.setncatts({k: v for k, v in attrs.items() if k != ATTRIBUTE})
+        target.setncatts({k: v for k, v in attrs.items() if k != NOTE_ATTRIBUTE})
         for name, dimension in group.dimensions.items():
             size = self._pooled.get(structure.key_of(dimension), dimension).size
             target.createDimension(name, None if dimension.isunlimited() else size)
@@ -178,7 +269,7 @@ class _Writer:
         """Rescale GDAL's and rioxarray's transforms, and drop the attributes that cannot be."""
         found = {name: value for name, value in attrs.items() if not _STALE.fullmatch(name)}
         axes = {each.letter: each for each in self._pooled.values()}
-        down, across = (axes.get(letter, Resized(letter, 1, 1, Sampling())) for letter in "YX")
+        down, across = (axes.get(letter, _Resized(letter, 1, 1, Sampling())) for letter in "YX")
         y, _ = self._own.coordinates.get("Y", (np.zeros(1), ""))
 
         def transform(numbers: list[float]) -> tuple[float, ...]:
@@ -208,7 +299,7 @@ def _datatype(variable: Any, target: Any) -> Any:
     return types[name]
 
 
-def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any, has_bounds: bool) -> Array:
+def _moved(variable: Any, pooled: Mapping[str, _Resized], owner: Any, has_bounds: bool) -> Array:
     """A coordinate's values at a result's cells, or at their vertices if it bounds `owner`."""
     places, keys = values.float_values(variable), structure.dimensions(variable)
     letter = structure.geographic_letter(owner)
@@ -233,7 +324,7 @@ def _moved(variable: Any, pooled: Mapping[str, Resized], owner: Any, has_bounds:
     return places.clip(-90, 90) if letter == "Y" else places
 
 
-def _moved_vertices(bounds: Array, axis: int, vertex_axis: int, resized: Resized) -> Array:
+def _moved_vertices(bounds: Array, axis: int, vertex_axis: int, resized: _Resized) -> Array:
     """Take each vertex from the first or the last old cell, by the side that it lies on."""
     cells = np.moveaxis(bounds, (vertex_axis, axis), (0, 1))
     if len(cells) == 2:  # An interval, which in a climatology reaches far past the next one.

@@ -15,6 +15,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels, damaged
 from fracpool_cli.files.codecs.png.chunks import (
     CHANNELS,
     END,
@@ -29,7 +30,6 @@ from fracpool_cli.files.codecs.png.chunks import (
 )
 from fracpool_cli.files.codecs.png.writing import write as write
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.refusals import check_pixels, damaged
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

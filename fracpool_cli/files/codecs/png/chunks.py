@@ -8,10 +8,9 @@ import zlib
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
+from fracpool_cli.files.codecs import damaged
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.codecs.shared.sampling_note import sampling_note
-from fracpool_cli.files.codecs.shared.tags import PictureTags, picture_tags
-from fracpool_cli.files.refusals import damaged
+from fracpool_cli.files.codecs.shared.tags import PictureTags, picture_tags, sampling_note
 from fracpool_cli.image import Credits, Header
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"

@@ -16,7 +16,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.refusals import check_pixels
+from fracpool_cli.files.codecs import check_pixels
 from fracpool_cli.image import Image
 from fracpool_cli.settings.files import ReadSettings
 

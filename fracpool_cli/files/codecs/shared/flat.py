@@ -12,7 +12,7 @@ from typing import IO, Any, BinaryIO, NamedTuple, cast
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
-from fracpool_cli.files.refusals import check_pixels, damaged
+from fracpool_cli.files.codecs import check_pixels, damaged
 from fracpool_cli.image import Axis, Header, Image, Origin
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import ReadSettings

@@ -12,9 +12,8 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.files.codecs.shared.sampling_note import with_samplings
-from fracpool_cli.files.codecs.shared.tags import PictureTags
-from fracpool_cli.files.refusals import damaged
+from fracpool_cli.files.codecs import damaged
+from fracpool_cli.files.codecs.shared.tags import PictureTags, with_samplings
 from fracpool_cli.image import PRINTED, Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 

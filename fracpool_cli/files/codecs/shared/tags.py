@@ -1,13 +1,18 @@
-"""What EXIF and XMP say of a picture. A result gets these few tags alone, and so no GPS."""
+"""The few tags that a result carries: its input's credits, and our note of how it was sampled.
+
+Nothing else is copied from EXIF or XMP, so a result has no GPS position. The note is a line of text
+from which `unpool` learns where a result's elements lay in its input.
+"""
 
 from __future__ import annotations
 
+import json
+import math
 import re
 from numbers import Real
 from typing import Any, NamedTuple
 
-from fracpool_cli.files.codecs.shared.sampling_note import sampling_note
-from fracpool_cli.image import Credits, Header
+from fracpool_cli.image import Axis, Credits, Header, Sampling
 
 ARTIST, COPYRIGHT = 315, 33432
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT, _SOFTWARE = 274, 282, 283, 296, 305
@@ -15,6 +20,9 @@ _READ = (_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT, _SOFTWARE, ARTIST, C
 _UNITS_IN_AN_INCH = {2: 1, 3: 2.54}
 _XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])\s*["'<]""")
 _DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
+NOTE_PREFIX = "fracpool sampling "
+NOTE_ATTRIBUTE = "fracpool_sampling"
+"""The sampling note's name in HDF5 and netCDF."""
 
 
 class PictureTags(NamedTuple):
@@ -100,3 +108,35 @@ def _xmp_credits(xmp: bytes) -> Credits:
         return Credits()
     authors = [each.text or "" for each in root.iterfind(f".//{_DUBLIN_CORE}creator/*/*")]
     return Credits("; ".join(authors), root.findtext(f".//{_DUBLIN_CORE}rights/*/*", ""))
+
+
+def sampling_note(header: Header) -> str:
+    """The note of a result: each axis's size, first and step. Empty if it spans its input."""
+    axes = {axis.name: [axis.size, *axis.sampling] for axis in header.pooled_axes if axis.sampling}
+    return NOTE_PREFIX + json.dumps(axes) if axes else ""
+
+
+def with_samplings(header: Header, note: str) -> Header:
+    """Give a header the samplings that a note records.
+
+    Other programs carry the text into files that they crop or resize, so the sizes must still fit.
+    """
+    if not note.startswith(NOTE_PREFIX):
+        return header
+    try:
+        recorded = {
+            name: (size, Sampling(float(first), float(step)))
+            for name, (size, first, step) in json.loads(note.removeprefix(NOTE_PREFIX)).items()
+        }
+    except (ValueError, TypeError, AttributeError):
+        return header
+    sizes = {axis.name: axis.size for axis in header.own_axes}
+    for name, (size, (first, step)) in recorded.items():
+        if sizes.get(name, 1) != size or not (math.isfinite(first) and 0 < step < math.inf):
+            return header
+
+    def noted(axis: Axis) -> Axis:
+        sampling = recorded[axis.name][1] if axis.name in recorded else None
+        return axis._replace(sampling=sampling, parts=tuple(map(noted, axis.parts)))
+
+    return header._replace(axes=tuple(map(noted, header.axes)))

@@ -1,14 +1,15 @@
-"""Read one image of a TIFF: its values, what is missing among them, and its axes.
+"""Read a TIFF: find its images, choose one, and give its values, missing ones and axes.
 
-tifffile parses the tags and unpacks single segments. `pages` walks the file, `series` groups its
-pages into images, `segments` reads their boxes and `colour` turns samples into values. A GeoTIFF
-is read by the package `geo`.
+tifffile parses the tags and unpacks single segments. `pages` walks the file, `ome`, `imagej` and
+`shaped` group its pages into images, `segments` reads their boxes and `colour` turns samples into
+values. A GeoTIFF is read by the package `geo`.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cache
@@ -20,21 +21,34 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
+from fracpool_cli.files.codecs import check_pixels
 from fracpool_cli.files.codecs.shared.chunked import ChunkedFile, counted_pixels
+from fracpool_cli.files.codecs.shared.containers import listed, several_images
 from fracpool_cli.files.codecs.shared.samples import Samples
-from fracpool_cli.files.codecs.shared.sampling_note import with_samplings
-from fracpool_cli.files.codecs.shared.tags import ARTIST, COPYRIGHT, PictureTags, picture_tags
+from fracpool_cli.files.codecs.shared.tags import (
+    ARTIST,
+    COPYRIGHT,
+    PictureTags,
+    picture_tags,
+    with_samplings,
+)
+from fracpool_cli.files.codecs.tiff import imagej, ome, shaped
 from fracpool_cli.files.codecs.tiff.colour import COLOUR_FILTER_ARRAY, converted_nodata, to_values
 from fracpool_cli.files.codecs.tiff.metadata import Scale, Series, TiffMetadata
-from fracpool_cli.files.codecs.tiff.pages import GDAL_TAGS, NODATA_TAG, Directory, open_tiff
+from fracpool_cli.files.codecs.tiff.pages import GDAL_TAGS, NODATA_TAG, Directory, Page, open_tiff
 from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels, stored_samples
-from fracpool_cli.files.codecs.tiff.series import all_series, choose, keys_of
 from fracpool_cli.files.codecs.tiff.writing import write as write
-from fracpool_cli.files.refusals import check_pixels
 from fracpool_cli.image import Axis, Credits, Header, Image
-from fracpool_cli.image.kinds import MOSAIC
+from fracpool_cli.image.header import MOSAIC
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import ReadSettings
+
+_UNDESCRIBED = (
+    "its description is broken or does not fit its pages, so they are read as plain frames, "
+    "without axes or scale"
+)
+_PREVIEW = re.compile(r"\b(?:label|macro|thumbnail|overview|preview)\b", re.IGNORECASE)
+_SLIDES = ("svs", "ndpi", "scn", "qpi", "bif", "philips")
 
 
 def is_georeferenced(file: BinaryIO) -> bool:
@@ -45,9 +59,9 @@ def is_georeferenced(file: BinaryIO) -> bool:
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     directory = Directory(file)
-    found = all_series(directory, file.name)
-    series, numbers = choose(found, settings.key)
-    keys, ifd = keys_of(found), series.pages[0].ifd
+    found = _all_series(directory, file.name)
+    series, numbers = _choose(found, settings.key)
+    keys, ifd = _keys_of(found), series.pages[0].ifd
     others = tuple(key for number, key in enumerate(keys) if number not in numbers)
     metadata = series.metadata.with_page_tags(ifd, "X" in series.scales and ifd.is_imagej)
     with ExitStack() as stack:
@@ -180,3 +194,99 @@ def _with_axes(header: Header, series: Series, metadata: TiffMetadata) -> Header
         metadata=metadata,
         negative_scale=(True,) if series.negative_scale else (),
     )
+
+
+def _all_series(directory: Directory, path: str | None) -> list[Series]:
+    """A file's images: those that it describes, then its other pages by kind, less thumbnails."""
+    pages = directory.pages
+    pictures = [page for page in pages if not page.ifd.is_mask] or pages
+    first = pages[0].ifd
+    warnings: tuple[str, ...] = ()
+    found: list[Series] = []
+    try:
+        if ome.describes(first):
+            found = ome.series_in(pages, path)
+        elif first.is_imagej:
+            found = [imagej.series_in([p for p in pictures if p.size == pictures[0].size])]
+        elif first.is_stk and len(pages) == 1 and first.is_final and "UIC2tag" in first.tags:
+            found = [Series(pages[0].repeated(first.tags["UIC2tag"].count))]
+        else:
+            found = shaped.series_in(pictures)
+    except FracpoolError:
+        raise
+    except (ValueError, LookupError, TypeError, SyntaxError, OverflowError, RecursionError):
+        warnings = (_UNDESCRIBED,)
+    if not all(_is_uniform(series) for series in found):
+        found, warnings = [], (_UNDESCRIBED,)
+    taken = {id(page.offsets) for series in found for page in series.pages}
+    kinds: dict[object, list[Page]] = {}
+    for page in (*pictures, *(child for child in directory.children if not child.ifd.is_mask)):
+        if id(page.offsets) not in taken:
+            kinds.setdefault(page.meaning, []).append(page)
+    found += [Series(group, warnings=warnings) for group in kinds.values()]
+    largest = max(found, key=_rank)
+    return [each for each in found if _rank(each) == _rank(largest) or _rank(each)[1]]
+
+
+def _is_uniform(series: Series) -> bool:
+    """True if all pages are of one kind, but for colour maps that are only for display."""
+    kinds = {id(page.ifd): page for page in series.pages}.values()
+    return len({page.meaning[: -1 if series.is_display else None] for page in kinds}) == 1
+
+
+def _rank(series: Series) -> tuple[int, bool]:
+    return series.pages[0].area, not series.pages[0].ifd.is_reduced
+
+
+def _keys_of(found: Sequence[Series]) -> list[str]:
+    """Each image's `--key`: its name if no other has that, and else its number."""
+    names = [series.name for series in found]
+    return [
+        name if name and not name.isdecimal() and names.count(name) == 1 else str(number)
+        for number, name in enumerate(names)
+    ]
+
+
+def _choose(found: Sequence[Series], key: str | None) -> tuple[Series, list[int]]:
+    """The series that `key` picks, or else the file's one main image; and the numbers it covers."""
+    if key is not None:
+        names = [series.name for series in found]
+        if key.isdecimal() and int(key) < len(found):
+            return found[int(key)], [int(key)]
+        if key and key in names:
+            return found[names.index(key)], [names.index(key)]
+        raise FracpoolError(
+            f"--key {key} is no image in it; its images are {listed(_keys_of(found))}"
+        )
+    best = max(range(len(found)), key=lambda number: _rank(found[number]))
+    kind = found[best].pages[0].meaning
+    alike = [number for number, each in enumerate(found) if each.pages[0].meaning == kind]
+    # Frames that were saved one at a time each have a description of their own.
+    if len(alike) > 1 and all(found[number].is_loose for number in alike):
+        series, numbers = Series([page for number in alike for page in found[number].pages]), alike
+    else:
+        series, numbers = found[best], [best]
+    is_slide = any(getattr(found[0].pages[0].ifd, f"is_{kind}") for kind in _SLIDES)
+    rivals = [
+        number
+        for number, each in enumerate(found)
+        if number not in numbers and not _is_preview(each, series, is_slide)
+    ]
+    if rivals:
+        keys = _keys_of(found)
+        raise several_images([keys[number] for number in sorted(numbers + rivals)])
+    return series, numbers
+
+
+def _is_preview(series: Series, main: Series, is_slide: bool) -> bool:
+    """True for a thumbnail, a pyramid level, or a slide's label or macro image."""
+    page, largest = series.pages[0], main.pages[0]
+    if page.area >= largest.area:
+        return False
+    if is_slide or _PREVIEW.search(series.name or page.ifd.description[:200]):
+        return True
+    if series.name or len(series.pages) not in (1, len(main.pages)):
+        return False
+    # Many programs do not flag their levels, which have the main image's proportions.
+    (height, width), (full_height, full_width) = page.size, largest.size
+    return abs(height * full_width - width * full_height) < full_height + full_width

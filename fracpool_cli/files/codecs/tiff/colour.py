@@ -8,10 +8,10 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import held_value
+from fracpool_cli.files.codecs import damaged
 from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.tiff.pages import Page
 from fracpool_cli.files.codecs.tiff.segments import ANY_JPEG, JPEG_2000, first_segment
-from fracpool_cli.files.refusals import damaged
 from fracpool_cli.image import Header
 
 MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, _MASK, _INKS, _YCBCR = range(7)

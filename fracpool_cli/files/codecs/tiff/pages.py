@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.refusals import damaged
+from fracpool_cli.files.codecs import damaged
 
 GDAL_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
 """The TIFF tags of a position, a CRS, GDAL's own metadata, and RPCs."""

@@ -14,9 +14,9 @@ from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.engine.threads import parallel_map, thread_count, thread_limit
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.files.codecs import check_pixels, damaged, refuse_lossy_labels
 from fracpool_cli.files.codecs.shared.chunked import ChunkedFile, overlaps
 from fracpool_cli.files.codecs.tiff.pages import Page, row_bytes
-from fracpool_cli.files.refusals import check_pixels, damaged, refuse_lossy_labels
 from fracpool_cli.image import Colour, Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import ReadSettings
 

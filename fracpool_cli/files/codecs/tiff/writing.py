@@ -15,8 +15,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import clear_of_nodata
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.files.codecs.shared.sampling_note import sampling_note
-from fracpool_cli.files.codecs.shared.tags import ARTIST, COPYRIGHT
+from fracpool_cli.files.codecs.shared.tags import ARTIST, COPYRIGHT, sampling_note
 from fracpool_cli.files.codecs.tiff.colour import (
     LAB,
     MIN_IS_BLACK,

@@ -18,6 +18,9 @@ from fracpool_cli.disk.sidecars import stale_sidecars
 from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.settings.files import STDIO
 
+if sys.platform != "win32":
+    import fcntl
+
 _TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
 _unfinished: set[str] = set()
 _creating = threading.Lock()
@@ -75,10 +78,12 @@ class Staging:
         """Open a file, for reading too, that will become `path`, or go to standard output."""
         self.current = path
         readers = self._readers
-        if path == STDIO or os.access(path, os.F_OK):
-            if path != STDIO and os.path.isdir(path):
+        if path == STDIO:
+            return self._anonymous(None, path)
+        if os.access(path, os.F_OK):
+            if os.path.isdir(path):
                 raise IsADirectoryError(errno.EISDIR, "a folder has that name")
-            if path == STDIO or not os.path.isfile(path):
+            if not os.path.isfile(path):  # A pipe or a device.
                 return self._anonymous(None, path)
             readers = readers.intersection(Readers.of([path]))
         self._renamed[path] = Temporary(_made_folder(path), readers)
@@ -90,6 +95,7 @@ class Staging:
         return self._anonymous(None if beside == STDIO else _made_folder(beside), None)
 
     def _anonymous(self, folder: str | None, target: str | None) -> BinaryIO:
+        """Open a file without a name. `finish` copies it to `target`, if there is one."""
         import tempfile
 
         file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by `discard`)
@@ -159,8 +165,6 @@ def write_error(path: str, error: OSError) -> FracpoolError:
 def lock(descriptor: int, alone: bool) -> bool:
     """Take a shared lock, or try for an exclusive one. False if somebody else holds the file."""
     if sys.platform != "win32":
-        import fcntl
-
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         except OSError as error:  # Some network file systems have no locks at all.
@@ -174,8 +178,6 @@ def is_abandoned(descriptor: int) -> bool:
     Where the file system has no locks, only a file that has not changed for a day counts.
     """
     if sys.platform != "win32":  # Windows itself refuses to rename or remove an open file.
-        import fcntl
-
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -236,6 +238,7 @@ def _remove(temporary: str) -> None:
 
 
 def _made_folder(path: str) -> str:
+    """The folder of `path`, which is made if it is missing."""
     folder = os.path.dirname(path) or "."
     if not os.path.isdir(folder):
         os.makedirs(folder, exist_ok=True)

@@ -17,7 +17,7 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from fracpool_cli.errors import FracpoolError
 
-HEAD_BYTES = 2056
+_HEAD_BYTES = 2056
 _PICTURE_CODECS = ("png", "tiff", "jpeg", "webp", "gif", "pillow", "pnm", "jpeg2000", "heif")
 
 
@@ -46,7 +46,7 @@ class Format(NamedTuple):
     module: str
     """Its codec, in `codecs`."""
     signature: bytes
-    """A pattern for the file's first `HEAD_BYTES`."""
+    """A pattern for the file's first `_HEAD_BYTES`."""
     extensions: str
     """Those by which a search of a folder finds it."""
     written_as: str = ""
@@ -62,7 +62,7 @@ class Format(NamedTuple):
     """True if the signature is that of what a gzip stream holds."""
 
     @property
-    def picture(self) -> bool:
+    def is_picture(self) -> bool:
         """True for a format of pictures, which may have a world file beside them."""
         return self.module in _PICTURE_CODECS
 
@@ -215,7 +215,7 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
     if name.endswith(_HDF5_SUFFIXES) and _has_user_block(file):
         return NAMED["hdf5"]
     file.seek(0)
-    if not (head := file.read(HEAD_BYTES)):
+    if not (head := file.read(_HEAD_BYTES)):
         raise FracpoolError("the file is empty; copy or download it again")
     gzipped = head.startswith(_GZIP)
     content = _unzipped(head) if gzipped else head
@@ -255,7 +255,7 @@ def folder_problem(path: str) -> str | None:
 def _unzipped(head: bytes) -> bytes:
     """The start of what a gzip stream holds. Empty if that is damaged."""
     with suppress(zlib.error):
-        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, HEAD_BYTES)
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, _HEAD_BYTES)
     return b""
 
 

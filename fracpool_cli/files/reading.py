@@ -43,7 +43,7 @@ def open_image(
         try:
             file = _open_file(source, settings, stack)
             row = _choose_format(file, source, settings)
-            has_sidecars = may_have_sidecars and row.picture and bool(sidecars(file.name))
+            has_sidecars = may_have_sidecars and row.is_picture and bool(sidecars(file.name))
             image = _call_codec(row.name, "", _read_header, file, row, settings, has_sidecars)
             stack.callback(image.close)
             image = _apply_settings(image, settings)

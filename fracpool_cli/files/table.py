@@ -28,7 +28,7 @@ _OUR_ARRAYS = {"names.npy", "columns.npy", "values.npy", "mask.npy"}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def headings(axes: int) -> list[str]:
+def _headings(axes: int) -> list[str]:
     """The names of an entry's fields, with a position of that many axes."""
     return ["sample", "channel", "side", "rank", "value", "index", *"zyx"[3 - axes :]]
 
@@ -76,7 +76,7 @@ class Rows(NamedTuple):
 
     @property
     def headings(self) -> list[str]:
-        return headings(self.places.shape[2])
+        return _headings(self.places.shape[2])
 
     @property
     def name_of(self) -> dict[int, str]:
@@ -143,19 +143,13 @@ def _write_long(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
     has_names = any(rows.names for rows in parts.values())
 
     def lines() -> Iterator[list[object]]:
-        yield ["input", *headings(axes), *(["name"] if has_names else [])]
+        yield ["input", *_headings(axes), *(["name"] if has_names else [])]
         for path in sorted(parts):
             cell, names = _path_cell(path), parts[path].name_of
             for sample, channel, *fields, place in parts[path].entries():
                 bag = _text_cell(sample) if isinstance(sample, str) else sample
-                line: list[object] = [
-                    cell,
-                    bag,
-                    channel,
-                    *fields,
-                    *[None] * (axes - len(place)),
-                    *place,
-                ]
+                absent_axes = [None] * (axes - len(place))
+                line: list[object] = [cell, bag, channel, *fields, *absent_axes, *place]
                 yield [*line, _text_cell(names.get(channel, ""))] if has_names else line
 
     _write_lines(file, parts, lines())
@@ -189,6 +183,7 @@ def _write_lines(
 
 
 def _bag_names(path: str, rows: Rows) -> list[str]:
+    """What a wide table calls each of an input's bags."""
     if len(rows.values) == 1 and not rows.bags:
         return [path]
     return [f"{path}[{bag}]" for bag in rows.bags or range(len(rows.values))]
@@ -252,11 +247,8 @@ def _write_npz(file: BinaryIO, parts: Mapping[str, Rows]) -> None:
     names, longest = sorted(parts), max(map(len, _columns(parts)))
     common = np.result_type(*{rows.values.dtype for rows in parts.values()})
     for name in names:
-        if (
-            (dtype := parts[name].values.dtype).kind in "iu"
-            and dtype.itemsize == 8
-            and common.kind == "f"
-        ):
+        dtype = parts[name].values.dtype
+        if dtype.name in ("int64", "uint64") and common.kind == "f":
             raise FracpoolError(
                 f"{name} has {dtype} values, which would be rounded in one array with the others; "
                 "use a .csv table"

@@ -24,6 +24,8 @@ _KEPT = {role: letter for letter, role in _ROLES.items()}
 
 
 class Axis(NamedTuple):
+    """One axis of an image: its size, its meaning, and whether it is pooled."""
+
     size: int
     name: str = ""
     """X, Y, Z, T, C and so on, or N for plain frames. An array's axes have none at first."""

@@ -122,6 +122,8 @@ class Origin(NamedTuple):
 
 
 class Header(NamedTuple):
+    """What an image's values are, along which axes, and what its file says of them."""
+
     axes: tuple[Axis, ...]
     dtype: DType
     origin: Origin
@@ -304,6 +306,7 @@ def same_place(first: Header, second: Header) -> bool:
 
 
 def _position(header: Header) -> World | None:
+    """Where a file says that its image lies. None if it does not."""
     world = header.metadata.world() if header.metadata else None
     return None if world is None or world.is_assumed else world
 

@@ -122,6 +122,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 
 
 def _h5py() -> Any:
+    """Import h5py when it is first needed, and make its filters usable."""
     try:
         import h5py
     except ImportError:
@@ -189,6 +190,7 @@ def _auxiliary_keys(datasets: dict[str, Any]) -> set[str]:
 def _image(
     file: BinaryIO, dataset: Any, header: Header, settings: ReadSettings, chunked: ChunkedFile
 ) -> Image:
+    """A dataset's values: by chunks, mapped, or else read whole."""
     from h5py import h5t
 
     size, order = dataset.size or 0, tuple(range(dataset.ndim))

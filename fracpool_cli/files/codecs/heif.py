@@ -33,14 +33,13 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
 def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
     import imagecodecs
 
-    from fracpool_cli.files.codecs.pillow import parse_header
+    from fracpool_cli.files.codecs.pillow import parse_header, tags_of
 
     # Pillow knows the metadata, and gives the container's rotation as EXIF, but decodes to 8 bits.
     with parse_header(file, "avif") as header:
         shape = (getattr(header, "n_frames", 1), header.height, header.width)
-        icc, exif = header.info.get("icc_profile"), header.info.get("exif")
-        xmp = header.info.get("xmp")
-    check_pixels(shape[0] * shape[1] * shape[2], settings)
+        icc, tags = header.info.get("icc_profile"), tags_of(header)
+    check_pixels(math.prod(shape), settings)
     file.seek(0)
     data = file.read()
     stored = imagecodecs.avif_decode(data, numthreads=thread_count())
@@ -52,7 +51,7 @@ def _avif(file: BinaryIO, settings: ReadSettings) -> Image:
         samples.set_timing(*_timing(data, shape[0]))
     if not icc and (at := data.find(b"colrnclx")) >= 0:
         _describe_colours(samples, *struct.unpack_from(">8xHH", data, at))
-    samples.use_tags(picture_tags(exif, xmp))
+    samples.use_tags(tags)
     return samples.image(icc)
 
 

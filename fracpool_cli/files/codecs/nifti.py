@@ -47,6 +47,8 @@ _REPAIRS.addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class Nifti(Metadata):
+    """A NIfTI header, with its affine."""
+
     fields: Any
     """nibabel's header."""
     scaling: Scaling | None
@@ -169,6 +171,7 @@ def _take_sampling_note(fields: Any) -> str:
 
 
 def _units(fields: Any) -> tuple[str | None, ...]:
+    """The unit of each of the seven axes."""
     code = int(fields["xyzt_units"])
     return (*[_SPACE_UNITS.get(code & 0o7)] * 3, _TIME_UNITS.get(code & 0o70), None, None, None)
 

@@ -46,6 +46,8 @@ class Columns(NamedTuple):
     coords: list[int]
     groups: list[int]
     """Text that may tell bags apart."""
+    is_grouped: bool
+    """True if `--group-by` names a column, which is then the only one of `groups`."""
 
     @property
     def value_count(self) -> int:
@@ -69,7 +71,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
             "--valid is for padded arrays; in a table, leave the padding's cells empty"
         )
     table = layout.find_table(file, settings.key)
-    columns, group = _columns(table, settings)
+    columns = _columns(table, settings)
     spelled = SpelledNumbers(";") if table.delimiter == ";" else None
     numbers, groups, blanks = _read_values(table, columns, settings, spelled)
     names = tuple(table.names[at] for at in columns.values if table.names)
@@ -82,7 +84,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     def bag(rows: Array | slice) -> Image:
         return _bag(numbers[rows], int(blanks[rows].sum()), columns, origin, names)
 
-    if group is None:
+    if not columns.is_grouped:
         image = bag(slice(None))
         if settings.as_bags and settings.group_by is None:
             _refuse_several_bags(table, columns, groups, image.coords)
@@ -95,29 +97,27 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     return replace(first, companions=tuple(others))
 
 
-def _columns(table: Table, settings: ReadSettings) -> tuple[Columns, int | None]:
-    """The use of each column that is read, and the one to group by."""
-    coords, group = layout.coordinate_columns(table, settings.coords), None
-    asked = settings.group_by
+def _columns(table: Table, settings: ReadSettings) -> Columns:
+    """Decide which columns are read, and for what."""
+    coords, asked = layout.coordinate_columns(table, settings.coords), settings.group_by
+    group = []
     if asked is not None and (asked.lower() != ONE_BAG or layout.has_column(table, asked)):
-        group, *more = layout.named_columns(table, asked, "--group-by")
-        if more:
+        group = layout.named_columns(table, asked, "--group-by")
+        if len(group) > 1:
             raise FracpoolError(f"--group-by {asked} must name one column")
     ranks = []
     if settings.rank_key and layout.has_column(table, settings.rank_key):
         ranks = layout.named_columns(table, settings.rank_key, "--rank-by")
     names = layout.bag_columns(table)
-    others = [*coords, *names, *([] if group is None else [group])]
+    others = [*coords, *names, *group]
     try:
         values = layout.value_columns(table, settings.key, [*others, *ranks])
-    except FracpoolError:
+    except FracpoolError:  # The ranks may be the only column of numbers.
         if not ranks:
             raise
         values = layout.value_columns(table, settings.key, others)
-    groups = [] if group is None else [group]
-    if asked is None:
-        groups = [at for at in names if at not in values]
-    return Columns(values, [at for at in ranks if at not in values], coords, groups), group
+    groups = [at for at in names if at not in values] if asked is None else group
+    return Columns(values, [at for at in ranks if at not in values], coords, groups, bool(group))
 
 
 def _bag(

@@ -76,11 +76,11 @@ def find_table(file: BinaryIO, key: str | None) -> Table:
     return best
 
 
-def _table_under(file: BinaryIO, delimiter: str, key: str | None, looks_on: bool) -> Table | None:
-    """The table that a delimiter gives. With `looks_on`, numbers may start after the first rows."""
+def _table_under(file: BinaryIO, delimiter: str, key: str | None, read_on: bool) -> Table | None:
+    """The table that a delimiter gives. With `read_on`, numbers may start past the sample."""
     with closing(rows_of(file, delimiter)) as all_rows:
         rows = list(itertools.islice(all_rows, _SAMPLE_ROWS))
-        if looks_on:
+        if read_on:
             rows += itertools.islice((row for row in all_rows if any(map(is_number, row[1]))), 1)
     counts = [sum(map(is_number, row)) for _, row in rows]
     starts = [at + 1 for at, (_, row) in enumerate(rows[:-1]) if key and _has(row, key)]
@@ -99,6 +99,7 @@ def _table_under(file: BinaryIO, delimiter: str, key: str | None, looks_on: bool
 
 
 def _width(row: Sequence[str]) -> int:
+    """How many cells of a row are filled."""
     return sum(not is_blank(cell) for cell in row)
 
 
@@ -108,6 +109,7 @@ def folded(name: str) -> str:
 
 
 def _has(row: Sequence[str], key: str) -> bool:
+    """True if a row names the column `key`, or all of those that it lists."""
     names = set(map(folded, row))
     return folded(key) in names or set(map(folded, key.split(","))) <= names
 

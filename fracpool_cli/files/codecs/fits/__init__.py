@@ -28,12 +28,12 @@ from fracpool_cli.files.codecs.fits.header import (
     Fits,
     is_mosaic,
     kept_cards,
-    losses,
     quietly,
     scaling_of,
     unscaled,
+    warnings_of_losses,
 )
-from fracpool_cli.files.codecs.shared.containers import listed, several_images
+from fracpool_cli.files.codecs.shared.containers import no_such_image, several_images
 from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, runs, unpacked
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.files.codecs.shared.tags import sampling_note, with_samplings
@@ -116,8 +116,7 @@ def _chosen(hdus: Any, keys: dict[int, str], given: str | None) -> int:
         name = _hdu_name(hdus[at])
         if given.upper().replace(", ", ",") in (str(at), name, f"{name},{hdus[at].ver}"):
             return at
-    images = tuple(f"{at} {hdus[at].name}".strip() for at in keys)
-    raise FracpoolError(f"--key {given} is no image in it; its images are {listed(images)}")
+    raise no_such_image(given, [f"{at} {hdus[at].name}".strip() for at in keys])
 
 
 def _mask_of(hdus: Any, keys: dict[int, str], number: int) -> int | None:
@@ -142,6 +141,7 @@ def _hdu_name(hdu: Any) -> str:
 
 
 def _is_auxiliary(hdu: Any) -> bool:
+    """True for a plane of errors, weights or flags, which is no main image."""
     is_declared = hdu.header.get("HDUCLAS2") in ("ERROR", "QUALITY")
     return is_declared or _AUXILIARY.fullmatch(_hdu_name(hdu)) is not None
 
@@ -222,7 +222,7 @@ def _metadata(hdus: Any, number: int, scaling: Scaling) -> Fits:
         if isinstance(each, fits.BinTableHDU | fits.TableHDU)
     )
     tiled = isinstance(hdu, fits.CompImageHDU)
-    return Fits(cards, primary, len(hdu.shape), scaling, tiled, losses(cards, tables))
+    return Fits(cards, primary, len(hdu.shape), scaling, tiled, warnings_of_losses(cards, tables))
 
 
 def _axes(shape: tuple[int, ...], cards: Any) -> tuple[Axis, ...]:
@@ -316,6 +316,7 @@ def _primary(own: Fits) -> Any:
 
 
 def _cards(shape: tuple[int, ...], scaling: Scaling, own: Fits, numbers: dict[str, float]) -> Any:
+    """The header of a result's image. `numbers` holds BSCALE, BZERO and BLANK."""
     placeholder = np.broadcast_to(np.zeros((), scaling.stored), shape)
     cards = (fits.PrimaryHDU if own.primary is None else fits.ImageHDU)(placeholder).header
     for key, value in numbers.items():

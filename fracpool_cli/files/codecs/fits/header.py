@@ -35,6 +35,8 @@ NOTE = "FRACPOOL"
 
 @dataclass(frozen=True)
 class Fits(Metadata):
+    """A FITS image's header, with its world coordinates."""
+
     cards: Any
     """The image's cards, without those that describe the stored numbers."""
     primary: Any
@@ -42,7 +44,7 @@ class Fits(Metadata):
     dimensions: int
     scaling: Scaling | None
     tiled: bool = False
-    losses: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     format = "fits"
 
     @property
@@ -80,7 +82,7 @@ class Fits(Metadata):
         return {name: text for name, text in facts.items() if text}
 
     def caveats(self) -> tuple[str, ...]:
-        return self.losses
+        return self.warnings
 
     def world(self) -> World | None:
         if not wcs.has_wcs(self.cards):
@@ -131,7 +133,7 @@ def kept_cards(cards: Any) -> Any:
     return type(cards)(kept)
 
 
-def losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
+def warnings_of_losses(cards: Any, tables: Sequence[str]) -> tuple[str, ...]:
     """Warnings of the distortions and tables that a result lacks."""
     found = []
     if keys := list(dict.fromkeys(key.split(".")[0] for key in wcs.unscalable(cards))):

@@ -107,6 +107,7 @@ def inherited(cards: Any, primary: Any) -> list[Any]:
 
 
 def without(cards: Any, keys: Sequence[str]) -> Any:
+    """A copy of the cards without these keywords."""
     cards = cards.copy()
     for key in keys:
         cards.remove(key, ignore_missing=True, remove_all=True)
@@ -150,6 +151,7 @@ def _spell_out_pc(cards: Any, version: str, count: int) -> None:
 
 
 def _move_axes(cards: Any, version: str, moved: dict[int, Sampling], scale_deltas: bool) -> None:
+    """Move the reference pixel of each pooled axis, and perhaps scale its CDELT."""
     has_cd = _has_cd(cards, version)
     for axis, sampling in moved.items():
         pixel, delta = f"CRPIX{axis}{version}", f"CDELT{axis}{version}"

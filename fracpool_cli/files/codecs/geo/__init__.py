@@ -257,6 +257,7 @@ def _with_missing(header: Header, dataset: Any, settings: ReadSettings) -> Heade
 
 
 def _image(dataset: Any, header: Header, chunked: ChunkedFile, settings: ReadSettings) -> Image:
+    """Give a header the readers of its values and its mask."""
     lock = threading.Lock()  # A dataset serves one thread at a time.
     nodata = header.nodata if settings.nodata is None else None
 

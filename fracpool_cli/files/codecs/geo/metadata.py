@@ -15,6 +15,7 @@ from fracpool_cli.image.placement import moved_transform
 
 KEYS_TAG, DOUBLES_TAG, EPOCH_KEY = 34735, 34736, 5120
 """GeoTIFF's table of keys, the numbers that it points to, and the coordinate epoch's key."""
+_BAND_FACTS = {"name": "band names", "scale": "scales", "offset": "offsets", "unit": "value units"}
 _UNITS = {"metre": "m", "meter": "m", "foot": "ft", "US survey foot": "US ft"}
 
 
@@ -44,6 +45,8 @@ class ControlPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class RasterMetadata(Metadata):
+    """Where a raster lies, and its bands' names, scales and tags."""
+
     crs: Any = None
     """rasterio's CRS."""
     epoch: float | None = None
@@ -159,15 +162,9 @@ class RasterMetadata(Metadata):
 
     def _band_facts(self) -> dict[str, list[Any]]:
         """Each band's name, scale, offset and unit, where any band has one."""
-        nouns = {
-            "name": "band names",
-            "scale": "scales",
-            "offset": "offsets",
-            "unit": "value units",
-        }
         return {
             noun: [getattr(band, key) for band in self.bands]
-            for key, noun in nouns.items()
+            for key, noun in _BAND_FACTS.items()
             if any(getattr(band, key) != getattr(Band(), key) for band in self.bands)
         }
 

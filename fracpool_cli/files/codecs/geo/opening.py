@@ -16,7 +16,7 @@ from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.threads import thread_count
 from fracpool_cli.errors import FracpoolError, missing_extra
 from fracpool_cli.files.codecs import unsupported
-from fracpool_cli.files.codecs.shared.containers import listed, several_images
+from fracpool_cli.files.codecs.shared.containers import no_such_image, several_images
 from fracpool_cli.settings import memory
 
 try:
@@ -90,7 +90,7 @@ def chosen_page(dataset: Any, key: str | None, stack: ExitStack) -> tuple[Any, l
     if key is None and count > 1:
         raise several_images(keys)
     if key is not None and key not in keys:
-        raise FracpoolError(f"--key {key} is no image in it; its images are {listed(keys)}")
+        raise no_such_image(key, keys)
     if key is None or count < 2:
         return dataset, []
     name = dataset.tags(ns="SUBDATASETS")[f"SUBDATASET_{int(key) + 1}_NAME"]

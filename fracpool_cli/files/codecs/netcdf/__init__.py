@@ -65,7 +65,7 @@ class _Source:
         with LOCK, np.errstate(all="ignore"):
             image, variable = self._values(key), self.variables[key]
             keys = structure.dimensions(variable)
-            if area := structure.weighting(variable, self.variables, pooled or keys):
+            if area := structure.weights_key(variable, self.variables, pooled or keys):
                 areas, own = self._values(area), structure.dimensions(self.variables[area])
                 return replace(image, weights=_rearranged(areas.with_real_values().read, own, keys))
             return image

@@ -22,7 +22,7 @@ LOCK = threading.RLock()
 DEFAULT_FILLS = netCDF4.default_fillvals
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), 1))
 
-# Or a child could inherit the lock from a thread that it lacks.
+# A fork waits for the lock, or its child could find it held by a thread that it lacks.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release

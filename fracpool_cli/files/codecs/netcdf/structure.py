@@ -58,6 +58,7 @@ def attributes(item: Any) -> dict[str, Any]:
 
 
 def text(item: Any, attribute: str) -> str:
+    """An attribute of a variable or a group, as text. Empty if it is absent."""
     return str(item.getncattr(attribute)) if attribute in item.ncattrs() else ""
 
 
@@ -135,6 +136,7 @@ def axis_letters(variable: Any, found: Variables) -> dict[str, str]:
 
 
 def _stated_letter(coordinate: Any) -> str:
+    """X, Y, Z or T, if a coordinate's attributes say which it is."""
     if (axis := text(coordinate, "axis").upper()) in _STANDARD_NAMES:
         return axis
     for attribute, patterns in (("standard_name", _STANDARD_NAMES), ("units", _UNITS)):
@@ -145,6 +147,7 @@ def _stated_letter(coordinate: Any) -> str:
 
 
 def _usual_letter(key: str) -> str:
+    """X, Y, Z or T, if a dimension has one of the usual names."""
     name = posixpath.basename(key).lower()
     found = (k for k, each in _USUAL_NAMES.items() if re.fullmatch(f"({each}){_STAGGERING}", name))
     return next(found, "")
@@ -160,8 +163,8 @@ def _is_staggered(variable: Any, found: Variables, pooled: Mapping[str, str]) ->
     lacked = [sizes[key] for key in pooled if key not in own and sizes[key] > _MOST_VERTICES]
 
     def stands_in(key: str) -> bool:
-        """A zonal mean may keep a longitude of size 1. Faces are one more than their cells."""
-        if own[key]:
+        """True if this dimension takes the place of a pooled one, as the cells' faces do."""
+        if own[key]:  # A zonal mean may keep a longitude of size 1.
             return own[key] in lacking and sizes[key] > 1
         return any(abs(sizes[key] - size) <= 1 for size in lacked)
 
@@ -213,7 +216,7 @@ def select(found: Variables, settings: ReadSettings) -> Selection | None:
     areas = cell_areas(found, pooled)
     extra = [k for k in coordinates if k not in data and (k in areas or has_classes(found[k]))]
     affected = [k for k in (*data, *sorted(extra)) if set(dimensions(found[k])) & set(pooled)]
-    usable = [k for k in affected if found[k].size and fits(k, found, own)]
+    usable = [k for k in affected if found[k].size and can_resize(k, found, own)]
     return Selection(
         [first, *(key for key in usable if key in data and key != first)],
         [key for key in usable if key in extra and not settings.as_bags],
@@ -224,7 +227,7 @@ def select(found: Variables, settings: ReadSettings) -> Selection | None:
     )
 
 
-def weighting(variable: Any, found: Variables, pooled: Collection[str]) -> str | None:
+def weights_key(variable: Any, found: Variables, pooled: Collection[str]) -> str | None:
     """The key of the variable's cell areas or volumes that span the most pooled dimensions."""
     named = {k: set(dimensions(found[k])) for k in named_in(variable, found, "cell_measures")}
     fitting = [k for k in named if named[k] <= set(dimensions(variable)) and is_numeric(found[k])]
@@ -232,7 +235,7 @@ def weighting(variable: Any, found: Variables, pooled: Collection[str]) -> str |
     return max(spans, key=spans.__getitem__, default=None)
 
 
-def fits(key: str, found: Variables, pooled: Mapping[str, str]) -> bool:
+def can_resize(key: str, found: Variables, pooled: Mapping[str, str]) -> bool:
     """True if a variable has numbers that a grid on these dimensions can resize."""
     has_grid = len(set(found[key].dimensions)) == found[key].ndim
     return has_grid and is_numeric(found[key]) and not _is_staggered(found[key], found, pooled)
@@ -260,6 +263,7 @@ def _pooled_dimensions(variable: Any, found: Variables, asked: str | None) -> tu
 
 
 def _refuse_unless_plain(keys: Collection[str], found: Variables, asked: str | None) -> None:
+    """Refuse variables that have no grid to pool, unless they say nothing of their axes."""
     names = listed(list(dict.fromkeys(name for key in keys for name in found[key].dimensions)))
     if asked is not None:
         raise FracpoolError(f"--axes {asked}: no variable has those; the dimensions are {names}")

@@ -147,6 +147,8 @@ class _Resized(NamedTuple):
 
 
 class _Writer:
+    """Copies an open input, group by group, with the pooled variables in place of its own."""
+
     def __init__(self, source: Any, image: Image, own: NetcdfMetadata) -> None:
         self._source, self._header, self._own = source, image.header, own
         self._found = found = structure.variables_in(source)
@@ -158,7 +160,8 @@ class _Writer:
             if axis.role == "pooled"
         }
         letters = {key: each.letter for key, each in self._pooled.items()}
-        usable = (k for k in structure.coordinate_keys(found) if structure.fits(k, found, letters))
+        coordinates = structure.coordinate_keys(found)
+        usable = (key for key in coordinates if structure.can_resize(key, found, letters))
         self._moved = {key for key in usable if not structure.has_classes(found[key])}
         self._copied = {
             k for k, v in found.items() if letters.keys().isdisjoint(structure.dimensions(v))

@@ -14,8 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
-from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs import check_pixels, damaged
+from fracpool_cli.files.codecs import check_pixels, damaged, unsupported
 from fracpool_cli.files.codecs.png.chunks import (
     CHANNELS,
     END,
@@ -61,10 +60,8 @@ class _Frame:
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     found, warnings = list_chunks(file)
     if found and found[0].name == b"CgBI":
-        raise FracpoolError(
-            "it is Apple's variant of PNG (CgBI), which is not supported; "
-            "`pngcrush -revert-iphone-optimizations` converts it"
-        )
+        advice = "`pngcrush -revert-iphone-optimizations` converts it"
+        raise unsupported("Apple's variant of PNG (CgBI)", advice)
     still = [each for each in found if each.name == b"IDAT"]
     if not still or found[0].name != b"IHDR":
         raise damaged(kind, "it has no header or no pixels")
@@ -76,10 +73,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
         warnings.append(f"it counts {claimed} frames, but has {len(frames)}")
     check_pixels(width * height * max(1, len(frames)), settings)
     frames, header = frames or [_Frame(width, height, parts=still)], first[b"IHDR"]
-    shape, dtype = (
-        (1, height, width, CHANNELS[header[9]]),
-        np.dtype("u2" if header[8] == 16 else "u1"),
-    )
+    bits, colour = header[8:10]
+    shape, dtype = (1, height, width, CHANNELS[colour]), np.dtype("u2" if bits == 16 else "u1")
     samples = Samples(kind, settings, shape, dtype, lambda: _decode(frames[0], header))
     _add_conversions(samples, first, settings)
     if len(frames) > 1 or (frames[0].width, frames[0].height) != (width, height):

@@ -105,11 +105,8 @@ def _compressed(image: Array) -> Iterator[bytes]:
 def _band(image: Array, top: int, count: int) -> tuple[Array, bytes]:
     """The filtered rows from `top` on, and their share of the deflate stream."""
     part = image[max(top - 1, 0) : top + count]
-    rows = (
-        np.ascontiguousarray(part, part.dtype.newbyteorder(">"))
-        .reshape(len(part), -1)
-        .view(np.uint8)
-    )
+    big_endian = np.ascontiguousarray(part, part.dtype.newbyteorder(">"))
+    rows = big_endian.reshape(len(part), -1).view(np.uint8)
     if top == 0:
         rows = np.concatenate([np.zeros((1, rows.shape[1]), np.uint8), rows])
     pixel = image.shape[2] * image.itemsize

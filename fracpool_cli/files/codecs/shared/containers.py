@@ -61,6 +61,11 @@ def several_images(keys: Sequence[str]) -> FracpoolError:
     return FracpoolError(f"it holds the images {listed(keys)}; choose one with --key")
 
 
+def no_such_image(given: str, keys: Sequence[str]) -> FracpoolError:
+    """The error for a `--key` that picks none of a file's images."""
+    return FracpoolError(f"--key {given} is no image in it; its images are {listed(keys)}")
+
+
 def _named(contents: Contents, key: str) -> Image:
     """Open one array, with its key in any error."""
     try:

@@ -138,6 +138,7 @@ class Samples:
             self.apply(inverted, "min-is-white inverted")
 
     def cmyk_to_rgb(self) -> None:
+        """Take the first four channels for inks, and convert them to RGB."""
         self.apply(_cmyk_to_rgb, "CMYK converted to RGB")
 
     def set_timing(self, durations: Sequence[float], loops: int) -> None:

@@ -19,7 +19,7 @@ class Scaling(NamedTuple):
 
     stored: DType
     dtype: DType
-    """The values' dtype: a float, or an integer whose sign the intercept turns."""
+    """The values' dtype: a float, or an integer of the other signedness than the stored one."""
     slope: float = 1
     intercept: float = 0
     blank: int | None = None
@@ -41,7 +41,7 @@ class Scaling(NamedTuple):
         if self.is_plain:
             return stored
         if self.dtype.kind != "f":
-            return _turned(stored, self.dtype)
+            return _shifted_by_half(stored, self.dtype)
         values = stored.astype(self.dtype)
         values *= self.slope
         values += self.intercept
@@ -54,7 +54,7 @@ class Scaling(NamedTuple):
         if self.is_plain:
             return values
         if self.dtype.kind != "f":
-            return _turned(values, self.stored)
+            return _shifted_by_half(values, self.stored)
         exact = (values.astype(np.float64) - self.intercept) / self.slope
         if self.stored.kind == "f":
             return exact.astype(self.stored)
@@ -75,7 +75,7 @@ class Scaling(NamedTuple):
         return bool(self.to_values(self.to_stored(given)) == given)
 
 
-def _turned(numbers: Array, dtype: DType) -> Array:
+def _shifted_by_half(numbers: Array, dtype: DType) -> Array:
     """Shift by half the range, from signed to unsigned or back."""
     bits = numbers.astype(f"u{dtype.itemsize}")
     bits ^= 1 << 8 * dtype.itemsize - 1

@@ -23,7 +23,7 @@ from fracpool_cli.engine.tiles import Box
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs import check_pixels
 from fracpool_cli.files.codecs.shared.chunked import ChunkedFile, counted_pixels
-from fracpool_cli.files.codecs.shared.containers import listed, several_images
+from fracpool_cli.files.codecs.shared.containers import no_such_image, several_images
 from fracpool_cli.files.codecs.shared.samples import Samples
 from fracpool_cli.files.codecs.shared.tags import (
     ARTIST,
@@ -204,7 +204,7 @@ def _all_series(directory: Directory, path: str | None) -> list[Series]:
     warnings: tuple[str, ...] = ()
     found: list[Series] = []
     try:
-        if ome.describes(first):
+        if ome.is_ome(first):
             found = ome.series_in(pages, path)
         elif first.is_imagej:
             found = [imagej.series_in([p for p in pictures if p.size == pictures[0].size])]
@@ -235,6 +235,7 @@ def _is_uniform(series: Series) -> bool:
 
 
 def _rank(series: Series) -> tuple[int, bool]:
+    """How likely a series is the main image: by its area, then by not being a thumbnail."""
     return series.pages[0].area, not series.pages[0].ifd.is_reduced
 
 
@@ -255,9 +256,7 @@ def _choose(found: Sequence[Series], key: str | None) -> tuple[Series, list[int]
             return found[int(key)], [int(key)]
         if key and key in names:
             return found[names.index(key)], [names.index(key)]
-        raise FracpoolError(
-            f"--key {key} is no image in it; its images are {listed(_keys_of(found))}"
-        )
+        raise no_such_image(key, _keys_of(found))
     best = max(range(len(found)), key=lambda number: _rank(found[number]))
     kind = found[best].pages[0].meaning
     alike = [number for number, each in enumerate(found) if each.pages[0].meaning == kind]

@@ -102,6 +102,7 @@ def _is_cmyk(ifd: Any) -> bool:
 
 
 def _decoder_gives_rgb(page: Page) -> bool:
+    """True if the decoder of a page's compression converts YCbCr itself."""
     if page.ifd.compression not in JPEG_2000:
         return page.ifd.compression in ANY_JPEG and page.ifd.planarconfig == 1
     head = first_segment(page)

@@ -54,6 +54,8 @@ _CURVES: dict[float | None, Callable[..., Array]] = {
 
 @dataclass(frozen=True)
 class ImageJ(TiffMetadata):
+    """What ImageJ says of a stack."""
+
     entries: Mapping[str, str]
     """The description's, but for the counts of planes."""
     extras: Mapping[str, Any]

@@ -52,6 +52,8 @@ Place = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Ome(TiffMetadata):
+    """What an OME-XML document says of one image."""
+
     root: Element | None = None
     image: Element | None = None
     """The document and its image, which are never changed. Other formats' results have neither."""
@@ -208,7 +210,7 @@ def _remove(parent: Element, is_stale: Callable[[Element], bool]) -> None:
     parent[:] = [each for each in parent if not is_stale(each)]
 
 
-def describes(ifd: Any) -> bool:
+def is_ome(ifd: Any) -> bool:
     """True if a page's description is OME-XML."""
     return re.search(r"<(\w+:)?OME[\s>]", ifd.description[:4096]) is not None and not ifd.is_imagej
 

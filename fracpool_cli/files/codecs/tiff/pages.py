@@ -11,8 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import tifffile
 
-from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.codecs import damaged
+from fracpool_cli.files.codecs import damaged, unsupported
 
 GDAL_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
 """The TIFF tags of a position, a CRS, GDAL's own metadata, and RPCs."""
@@ -102,7 +101,7 @@ class Directory:
         if not self.pages:
             raise damaged("tiff", "it has no pages")
         if self._tiff.is_lsm and self._handle.size >= 1 << 32:
-            raise FracpoolError("an LSM file over 4 GB is not supported; export it as OME-TIFF")
+            raise unsupported("an LSM file over 4 GB", "export it as OME-TIFF")
         self.pages = _with_masks(self.pages, self.children)
 
     @property

@@ -13,8 +13,8 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.engine.threads import parallel_map, thread_count, thread_limit
 from fracpool_cli.engine.tiles import Box
-from fracpool_cli.errors import FracpoolError, describe
-from fracpool_cli.files.codecs import check_pixels, damaged, refuse_lossy_labels
+from fracpool_cli.errors import describe
+from fracpool_cli.files.codecs import check_pixels, damaged, refuse_lossy_labels, unsupported
 from fracpool_cli.files.codecs.shared.chunked import ChunkedFile, overlaps
 from fracpool_cli.files.codecs.tiff.pages import Page, row_bytes
 from fracpool_cli.image import Colour, Header, Image, Origin, axes_from
@@ -119,7 +119,7 @@ def _check_pages(pages: Sequence[Page], settings: ReadSettings) -> float:
     """Refuse pages that cannot be decoded. Returns how many pixels their data can fill."""
     first = pages[0].ifd
     if first.dtype is None:
-        raise _unsupported(f"samples of {first.bitspersample} bits in format {first.sampleformat}")
+        raise unsupported(f"a sample of {first.bitspersample} bits in format {first.sampleformat}")
     check_dtype(first.dtype)
     stored = [page for page in pages if not page.shift]
     for ifd in {id(page.ifd): page.ifd for page in stored}.values():
@@ -133,17 +133,15 @@ def _check_pages(pages: Sequence[Page], settings: ReadSettings) -> float:
     return sum(filled.values()) * len(pages) / len(stored)
 
 
-def _unsupported(what: str) -> FracpoolError:
-    return FracpoolError(f"this kind of TIFF is not supported ({what}); save it as plain TIFF")
-
-
 def _check_decoder(ifd: Any) -> None:
     if ifd.compression in JPEG_2000:
         ifd.subsampling = (1, 1)  # The codestream has its own, which its decoder undoes.
     try:
         ifd.decode(None, 0)
     except (NotImplementedError, ValueError) as error:
-        raise _unsupported(describe(error)) from error
+        raise unsupported(
+            f"this kind of TIFF ({describe(error)})", "save it as plain TIFF"
+        ) from error
 
 
 def _check_segments(page: Page) -> dict[int, float]:

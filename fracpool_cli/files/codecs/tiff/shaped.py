@@ -28,6 +28,8 @@ _UNDERSTOOD = {"shape", "axes", "name", "truncated", _SCALES}
 
 @dataclass(frozen=True)
 class Shaped(TiffMetadata):
+    """The metadata of an image that tifffile described, and whose result is described so too."""
+
     name: str = ""
 
     def description_tags(self, plan: StackPlan) -> list[Tag]:

@@ -8,8 +8,10 @@ import tracemalloc
 import zipfile
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from numpy.lib import format as npy
 
 from fracpool_cli import FracpoolError, Grid
@@ -212,3 +214,22 @@ def test_labels_are_refused_where_compression_has_changed_them(fracpool, write, 
     assert_refused(fracpool, write(MASK, **lossy), "--labels", "--labels")
     assert load(write(MASK, **lossy)).data.shape == MASK.shape
     assert_same(load(write(MASK, **lossless), labels=True).data, MASK)
+
+
+def test_lossless_jpeg_may_hold_labels():
+    mask = np.ascontiguousarray(MASK[..., 0])
+    in_tiff = tiff(mask, compression="jpeg", compressionargs={"lossless": True})
+    for data in (bytes(imagecodecs.jpeg8_encode(mask, lossless=True)), in_tiff):
+        assert_same(load(data, labels=True).data, mask)
+
+
+@pytest.mark.parametrize("compressions", [("jpeg", "lzw"), ("lzw", "jpeg")])
+def test_labels_depend_on_the_compression_of_the_chosen_page_of_a_geotiff(fracpool, compressions):
+    place = [(33550, "d", 3, (2, 2, 0)), (33922, "d", 6, (0, 0, 0, 5, 5, 0))]
+    with tifffile.TiffWriter("two.tif") as writer:
+        for compression in compressions:
+            writer.write(MASK, compression=compression, extratags=place)
+    fracpool(f"pool two.tif --labels --key {compressions.index('lzw')} -r 1 -o y.npy")
+    assert_same(np.load("y.npy"), MASK)
+    lossy = f"pool two.tif --labels --key {compressions.index('jpeg')} -o z.npy"
+    assert "--labels" in fracpool(lossy, status=1).err

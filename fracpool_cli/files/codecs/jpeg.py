@@ -39,6 +39,7 @@ _OTHER_PROCESSES = {
 }
 """Other standards that start as JPEG does, and that libjpeg would call damaged."""
 _BASELINE, _RESTART_INTERVAL, _FIRST_RESTART, _END_OF_IMAGE = 0xC0, 0xDD, 0xD0, b"\xff\xd9"
+_LOSSLESS = 0xC3
 _JFIF, _EXIF, _PROFILE, _PHOTOSHOP = 0xE0, 0xE1, 0xE2, 0xED
 _DENSITY = struct.Struct(">5s2xBHH")
 """The start of a JFIF segment: its name, its unit, and the dots per unit across and down."""
@@ -62,7 +63,8 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
             name, unit, across, down = _DENSITY.unpack(file.read(_DENSITY.size))
             if name == b"JFIF\0" and (units := _UNITS_IN_AN_INCH.get(unit)):
                 dpi = down * units, across * units
-    refuse_lossy_labels("JPEG", settings)
+    if _LOSSLESS not in starts:
+        refuse_lossy_labels("JPEG", settings)
     is_ordinary = START_OF_SCAN in starts and bits == 8 and channels in (1, 3) and height * width
     source = None
     if not is_ordinary or starts.keys() & (_EXIF, _PROFILE, _PHOTOSHOP):
@@ -82,6 +84,11 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     samples.dpi = dpi or tags.dpi
     samples.use_tags(tags)
     return samples.image(source.info.get("icc_profile"))
+
+
+def is_lossy(data: bytes) -> bool:
+    """True unless the JPEG in `data` uses the lossless process, as medical and raw images do."""
+    return _LOSSLESS not in dict(segments(io.BytesIO(data)))
 
 
 def _decode(file: BinaryIO, scan: int) -> Array:

@@ -32,7 +32,7 @@ from fracpool_cli.files.codecs.geo.metadata import (
 from fracpool_cli.files.codecs.geo.opening import CRS, Window, chosen_page, gdal, open_dataset
 from fracpool_cli.files.codecs.shared.chunked import ELEMENTS_PER_BYTE, ChunkedFile
 from fracpool_cli.files.codecs.shared.tags import with_samplings
-from fracpool_cli.files.codecs.tiff.pages import Directory, open_tiff
+from fracpool_cli.files.codecs.tiff.pages import Directory, Page, open_tiff
 from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels
 from fracpool_cli.files.formats import NAMED
 from fracpool_cli.image import Colour, Credits, Header, Image, Origin, axes_from
@@ -75,6 +75,8 @@ def read_raster(file: BinaryIO, kind: str, settings: ReadSettings) -> Image | No
         _check_file(file, kind, settings)
         dataset, others = chosen_page(dataset, settings.key, stack)
         page = _tiff_page(file, dataset) if kind == "tiff" else None
+        if page is not None:
+            check_lossless_labels(Page(page, page.dataoffsets, page.databytecounts), settings)
         metadata = replace(_metadata(dataset, file.name, aux), epoch=_epoch(page, aux))
         origin = Origin(kind, settings.key if others else None, others=tuple(others))
         header = _with_missing(_header(dataset, metadata, origin, page), dataset, settings)
@@ -94,7 +96,7 @@ def _check_file(file: BinaryIO, kind: str, settings: ReadSettings) -> None:
     """Refuse what GDAL passes over: broken tags, an animation's later frames, and lossy labels."""
     file.seek(0)
     if kind == "tiff":
-        check_lossless_labels(Directory(file).pages[0], settings)
+        Directory(file)
     elif kind in ("png", "gif", "webp") or settings.labels:
         as_picture = NAMED[kind].codec().read(file, kind, settings)
         if "N" in as_picture.header.layout:

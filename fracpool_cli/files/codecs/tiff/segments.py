@@ -176,11 +176,14 @@ def check_lossless_labels(page: Page, settings: ReadSettings) -> None:
     """Refuse to read classes from a page whose compression has changed its values."""
     if not settings.labels:
         return
-    from fracpool_cli.files.codecs.jpeg2000 import is_lossy
+    from fracpool_cli.files.codecs import jpeg, jpeg2000
 
     kind, head = page.ifd.compression, first_segment(page)
-    is_lossy_webp = kind == _WEBP and b"VP8L" not in head[:40]
-    if kind in ANY_JPEG or is_lossy_webp or (kind in JPEG_2000 and is_lossy(head)):
+    if (
+        (kind in ANY_JPEG and jpeg.is_lossy(head))
+        or (kind in JPEG_2000 and jpeg2000.is_lossy(head))
+        or (kind == _WEBP and b"VP8L" not in head[:40])
+    ):
         refuse_lossy_labels(kind.name, settings)
 
 

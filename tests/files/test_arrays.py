@@ -116,3 +116,18 @@ def test_blank_cells_are_counted_for_their_own_bag(fracpool):
     (record,) = fracpool("weldon x.csv -k 1 --group-by slide --json").records
     assert not record["warnings"] and list(record["warnings_by_bag"]) == ["a"]
     assert "1 cell " in record["warnings_by_bag"]["a"][0]
+
+
+def test_slides_whose_names_are_not_utf_8_are_never_merged(fracpool):
+    text = "slide,score\nplain,0\nMüller,1\nMöller,2\n"
+    Path("x.csv").write_bytes(text.encode("cp1252"))
+    error = fracpool("weldon x.csv -k 1 --group-by slide", status=1).err
+    assert "line 3" in error and "UTF-8" in error
+    Path("x.csv").write_bytes(text.replace("plain,0\n", "").encode("cp1252"))
+    assert "--group-by slide" in fracpool("weldon x.csv -k 1", status=1).err
+    Path("x.csv").write_bytes(text.encode())
+    assert list(fp.weldon_file("x.csv", k=1, group_by="slide").bags) == [
+        "plain",
+        "Müller",
+        "Möller",
+    ]

@@ -35,6 +35,8 @@ ONE_BAG = "none"
 _LARGEST_FILE = 1 << 30
 _TOO_MANY = "; a decimal comma needs quotes or semicolons, and row names a heading"
 _SUMMARY = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?|sum|mean|average|median)\b[\s:]*")
+_UNDECODED = re.compile(r"\\x[89a-f][0-9a-f]")
+"""How `rows_of` gives a byte that is not UTF-8."""
 _BYTES_FOR_A_CELL = 128
 
 
@@ -238,7 +240,7 @@ def _count_blanks(cells: Cells, columns: int) -> Array:
 def _check_filled(
     coords: Array, groups: list[Groups], lines: Array, settings: ReadSettings
 ) -> None:
-    """Refuse a row that lacks its coordinates, or the name of its bag."""
+    """Refuse a row that lacks its coordinates, or a readable name of its bag."""
     if not (has_place := np.isfinite(coords).all(1)).all():
         line = lines[np.argmin(has_place)]
         raise FracpoolError(f"line {line} has no coordinates; fill them in, or remove the row")
@@ -246,3 +248,6 @@ def _check_filled(
         if "" in names:
             line = lines[np.argmax(codes == names.index(""))]
             raise FracpoolError(f"line {line} has no {settings.group_by}; fill it in on every row")
+        if name := next(filter(_UNDECODED.search, names), None):
+            line = lines[np.argmax(codes == names.index(name))]
+            raise FracpoolError(f"line {line}: {name} is not UTF-8 text; save the file as that")

@@ -43,7 +43,8 @@ def rows_of(file: BinaryIO, delimiter: str) -> Generator[Row, None, None]:
     file.seek(0)
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding, "replace", newline="")
+    # Bytes of another encoding become escapes, so that names that differ in them stay apart.
+    text = io.TextIOWrapper(file, encoding, "backslashreplace", newline="")
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     try:
         yield from ((reader.line_num, row) for row in reader if "".join(row).strip())

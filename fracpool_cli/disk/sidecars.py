@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 
 _TIFF_SUFFIXES = (".tif", ".tiff")
 _OTHER_PICTURES = (".png", ".jpg", ".jpeg", ".jp2", ".gif", ".bmp", ".webp")
+_OTHER_RASTERS = (".ntf", ".img", ".ecw", ".sid", ".bil", ".pgm", ".ppm")
 _RPCS = (".rpb", ".rpc", "_RPC.txt")
-_SIGNATURES = {".aux": b"ehfa_header_tag", ".tab": b"!table"}
-"""How Erdas's and MapInfo's sidecars start. Other programs use those endings too."""
+_SIGNATURES = {".aux": rb"EHFA_HEADER_TAG", ".tab": rb'!table.*\stype\s+"?raster'}
+"""How Erdas's and MapInfo's sidecars start. LaTeX and vector layers use those endings too."""
 
 
 def sidecars(path: str) -> list[str]:
@@ -40,7 +42,7 @@ def stale_sidecars(path: str) -> list[str]:
         return []
     by_name = _existing(path, [".aux.xml", ".aux", ".msk", ".ovr", ".msk.ovr", ".ovr.aux.xml"])
     by_stem = _existing(stem, [".tfw", f"{suffix}w", ".wld", ".tab", ".aux", ".imd", *_RPCS])
-    others = {*_TIFF_SUFFIXES, *_OTHER_PICTURES, ".ntf", ".img"} - {suffix.lower()}
+    others = {*_TIFF_SUFFIXES, *_OTHER_PICTURES, *_OTHER_RASTERS} - {suffix.lower()}
     return by_name if by_stem and _existing(stem, others) else by_name + by_stem
 
 
@@ -66,4 +68,4 @@ def _is_sidecar(path: str, ending: str) -> bool:
     if ending not in _SIGNATURES or not os.path.isfile(path):
         return os.path.isfile(path)
     with open(path, "rb") as file:
-        return file.read(16).lower().startswith(_SIGNATURES[ending])
+        return bool(re.match(_SIGNATURES[ending], file.read(4096), re.IGNORECASE | re.DOTALL))

@@ -535,3 +535,22 @@ def test_a_palettes_transparency_is_not_lost_in_silence(fracpool, alpha, is_lost
     colours = {0: (1, 2, 3, 0), 1: (4, 5, 6, alpha)}  # GDAL takes a clear entry for nodata.
     geotiff(noise((1, 8, 8), top=1), "x.png", lambda d: d.write_colormap(1, colours), driver="PNG")
     assert ("transparency" in fracpool("pool x.png -o y.tif").err) == is_lost
+
+
+@pytest.mark.parametrize(
+    ("definition", "other", "stays"),
+    [
+        ('File "y.tif"\n  Type "RASTER"', None, False),
+        ('File "y.ecw"\n  Type "RASTER"', "y.ecw", True),
+        ('Type NATIVE Charset "Neutral"\n  Fields 1\n    id Integer ;', "y.dat", True),
+    ],
+    ids=["its own", "another raster's", "a vector layer"],
+)
+def test_replacing_a_tiff_removes_only_its_own_mapinfo_table(fracpool, definition, other, stays):
+    np.save("x.npy", noise((8, 8)))
+    fracpool("pool x.npy -o y.tif")
+    Path("y.tab").write_text(f"!table\n!version 300\n\nDefinition Table\n  {definition}\n")
+    if other:
+        Path(other).write_bytes(b"data")
+    fracpool("pool x.npy -o y.tif")
+    assert Path("y.tab").exists() == stays

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
+from numpy.lib import format as npy
 
 from fracpool_cli.disk.staging import work_folder
 from fracpool_cli.engine.arrays.dtypes import Array, DType, is_bfloat16
@@ -18,9 +19,6 @@ from fracpool_cli.errors import FracpoolError, describe
 from fracpool_cli.image import Header, Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings import memory
-
-if TYPE_CHECKING:
-    from fracpool_cli.files.codecs.npy import NpyWriter
 
 Spill = Callable[[str], BinaryIO]
 """Opens the file in which a large array of this kind is built, as a `.npy`."""
@@ -57,6 +55,41 @@ def write_by_path(file: BinaryIO, write: Callable[[str], None]) -> None:
             write(path)
         with open(path, "rb") as written:
             shutil.copyfileobj(written, file)
+
+
+class NpyWriter:
+    """A .npy file filled box by box, in any order.
+
+    A memory-mapped output would be simpler, but on a full disk it kills the process.
+    """
+
+    def __init__(self, file: BinaryIO, shape: Sequence[int], dtype: DType, fortran: bool) -> None:
+        self._file, self._shape, self._dtype, self._fortran = file, tuple(shape), dtype, fortran
+        descr = "<V2" if is_bfloat16(dtype) else dtype.str
+        header = {"descr": descr, "fortran_order": fortran, "shape": self._shape}
+        npy.write_array_header_1_0(file, header)
+        self._start = file.tell()
+        self.count = 0
+        """How many values were written."""
+
+    def __setitem__(self, box: Box, values: Array) -> None:
+        shape, corner = self._shape, [part.start or 0 for part in box]
+        corner += [0] * (len(shape) - len(corner))
+        if self._fortran:
+            shape, corner, values = shape[::-1], corner[::-1], values.T
+        partial = [axis for axis, length in enumerate(shape) if values.shape[axis] < length]
+        for outer in np.ndindex(values.shape[: max(partial, default=0)]):
+            place = [*np.add(corner[: len(outer)], outer), *corner[len(outer) :]]
+            self._file.seek(self._start + int(np.ravel_multi_index(place, shape)) * values.itemsize)
+            self._file.write(np.ascontiguousarray(values[outer]).reshape(-1).view(np.uint8).data)
+        self._file.flush()
+        self.count += values.size
+
+    def mapped(self) -> Array:
+        """A read-only map of the whole array, which also shows what is written later."""
+        self._file.truncate(self._start + math.prod(self._shape) * self._dtype.itemsize)
+        order: Literal["C", "F"] = "F" if self._fortran else "C"
+        return np.asarray(np.memmap(self._file, self._dtype, "r", self._start, self._shape, order))
 
 
 class Buffer:
@@ -99,8 +132,6 @@ def npy_writer(
     file: BinaryIO, shape: tuple[int, ...], dtype: DType, source: Header, fortran: bool
 ) -> NpyWriter:
     """Start the `.npy` file of a result of `source`. It holds bfloat16 as uint16 if that did."""
-    from fracpool_cli.files.codecs.npy import NpyWriter
-
     if source.origin.bits_as_uint16 and is_bfloat16(dtype):
         dtype = np.dtype(np.uint16)
     return NpyWriter(file, shape, dtype, fortran)

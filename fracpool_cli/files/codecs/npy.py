@@ -5,16 +5,15 @@ from __future__ import annotations
 import io
 import math
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import IO, BinaryIO, Literal
+from typing import IO, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
-from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_bfloat16
-from fracpool_cli.engine.tiles import Box
+from fracpool_cli.engine.arrays.dtypes import DType, check_dtype
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs import check_pixels, damaged, unsupported
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
@@ -26,6 +25,7 @@ from fracpool_cli.files.codecs.shared.flat import (
     read_whole,
 )
 from fracpool_cli.files.formats import TORCH, ZARR, ZARR_FILES
+from fracpool_cli.files.spilling import NpyWriter
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.files import ReadSettings
 
@@ -104,38 +104,3 @@ def _parsed(length: bytes, text: bytes) -> tuple[tuple[int, ...], bool, DType]:
 
 def write(file: BinaryIO, kind: str, image: Image) -> None:
     NpyWriter(file, image.header.shape, image.header.dtype, fortran=False)[()] = image.whole()
-
-
-class NpyWriter:
-    """A .npy file filled box by box, in any order.
-
-    A memory-mapped output would be simpler, but on a full disk it kills the process.
-    """
-
-    def __init__(self, file: BinaryIO, shape: Sequence[int], dtype: DType, fortran: bool) -> None:
-        self._file, self._shape, self._dtype, self._fortran = file, tuple(shape), dtype, fortran
-        descr = "<V2" if is_bfloat16(dtype) else dtype.str
-        header = {"descr": descr, "fortran_order": fortran, "shape": self._shape}
-        npy.write_array_header_1_0(file, header)
-        self._start = file.tell()
-        self.count = 0
-        """How many values were written."""
-
-    def __setitem__(self, box: Box, values: Array) -> None:
-        shape, corner = self._shape, [part.start or 0 for part in box]
-        corner += [0] * (len(shape) - len(corner))
-        if self._fortran:
-            shape, corner, values = shape[::-1], corner[::-1], values.T
-        partial = [axis for axis, length in enumerate(shape) if values.shape[axis] < length]
-        for outer in np.ndindex(values.shape[: max(partial, default=0)]):
-            place = [*np.add(corner[: len(outer)], outer), *corner[len(outer) :]]
-            self._file.seek(self._start + int(np.ravel_multi_index(place, shape)) * values.itemsize)
-            self._file.write(np.ascontiguousarray(values[outer]).reshape(-1).view(np.uint8).data)
-        self._file.flush()
-        self.count += values.size
-
-    def mapped(self) -> Array:
-        """A read-only map of the whole array, which also shows what is written later."""
-        self._file.truncate(self._start + math.prod(self._shape) * self._dtype.itemsize)
-        order: Literal["C", "F"] = "F" if self._fortran else "C"
-        return np.asarray(np.memmap(self._file, self._dtype, "r", self._start, self._shape, order))

@@ -96,7 +96,7 @@ def _check_file(file: BinaryIO, kind: str, settings: ReadSettings) -> None:
     """Refuse what GDAL passes over: broken tags, an animation's later frames, and lossy labels."""
     file.seek(0)
     if kind == "tiff":
-        Directory(file)
+        Directory(file)  # Listing the pages checks their tags.
     elif kind in ("png", "gif", "webp") or settings.labels:
         as_picture = NAMED[kind].codec().read(file, kind, settings)
         if "N" in as_picture.header.layout:

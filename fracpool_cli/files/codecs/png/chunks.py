@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import io
+import os
 import struct
 import zlib
 from contextlib import suppress
@@ -66,7 +66,7 @@ class Chunk(NamedTuple):
 
 def list_chunks(file: BinaryIO) -> tuple[list[Chunk], list[str]]:
     """The chunks up to IEND, and warnings. Those that pixels depend on are verified on use."""
-    length, at = file.seek(0, io.SEEK_END), len(SIGNATURE)
+    length, at = os.fstat(file.fileno()).st_size, len(SIGNATURE)
     found: list[Chunk] = []
     warnings: dict[str, None] = {}
     while True:

@@ -16,8 +16,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.threads import thread_count, thread_limit
 from fracpool_cli.engine.tiles import Box
 from fracpool_cli.files.codecs import check_pixels
-from fracpool_cli.files.codecs.npy import NpyWriter
-from fracpool_cli.files.spilling import temporary_room, work_file
+from fracpool_cli.files.spilling import NpyWriter, temporary_room, work_file
 from fracpool_cli.image import Header, Image
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings import memory

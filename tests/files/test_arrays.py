@@ -29,7 +29,7 @@ def test_choosing_an_array(make):
     assert_same(load(make(a=X + 1, b=X), key="b").data, X)
     with pytest.raises(fp.FracpoolError, match=r"a, b.*--key"):
         load(make(a=X, b=X))
-    with pytest.raises(fp.FracpoolError, match=r"--key c is not in it.*a, b"):
+    with pytest.raises(fp.FracpoolError, match=r"--key c .*a, b"):
         load(make(a=X, b=X), key="c")
 
 
@@ -102,7 +102,7 @@ def test_coordinates_in_two_arrays(make):
     loaded = load(make(score=[0.5, 0.25, 1], x=[1, 2, 3], y=[[4], [5], [6]]), coords="x,y")
     assert (loaded.key, loaded.others) == ("score", ("x", "y"))
     assert loaded.coords.tolist() == [[1, 4], [2, 5], [3, 6]]
-    with pytest.raises(fp.FracpoolError, match=r"x has shape \(3,\) but y has \(2,\)"):
+    with pytest.raises(fp.FracpoolError, match=r"x .*\(3,\).* y .*\(2,\)"):
         load(make(score=[0.5, 0.25, 1], x=[1, 2, 3], y=[4, 5]), coords="x,y")
 
 

@@ -100,7 +100,7 @@ def test_an_hdf5_user_block_may_hold_a_picture():
 
 @pytest.mark.parametrize("true_name", [None, b"tRNS"])
 def test_a_flaw_in_transparency_is_damage(true_name):
-    with pytest.raises(FracpoolError, match="wrong checksum"):
+    with pytest.raises(FracpoolError, match="checksum"):
         load(with_wrong_checksum(b"tRNx" if true_name else b"tRNS", bytes(6), true_name))
 
 

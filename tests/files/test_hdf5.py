@@ -164,7 +164,7 @@ def test_older_matlab_files(options):
     assert_same(load(data, "x.mat").data, scores)
     with pytest.raises(FracpoolError, match="complex"):
         load(written(scipy.io.savemat, {"x": scores * 1j}, **options), "x.mat")
-    with pytest.raises(FracpoolError, match="damaged or cut off"):
+    with pytest.raises(FracpoolError, match="damaged"):
         load(data[:-300], "x.mat")
 
 

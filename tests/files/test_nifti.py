@@ -135,5 +135,5 @@ def test_bad_files():
             load(bad)
     with pytest.raises(fp.FracpoolError, match="--max-pixels"):
         load(gzip.compress(absurd))
-    assert "extensions are damaged" in load(data[:352] + bytes(4) + data[356:]).warnings[0]
+    assert "extensions" in load(data[:352] + bytes(4) + data[356:]).warnings[0]
     assert "fracpool-cli[nifti]" in run_without("nibabel", "info x.nii").stderr

@@ -146,7 +146,7 @@ def test_a_mutated_description_gives_a_result_or_our_own_error(fracpool, kind):
 def test_absurd_numbers_in_geotiff_tags(fracpool):
     load(tiff(RGB, extratags=[(42113, "s", 0, "9" * 400)]), "x.tif")
     assert fracpool("info x.tif --json").records[0]["nodata"] is None
-    with pytest.raises(FracpoolError, match="usable numbers"):
+    with pytest.raises(FracpoolError, match="transform"):
         load(tiff(RGB, extratags=[(33550, "d", 3, [1e200] * 3), (33922, "d", 6, [1e200] * 6)]))
 
 

@@ -37,7 +37,7 @@ Names = Iterable[str] | Mapping[int, str] | str | os.PathLike[str]
 
 _BAG_LAYOUTS = {1: "L", 2: "LC", 3: "NLC", 4: "NCHW", 5: "NCDHW"}
 _MAP_LAYOUTS = {**_BAG_LAYOUTS, 2: "HW", 3: "CHW"}
-_LARGEST_COPY = 1 << 28
+_LARGEST_COPY = 256 << 20  # In bytes.
 _LOOK = by_keyword(LOOK) | {option.field: option for option in LOOK}
 
 
@@ -99,7 +99,7 @@ def draw(
     """
     from fracpool_cli.operations.views import pool_view
 
-    look = _look(zoom, value_range, bare, show_channel)
+    look = _look(zoom=zoom, value_range=value_range, bare=bare, show_channel=show_channel)
     values, masked, nodata = _copied(x, nodata)
     layout = data_format or _layout_for(values, grid)
     keywords = {
@@ -154,7 +154,7 @@ def draw_weldon(
     from fracpool_cli.operations.evidence import place_photo
     from fracpool_cli.operations.views import weldon_view
 
-    look = _look(zoom, value_range, bare, show_channel)
+    look = _look(zoom=zoom, value_range=value_range, bare=bare, show_channel=show_channel)
     settings, ranks = ranking_settings(
         {
             "weldon_k": k,
@@ -180,8 +180,9 @@ def draw_weldon(
     if coords is not None:
         places = fitted_coords(plain_array("coords", coords).copy(), image.header, "coords")
     photo = None
-    picture, files = _opened_photo(on)
-    if picture is not None:
+    files: list[str] = []
+    if on is not None:
+        picture, files = _opened_photo(on)
         photo_name = os.path.basename(files[0]) if files else ""
         photo = place_photo(picture, photo_name, image.header, places, evidence)
     ranked = rank_bags(array_instances(image, settings, ranks), image.header, masks=True)
@@ -196,12 +197,15 @@ def look_from(keywords: Mapping[str, Any], usual: PictureSettings) -> PictureSet
     return replace(usual, **{name: value for name, value in given.items() if value is not None})
 
 
-def _look(zoom: Any, value_range: Any, bare: bool, show_channel: Any) -> PictureSettings:
-    return look_from(locals(), PictureSettings())
+def _look(**keywords: Any) -> PictureSettings:
+    return look_from(keywords, PictureSettings())
 
 
 def _copied(x: Any, nodata: Any) -> tuple[Array, Array | None, Any]:
-    """An argument's values, mask and missing value, copied as it may change before `save`."""
+    """Split `x` into its values, its mask and its missing value.
+
+    They are copied unless they are huge, as the caller may change them before `save`.
+    """
     x, nodata = from_xarray(x, parse_keywords({"nodata": nodata}, OF_WELDON).get("nodata"))
     values, masked = split_masked("x", x)
     if values.nbytes > _LARGEST_COPY:
@@ -227,14 +231,12 @@ def channel_names_from(given: Names) -> tuple[str, ...]:
     )
 
 
-def _opened_photo(on: Any) -> tuple[Image | None, list[str]]:
+def _opened_photo(on: Any) -> tuple[Image, list[str]]:
     """Open `on`, which is a path or an array. Returns the photo, and its file if it has one."""
     from fracpool_cli.files.reading import open_image
     from fracpool_cli.operations.layouts import as_photo
     from fracpool_cli.settings.files import ReadSettings
 
-    if on is None:
-        return None, []
     if isinstance(on, str | os.PathLike):
         with open_image(os.fspath(on), ReadSettings(), f"on {os.fspath(on)}: ") as image:
             return as_photo(image.held_whole()), [os.path.abspath(on)]

@@ -120,9 +120,8 @@ class ColourScale:
         has_alpha = patch.shape[2] in (2, 4)
         shown = np.s_[..., :-1] if has_alpha else np.s_[...]
         if self.palette is not None:
-            result[..., : self.palette.shape[1]] = self.palette.take(
-                numbers[..., 0], 0, mode="clip"
-            )
+            entries = self.palette.take(numbers[..., 0], 0, mode="clip")
+            result[..., : entries.shape[2]] = entries
         elif self.ramp != "grey":
             result[..., :3] = self.colours[self.levels(numbers[..., 0])]
         else:

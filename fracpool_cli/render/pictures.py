@@ -11,6 +11,7 @@ from fracpool_cli.render.views import GridView, PoolView, View
 
 
 def scene_of(view: View) -> Scene:
+    """Draw the still picture that suits a view."""
     if isinstance(view, PoolView):
         return overlay_scene(view)
     if isinstance(view, GridView):
@@ -21,6 +22,7 @@ def scene_of(view: View) -> Scene:
 
 
 def page_of(view: View) -> bytes:
+    """Make the HTML page that suits a view."""
     from fracpool_cli.render.html.pooling import grid_page, pool_page
     from fracpool_cli.render.html.weldon import weldon_page
 

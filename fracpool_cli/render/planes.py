@@ -91,7 +91,9 @@ class Planes:
     def __init__(self, image: Image, classes: Sequence[int] = ()) -> None:
         header, layout = image.header, image.header.layout
         pooled = pooled_axes(layout)
-        self.header, self.flat = header, len(pooled) == 1
+        self.header = header
+        self.flat = len(pooled) == 1
+        """True for a sequence or a bag, which has a single pooled axis."""
         self._order = sorted(
             range(len(pooled)), key=lambda at: POOLED_AXES.index(layout[pooled[at]])
         )
@@ -113,13 +115,13 @@ class Planes:
         colour, count = header.colour, self.channel_count
         self.has_alpha = bool(channels and colour and colour.alpha == count - 1)
         has_rgb = count in (3, 4) and (colour is not None or header.dtype == np.uint8)
-        self.colours = count if self.has_alpha and count in (2, 4) else 3 if has_rgb else 1
+        self.colour_count = count if self.has_alpha and count in (2, 4) else 3 if has_rgb else 1
         """How many of the first channels make one picture: grey or RGB, and perhaps alpha."""
         self.palette = colour.palette if colour else None
         if classes and self.palette is None:
             self.palette = class_palette(max(classes) + 1)
         self.classes = tuple(classes) if len(classes) <= _MOST_CLASSES_LISTED else ()
-        """Those that a legend lists."""
+        """The classes that a legend lists."""
 
     @property
     def channel_count(self) -> int:
@@ -133,7 +135,7 @@ class Planes:
         chosen = slice(numbers[0], numbers[-1] + 1) if is_run else numbers
         some = copy.copy(self)
         some.input = self.input[*[slice(None)] * len(self.frames), chosen]
-        some.channel_numbers, some.colours = numbers, 1
+        some.channel_numbers, some.colour_count = numbers, 1
         some._channel_names = tuple(map(self.channel_name, numbers))
         return some
 
@@ -176,6 +178,7 @@ class Planes:
 
         An index of -1 is taken as 0.
         """
+        # Unlike `np.unravel_index`, this keeps a large mask in its own, smaller dtype.
         rest, stored = np.maximum(indices, 0), []
         for length in (stored_size or self.stored_size)[:0:-1]:
             quotient = rest // length
@@ -190,15 +193,15 @@ class Planes:
     def is_picture(self, channel: int) -> bool:
         """Whether a channel belongs to something that is meant to be looked at as it is."""
         is_grey = self.header.colour is not None and self.channel_count == 1
-        return is_grey or (self.colours > 1 and channel < self.colours)
+        return is_grey or (self.colour_count > 1 and channel < self.colour_count)
 
     def channel_name(self, channel: int) -> str:
         """Such as "espresso" or "green". Empty if it has none."""
         if channel < len(self._channel_names) and self._channel_names[channel]:
             return self._channel_names[channel]
-        if self.colours == 1 or channel >= self.colours:
+        if self.colour_count == 1 or channel >= self.colour_count:
             return ""
-        names = ("grey", "alpha") if self.colours == 2 else ("red", "green", "blue", "alpha")
+        names = ("grey", "alpha") if self.colour_count == 2 else ("red", "green", "blue", "alpha")
         return names[channel]
 
     def channel_label(self, channel: int) -> str:
@@ -249,11 +252,12 @@ class Choice:
     def channels(self) -> range:
         """The channels that are painted: all of a picture's colours, or else the chosen one."""
         if self.is_picture and not self.alone:
-            return range(self.planes.colours)
+            return range(self.planes.colour_count)
         return range(self.channel, self.channel + 1)
 
     @property
     def sample_index(self) -> tuple[int, ...]:
+        """The sample's index along each of `*samples`."""
         return tuple(map(int, np.unravel_index(self.sample, self.planes.sample_shape)))
 
     def volume(self, arranged: Patch) -> Patch:
@@ -295,6 +299,7 @@ class Choice:
 
 
 def slices(box: Sequence[range]) -> tuple[slice, ...]:
+    """Turn ranges into slices, to index an array with."""
     return tuple(slice(span.start, span.stop) for span in box)
 
 
@@ -304,9 +309,14 @@ def centred(within: range, middle: int, length: int) -> range:
     return range(start, min(start + length, within.stop))
 
 
-def zoomed(zoom: tuple[int, int, int, int] | None, size: Sequence[int]) -> Region:
-    """The region that `--zoom` chose in a plane of this size, or without one all of it."""
-    y, x, height, width = zoom or (0, 0, size[0], size[1])
+def whole_region(size: Sequence[int]) -> Region:
+    """All rows and columns of a plane of this size."""
+    return range(size[0]), range(size[1])
+
+
+def zoomed(zoom: tuple[int, int, int, int], size: Sequence[int]) -> Region:
+    """The region that `--zoom` chose, cut to a plane of this size."""
+    y, x, height, width = zoom
     if y >= size[0] or x >= size[1]:
         raise FracpoolError(
             f"--zoom starts at row {y}, column {x}, outside the input of height {size[0]} and "

@@ -59,18 +59,14 @@ def _paint(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene, dx: int,
                 _hatch(image, (left + dx, top + dy, right + dx, bottom + dy))
             case Dot(x, y):
                 sprite = _sprite(shape._replace(x=0, y=0))
-                image.paste(
-                    sprite, (x + dx - sprite.width // 2, y + dy - sprite.height // 2), sprite
-                )
+                corner = x + dx - sprite.width // 2, y + dy - sprite.height // 2
+                image.paste(sprite, corner, sprite)
             case Line((x0, y0), (x1, y1), colour, width):
                 draw.line((x0 + dx, y0 + dy, x1 + dx, y1 + dy), colour, width)
             case Text(x, y, text, size, colour, align, halo):
                 shown, font = typeset(text, size)
-                stroke = 2 if halo else 0
-                at = x + dx, y + dy
-                draw.text(
-                    at, shown, colour, font, align + "m", stroke_width=stroke, stroke_fill=halo
-                )
+                at, anchor, stroke = (x + dx, y + dy), f"{align}m", 2 if halo else 0
+                draw.text(at, shown, colour, font, anchor, stroke_width=stroke, stroke_fill=halo)
             case Bitmap(x, y, pixels):
                 image.paste(Image.fromarray(pixels), (x + dx, y + dy))
             case Placed(x, y, inner):

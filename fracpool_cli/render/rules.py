@@ -29,28 +29,29 @@ def operator_name(view: PoolView) -> str:
     """The title of a pooling, such as "fractional max pooling" or "area mean pooling"."""
     settings = view.pooler.layers.settings
     kind = "fractional" if settings is None or settings.rule.is_random else settings.rule.name
-    return f"{kind} {view.pooler.settings.reduction.name} pooling"
+    return f"{kind} {view.reduction.name} pooling"
 
 
 def result_noun(view: PoolView, by_shares: bool = False) -> str:
     """What an output is of its window, such as "maximum", "weighted mean" or "circular mean"."""
     kinds = _special_mean(view) or (["weighted"] if by_shares else [])
-    return " ".join([*kinds, view.pooler.settings.reduction.noun])
+    return " ".join([*kinds, view.reduction.noun])
 
 
 def is_plain_arithmetic(view: PoolView) -> bool:
-    """False for a mean that its window's values and shares alone do not give."""
+    """Whether a window's values and shares alone give its output, unlike for a circular mean."""
     return not _special_mean(view)
 
 
 def _special_mean(view: PoolView) -> list[str]:
+    """Which of "area-weighted" and "circular" apply to a mean."""
     planes = view.planes
     kinds = {"area-weighted": planes.has_cell_areas, "circular": planes.header.kind.is_circular}
-    return [name for name in kinds if kinds[name] and view.pooler.settings.reduction.averages]
+    return [name for name in kinds if kinds[name] and view.reduction.averages]
 
 
 def ranked_by(view: PoolView) -> str | None:
-    """What chose the winners, unless each channel's own values did."""
+    """What chose the winners, in words. None if each channel's own values did."""
     rank_by = view.pooler.settings.rank_by
     if view.pooler.settings.ranks_classes or rank_by in WHOLE_CLASSES:
         return "class"
@@ -61,12 +62,12 @@ def ranked_by(view: PoolView) -> str | None:
 
 def uses_weights(view: PoolView) -> bool:
     """True if an element that a window's edge cuts counts by its share."""
-    return not view.pooler.settings.reduction.compares_values
+    return not view.reduction.compares_values
 
 
 def preview_reduction(view: PoolView, channel: int) -> Reduction | None:
-    """How to shrink the input so that it keeps what this pooling keeps. None is by sampling."""
-    reduction = view.pooler.settings.reduction
+    """The reduction that shrinks a plane for display as this pooling would. None to sample it."""
+    reduction = view.reduction
     if reduction.compares_values:
         negative = view.pooler.statistics.negative_scale
         is_reversed = bool(negative) and negative[channel if len(negative) > 1 else 0]
@@ -76,30 +77,31 @@ def preview_reduction(view: PoolView, channel: int) -> Reduction | None:
 
 def output_gain(view: PoolView, grids: Grids) -> float:
     """How many times as large as an input an output usually is: for a sum, its window's size."""
-    if not view.pooler.settings.reduction.adds_up:
+    if not view.reduction.adds_up:
         return 1
     return math.prod(_usual_length(windows) for grid in grids for windows in axes_of(grid))
 
 
 def _usual_length(windows: Windows) -> float:
+    """The mean length of the first few windows."""
     axis = DrawnAxis(windows)
     extents = [axis.extent(number) for number in range(min(windows.count, 64))]
     return sum(stop - start for start, stop in extents) / len(extents)
 
 
 def omits_nan(view: PoolView) -> bool:
+    """Whether the pooling leaves NaN out of its windows."""
     policy = nan_policy_like(view.pooler.layers.like, view.pooler.settings)
     return policy == "omit" and is_float(view.planes.header.dtype)
 
 
 def rule_sentences(view: PoolView) -> list[str]:
-    """Sentences on the rules that make a number win which is not the one that it seems to be."""
+    """Explain, in sentences, why a winner may not be the largest number that is shown."""
     sentences = []
     if view.pooler.settings.ranks_classes:
         sentences += _class_sentences(view)
-    if view.pooler.settings.reduction.compares_values and any(
-        negative := view.pooler.statistics.negative_scale
-    ):
+    negative = view.pooler.statistics.negative_scale
+    if view.reduction.compares_values and any(negative):
         whose = "The file's scale" if all(negative) else "Some channels' scale"
         sentences.append(f"{whose} is negative, so a lower stored number is a larger value.")
     if view.head and view.head_is_scaled:
@@ -108,20 +110,20 @@ def rule_sentences(view: PoolView) -> list[str]:
 
 
 def _class_sentences(view: PoolView) -> list[str]:
+    """Say by what rule classes win, and in which order if they are few."""
     settings, is_8_bit = view.pooler.settings, view.planes.header.dtype == np.uint8
     masks = list((view.pooler.statistics.class_counts or {}).values())
     orders = {tuple(classes_in_order(counts, settings, is_8_bit)) for counts in masks}
+    is_default = settings.priority == RARE_OR_FOREGROUND
     if isinstance(settings.priority, tuple):
         rule = f"Classes win by the priority {','.join(map(str, settings.priority))}"
-    elif settings.priority == RARE_OR_FOREGROUND and orders and all(map(_is_binary, orders)):
+    elif is_default and orders and all(map(_is_binary, orders)):
         return ["The mask is binary, so its foreground wins over 0."]
-    elif settings.priority == RARE_OR_FOREGROUND and any(
-        has_soft_edges(c, is_8_bit) for c in masks
-    ):
+    elif is_default and any(has_soft_edges(counts, is_8_bit) for counts in masks):
         return ["A mask of 0 and 255 has soft edges, so its highest value wins."]
     else:
         rule = "The rarest class wins"
-        if settings.priority == RARE_OR_FOREGROUND and any(map(_is_binary, orders)):
+        if is_default and any(map(_is_binary, orders)):
             rule += " (in a binary mask, the foreground)"
     for counts in masks:
         last = classes_in_order(counts, settings, is_8_bit)[-1:]
@@ -136,4 +138,5 @@ def _class_sentences(view: PoolView) -> list[str]:
 
 
 def _is_binary(order: tuple[Class, ...]) -> bool:
+    """Whether there are only two classes, of which the last is 0 or black."""
     return len(order) == 2 and not any(order[-1][:3])

@@ -93,6 +93,7 @@ def span_text(noun: str, span: range) -> str:
 
 
 def region_text(region: Sequence[range], flat: bool = False) -> str:
+    """Write rows and columns in words, or for a `flat` input only its elements."""
     if flat:
         return span_text("element", region[1])
     return f"{span_text('row', region[0])}, {span_text('column', region[1])}"

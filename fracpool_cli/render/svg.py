@@ -46,10 +46,8 @@ def _elements(scene: Scene) -> Iterator[str]:
             case Text(x, y, text, size, colour, align, halo):
                 paint = f'fill="{hex_colour(colour)}"'
                 if halo:
-                    paint += (
-                        f' stroke="{hex_colour(halo)}" stroke-width="4" stroke-linejoin="round"'
-                    )
-                    paint += ' paint-order="stroke"'
+                    paint += f' stroke="{hex_colour(halo)}" stroke-width="4"'
+                    paint += ' stroke-linejoin="round" paint-order="stroke"'
                 yield (
                     f'<text x="{x}" y="{y + round(0.35 * size)}" font-size="{0.95 * size:g}" '
                     f'{paint} text-anchor="{_ANCHORS[align]}">'

@@ -19,6 +19,7 @@ from fracpool_cli.errors import FracpoolError
 from fracpool_cli.render.planes import Choice, Grids, Patch, Planes
 from fracpool_cli.render.tilemap import Box, Photo
 from fracpool_cli.settings.outputs import PictureSettings
+from fracpool_cli.settings.reductions import Reduction
 
 _MOST_ELEMENTS_FOR_LAYERS = 1 << 26
 
@@ -71,7 +72,7 @@ class Ranking:
         return replace(self, extremes=Extremes(_first_ranks(high, k), _first_ranks(low, k)))
 
     def columns_by_score(self, bag: int = 0) -> list[int]:
-        """The strongest first, and those that score NaN last."""
+        """A bag's columns from the highest score down, with those that score NaN last."""
         return [int(at) for at in np.argsort(-self.scores[bag], kind="stable")]
 
     def first_instance(self, bag: int, column: int) -> int:
@@ -162,7 +163,7 @@ class PoolView(InputView):
         if self.theirs is not None and self.theirs.differs.any():
             plane = planes.arranged(self.theirs.differs).argmax() // math.prod(self.output_size)
             return Choice(planes, *divmod(int(plane), planes.channel_count))
-        if planes.colours > 2:
+        if planes.colour_count > 2:
             return Choice(planes, 0, 1)  # Of the three colours, green is most like the brightness.
         return Choice(planes, 0, self.head.columns_by_score()[0] if self.head else 0)
 
@@ -174,6 +175,10 @@ class PoolView(InputView):
             instance = self.head.first_instance(choice.sample, choice.channel)
             return self.planes.place(instance, self.output_size)
         return None
+
+    @property
+    def reduction(self) -> Reduction:
+        return self.pooler.settings.reduction
 
     @property
     def output_size(self) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from fracpool_cli.render.colours import ColourScale, downsampled, score_scale
 from fracpool_cli.render.figures import layout, panels, ranks
 from fracpool_cli.render.figures.layout import Panel
 from fracpool_cli.render.figures.panels import PixelAxis, Viewport
-from fracpool_cli.render.planes import Choice, Patch
+from fracpool_cli.render.planes import Choice, Patch, whole_region
 from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Bitmap, Rect, Scene
 from fracpool_cli.render.style import (
@@ -39,7 +39,8 @@ class HeatMaps:
     """Draws some channels of one bag, at one size and on one colour scale."""
 
     def __init__(self, view: WeldonView, bag: int, columns: list[int], side: int) -> None:
-        self._view, self._bag, planes, photo = view, bag, view.planes, view.photo
+        self._view, self._bag = view, bag
+        planes, photo = view.planes, view.photo
         self._tiles = None
         if view.coords is not None:
             self._tiles = TileMap.of(view.coords[bag])
@@ -63,9 +64,8 @@ class HeatMaps:
         scene = Scene(self.width, self.height).add(Bitmap(0, 0, self.pixels(channel.column)))
         if self._view.photo is None:
             values, is_empty = self._cells(channel.column)
-            viewport = Viewport(
-                *map(PixelAxis, map(range, is_empty.shape), (self.height, self.width))
-            )
+            rows, columns = whole_region(is_empty.shape)
+            viewport = Viewport(PixelAxis(rows, self.height), PixelAxis(columns, self.width))
             panels.write_numbers(scene, viewport, values, self.scale.paint, blank=is_empty)
         else:
             self._draw_boxes(scene, channel, *self._view.photo.size)
@@ -110,11 +110,8 @@ class HeatMaps:
             values = downsampled(values, height, width, self.scale)
         cells, outside = [], []
         for axis, pixels in enumerate((self.height, self.width)):
-            (start, stop), count, kept = (
-                self._extent[axis],
-                is_empty.shape[axis],
-                values.shape[axis],
-            )
+            start, stop = self._extent[axis]
+            count, kept = is_empty.shape[axis], values.shape[axis]
             at = start + (np.arange(pixels) + 0.5) * (stop - start) / pixels
             cells.append((at * kept / count).astype(int).clip(0, kept - 1))
             outside.append((at < 0) | (at >= count))
@@ -178,9 +175,11 @@ def _dashed_box(scene: Scene, box: Rect) -> None:
 
 
 def evidence_scene(view: WeldonView) -> Scene:
+    """Draw a heat map for each of the best channels, after the photo if there is one."""
     if view.look.zoom:
         raise FracpoolError("--zoom magnifies one map by itself; drop it, or --on and --top")
-    (choice, column), planes, photo = view.shown_plane(), view.planes, view.photo
+    choice, column = view.shown_plane()
+    planes, photo = view.planes, view.photo
     drawn = [channel for channel in view.top if channel.column == column]
     drawn = drawn or [TopChannel(column, float(view.ranking.scores[choice.sample, column]))]
     if view.look.bare:
@@ -214,7 +213,8 @@ def _heat_map_grid(
     count = len(drawn) + (view.photo is not None)
     across = max(layout.panels_across(count), math.isqrt(count))
     side = min(_WIDTH // across - _PANEL_GAP, _LARGEST_PANEL)
-    maps, shown = HeatMaps(view, bag, [channel.column for channel in drawn], side), []
+    maps = HeatMaps(view, bag, [channel.column for channel in drawn], side)
+    shown = []
     if maps.photo is not None and view.photo is not None:
         photo = Scene(maps.width, maps.height).add(Bitmap(0, 0, maps.photo))
         shown.append(_named("Image", view.photo.name, photo))
@@ -242,6 +242,7 @@ def _subject(view: WeldonView, count: int) -> str:
 
 
 def _score_text(view: WeldonView, sides: list[ranks.Side], noun: str) -> str:
+    """Say in a sentence how a score is made."""
     means = [f"mean of the {ranks.side_text(side, noun)}" for side in sides]
     if len(means) == 1:
         return f"A score is the {means[0]}."

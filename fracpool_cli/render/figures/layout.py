@@ -76,6 +76,7 @@ def figure(title: str, captions: Iterable[str], body: Scene, legend: Sequence[Sc
 
 
 def row(scenes: Sequence[Scene], gap: int = GAP) -> Scene:
+    """Set scenes side by side, aligned at the top."""
     result = Scene(-gap, max(scene.height for scene in scenes))
     for scene in scenes:
         result.add(Placed(result.width + gap, 0, scene))
@@ -84,6 +85,7 @@ def row(scenes: Sequence[Scene], gap: int = GAP) -> Scene:
 
 
 def column(scenes: Sequence[Scene], gap: int = _ROW_GAP) -> Scene:
+    """Set scenes one below the other, aligned on the left."""
     result = Scene(max(scene.width for scene in scenes), -gap)
     for scene in scenes:
         result.add(Placed(0, result.height + gap, scene))

@@ -90,7 +90,7 @@ class WindowMarks:
         return [(gap, columns) for gap in row_gaps] + column_gaps
 
     def _to_frame(self, example: tuple[int, int] | None) -> list[tuple[int, int]]:
-        """`example`, or else a wide middle window, with two neighbours where windows overlap."""
+        """Choose the outputs to frame: `example`, or a wide middle one and any overlapping two."""
         if not (self.legible and self.rows and self.columns):
             return []
         if example and example[0] in self.rows and example[1] in self.columns:
@@ -149,6 +149,7 @@ class WindowMarks:
         scene.fill(lines, colour)
 
     def draw_examples(self, scene: Scene) -> None:
+        """Frame the example windows, and tint them if windows overlap."""
         for row, column, colour in reversed(self.examples):
             top, bottom = map(self.viewport.y.at, self.axes[0].extent(row))
             left, right = map(self.viewport.x.at, self.axes[1].extent(column))

@@ -79,25 +79,23 @@ def mask_map_scene(view: PoolView) -> Scene:
 
 def _with_dimmed_input(figure: SideBySide, body: Scene) -> Scene:
     """Add as much of the input as fits, with its winners lit: above the body, or else beside it."""
-    section, beside = figure.section, body.width < _NARROW
+    section, magnified = figure.section, figure.marks.viewport.region
+    beside = body.width < _NARROW
     room = (max(body.height - 80, 80), _NARROW) if beside else (_DIMMED_HEIGHT, body.width - 60)
     cell = min(max(min(room[0] // section.size[0], room[1] // section.size[1]), 4), LARGEST_CELL)
     rows, columns = (
         centred(whole, span[len(span) // 2], max(1, pixels // cell))
-        for whole, span, pixels in zip(
-            section.whole, figure.marks.viewport.region, room, strict=True
-        )
+        for whole, span, pixels in zip(section.whole, magnified, room, strict=True)
     )
-    viewport, where = (
-        Viewport.of((rows, columns), cell),
-        region_text((rows, columns), section.planes.flat),
-    )
+    viewport = Viewport.of((rows, columns), cell)
+    where = region_text(viewport.region, section.planes.flat)
     scene = with_ticks(_winners_on_input(section, viewport), viewport)
     panel = layout.titled(f"Winners over the dimmed input, {where}", scene)
     return layout.row([panel, body]) if beside else layout.column([panel, body])
 
 
 def _winners_on_input(section: Section, viewport: Viewport) -> Scene:
+    """A region of the input, dimmed but for its winners."""
     assert section.mask is not None
     rows, columns = viewport.region
     indices = section.mask[slices([section.y.meeting(rows), section.x.meeting(columns)])]
@@ -113,7 +111,7 @@ def _winners_on_input(section: Section, viewport: Viewport) -> Scene:
 
 def _third(axis: DrawnAxis, numbers: Array, places: Array) -> Array:
     """0, 1 or 2: the third of its window that each place lies in, along the last axis."""
-    if numbers[-1] - numbers[0] < 1 << 20:
+    if numbers[-1] - numbers[0] < 1 << 20:  # Else too many windows lie between those sampled.
         bounds = axis.windows.between(numbers[0], numbers[-1] + 1)
         starts, ends = (each[numbers - numbers[0]] for each in bounds)
     else:

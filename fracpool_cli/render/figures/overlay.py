@@ -15,7 +15,7 @@ from fracpool_cli.render.figures import layout, panels, ranks
 from fracpool_cli.render.figures.marks import BY_SHARES, WindowMarks
 from fracpool_cli.render.figures.panels import PixelAxis, Viewport, write_numbers
 from fracpool_cli.render.figures.section import Section, bare_viewport
-from fracpool_cli.render.figures.side_by_side import SideBySide
+from fracpool_cli.render.figures.side_by_side import Annotate, PaintInput, SideBySide
 from fracpool_cli.render.planes import Patch, slices
 from fracpool_cli.render.raster import text_width
 from fracpool_cli.render.scene import Dot, Fill, Rect, Scene, Text
@@ -41,7 +41,7 @@ def overlay_scene(view: PoolView) -> Scene:
     outputs = {"Output": partial(_output, section, section.output())}
     columns = figure.panels("Input", _input_painter(figure), outputs, annotate)
     if view.labels is not None:
-        labels = Section(view.labels, section.special)
+        labels = Section(view.labels, section.special_output)
         outputs = {"Pooled labels": partial(_output, labels, labels.output())}
         beside = figure.showing(labels)
         columns += beside.panels("Labels", _input_painter(beside), outputs)
@@ -59,13 +59,14 @@ def overlay_scene(view: PoolView) -> Scene:
 
 def _bare(section: Section) -> Scene:
     """The input under its grid. Of a comparison, their result with its differences framed."""
-    theirs, region, axes = section.view.theirs, section.asked_region(), (section.y, section.x)
+    theirs, region = section.view.theirs, section.asked_region()
     outputs = section.y.meeting(region[0]), section.x.meeting(region[1])
     if theirs is not None and all(outputs):
         viewport = bare_viewport(outputs)
         scene = _output(section, section.output(theirs.values), viewport)
         _mark_differences(section.chosen_channel(theirs.differs), scene, viewport)
         return scene
+    axes = section.y, section.x
     step = min((axis.step for axis in axes if axis.windows.size > 1), default=1)
     marks = WindowMarks(bare_viewport(region, step), *axes, colours=())
     if marks.legible and marks.viewport.cell >= _SMALLEST_MARK:
@@ -89,7 +90,7 @@ def _compared(section: Section, theirs: Theirs) -> Scene:
     return figure.finish("ours and theirs", figure.arranged(columns), legend, shows_values=True)
 
 
-def _input_painter(figure: SideBySide) -> partial[Scene]:
+def _input_painter(figure: SideBySide) -> PaintInput:
     return partial(_input, figure.section, figure.marks, figure.winner_colour)
 
 
@@ -98,7 +99,7 @@ def _input(
 ) -> Scene:
     """A plane of the input with its windows, its winners and, if there is room, its numbers."""
     viewport, scale = marks.viewport, section.scale
-    scene = viewport.picture(plane, scale, section.reduction)
+    scene = viewport.picture(plane, scale, section.preview_reduction)
     marks.hatch_gaps(scene)
     if not scale.is_diverging:  # There, a blue tint would read as a negative value.
         scene.fill(marks.shared_bands(), style.EDGE, 0.25)
@@ -107,9 +108,9 @@ def _input(
     winners = {(y, x) for _, _, y, x in section.winners(marks, depth)}
     numbered = plane.shape[2] == 1 and viewport.cell >= panels.NUMBERED_CELL
     least = 6 if section.x.step > 3 else 4
-    radius = (
-        round(0.37 * viewport.cell) if numbered else min(max(round(viewport.cell / 4), least), 9)
-    )
+    radius = min(max(round(viewport.cell / 4), least), 9)
+    if numbered:  # The dot lies behind the whole number.
+        radius = round(0.37 * viewport.cell)
     scene.add(*(Dot(*viewport.centre(*at), radius, winner_colour) for at in sorted(winners)))
     if numbered:
         lit = winners | {cell for gap in marks.gaps for cell in itertools.product(*gap)}
@@ -118,8 +119,9 @@ def _input(
 
 
 def _output(section: Section, values: Patch, viewport: Viewport) -> Scene:
+    """A plane of a result, with its numbers if there is room."""
     scale = section.scale.times(section.gain)
-    scene = viewport.picture(values, scale, section.reduction)
+    scene = viewport.picture(values, scale, section.preview_reduction)
     if values.shape[2] == 1:
         write_numbers(scene, viewport, values, scale.paint)
     return scene
@@ -143,7 +145,7 @@ def _legend(figure: SideBySide) -> list[Scene]:
 
 def _weldon_head(
     section: Section, head: Ranking, legend: list[Scene]
-) -> tuple[partial[None], list[Scene]]:
+) -> tuple[Annotate, list[Scene]]:
     """For a Weldon pooling of the result: what marks its extremes, and their lists and outcome."""
     planes, channel, size = section.planes, section.choice.channel, section.view.output_size
     bag = min(section.choice.sample, head.bag_count - 1)
@@ -175,7 +177,7 @@ def _mark_differences(differs: Array, scene: Scene, viewport: Viewport) -> None:
 
 def _worked_example(section: Section, marks: WindowMarks) -> Scene | None:
     """A table of the framed window's values and weights. None if it has none, or too many."""
-    if section.slices or not (marks.weighted and marks.examples):
+    if section.input_slices or not (marks.weighted and marks.examples):
         return None
     row, column, colour = marks.examples[0]
     rows, columns = section.y.window(row), section.x.window(column)
@@ -189,10 +191,8 @@ def _worked_example(section: Section, marks: WindowMarks) -> Scene | None:
         left_out = left_out | np.isnan(numbers)
     shares = np.outer(section.y.shares(row), section.x.shares(column))
     texts = panels.cell_texts(numbers.reshape(-1).tolist())
-    width, height = (
-        max(84, *(text_width(text, style.TEXT) + 16 for text in texts)),
-        _TABLE_ROW_HEIGHT,
-    )
+    width = max(84, *(text_width(text, style.TEXT) + 16 for text in texts))
+    height = _TABLE_ROW_HEIGHT
     table = Scene(width * len(columns), height * len(rows))
     for (y, x), text in zip(np.ndindex(shares.shape), texts, strict=True):
         rect = Rect(width * x, height * y, width * (x + 1), height * (y + 1)).grown(-1)
@@ -214,7 +214,7 @@ def _working(section: Section, output: Patch, numbers: Array, shares: Array) -> 
     """Sentences that lead to a window's output from the numbers that count, and their shares."""
     if output.is_missing().all():
         return ["It has no value that counts, so its output is missing."]
-    statistics, reduction = section.view.pooler.statistics, section.view.pooler.settings.reduction
+    statistics, reduction = section.view.pooler.statistics, section.view.reduction
     result, total = as_numbers(output.values).item(), number_text(float(shares.sum()), 4)
     sentences = [
         f"The weighted {reduction.noun} is {number_text(result, 6)}.",
@@ -249,6 +249,6 @@ def _mode_sentence(section: Section, mode: float, numbers: Array, shares: Array)
     tally = f"The mode covers {number_text(own, 4)} of {total} elements"
     if math.isclose(own, rival):
         return f"{tally}. Another value covers as much, but comes later."
-    return (
-        f"{tally}, and no other value more than {number_text(rival, 4)}." if rival else f"{tally}."
-    )
+    if rival:
+        return f"{tally}, and no other value more than {number_text(rival, 4)}."
+    return f"{tally}."

@@ -84,6 +84,7 @@ class Viewport(NamedTuple):
         return min(self.y.scale, self.x.scale)
 
     def rect(self, rows: range, columns: range) -> Rect:
+        """The pixels of these rows and columns."""
         y, x = self.y.at, self.x.at
         return Rect(x(columns.start), y(rows.start), x(columns.stop), y(rows.stop))
 
@@ -98,6 +99,7 @@ class Viewport(NamedTuple):
         return y in self.y.elements and x in self.x.elements
 
     def blank(self) -> Scene:
+        """An empty panel with a border."""
         return Scene(self.x.pixels, self.y.pixels).bordered()
 
     def panel(self, colours: Array) -> Scene:
@@ -212,6 +214,7 @@ def with_coordinates(
 
 
 def colour_bar(scale: ColourScale, height: int) -> Scene:
+    """An upright bar of a scale's colours, with its values on the right."""
     low, high, shares = scale.low, scale.high, np.linspace(1, 0, height)
     colours = scale.colours[scale.levels(high * shares + low * (1 - shares)), None]
     bar = Scene(_BAR, height).add(Bitmap(0, 0, np.repeat(colours, _BAR, 1))).bordered()
@@ -241,6 +244,7 @@ def class_keys(planes: Planes) -> list[Scene]:
 
 
 def _ticked(panel: Scene, down: Ticks, across: Ticks) -> Scene:
+    """Add ticks and their labels on the right of a panel, and below it."""
     right, bottom = panel.width, panel.height
     widest = max((text_width(text, SMALL) + _TICK + 3 for _, text in down), default=0)
     scene = Scene(right + widest, bottom + (SMALL + _TICK + 4 if across else 0))

@@ -55,6 +55,7 @@ class Side(NamedTuple):
 
 
 def sides_of(ranking: Ranking, bag: int, column: int) -> list[Side]:
+    """The sides of one channel of one bag, without the ranks that a short bag lacks."""
     sides = []
     for name, (values, index) in ranking.sides.items():
         real = index[bag, column] >= 0
@@ -152,6 +153,7 @@ def outline_cells(
 
 
 def _boundary(cells: set[Point], rect_of: Callable[[int, int], Rect], width: int) -> Iterator[Rect]:
+    """The strips along the outer edges of a set of cells."""
     for y, x in sorted(cells):
         rect = rect_of(y, x)
         neighbours = (y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)
@@ -183,6 +185,7 @@ def _free_point(point: Point, occupied: list[Point], scene: Scene) -> Point:
 
 
 def _badge(at: Point, rank: int, side: Side, radius: int = _BADGE) -> tuple[Dot, Text]:
+    """A mark with its rank written in it."""
     size = min(SMALL, radius + 2)
     if side.square:
         radius -= 1
@@ -238,6 +241,7 @@ def outcome(ranking: Ranking, bag: int, column: int, theirs: Theirs | None = Non
 
 
 def _formula(ranking: Ranking, bag: int, column: int) -> str:
+    """Work the score out in words, from the means of its sides."""
     score, *means = distinct_texts([float(term[bag, column]) for term in ranking.score_terms()], 5)
     if len(means) == 1:
         return f"Score: the mean of these = {score}"

@@ -13,7 +13,7 @@ from fracpool_cli.render import rules
 from fracpool_cli.render.colours import ColourScale, by_contrast
 from fracpool_cli.render.figures.marks import LEAST_STEP, WindowMarks
 from fracpool_cli.render.figures.panels import LARGEST_CELL, Viewport
-from fracpool_cli.render.planes import Patch, Region, slices, zoomed
+from fracpool_cli.render.planes import Patch, Region, slices, whole_region, zoomed
 from fracpool_cli.render.style import EXAMPLES, WINNERS, Colour, region_text, span_text
 from fracpool_cli.render.views import PoolView
 from fracpool_cli.render.windows import DrawnAxis, drawn_axes
@@ -32,8 +32,8 @@ _MOST_ELEMENTS, _LONGEST_SIDE = 64_000_000, 32_000
 class Section:
     """One output plane of a result, with its input, mask, windows and colour scale.
 
-    Of a volume it is one output slice, and `plane` is the input's `slices` merged into one.
-    `output` is the one to show, by default any that is special.
+    Of a volume it is one output slice, and `plane` is the `input_slices` merged into one.
+    `output` is the one to show, by default the first difference or the top Weldon instance, if any.
     """
 
     def __init__(self, view: PoolView, output: tuple[int, ...] | None = None) -> None:
@@ -43,24 +43,22 @@ class Section:
             self.planes.displayed_grids(self.grids), rules.uses_weights(view)
         )
         self.size = self.y.windows.size, self.x.windows.size
-        self.whole = range(self.size[0]), range(self.size[1])
-        self.special = output = output or view.special_output(self.choice)
+        self.whole = whole_region(self.size)
+        self.special_output = output = output or view.special_output(self.choice)
         self.depth = output[:-2] if output else tuple(axis.windows.count // 2 for axis in depths)
         self.focus = (output[-2], output[-1]) if output else None
-        self.slices = [axis.window(at) for axis, at in zip(depths, self.depth, strict=True)]
-        self.volume = self.choice.volume(self.planes.input)[slices(self.slices)]
-        self.reduction = rules.preview_reduction(view, self.choice.channel)
+        self.input_slices = [axis.window(at) for axis, at in zip(depths, self.depth, strict=True)]
+        self.volume = self.choice.volume(self.planes.input)[slices(self.input_slices)]
+        self.preview_reduction = rules.preview_reduction(view, self.choice.channel)
         """How its planes are shrunk for display."""
-        self.plane = self.volume.projected(self.reduction or MAX)
+        self.plane = self.volume.projected(self.preview_reduction or MAX)
         self.mask = None if view.pooled.mask is None else self.chosen_channel(view.pooled.mask)
-        look, count = view.look, len(self.slices[0]) if len(self.slices) == 1 else 0
-        is_alone = not (look.zoom or look.bare or view.theirs)
-        self.slices_apart = (
-            is_alone and 1 < count <= _MOST_SLICES and max(self.size) <= _LARGEST_SLICE
-        )
+        has_room = not (view.look.zoom or view.look.bare or view.theirs)
+        are_few = len(self.input_slices) == 1 and 1 < len(self.input_slices[0]) <= _MOST_SLICES
+        self.slices_apart = has_room and are_few and max(self.size) <= _LARGEST_SLICE
         """True if the input's slices are so few and small that each gets a panel."""
         shown = self.volume.stacked() if self.slices_apart else self.plane
-        self.scale = ColourScale.of_choice(self.choice, shown, look.value_range)
+        self.scale = ColourScale.of_choice(self.choice, shown, view.look.value_range)
         self.gain = rules.output_gain(view, self.grids)
 
     def output(self, values: Array | None = None) -> Patch:
@@ -74,10 +72,11 @@ class Section:
     def input_planes(self) -> list[tuple[str, Patch, int | None]]:
         """A label, a plane and its depth for each slice, or for all of them merged."""
         if self.slices_apart:
-            return [(f", slice {z}", self.volume[at], z) for at, z in enumerate(self.slices[0])]
-        reduction = self.reduction or MAX
-        merged = f"{reduction.name} over " if math.prod(map(len, self.slices)) > 1 else ""
-        label = "".join(f", {merged}{span_text('slice', part)}" for part in self.slices)
+            depths = self.input_slices[0]
+            return [(f", slice {z}", self.volume[at], z) for at, z in enumerate(depths)]
+        reduction = self.preview_reduction or MAX
+        merged = f"{reduction.name} over " if math.prod(map(len, self.input_slices)) > 1 else ""
+        label = "".join(f", {merged}{span_text('slice', part)}" for part in self.input_slices)
         return [(label, self.plane, None)]
 
     def winners(self, marks: WindowMarks, depth: int | None) -> list[tuple[int, int, int, int]]:
@@ -111,7 +110,7 @@ class Section:
     def origin_of(self, row: int, column: int) -> str:
         """For the legend: which inputs an output comes from."""
         output = column if self.planes.flat else (*self.depth, row, column)
-        window = "".join(f"{span_text('slice', part)}, " for part in self.slices)
+        window = "".join(f"{span_text('slice', part)}, " for part in self.input_slices)
         window += region_text((self.y.window(row), self.x.window(column)), self.planes.flat)
         if rules.ranked_by(self.view) or len(self.grids) > 1:  # A mean of means is no plain mean.
             return f"output {output} comes from {window}"
@@ -120,7 +119,8 @@ class Section:
 
     def asked_region(self) -> Region:
         """What `--zoom` chose, or else everything."""
-        return zoomed(self.view.look.zoom, self.size)
+        zoom = self.view.look.zoom
+        return zoomed(zoom, self.size) if zoom else self.whole
 
     def region_for(self, width: int, height: int) -> Region:
         """What a panel of this size shows: `--zoom`, or all if that is clear, or a busy part."""

@@ -57,10 +57,10 @@ class SideBySide:
 
     def showing(self, section: Section) -> SideBySide:
         """The same region and framed windows, for another image on the same grid."""
-        other, framed = copy.copy(self), self.marks.examples
+        other = copy.copy(self)
         other.section = section
         other.marks = WindowMarks(self.marks.viewport, section.y, section.x)
-        other.marks.examples = framed
+        other.marks.examples = self.marks.examples
         return other
 
     def panels(
@@ -75,26 +75,24 @@ class SideBySide:
 
         `name` and the keys of `outputs` are their headings. `annotate` draws on top of each output.
         """
-        marks, viewport, seen = (
-            self.marks,
-            self.marks.viewport,
-            (self.marks.rows, self.marks.columns),
-        )
-        section = self.section
-        annotate, details = annotate or (lambda scene, viewport: None), []
+        section, marks, viewport = self.section, self.marks, self.marks.viewport
+        seen = marks.rows, marks.columns
+        annotate = annotate or (lambda scene, viewport: None)
+        details = []
         for label, plane, depth in section.input_planes():
             scene = marks.with_bars(with_ticks(paint_input(plane, depth), viewport))
             details.append(Panel(name + label + self._where(viewport.region), scene))
         label = "".join(f", slice {at}" for at in section.depth)
-        for heading, paint in outputs.items() if all(seen) else ():
-            scene = self._output_panel(paint, edges, annotate)
-            details.append(Panel(heading + label + self._where(seen), scene))
+        if all(seen):  # A zoom may lie wholly in a gap.
+            for heading, paint in outputs.items():
+                scene = self._output_panel(paint, edges, annotate)
+                details.append(Panel(heading + label + self._where(seen), scene))
         if not self.magnified:
             return [[panel] for panel in details]
         width = max(details[0].scene.width - _BAR_ROOM, _OVERVIEW_HEIGHT)
         height = _OVERVIEW_HEIGHT // (1 + len(outputs) if self._stacked else 1)
         whole = Viewport.fitted(section.whole, width, height)
-        scene = whole.picture(section.plane, section.scale, section.reduction)
+        scene = whole.picture(section.plane, section.scale, section.preview_reduction)
         frame_region(scene, whole, viewport.region)
         overviews = [Panel(f"{name}, whole", with_ticks(scene, whole))]
         sides = zip(marks.axes, whole, strict=True)
@@ -146,15 +144,15 @@ class SideBySide:
         return layout.figure(f"{shortened(view.title)}: {title}, {sizes}", captions, body, legend)
 
     def _where(self, region: Region) -> str:
+        """The end of a heading, which names the region if it is only a part."""
         return f", {region_text(region, self.section.planes.flat)}" if self.magnified else ""
 
     def _output_panel(self, paint: PaintOutput, edges: Colour, annotate: Annotate) -> Scene:
         """Draw the outputs of the windows in view: as large as fits, unless cells are numbered."""
-        marks, (y, x), cell = self.marks, self.marks.viewport, self.marks.viewport.cell
+        marks, cell = self.marks, self.marks.viewport.cell
         if cell < panels.NUMBERED_CELL:
-            cell = min(
-                _LARGEST_OUTPUT_CELL, y.pixels / len(marks.rows), x.pixels / len(marks.columns)
-            )
+            height, width = marks.viewport.y.pixels, marks.viewport.x.pixels
+            cell = min(_LARGEST_OUTPUT_CELL, height / len(marks.rows), width / len(marks.columns))
         viewport = Viewport.of((marks.rows, marks.columns), cell, panels.THINNEST)
         scene = paint(viewport)
         rows, columns = (DrawnAxis.identity(axis.windows.count) for axis in marks.axes)

@@ -17,7 +17,7 @@ from fracpool_cli.render.figures import layout, panels, ranks
 from fracpool_cli.render.figures.layout import Panel
 from fracpool_cli.render.figures.panels import Viewport, write_numbers
 from fracpool_cli.render.figures.ranks import Point, Side
-from fracpool_cli.render.planes import Choice, Patch, zoomed
+from fracpool_cli.render.planes import Choice, Patch, Region, whole_region, zoomed
 from fracpool_cli.render.scene import Fill, Rect, Scene, Text
 from fracpool_cli.render.style import GREY, PALE, SMALL, distinct_texts, round_numbers
 from fracpool_cli.render.tilemap import TileMap
@@ -83,6 +83,7 @@ def _first_difference(view: WeldonView, bag: int, column: int) -> str:
 
 
 def _ranked_by(view: WeldonView, choice: Choice) -> str:
+    """Say whose values ranked the instances, where that is not plain."""
     if view.ranking.rank_by is not None:
         return f"Ranked by {view.ranked_by}."
     if len(choice.channels) > 1:
@@ -92,6 +93,7 @@ def _ranked_by(view: WeldonView, choice: Choice) -> str:
 
 
 def _drawing(view: WeldonView, choice: Choice, sides: list[Side]) -> _Drawing:
+    """Draw the instances on what suits them: their image, a tile map or a plot."""
     planes = choice.planes
     if view.coords is None and not planes.flat:
         return _on_image(choice, sides, view.look)
@@ -117,23 +119,23 @@ def _on_image(choice: Choice, sides: list[Side], look: PictureSettings) -> _Draw
         named = zip(planes.place_nouns, planes.place(index), strict=True)
         return f"instance {index}" if planes.flat else ", ".join(f"{n} {at}" for n, at in named)
 
-    region = zoomed(look.zoom, plane.shape)
-    regions = {
-        "Input, max over its slices" if planes.size[2:] else "Input": zoomed(None, plane.shape)
-    }
-    if look.zoom:
-        regions[f"Framed: {style.region_text(region)}"] = region
-    drawn: list[Panel] = []
-    for heading, shown in regions.items():
-        viewport = Viewport.fitted(shown, _WIDTH, _HEIGHT)
+    def draw(heading: str, region: Region, framed: Region | None = None) -> tuple[Panel, Scene]:
+        viewport = Viewport.fitted(region, _WIDTH, _HEIGHT)
         scene = viewport.picture(plane, scale)
-        if look.zoom and not drawn:
-            panels.frame_region(scene, viewport, region)
+        if framed:
+            panels.frame_region(scene, viewport, framed)
         channel = choice.channels.index(choice.channel)
         write_numbers(scene, viewport, plane, scale.paint, channel=channel)
         ranks.mark_cells(scene, viewport, sides, cell_of)
-        drawn.append(Panel(heading, panels.with_ticks(scene, viewport)))
-    return _Drawing(drawn, scene, place, scale)
+        return Panel(heading, panels.with_ticks(scene, viewport)), scene
+
+    zoom = zoomed(look.zoom, plane.shape) if look.zoom else None
+    heading = "Input, max over its slices" if len(planes.size) > 2 else "Input"
+    whole, scene = draw(heading, whole_region(plane.shape), zoom)
+    if zoom is None:
+        return _Drawing([whole], scene, place, scale)
+    magnified, scene = draw(f"Framed: {style.region_text(zoom)}", zoom)
+    return _Drawing([whole, magnified], scene, place, scale)
 
 
 def _on_tiles(scores: Patch, coords: Array, sides: list[Side], look: PictureSettings) -> _Drawing:
@@ -143,7 +145,7 @@ def _on_tiles(scores: Patch, coords: Array, sides: list[Side], look: PictureSett
     colours = np.where(
         is_empty[..., None], np.array(style.NO_TILE, np.uint8), scale.paint(plane)[..., :3]
     )
-    viewport = Viewport.fitted(zoomed(None, tiles.size), _WIDTH, _HEIGHT)
+    viewport = Viewport.fitted(whole_region(tiles.size), _WIDTH, _HEIGHT)
     scene = viewport.panel(colours[np.ix_(viewport.y.sampled(), viewport.x.sampled())])
     write_numbers(scene, viewport, plane, scale.paint, blank=is_empty)
     ranks.mark_cells(scene, viewport, sides, lambda index: tuple(tiles.cells[index].tolist()))
@@ -195,8 +197,9 @@ def _points(scores: Array, columns: int) -> list[tuple[int, float]]:
     """Every finite score, or for a long bag a sample and the extremes of each pixel column."""
     step = math.ceil(len(scores) / _MOST_POINTS)
     points = [(at * step, value) for at, value in enumerate(as_numbers(scores[::step]).tolist())]
-    width = math.ceil(len(scores) / columns)
-    for first in range(0, len(scores), width) if step > 1 else ():
-        summary = summarize(scores[first : first + width])
-        points += [(first, end) for end in (summary.low, summary.high) if end is not None]
+    if step > 1:
+        width = math.ceil(len(scores) / columns)
+        for first in range(0, len(scores), width):
+            summary = summarize(scores[first : first + width])
+            points += [(first, end) for end in (summary.low, summary.high) if end is not None]
     return [(index, float(value)) for index, value in points if math.isfinite(value)]

@@ -50,14 +50,13 @@ _MOST_COMPARED = 1 << 20
 
 def pool_page(view: PoolView) -> bytes:
     planes, choice = view.planes, view.shown_plane()
-    first_output, reduction = (
-        view.special_output(choice),
-        rules.preview_reduction(view, choice.channel),
-    )
+    first_output = view.special_output(choice)
+    reduction = rules.preview_reduction(view, choice.channel)
     pixels = card_pixels(choice.volume(view.output()), choice, view.look, reduction)
     results = [view, *view.other_variants]
     variants = [[*result.earlier_layers(len(results)), result] for result in results]
-    rule, card, notes = _rule_data(view), _card(view, pixels), []
+    rule, card = _rule_data(view), _card(view, pixels)
+    notes = []
     if len(view.pooler.layers.grids) > len(variants[0]) and view.theirs is None:
         notes.append("The input is too large to show each layer, so only the last is here.")
 
@@ -115,11 +114,7 @@ def _variant_data(stages: list[PoolView], excerpt: Excerpt) -> Data:
 
 def _rule_data(view: PoolView) -> Data:
     """The reduction's row of traits, and all else that the page needs to explain an output."""
-    settings, statistics, reduction = (
-        view.pooler.settings,
-        view.pooler.statistics,
-        view.pooler.settings.reduction,
-    )
+    settings, statistics, reduction = view.pooler.settings, view.pooler.statistics, view.reduction
     planes, rank_by, ranked = view.planes, settings.rank_by, rules.ranked_by(view)
     has_alpha = statistics.alpha is not None
     skips_transparent = has_alpha and (reduction.has_winner or not statistics.premultiplied)
@@ -206,7 +201,8 @@ def _result_data(view: PoolView, excerpt: Excerpt) -> Data:
         series = itertools.product(excerpt.sample_numbers(planes).tolist(), excerpt.channels)
         stacks = [planes.grids_of(layers, *plane) for plane in series]
     data, outputs = _windows_data(planes, stacks, excerpt, rules.uses_weights(view))
-    data["gain"], box = rules.output_gain(view, layers.of_plane()), slices(outputs.box)
+    data["gain"] = rules.output_gain(view, layers.of_plane())
+    box = slices(outputs.box)
     if view.theirs is not None:
         data["theirs"] = {
             name: packed(planes.arranged(array)[box], outputs.origin, name != "differs")

@@ -30,12 +30,13 @@ _EXACT = 1e-6
 
 
 def usual_scale(view: InputView) -> Fit:
-    """Scales as in the still pictures."""
+    """Return the function that fits colour scales as the still pictures do."""
     palette, ends = view.planes.palette, view.look.value_range
     return lambda plane, is_picture: ColourScale.fitted(plane, is_picture, palette, ends)
 
 
 def heading_data(view: InputView) -> Data:
+    """A page's title, its link to the index, and any verdict."""
     index = view.index_page and f"./{quote(os.fsencode(view.index_page))}"
     return {"title": printable(view.title), "index": index, "verdict": view.verdict}
 
@@ -72,7 +73,7 @@ def source_data(
     held = planes.input[slices(excerpt.box)]
     by_channel = held.apply(lambda array: np.moveaxis(array, len(excerpt.samples), -1))
     tall = by_channel.stacked()
-    colours = planes.colours if in_colour and _holds_colours(planes, excerpt) else 1
+    colours = planes.colour_count if in_colour and _holds_colours(planes, excerpt) else 1
     channels = [
         {
             "number": planes.channel_numbers[number],
@@ -121,11 +122,16 @@ def raster_data(patch: Patch, planes: Planes, excerpt: Excerpt) -> Data:
 
 def colour_axis(planes: Planes, excerpt: Excerpt) -> int | None:
     """The axis of red, green and blue, which pack better together, if the excerpt has them."""
-    return len(excerpt.samples) if planes.colours > 2 and _holds_colours(planes, excerpt) else None
+    return (
+        len(excerpt.samples)
+        if planes.colour_count > 2 and _holds_colours(planes, excerpt)
+        else None
+    )
 
 
 def _holds_colours(planes: Planes, excerpt: Excerpt) -> bool:
-    return excerpt.channels.start == 0 and len(excerpt.channels) >= planes.colours
+    """Whether an excerpt has all the channels that make the picture."""
+    return excerpt.channels.start == 0 and len(excerpt.channels) >= planes.colour_count
 
 
 def scale_data(scale: ColourScale) -> Data:
@@ -141,6 +147,7 @@ def scale_data(scale: ColourScale) -> Data:
 
 
 def spans(box: tuple[range, ...]) -> list[tuple[int, int]]:
+    """Turn ranges into pairs of start and stop, for JSON."""
     return [(span.start, span.stop) for span in box]
 
 

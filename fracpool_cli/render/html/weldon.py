@@ -29,7 +29,8 @@ _PHOTO_SIDE = 2000
 
 
 def weldon_page(view: WeldonView) -> bytes:
-    planes, (choice, column) = view.planes, view.shown_plane()
+    planes = view.planes
+    choice, column = view.shown_plane()
     instances = counted(math.prod(planes.size), view.noun)
     # A page that cannot hold all channels keeps the first of these.
     columns = list(dict.fromkeys([column, *view.ranking.columns_by_score(choice.sample)]))
@@ -88,6 +89,7 @@ def _is_picture(view: WeldonView, planes: Planes) -> bool:
 
 
 def _source_data(view: WeldonView, choice: Choice, excerpt: Excerpt) -> Data:
+    """The input as data: a picture in its own colours, and scores on a scale of scores."""
     planes, look = choice.planes, view.look
     if _is_picture(view, planes) or planes.palette is not None:
         return source_data(choice, excerpt, look, usual_scale(view), not planes.flat)
@@ -122,6 +124,7 @@ def _tile_maps(view: WeldonView, excerpt: Excerpt) -> list[tuple[TileMap, Array 
 
 
 def _map_data(tiles: TileMap, coords: Array | None) -> Data:
+    """A tile map as data: each instance's cell, and any coordinates."""
     data = {"size": tiles.size, "cells": packed(tiles.cells.T, smooth=coords is None)}
     if coords is None:
         return data
@@ -146,9 +149,8 @@ def _thumbnails(view: WeldonView, choice: Choice, columns: list[int]) -> Data:
         panels = HeatMaps(view, choice.sample, columns[:1], cards.CARD_SIDE)
         return cards.picture_card(panels.pixels(columns[0])) | {"pictureChannel": choice.channel}
     if not planes.flat:
-        card = cards.picture_card(
-            cards.card_pixels(choice.volume(planes.input), choice, view.look, MAX)
-        )
+        pixels = cards.card_pixels(choice.volume(planes.input), choice, view.look, MAX)
+        card = cards.picture_card(pixels)
         return card if choice.is_picture else card | {"pictureChannel": choice.channel}
     if len(columns) > _MOST_MAPS_ON_CARD:
         columns = columns[:1]

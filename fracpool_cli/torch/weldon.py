@@ -7,9 +7,8 @@ devices sort each bag, and exported models use `topk`.
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Sequence
-from decimal import Decimal
+from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -30,10 +29,11 @@ class _RankCount:
     """How many ranks one side keeps: a count, or a share of the instances."""
 
     def __init__(self, k: float) -> None:
-        self.is_share = not isinstance(k, numbers.Integral) and k != 0
-        self.fewest_instances = 1 if self.is_share else int(k)
+        exact = Fraction(str(k))  # The decimal that was written, not the float nearest to it.
+        self.is_share = 0 < exact < 1
+        self.fewest_instances = 1 if self.is_share else int(exact)
         # A share's 18 decimals, in two halves that a length can multiply within int64.
-        self._decimals = divmod(int(Decimal(str(k)) * _BILLION**2), _BILLION)
+        self._decimals = divmod(int(exact * _BILLION**2), _BILLION)
 
     def of(self, instances: Any) -> Any:
         """Count the ranks for one length, or a tensor of them. A share rounds half up, from 1."""
@@ -79,8 +79,9 @@ class _WeldonLayer(torch.nn.Module):
     """The base of both layers: it ranks each bag, and a subclass combines the two sides."""
 
     _needs_order: ClassVar[bool]
+    """Whether the result depends on the order within a side."""
     _counts: tuple[_RankCount, _RankCount]
-    # These also serve layers that 0.3.0 pickled.
+    # Layers that 0.3.0 pickled lack these two, and so fall back on the class's.
     return_mask = False
     pad_short = False
 
@@ -136,6 +137,7 @@ class _WeldonLayer(torch.nn.Module):
         raise NotImplementedError
 
     def _fewest_instances(self) -> int:
+        """How many instances a bag needs to fill both sides."""
         return max(count.fewest_instances for count in self._counts)
 
     def _rank(self, series: Tensor, lengths: Any, valid: Tensor | None) -> list[_Side]:

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -114,6 +116,12 @@ def test_an_option_that_is_set_later_takes_effect():
     with pytest.raises(fp.FracpoolError, match=r"1\.0"):
         layer.k = 1.0
     np.testing.assert_allclose(layer(torch.tensor(x)), fp.weldon_score(x, 4, k_low=10, alpha=0.25))
+
+
+@pytest.mark.parametrize("k", ["1", "2", "0.25", Fraction(1, 4)], ids=repr)
+def test_k_means_what_it_does_in_the_library(k):
+    x = tied(4, 20, 3)
+    np.testing.assert_array_equal(layers.WeldonPool(k)(torch.tensor(x)), fp.weldon_pool(x, k))
 
 
 @pytest.mark.usefixtures("no_vmap_fallback")

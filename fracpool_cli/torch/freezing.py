@@ -59,7 +59,7 @@ def freeze(
     are those of `eval()`, or with `seed` one independent draw for each layer.
     """
     seeds = None if checked_seed("seed", seed) is None else np.random.PCG64(seed)
-    holder = nn.ModuleDict({"model": copy.deepcopy(model)}).eval()  # The model may be one layer.
+    holder = nn.ModuleDict({"model": _copy_of(model)}).eval()  # The model may be one layer.
     frozen = {}
     for layer, sizes in _run_for_sizes(holder["model"], example).items():
         if _exports_as_it_is(layer, sizes):
@@ -78,6 +78,16 @@ def freeze(
         if layer in frozen:
             holder.set_submodule(name, frozen[layer])
     return holder["model"].eval()
+
+
+def _copy_of(model: nn.Module) -> nn.Module:
+    """Copy a model, even if it holds computed tensors, which `deepcopy` alone refuses.
+
+    A model that keeps its last features has such tensors, and so has one under `weight_norm`.
+    """
+    held = (value for layer in model.modules() for value in vars(layer).values())
+    computed = (value for value in held if isinstance(value, Tensor) and not value.is_leaf)
+    return copy.deepcopy(model, {id(tensor): tensor.detach().clone() for tensor in computed})
 
 
 def _run_for_sizes(

@@ -196,6 +196,14 @@ def test_hooks_are_kept():
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, right)))
 
 
+def test_a_model_may_hold_tensors_from_its_last_training_step():
+    model = nn.Sequential(nn.Conv2d(3, 2, 1), layers.FractionalMaxPool2d(5))
+    x = torch.randn(2, 3, 13, 12)
+    model.features = model[0](x)
+    assert torch.equal(layers.freeze(model, x)(x), model.eval()(x))
+    assert model.features.grad_fn is not None
+
+
 def test_the_model_and_the_generator_are_left_alone():
     model = nn.Sequential(nn.BatchNorm2d(3), nn.FractionalMaxPool2d(2, 9), nn.Dropout())
     x = torch.randn(2, 3, 13, 12)

@@ -264,7 +264,8 @@ def _for_each_axis(name: str, given: Any, axes: int) -> tuple[Any, ...] | None:
         return None
     if isinstance(given, np.ndarray | Tensor):
         given = given.tolist()
-    values = tuple(given) if isinstance(given, Sequence) else (given,)
+    is_several = isinstance(given, Sequence) and not isinstance(given, str)
+    values = tuple(given) if is_several else (given,)
     if len(values) not in (1, axes):
         raise FracpoolError(
             f"{name} has {len(values)} entries, but {axes} axes are pooled; give one number, or "
@@ -375,6 +376,7 @@ def _winners(
 def _shape_of_winners(
     x: Tensor, axes: int, channels_last: bool, seed: Tensor | None, *given: Any
 ) -> Tensor:
+    """An empty tensor of the mask's shape, for compiling without data."""
     options, shape = GridOptions(*given), list(x.shape)
     first = x.ndim - axes - channels_last
     pooled = slice(first, first + axes)
@@ -391,6 +393,7 @@ def _shape_of_winners(
 def _batched_winners(
     info: Any, dims: Any, x: Tensor, axes: int, channels_last: bool, seed: Tensor, *options: Any
 ) -> tuple[Tensor, int]:
+    """Find the masks of all samples that `torch.vmap` maps over."""
     x = batch_first(x, dims[0], info.batch_size)
     if dims[3] is None:
         return _winners(x, axes, channels_last, seed, *options), 0

@@ -286,6 +286,7 @@ def test_layers_are_copied_and_hold_no_state():
         ({"output_size": 5, "ratio": 2}, "ratio"),
         ({"output_size": (5, 5, 5)}, "output_size.* 3 "),
         ({"output_size": 0.5}, "output_size.*0.5"),
+        ({"ratio": "sqrt2"}, "ratio.*sqrt2"),
         ({"random_u": 1}, "0 and 1"),
         ({"scheme": "torch"}, "kernel"),
         ({"scheme": "even"}, "even"),

@@ -10,8 +10,7 @@ from fracpool_cli.engine.arrays.dtypes import packed
 from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.regions import Pooled
-from fracpool_cli.engine.fractional.strips import Strip, plan_strips
+from fracpool_cli.engine.fractional.regions import Pooled, Strip, plan_strips
 from fracpool_cli.engine.grids.layers import Layers, plane_layers
 from fracpool_cli.engine.tiles import memory_order
 from fracpool_cli.settings.grids import GridSettings

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType
+from fracpool_cli.engine.fractional.reductions import result_nodata
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layers import receptive_fields
-from fracpool_cli.engine.reductions.sums import result_nodata
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
 from fracpool_cli.image.placement import Metadata, Sampling, World

@@ -24,7 +24,7 @@ from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.arrays.pixels import check_rank_by
 from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.strips import strip_for
+from fracpool_cli.engine.fractional.regions import strip_for
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.engine.weldon.candidates import Candidates, candidates_of, merged
 from fracpool_cli.engine.weldon.pooling import (

@@ -14,11 +14,11 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import axis_names, check_shape, pooled_size
+from fracpool_cli.engine.fractional.reductions import is_small, pool_small
 from fracpool_cli.engine.grid import Grid
 from fracpool_cli.engine.grids.schemes import AxisCut
 from fracpool_cli.engine.grids.seeds import fresh_u
 from fracpool_cli.engine.grids.sizes import cut_grid, drawn_u, plan_cuts
-from fracpool_cli.engine.reductions.extreme import is_small, pool_small
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.library.options import parse_keywords
 from fracpool_cli.operations.grids import grid_of

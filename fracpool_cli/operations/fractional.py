@@ -10,8 +10,7 @@ from fracpool_cli.engine.arrays.indices import gather
 from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled
-from fracpool_cli.engine.fractional.strips import plan_strips
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, plan_strips
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.files.spilling import Buffer, Spill
 from fracpool_cli.image import Header, Image

@@ -10,7 +10,7 @@ import numpy as np
 from fracpool_cli.checking.differences import ValuesAndMask, their_result
 from fracpool_cli.engine.arrays.dtypes import BFLOAT16, Array, DType, dtype_name
 from fracpool_cli.engine.arrays.missing import fill_value
-from fracpool_cli.engine.reductions.sums import result_nodata
+from fracpool_cli.engine.fractional.reductions import result_nodata
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.formats import format_of
 from fracpool_cli.image import Header, Image

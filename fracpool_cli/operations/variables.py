@@ -9,8 +9,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.missing import fill_value, held_value, is_missing, move_off
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.regions import Pooled
-from fracpool_cli.engine.fractional.strips import Strip
+from fracpool_cli.engine.fractional.regions import Pooled, Strip
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.windows import Windows

@@ -10,11 +10,11 @@ import pytest
 
 import fracpool_cli as fp
 from fracpool_cli.engine.backends import backend_for
-from fracpool_cli.engine.fractional.strips import plan_strips
+from fracpool_cli.engine.fractional import reductions
+from fracpool_cli.engine.fractional.regions import plan_strips
 from fracpool_cli.engine.grid import grid_from_windows
 from fracpool_cli.engine.grids.layers import total_coverage
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.engine.reductions import extreme
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.settings.operators import PoolSettings
 from tests import cases
@@ -42,7 +42,7 @@ def blocks(monkeypatch):
         real.pool_windows(block, *rest)
 
     counting = SimpleNamespace(TILE_ELEMENTS=real.TILE_ELEMENTS, pool_windows=pool_windows)
-    monkeypatch.setattr(extreme, "backend_for", lambda dtype: counting)
+    monkeypatch.setattr(reductions, "backend_for", lambda dtype: counting)
     return sizes
 
 

@@ -9,7 +9,7 @@ from fracpool_cli.engine.arrays.indices import Cutout
 from fracpool_cli.engine.arrays.layouts import pooled_size
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.strips import plan_strips
+from fracpool_cli.engine.fractional.regions import plan_strips
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.settings.memory import strip_elements
 from fracpool_cli.settings.operators import PoolSettings

@@ -8,9 +8,9 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers, from_numbers, is_float, native
 from fracpool_cli.engine.arrays.missing import Missing, held_value, is_missing, move_off
+from fracpool_cli.engine.fractional.reductions import reduce_region
 from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.grid import Grid
-from fracpool_cli.engine.reductions import reduce_region
 from fracpool_cli.settings.operators import PoolSettings
 from fracpool_cli.settings.reductions import MAX, MIN
 

@@ -13,12 +13,11 @@ from fracpool_cli.engine.arrays.layouts import plane_layout, pooled_axes, pooled
 from fracpool_cli.engine.arrays.missing import Missing
 from fracpool_cli.engine.backends import backend_for
 from fracpool_cli.engine.backends.seam import Block, Cut, Rule
+from fracpool_cli.engine.fractional.reductions import reduce_region, result_dtype
 from fracpool_cli.engine.fractional.regions import Pooled, Region
 from fracpool_cli.engine.grid import Grid, PlaneGrids
 from fracpool_cli.engine.grids.planes import kept_axes, kept_shape
 from fracpool_cli.engine.grids.windows import Windows
-from fracpool_cli.engine.reductions import reduce_region
-from fracpool_cli.engine.reductions.sums import result_dtype
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.engine.tiles import Box, blocks_of
 from fracpool_cli.errors import FracpoolError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, check_dtype, is_float
-from fracpool_cli.engine.arrays.indices import Cutout, follow, index_dtype
+from fracpool_cli.engine.arrays.indices import index_dtype
 from fracpool_cli.engine.arrays.layouts import check_shape, pooled_size, size_text
 from fracpool_cli.engine.arrays.missing import Missing, fill_value
 from fracpool_cli.engine.arrays.pixels import check_rank_by
@@ -27,13 +27,17 @@ from fracpool_cli.engine.fractional.ranks import (
     ranks_of,
     winners_at,
 )
-from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Region
-from fracpool_cli.engine.fractional.strips import Strip, layers_in
+from fracpool_cli.engine.fractional.reductions import (
+    is_small,
+    pool_in_turn,
+    pool_small,
+    reduce_region,
+    result_dtype,
+    result_nodata,
+)
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Region, Strip, layers_in
 from fracpool_cli.engine.grid import Grid, Layer, axes_of, has_weights
 from fracpool_cli.engine.grids.layers import Layers
-from fracpool_cli.engine.reductions import reduce_region
-from fracpool_cli.engine.reductions.extreme import is_small, pool_small
-from fracpool_cli.engine.reductions.sums import result_dtype, result_nodata
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.settings.operators import PoolSettings
 
@@ -140,17 +144,18 @@ class Pooler(NamedTuple):
         layers = layers_in(strip, self.layers, self.layout)
         corner = [part.start or 0 for part in strip.source]
         ranks = ranks_of(region, corner, settings, self.statistics)
+        pool = partial(pool_in_turn, steps=layers, settings=settings, pool=self._one_layer)
         if ranks is None:
-            values, mask, empty = self._through_layers(region, layers, settings, self.masks)
+            values, mask, empty = pool(region, masks=self.masks)
         elif not self.masks and ranks_name_classes(region, settings):
             # Without a mask to find, pooling is several times as fast.
-            best = self._through_layers(ranks._replace(missing=Missing()), layers, settings, False)
+            best = pool(ranks._replace(missing=Missing()), masks=False)
             fill = fill_value(region.missing.value, x.dtype)
             counts = self.statistics.class_counts or {}
             values = classes_of_ranks(best.values, self.layout, settings, fill, corner, counts)
             mask, empty = None, None if region.missing.where is None else best.values == 0
         else:
-            found = self._through_layers(ranks, layers, settings, True).mask
+            found = pool(ranks, masks=True).mask
             assert found is not None
             values, mask, empty = winners_at(region, found, settings, self.masks)
         if copies:  # A copy keeps even what lies under a missing mark.
@@ -183,21 +188,6 @@ class Pooler(NamedTuple):
         # A pixel whose rank is an omitted NaN is dropped in all its channels.
         keeps_pixels = settings.rank_by is not None and "C" in self.layout
         return not (keeps_pixels and settings.nan_policy == "omit" and is_float(dtype))
-
-    def _through_layers(
-        self, region: Region, layers: Sequence[Layer], settings: PoolSettings, masks: bool
-    ) -> Pooled:
-        """Pool layer after layer, and trace the mask back to the region."""
-        traced = None
-        for layer in layers:
-            values, mask, empty = self._one_layer(region, layer, settings, masks)
-            traced = mask if traced is None or mask is None else follow(traced, mask, self.layout)
-            nodata = result_nodata(
-                settings.reduction, region.missing.value, region.values.dtype, values.dtype
-            )
-            missing = Missing(nodata, empty)
-            region = Region(values, self.layout, Cutout.around(layer.output_size), missing)
-        return Pooled(region.values, traced, region.missing.where)
 
     def _one_layer(
         self, region: Region, layer: Layer, settings: PoolSettings, masks: bool

@@ -115,6 +115,16 @@ def rank_bags(
     )
 
 
+def check_same_channels(counts: Sequence[int], names: Sequence[str]) -> None:
+    """Raise unless the bags with these names all have as many channels."""
+    for name, count in zip(names, counts, strict=True):
+        if count != counts[0]:
+            raise FracpoolError(
+                f"{name}: it has {count} channels, but {names[0]} has {counts[0]}; "
+                "bags may differ only in length"
+            )
+
+
 def join_bags(
     results: Sequence[RankedBags], names: Sequence[str], missing: Missing | None
 ) -> RankedBags:
@@ -122,12 +132,7 @@ def join_bags(
     first, settings = results[0], results[0].settings
     if len(results) == 1:
         return first
-    for name, result in zip(names, results, strict=True):
-        if result.channel_count != first.channel_count:
-            raise FracpoolError(
-                f"{name}: it has {result.channel_count} channels, but {names[0]} has "
-                f"{first.channel_count}; bags may differ only in length"
-            )
+    check_same_channels([result.channel_count for result in results], names)
     values = [result.values for result in results]
     high, low = map(max, zip(*(result.ranks for result in results), strict=True))
     if settings.alpha is None and any(result.ranks != (high, low) for result in results):

@@ -17,7 +17,13 @@ from fracpool_cli.engine.weldon.pooling import as_bags
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.spilling import Spill
 from fracpool_cli.image import Image, axes_from
-from fracpool_cli.operations.bags import RankedBags, for_ranking, instances_of, rank_bags
+from fracpool_cli.operations.bags import (
+    RankedBags,
+    check_same_channels,
+    for_ranking,
+    instances_of,
+    rank_bags,
+)
 from fracpool_cli.operations.channels import (
     Selection,
     as_bag,
@@ -124,6 +130,7 @@ def padded_together(bags: Sequence[Image]) -> Image:
         return by_role.reshape(*by_role.shape[:2], -1)
 
     parts = [series(bag, bag.whole()) for bag in bags]
+    check_same_channels([part.shape[1] for part in parts], [f"bag {bag.bag_name}" for bag in bags])
     marks = [series(bag, bag.invalid(bag.everything) if bag.invalid else False) for bag in bags]
     ranks = [
         bag.ranks.reshape(len(part), 1, -1)

@@ -208,6 +208,11 @@ def test_check_takes_ragged_bags():
         fp.weldon_pool(bags, 1, rank_by=np.array(0))
 
 
+def test_check_refuses_bags_that_differ_in_channels():
+    with pytest.raises(fp.FracpoolError, match=r"bag 1.* 2 .*bag 0.* 3"):
+        fp.check([np.ones((9, 3)), np.ones((7, 2))], np.ones((2, 6)), k=1)
+
+
 def test_every_listed_bag_can_be_drawn():
     rows = np.random.default_rng(0).normal(size=(3, 40, 2))
     np.savez("bags.npz", a=rows, b=rows[:1])

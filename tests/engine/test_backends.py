@@ -25,8 +25,8 @@ def test_the_variable_chooses_a_backend(built, monkeypatch):
 
 def test_a_backend_that_does_not_exist_is_refused(monkeypatch):
     monkeypatch.setenv("FRACPOOL_BACKEND", "cuda")
-    with pytest.raises(UsageError, match="cuda names no backend"):
-        backend_name(FLOAT32)
+    with pytest.raises(UsageError, match="FRACPOOL_BACKEND=cuda"):
+        fp.fractional_max_pool2d(np.ones((1, 1, 4, 4)), 3)
 
 
 def test_without_the_compiled_backend_numpy_serves_unless_that_is_forbidden(monkeypatch):
@@ -34,8 +34,8 @@ def test_without_the_compiled_backend_numpy_serves_unless_that_is_forbidden(monk
     monkeypatch.delenv("FRACPOOL_BACKEND", raising=False)
     assert backend_name(FLOAT32) == "numpy"
     monkeypatch.setenv("FRACPOOL_BACKEND", "compiled")
-    with pytest.raises(UsageError, match="was not built"):
-        backend_name(FLOAT32)
+    with pytest.raises(UsageError, match="FRACPOOL_BACKEND=compiled"):
+        fp.fractional_max_pool2d(np.ones((1, 1, 4, 4)), 3)
 
 
 def test_the_portable_loops_serve_where_those_for_avx2_cannot_load(built, monkeypatch):

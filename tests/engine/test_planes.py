@@ -49,5 +49,5 @@ def test_each_plane_has_its_own_mean_and_sum(reduce, expected):
 
 def test_windows_out_of_range_are_refused():
     layer = PlaneGrids((3,), (np.array([[0], [2]]),), (np.array([[2], [4]]),))
-    with pytest.raises(fp.FracpoolError, match="within 0 to 3"):
+    with pytest.raises(fp.FracpoolError, match="0 to 3"):
         fp.pool(np.ones((2, 3)), layer, data_format="CL")

@@ -37,8 +37,10 @@ def pooled_size(shape: Sequence[int], layout: str) -> tuple[int, ...]:
 
 def resized(shape: Sequence[int], layout: str, size: Iterable[int]) -> tuple[int, ...]:
     """`shape` with its pooled axes set to `size`."""
-    sizes = dict(zip(pooled_axes(layout), size, strict=True))
-    return tuple(sizes.get(axis, length) for axis, length in enumerate(shape))
+    lengths = list(shape)
+    for axis, length in zip(pooled_axes(layout), size, strict=True):
+        lengths[axis] = length
+    return tuple(lengths)
 
 
 @lru_cache

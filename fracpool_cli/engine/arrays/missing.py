@@ -68,7 +68,7 @@ def held_value(value: int | float | None, dtype: DType) -> Array | None:
 
 def fill_value(value: int | float | None, dtype: DType) -> Array:
     """The result of a window that has no element: `[value]`, or else NaN, or else 0."""
-    if (held := held_value(value, dtype)) is not None:
+    if value is not None and (held := held_value(value, dtype)) is not None:
         return held
     dtype = native(dtype)
     return from_numbers(np.array([math.nan]), dtype) if is_float(dtype) else np.zeros(1, dtype)

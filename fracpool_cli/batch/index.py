@@ -11,8 +11,7 @@ from fracpool_cli.disk.protection import Readers
 from fracpool_cli.disk.staging import staged
 from fracpool_cli.operations.operation import display_name
 from fracpool_cli.operations.record import Record, bag_messages
-from fracpool_cli.render.html.cards import read_card
-from fracpool_cli.render.html.index import Entry, index_page
+from fracpool_cli.render.html.index import Entry, index_page, read_card
 from fracpool_cli.settings.outputs import INDEX, PAGE
 
 _NOT_FOR_SCORES = {

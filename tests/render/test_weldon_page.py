@@ -8,8 +8,7 @@ from PIL import Image
 
 import fracpool_cli as fp
 from fracpool_cli.render.colours import RAMPS
-from fracpool_cli.render.html.cards import read_card
-from fracpool_cli.render.html.index import Entry, index_page
+from fracpool_cli.render.html.index import Entry, index_page, read_card
 from tests.conftest import SAMPLES
 from tests.render.conftest import OUTPUT, PAGE
 

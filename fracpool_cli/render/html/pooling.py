@@ -19,9 +19,9 @@ from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.render import rules
 from fracpool_cli.render.colours import by_contrast
-from fracpool_cli.render.html.cards import card_pixels, picture_card, scores_card
 from fracpool_cli.render.html.document import Data, document, packed
 from fracpool_cli.render.html.excerpts import Excerpt, fitted_page
+from fracpool_cli.render.html.index import card_pixels, picture_card, scores_card
 from fracpool_cli.render.html.ranks import ranks_data
 from fracpool_cli.render.html.source import (
     axes_data,

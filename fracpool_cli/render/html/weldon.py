@@ -10,7 +10,7 @@ from dataclasses import replace
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.render.colours import ColourScale, fitted_size, score_scale
 from fracpool_cli.render.figures.evidence import HeatMaps
-from fracpool_cli.render.html import cards
+from fracpool_cli.render.html import index
 from fracpool_cli.render.html.document import Data, document, packed
 from fracpool_cli.render.html.excerpts import Excerpt, fitted_page
 from fracpool_cli.render.html.ranks import differences_data, ranks_data
@@ -35,7 +35,7 @@ def weldon_page(view: WeldonView) -> bytes:
     # A page that cannot hold all channels keeps the first of these.
     columns = list(dict.fromkeys([column, *view.ranking.columns_by_score(choice.sample)]))
     card = _thumbnails(view, choice, columns) | {"summary": instances}
-    card |= cards.scores_card(view.ranking, planes, view.channels, view.noun)
+    card |= index.scores_card(view.ranking, planes, view.channels, view.noun)
     photo, uri = view.photo, None
     if photo is not None:
         uri = data_uri(photo.resized(*fitted_size(photo.size, _PHOTO_SIDE)), "jpeg")
@@ -146,14 +146,14 @@ def _thumbnails(view: WeldonView, choice: Choice, columns: list[int]) -> Data:
     """The pictures that a folder's index shows of this page."""
     planes = choice.planes
     if view.photo is not None:
-        panels = HeatMaps(view, choice.sample, columns[:1], cards.CARD_SIDE)
-        return cards.picture_card(panels.pixels(columns[0])) | {"pictureChannel": choice.channel}
+        panels = HeatMaps(view, choice.sample, columns[:1], index.CARD_SIDE)
+        return index.picture_card(panels.pixels(columns[0])) | {"pictureChannel": choice.channel}
     if not planes.flat:
-        pixels = cards.card_pixels(choice.volume(planes.input), choice, view.look, MAX)
-        card = cards.picture_card(pixels)
+        pixels = index.card_pixels(choice.volume(planes.input), choice, view.look, MAX)
+        card = index.picture_card(pixels)
         return card if choice.is_picture else card | {"pictureChannel": choice.channel}
     if len(columns) > _MOST_MAPS_ON_CARD:
         columns = columns[:1]
     choices = [replace(choice, channel=view.channels[at]) for at in columns]
     coords = None if view.coords is None else view.coords[choice.sample]
-    return cards.tiles_card(choices, coords, view.look)
+    return index.tiles_card(choices, coords, view.look)

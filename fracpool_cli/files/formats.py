@@ -34,7 +34,7 @@ class Holds(NamedTuple):
     palette: Container[str] = ()
     """The dtypes of the indices that it keeps a palette for."""
     keeps: Container[str] = ()
-    """Which of the traits that `holding.py` names its writer stores, such as nodata or dpi."""
+    """Which of the traits that `writing.py` names its writer stores, such as nodata or dpi."""
 
 
 class Format(NamedTuple):

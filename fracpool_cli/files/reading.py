@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import stat
 import sys
@@ -15,16 +16,24 @@ from typing import BinaryIO, TypeVar
 
 from fracpool_cli.disk.sidecars import sidecars
 from fracpool_cli.disk.staging import work_folder
-from fracpool_cli.engine.arrays.dtypes import BFLOAT16, check_dtype, is_bfloat16
+from fracpool_cli.engine.arrays.dtypes import (
+    BFLOAT16,
+    check_dtype,
+    dtype_name,
+    is_bfloat16,
+    is_float,
+)
 from fracpool_cli.engine.arrays.layouts import check_elements
-from fracpool_cli.errors import FracpoolError, describe
+from fracpool_cli.engine.arrays.missing import held_value
+from fracpool_cli.errors import FracpoolError, UsageError, describe
 from fracpool_cli.files.codecs import damaged, unsupported
 from fracpool_cli.files.formats import FORMATS, NAMED, Format, folder_problem, format_in, titles
-from fracpool_cli.files.meaning import with_axes, with_labels, with_nodata
 from fracpool_cli.files.spilling import spooling
 from fracpool_cli.image import Image
+from fracpool_cli.image.axes import with_pooled
+from fracpool_cli.image.header import CELL_AREAS, CLASSES
 from fracpool_cli.image.pixels import Reader
-from fracpool_cli.settings.files import STDIO, ReadSettings
+from fracpool_cli.settings.files import NO_NODATA, STDIO, ReadSettings
 
 _T = TypeVar("_T")
 _PIPE_HEAD = (1 << 24) + 8
@@ -132,7 +141,7 @@ def _apply_settings(image: Image, settings: ReadSettings) -> Image:
     image = with_labels(image, settings.labels)
     image = with_nodata(_as_bfloat16(image) if settings.bfloat16 else image, settings.nodata)
     if settings.axes:
-        image = with_axes(image, settings.axes)
+        image = _with_axes(image, settings.axes)
     if not image.companions:
         return image
     companions = tuple(_apply_settings(each, settings) for each in image.companions)
@@ -171,3 +180,49 @@ def _as_bfloat16(image: Image) -> Image:
         header=image.header._replace(dtype=BFLOAT16, origin=origin),
         read=lambda box: image.read(box).astype("=u2", copy=False).view(BFLOAT16),
     )
+
+
+def with_labels(image: Image, given: bool) -> Image:
+    """Take the values for classes if `--labels` is given. Cell areas stay what they are."""
+    if not given or image.header.kind == CELL_AREAS:
+        return image
+    return replace(image, header=image.header._replace(kind=CLASSES))
+
+
+def _with_axes(image: Image, given: str) -> Image:
+    """Pool the axes that `--axes` names, and keep the others."""
+    if image.header.origin.asked_axes:
+        return image  # Its reader knows its axes by whole names, and has chosen them.
+    names = given.upper().replace(",", "")
+    if len(set(names)) < len(names):
+        raise UsageError(f"--axes {given} must name each axis once, by its letter, as ZYX does")
+    image = image.unfolded()
+    origin = image.header.origin._replace(asked_axes=names)
+    header = image.header._replace(axes=with_pooled(image.header.axes, names), origin=origin)
+    return replace(image, header=header)
+
+
+def with_nodata(image: Image, given: float | str | None) -> Image:
+    """Set the missing value to the one given, or else to the file's own.
+
+    If the dtype cannot hold it, a given one is refused, and the file's marks nothing.
+    """
+    header = image.header
+    if given == NO_NODATA:
+        header = header._replace(
+            nodata=None, masked=False, masked_by_channel=False, nan_is_missing=False
+        )
+        return replace(image, header=header, invalid=None)
+    value = header.nodata if given is None else float(given) if isinstance(given, str) else given
+    if value is None:
+        return image
+    if held_value(value, header.dtype) is not None:
+        value = float(value) if is_float(header.dtype) else int(value)
+    elif given is None or math.isnan(value):
+        value = None
+    else:
+        raise FracpoolError(
+            f"--nodata {given} cannot occur in {dtype_name(header.dtype)}; give a value that can"
+        )
+    origin = header.origin._replace(nodata_given=given is not None)
+    return replace(image, header=header._replace(nodata=value, origin=origin))

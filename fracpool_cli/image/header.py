@@ -210,7 +210,7 @@ class Header(NamedTuple):
             return False
         return self.metadata is other.metadata and self == other
 
-    def warning(self, *messages: str) -> Header:
+    def with_warnings(self, *messages: str) -> Header:
         """This header with more warnings."""
         warnings = (*self.origin.warnings, *messages)
         return self._replace(origin=self.origin._replace(warnings=warnings))

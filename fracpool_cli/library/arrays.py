@@ -10,7 +10,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, check_dtype
 from fracpool_cli.engine.arrays.missing import held_value
 from fracpool_cli.errors import FracpoolError
-from fracpool_cli.files.meaning import with_labels, with_nodata
+from fracpool_cli.files.reading import with_labels, with_nodata
 from fracpool_cli.image import Header, Image, Origin, axes_from
 from fracpool_cli.settings.files import NO_NODATA
 from fracpool_cli.settings.validation import check_layout

@@ -15,7 +15,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grid import Layer
 from fracpool_cli.engine.grids.layers import grid_json
 from fracpool_cli.errors import FracpoolError, UsageError, prefixed
-from fracpool_cli.files.holding import losses
+from fracpool_cli.files.writing import describe_losses
 from fracpool_cli.library.arrays import plain_array
 from fracpool_cli.library.options import parse_keywords, warn
 from fracpool_cli.library.weldon import is_array_of_ranks
@@ -146,7 +146,7 @@ class PoolResult:
         operation = self._pooled.operation.with_output_file(os.fspath(path))
         plan = operation.plan(self._plan.source, self._plan.images)
         save_outputs(self._pooled, plan.outputs, os.fspath(path), self._inputs)
-        lost, _ = losses(self._pooled.first.result.header, operation.write.formats)
+        lost, _ = describe_losses(self._pooled.first.result.header, operation.write.formats)
         warn(lost)
 
     def draw(self, **look: Any) -> Picture:

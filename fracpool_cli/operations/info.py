@@ -33,7 +33,7 @@ class InfoOperation(Operation[None]):
         header = image.header
         guess = None if self.read.layout else guess_for_pooling(header)
         if guess and guess.others:  # Nothing is pooled, so the doubt is only pointed out.
-            header = header.warning(f"{guess.doubt(header.shape)} to pool it")
+            header = header.with_warnings(f"{guess.doubt(header.shape)} to pool it")
         header = with_layout(header, self.read.layout, guess and Guess(guess.layout))
         return [replace(image, header=header), image]
 

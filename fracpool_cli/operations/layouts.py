@@ -106,7 +106,7 @@ def _relabelled(header: Header, layout: str) -> Header:
             f"--layout {layout} renames its axes, which loses the scale of its values; use --axes"
         )
     if moved and header.metadata and header.metadata.contents:
-        header = header.warning(
+        header = header.with_warnings(
             f"--layout {layout} renames its axes, which loses its "
             f"{', '.join(header.metadata.contents)}; --axes keeps that"
         )

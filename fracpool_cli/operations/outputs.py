@@ -13,9 +13,8 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grids.layers import Layers, grid_json
 from fracpool_cli.errors import UsageError
 from fracpool_cli.files.formats import EXTENSIONS, READ_SUFFIXES, extension_for
-from fracpool_cli.files.holding import choose_formats
 from fracpool_cli.files.spilling import npy_writer
-from fracpool_cli.files.writing import write_image
+from fracpool_cli.files.writing import choose_formats, write_image
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.building import Given, build
 from fracpool_cli.settings.files import SAME, STDIO, WriteSettings, split_suffix, suffix_of

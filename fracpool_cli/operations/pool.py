@@ -14,8 +14,8 @@ from fracpool_cli.engine.fractional.frameworks import nan_policy_like
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.layers import Layers, grid_fields
 from fracpool_cli.errors import FracpoolError, UsageError, prefixed
-from fracpool_cli.files.holding import choose_formats, losses
 from fracpool_cli.files.spilling import Spill
+from fracpool_cli.files.writing import choose_formats, describe_losses
 from fracpool_cli.image import Header, Image
 from fracpool_cli.operations import outputs, variables
 from fracpool_cli.operations.fractional import (
@@ -225,7 +225,7 @@ class PoolOperation(GridOperation[PooledFile]):
     def _plan_formats(self, result: Header, record: Record) -> list[str]:
         """Choose the result's formats, and report what they lose."""
         formats = outputs.result_formats(result, self.write)
-        record.add(*losses(result, formats))
+        record.add(*describe_losses(result, formats))
         is_shown = formats != ["npy"] and not (self.write.stretch or result.is_labels)
         if result.colour and result.colour.maximum and is_shown:
             record.warnings.append(
@@ -251,7 +251,7 @@ class PoolOperation(GridOperation[PooledFile]):
                 possible += choose_formats(result, [name], False)
         exact = [name for name in dict.fromkeys(possible) if name not in ("jpg", "h")]
         formats = exact or choose_formats(result, (), False)
-        lost, _ = losses(result, formats)
+        lost, _ = describe_losses(result, formats)
         record.add(prefix + each for each in (*result.origin.warnings, *lost))
         return formats
 

@@ -13,7 +13,7 @@ from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.arrays.layouts import pooled_axes, pooled_size
 from fracpool_cli.engine.fractional.unpooling import check_width, unpool_array, unpool_missing
 from fracpool_cli.errors import FracpoolError, UsageError
-from fracpool_cli.files.holding import losses
+from fracpool_cli.files.writing import describe_losses
 from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.operations.layouts import for_pooling
 from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles, single_array
@@ -73,7 +73,7 @@ class UnpoolOperation(Operation[Image]):
             layout = pooled.header.layout
             check_width(mask, pooled_size(values.shape, layout)[-1], layout)
         header = _unpooled_header(pooled.header, mask, values.shape)
-        record.add(*losses(header, result_formats(header, self.write)))
+        record.add(*describe_losses(header, result_formats(header, self.write)))
         record.output_shape = list(values.shape)
         return Image(header, values.__getitem__)
 

@@ -46,7 +46,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
                 "it holds several arrays that were saved in turn; stack them, or save them with "
                 "numpy.savez"
             )
-        header = header.warning(f"{size - end} bytes follow the array and are not read")
+        header = header.with_warnings(f"{size - end} bytes follow the array and are not read")
     return flat_image(file, header, flat, settings)
 
 

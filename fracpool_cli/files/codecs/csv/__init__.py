@@ -131,7 +131,7 @@ def _bag(
     header = Header((tiles, channels._replace(labels=names)), numbers.dtype, origin)
     if blanks:
         cells, count = ("cell has", "counts") if blanks == 1 else ("cells have", "count")
-        header = header.warning(f"{blanks} {cells} no value, and {count} as missing")
+        header = header.with_warnings(f"{blanks} {cells} no value, and {count} as missing")
         header = header._replace(nodata=math.nan)
     return Image(
         header,

@@ -75,7 +75,7 @@ def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
         if unread := directory.count_beside([page for each in found for page in each.pages]):
             passed = f"{unread} smaller or mask pages passed over"
             origin = origin._replace(conversions=(passed, *origin.conversions))
-        header = image.header._replace(origin=origin).warning(*directory.warnings)
+        header = image.header._replace(origin=origin).with_warnings(*directory.warnings)
         if ifd.photometric == COLOUR_FILTER_ARRAY:
             header = header._replace(kind=MOSAIC)
         header = with_samplings(header, ifd.software)

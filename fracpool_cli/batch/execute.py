@@ -113,7 +113,7 @@ class _Jobs:
         inputs = operation.files_read(source)
         stamps = list(map(input_stamp, inputs))
         images = operation.open(source, stack)
-        yield self._share_of_group(images)
+        yield (share := self._share_of_group(images))
         if not conditions.dry_run:
             record.describe(images[0].header)
         plan = self._plan = operation.plan(source, images, self._plan)
@@ -126,7 +126,7 @@ class _Jobs:
             record.status, record.dry_run, record.outputs = "skipped", True, list(paths.values())
             return
         yield None
-        with staged(Readers.of(inputs)) as staging:
+        with staged(Readers.of(inputs), is_one_of_many=share < 1) as staging:
             yield from _run_and_write(operation, plan, paths, staging, record)
             if not (write.table or conditions.shows_rows):
                 record.rows = None

@@ -35,7 +35,7 @@ class Temporary:
 
     def __init__(self, folder: str, readers: Readers) -> None:
         while True:
-            self.path = os.path.join(folder, f".fracpool-{os.urandom(8).hex()}.tmp")
+            self.path = _temporary_path(folder)
             with _creating:
                 _unfinished.add(self.path)
                 self.file: BinaryIO = open(  # noqa: SIM115 (see `discard`)
@@ -64,12 +64,54 @@ class Temporary:
             os.close(self._lock)
 
 
+class Unlinked:
+    """A file with no name until it is whole, which Linux makes in half the time of a `Temporary`.
+
+    It needs no lock, since it vanishes with its process. Raises OSError where none can be made.
+    """
+
+    def __init__(self, folder: str) -> None:
+        if sys.platform != "linux":
+            raise OSError(errno.ENOTSUP, "only Linux has unlinked files")
+        self._descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+        self.path = f"/proc/self/fd/{self._descriptor}"
+        try:
+            self.file: BinaryIO = open(self.path, "r+b", io.DEFAULT_BUFFER_SIZE)  # noqa: SIM115
+        except OSError:
+            os.close(self._descriptor)
+            raise
+
+    def rename(self, path: str) -> None:
+        """Give it the name `path`, whose sidecars go."""
+        for sidecar in stale_sidecars(path):
+            os.unlink(sidecar)
+        try:
+            self._link(path)
+        except FileExistsError:  # Another run has made one meanwhile.
+            self._link(hidden := _temporary_path(os.path.dirname(path)))
+            os.replace(hidden, path)
+
+    def _link(self, path: str) -> None:
+        # Only with some folder's descriptor does Python follow the link in /proc.
+        os.link(self.path, path, src_dir_fd=self._descriptor)
+
+    def discard(self) -> None:
+        """Close it, which removes it unless it has got its name."""
+        with suppress(OSError):
+            self.file.close()
+        os.close(self._descriptor)
+
+
+def _temporary_path(folder: str) -> str:
+    return os.path.join(folder, f".fracpool-{os.urandom(8).hex()}.tmp")
+
+
 class Staging:
     """One job's outputs. They get their names together, once all of them are written."""
 
-    def __init__(self, readers: Readers) -> None:
-        self._readers = readers
-        self._renamed: dict[str, Temporary] = {}
+    def __init__(self, readers: Readers, is_one_of_many: bool) -> None:
+        self._readers, self._is_one_of_many = readers, is_one_of_many
+        self._renamed: dict[str, Temporary | Unlinked] = {}
         self._nameless: list[tuple[BinaryIO, str | None]] = []
         self.current = "the output"
         """The file that an error would be about."""
@@ -86,6 +128,10 @@ class Staging:
             if not os.path.isfile(path):  # A pipe or a device.
                 return self._anonymous(None, path)
             readers = readers.intersection(Readers.of([path]))
+        elif self._is_one_of_many and readers.everyone:
+            with suppress(OSError):
+                self._renamed[path] = Unlinked(os.path.dirname(path))
+                return self._renamed[path].file
         self._renamed[path] = Temporary(_made_folder(path), readers)
         return self._renamed[path].file
 
@@ -130,12 +176,13 @@ class Staging:
 
 
 @contextmanager
-def staged(readers: Readers) -> Iterator[Staging]:
+def staged(readers: Readers, is_one_of_many: bool = False) -> Iterator[Staging]:
     """Write files that appear together when the block ends, or not at all if it fails.
 
     None is open to more than `readers`, nor to more than the file that it replaces.
+    `is_one_of_many` is for a folder's small jobs, which spend much of their time on making files.
     """
-    staging = Staging(readers)
+    staging = Staging(readers, is_one_of_many)
     try:
         yield staging
         staging.finish()

@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -281,3 +282,31 @@ def test_a_table_is_written_without_holding_a_python_object_for_each_value(monke
     tracemalloc.stop()
     assert peak < 20 * count
     assert Path("t.csv").read_text().count(".0") == count
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has unlinked files")
+@pytest.mark.parametrize("trouble", [None, "no unlinked files", "names are taken meanwhile"])
+def test_many_small_files_are_written_like_one(fracpool, monkeypatch, trouble):
+    Path("in").mkdir()
+    for number in range(12):
+        np.save(f"in/{number}.npy", np.arange(30.0).reshape(5, 6) * number)
+    words = "--seed 1 --mask --format npy,tiff,h5 -j 1 --root in"
+    for path in Path("in").iterdir():
+        fracpool(f"pool {path} {words} -o alone")
+    link, linked = os.link, []
+
+    def watched_link(old, new, **keywords):
+        linked.append(new)
+        if trouble and not new.endswith(".tmp"):
+            Path(new).touch()
+        link(old, new, **keywords)
+
+    monkeypatch.setattr(os, "link", watched_link)
+    if trouble == "no unlinked files":
+        monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)
+    fracpool(f"pool in {words} -o out")
+    assert bool(linked) == (trouble != "no unlinked files")
+    assert files_in("out") == files_in("alone")
+    assert len({path.stat().st_mode for path in Path().glob("*/*.pooled.*")}) == 1
+    records = fracpool(f"pool in {words} -o out --resume --json").records
+    assert {record["status"] for record in records} == {"skipped"}

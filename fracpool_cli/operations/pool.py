@@ -187,7 +187,8 @@ class PoolOperation(GridOperation[PooledFile]):
         variants = [layers_for(header, self.grid_for(source, grid)) for grid in grids]
         like = variants[0].like
         own = self.pool if like else with_nan_default(self.pool, header)
-        record = Record(settings=self.settings | {"nan_policy": nan_policy_like(like, own)})
+        settings = last.record.settings if last else self.settings
+        record = Record(settings=settings | {"nan_policy": nan_policy_like(like, own)})
         results = [_checked_result(header, layers, self.pool) for layers in variants]
         formats = self._plan_formats(results[0], record)
         label_formats = self._plan_label_formats(source, images, variants[0], record)

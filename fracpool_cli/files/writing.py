@@ -29,11 +29,12 @@ _OF_PICTURES = ("alpha", "palette alpha", "credits", "colours")
 def choose_formats(header: Header, asked: Sequence[str], stretch: bool) -> list[str]:
     """The extensions of a result's files: those asked for, checked, or else its default."""
     shown = header._replace(dtype=_UINT8) if stretch else header
-    default = _first_to_hold(shown) if stretch and not header.colour else _default(shown)
-    own = _own_format(shown) if SAME in asked else None
-    if own is None or (stretch and not WRITTEN[own].holds.channels):
-        own = default
-    names = list(dict.fromkeys(own if name == SAME else name for name in asked)) or [default]
+    names = list(asked) or [SAME]
+    if SAME in names:
+        own = _own_format(shown) if asked else None
+        if own is None or (stretch and not WRITTEN[own].holds.channels):
+            own = _first_to_hold(shown) if stretch and not header.colour else _default(shown)
+        names = list(dict.fromkeys(own if name == SAME else name for name in names))
     # Stretching asks for a picture, so say why there can be none.
     for name in ["png"] if stretch and names == ["npy"] else names:
         row = WRITTEN[name]

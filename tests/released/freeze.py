@@ -31,8 +31,8 @@ RUNS = [
     "pool images/a.png -s 7x9 --scheme area --save-grid area.json -o area.npy",
     "pool images/a.png --pixel-size 2.5 --save-grid step.json -o step.npy",
     "weldon tiles.csv -k 1 --key score --group-by slide --table grouped.csv -o ranked-groups",
-    "pool masks --labels -s 7x5 --scheme area --reduce mode --format npy -o modes",
-    "pool images -s 7x5 --reduce sum --format npy -o sums",
+    "pool masks --labels -s 5x7 --scheme area --reduce mode --format npy -o modes",
+    "pool images -s 5x7 --reduce sum --format npy -o sums",
     "unpool pooled/a.pooled.npy pooled/a.mask.npy -s 20x30 -o unpooled.npy",
 ]
 SCHEMES = {"paddle": None, "torch": 2, "paddle-docs": None, "pseudorandom": None, "random": None}

@@ -13,7 +13,7 @@ from PIL import Image
 import fracpool_cli as fp
 from tests.released import freeze
 
-pytestmark = pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"], indirect=True)
+pytestmark = pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0", "0.4.0"], indirect=True)
 
 
 @pytest.fixture

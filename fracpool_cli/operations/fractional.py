@@ -48,7 +48,8 @@ def as_pool_input(
     image: Image, settings: PoolSettings, layout: str | None, like: str | None
 ) -> Image:
     """An opened file with the axes and the values that are pooled."""
-    image = replace(image, header=for_pooling(image.header, layout, like))
+    if (header := for_pooling(image.header, layout, like)) is not image.header:
+        image = replace(image, header=header)
     if not settings.reduction.adds_up:
         return image
     return replace(image.for_sums(), companions=image.companions)

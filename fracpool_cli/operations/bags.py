@@ -24,9 +24,8 @@ from fracpool_cli.engine.weldon.ranking import Ranked
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.spilling import Buffer, Spill, spooling
 from fracpool_cli.image import Header, Image
-from fracpool_cli.operations.fractional import with_nan_default
 from fracpool_cli.operations.labels import has_colours
-from fracpool_cli.settings.operators import COLOUR, WeldonSettings
+from fracpool_cli.settings.operators import COLOUR, WeldonSettings, with_nan_default
 from fracpool_cli.settings.outputs import WELDON, WELDON_MASK
 
 
@@ -76,7 +75,7 @@ def instances_of(
     if channels is not None and "C" in layout:
         chosen = (slice(None),) * layout.index("C") + (_as_index(channels),)
         values, missing = values[chosen], missing and missing.part(values.shape, chosen)
-    settings = with_nan_default(settings, header)
+    settings = with_nan_default(settings, header.nan_is_missing)
     if header.is_labels and settings.rank_by is None and has_colours(header):
         settings = replace(settings, rank_by=COLOUR)
     return Instances(values, layout, settings, missing or Missing())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from fracpool_cli.engine.arrays.dtypes import is_float, native
 from fracpool_cli.engine.arrays.indices import gather
@@ -19,13 +19,16 @@ from fracpool_cli.operations.layouts import for_pooling
 from fracpool_cli.operations.variables import pool_strip
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import COLOUR, LUMA, PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import (
+    COLOUR,
+    LUMA,
+    PoolSettings,
+    with_nan_default,
+)
 from fracpool_cli.settings.outputs import MASK, POOLED
 
 if TYPE_CHECKING:
     from fracpool_cli.operations.bags import RankedBags
-
-Settings = TypeVar("Settings", PoolSettings, WeldonSettings)
 
 
 class PooledImage(NamedTuple):
@@ -70,7 +73,7 @@ def make_pooler(
     header, colour = image.header, image.header.colour
     labels.check_kind(header, settings)
     if grid.like is None:
-        settings = with_nan_default(settings, header)
+        settings = with_nan_default(settings, header.nan_is_missing)
     if settings.nan_policy == "raise" and is_float(header.dtype):
         list(image.map_strips(refuse_nan))
     statistics = ImageStatistics(
@@ -154,13 +157,6 @@ def after_layers(pooled: PooledImage, count: int) -> Pooled:
     layers = replace(pooled.pooler.layers, grids=pooled.pooler.layers.grids[:count])
     source = replace(pooled.source, indices=None)
     return pool_image(source, pooled.pooler._replace(layers=layers)).arrays
-
-
-def with_nan_default(settings: Settings, header: Header) -> Settings:
-    """Pass over NaN where the file means "no value" by it, unless the user chose otherwise."""
-    if settings.nan_policy is None and header.nan_is_missing:
-        return replace(settings, nan_policy="omit")
-    return settings
 
 
 def alpha_channel(header: Header, read: ReadSettings) -> int | None:

@@ -24,7 +24,6 @@ from fracpool_cli.operations.fractional import (
     make_pooler,
     pool_image,
     result_header,
-    with_nan_default,
 )
 from fracpool_cli.operations.grid_report import grid_facts, report_grids
 from fracpool_cli.operations.grids import grid_of, layers_for, variant_settings
@@ -43,7 +42,12 @@ from fracpool_cli.settings import outputs as kinds
 from fracpool_cli.settings.building import Given, build, pool_settings, split_pair, weldon_settings
 from fracpool_cli.settings.files import ReadSettings, WriteSettings
 from fracpool_cli.settings.grids import GridSettings
-from fracpool_cli.settings.operators import PairSettings, PoolSettings, WeldonSettings
+from fracpool_cli.settings.operators import (
+    PairSettings,
+    PoolSettings,
+    WeldonSettings,
+    with_nan_default,
+)
 from fracpool_cli.settings.outputs import Output, PictureSettings
 from fracpool_cli.settings.recorded import recorded
 from fracpool_cli.settings.reductions import MAX, REDUCTIONS
@@ -186,7 +190,7 @@ class PoolOperation(GridOperation[PooledFile]):
             grids = list(variant_settings(self.grid, self.variants))
         variants = [layers_for(header, self.grid_for(source, grid)) for grid in grids]
         like = variants[0].like
-        own = self.pool if like else with_nan_default(self.pool, header)
+        own = self.pool if like else with_nan_default(self.pool, header.nan_is_missing)
         settings = last.record.settings if last else self.settings
         record = Record(settings=settings | {"nan_policy": nan_policy_like(like, own)})
         results = [_checked_result(header, layers, self.pool) for layers in variants]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from fracpool_cli.errors import UsageError
 from fracpool_cli.settings.files import ReadSettings
@@ -104,6 +104,16 @@ class WeldonSettings:
             raise UsageError("k = 0 on both sides keeps nothing; give at least one side a k")
         if self.alpha is not None and not math.isfinite(self.alpha):
             raise UsageError(f"alpha {self.alpha} must be a finite number, like 0.6")
+
+
+Settings = TypeVar("Settings", PoolSettings, WeldonSettings)
+
+
+def with_nan_default(settings: Settings, nan_is_missing: bool) -> Settings:
+    """Pass over NaN where a file means "no value" by it, unless the user chose otherwise."""
+    if settings.nan_policy is None and nan_is_missing:
+        return replace(settings, nan_policy="omit")
+    return settings
 
 
 @dataclass(frozen=True)

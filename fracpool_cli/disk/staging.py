@@ -48,9 +48,7 @@ class Temporary:
             self.discard()
 
     def rename(self, path: str) -> None:
-        """Put it in the place of `path`, whose sidecars go."""
-        for sidecar in stale_sidecars(path):
-            os.unlink(sidecar)
+        """Put it in the place of `path`."""
         os.replace(self.path, path)
         _unfinished.discard(self.path)
 
@@ -82,9 +80,7 @@ class Unlinked:
             raise
 
     def rename(self, path: str) -> None:
-        """Give it the name `path`, whose sidecars go."""
-        for sidecar in stale_sidecars(path):
-            os.unlink(sidecar)
+        """Give it the name `path`."""
         try:
             self._link(path)
         except FileExistsError:  # Another run has made one meanwhile.
@@ -156,10 +152,12 @@ class Staging:
         return {path: temporary.path for path, temporary in self._renamed.items()}
 
     def finish(self) -> None:
-        """Give each file its name, or send it to its stream."""
+        """Give each file its name and remove its stale sidecars, or send it to its stream."""
         self.close_files()
         for path, temporary in self._renamed.items():
             self.current = path
+            for sidecar in stale_sidecars(path):
+                os.unlink(sidecar)
             temporary.rename(path)
         for file, target in self._nameless:
             if target:

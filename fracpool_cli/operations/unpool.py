@@ -89,8 +89,9 @@ class _StretchedFile(Output):
 
 
 def unpool_image(image: Image, mask: Array, size: Sizes, add: bool) -> tuple[Array, Array | None]:
-    """Put each value where the mask says. Also gives what got none, if values can be missing.
+    """Put each value where the mask says. Returns the values and the empty positions.
 
+    The empty positions are None unless the image can have missing values.
     With `add`, values that share a position are added up. Otherwise the last one stays.
     """
     header, missing = image.header, image.missing()

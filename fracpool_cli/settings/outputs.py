@@ -76,7 +76,6 @@ class Output(NamedTuple):
 
 
 PAGE = Output(VIEW, "html")
-GRID_FILE = Output(GRID, "json")
 
 
 def check_pictures(look: PictureSettings, has_still: bool = False) -> None:

@@ -82,7 +82,11 @@ class General {
   }
 
   Keys keys(Keys bits, Keys absent) const {
-    const Keys present = is_nan(bits) ? splat<Key>(kHighest<Bits>) : number_keys(bits);
+    Keys present = number_keys(bits);
+    // Not for integers, whose `is_nan` is a literal: clang-tidy can crash on that as a condition.
+    if constexpr (Float) {
+      present = is_nan(bits) ? splat<Key>(kHighest<Bits>) : present;
+    }
     return absent ? splat(kLowest<Key>) : present;
   }
 

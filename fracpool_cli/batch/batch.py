@@ -144,7 +144,8 @@ class Batch:
             warnings, notes = remove_stale_outputs(record, stem, before, self._history)
         if messages := (*warnings, *run_warnings, *notes):
             record.add([*warnings, *run_warnings], notes)
-            record.state = record.state and record.state._replace(run_messages=messages)
+            if record.state:
+                record.state.run_messages = messages
 
     def _is_done(self, job: InputFile, history: History) -> bool:
         """Whether the job's inputs, settings and outputs are as its latest record has them."""

@@ -10,18 +10,17 @@ import gc
 import math
 import os
 from collections import deque
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
-from itertools import zip_longest
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from fracpool_cli.batch.history import append_to_journal
 from fracpool_cli.batch.naming import output_path, output_stem, rows_path
-from fracpool_cli.batch.record import options_hash
+from fracpool_cli.batch.record import options_hash, record_line
 from fracpool_cli.disk.protection import Readers
-from fracpool_cli.disk.staging import Staging, staged
+from fracpool_cli.disk.staging import Staging, write_error
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.image import Image
@@ -36,9 +35,6 @@ _OBJECTS_OF_A_JOB = 700
 _GROUP_BYTES, _GROUP_FILES = 1 << 23, 192
 """The most pixel data, and the most open files, that a group may have."""
 
-Steps = Generator[float | None, None, None]
-"""A job that pauses after each step. At the first pause it gives its share of a group."""
-
 
 class Conditions(NamedTuple):
     """How jobs are carried out. None of it changes a result."""
@@ -50,6 +46,25 @@ class Conditions(NamedTuple):
     """True for a run's only job, whose ranks the terminal may show."""
 
 
+class _Job:
+    """An input on its way through the steps. Each step sets what the later ones need."""
+
+    inputs: list[str]
+    images: Sequence[Image]
+    plan: Plan
+    paths: dict[Output, str]
+    unwritten: dict[Output, str]
+    result: Any
+
+    def __init__(self, source: InputFile, record: Record) -> None:
+        self.source, self.record = source, record
+        self.stack = ExitStack()
+        """Closes its inputs, and removes the outputs that have not got their names."""
+        self.share = 0.0
+        """How much of a group's memory or open files it takes. At 1 it ends the group."""
+        self.staging: Staging | None = None
+
+
 def execute(
     operation: Operation[Any], sources: Sequence[InputFile], conditions: Conditions
 ) -> list[Record]:
@@ -57,136 +72,176 @@ def execute(
     # Once it has freed a block this large, glibc reuses the memory of smaller ones. Otherwise it
     # would return each strip's result to the system, and wait for fresh pages for the next.
     np.empty(_REUSED_BYTES, np.uint8)
-    jobs, waiting = _Jobs(operation, conditions), deque(sources)
+    steps, waiting = _Steps(operation, conditions), deque(sources)
     with thread_limit(conditions.threads), suppress(FatalError):
         while waiting:
-            with ExitStack() as stack:
-                group, load = [], 0.0
-                while waiting and load < 1:
-                    steps = stack.enter_context(closing(jobs.steps(waiting.popleft(), stack)))
-                    group.append(steps)
-                    # Otherwise the collector searches the group's living objects over and over.
-                    gc.set_threshold(_OBJECTS_OF_A_JOB * len(group))
-                    load += next(steps, None) or 0
-                for _ in zip_longest(*group):  # Each takes a step in turn, until all have ended.
-                    pass
-    return jobs.records
+            steps.do_group(waiting)
+    return steps.records
 
 
-def planned_outputs(operation: Operation[Any], source: InputFile) -> list[str]:
-    """The paths that an input's job would write, which are none if it cannot work."""
-    return execute(operation, [source], Conditions(dry_run=True))[0].outputs
-
-
-class _Jobs:
-    """The jobs of one call, and what one can take over from the last."""
+class _Steps:
+    """The steps of one call's jobs, and what one job can take over from the last."""
 
     def __init__(self, operation: Operation[Any], conditions: Conditions) -> None:
         self._operation, self._conditions = operation, conditions
         self._settings, self._details = operation.settings, operation.details
         self._options = options_hash(self._settings)
         self._places: Places | None = None
-        self._plan: Plan | None = None
+        self._last_plan: Plan | None = None
         self.records: list[Record] = []
         """Those of the jobs that have ended."""
 
-    def steps(self, source: InputFile, stack: ExitStack) -> Steps:
-        """Do one input's job, and add its record. `stack` closes the input."""
-        record = Record(self._operation.command, source.path)
-        record.settings, record.details = self._settings, dict(self._details)
+    def do_group(self, waiting: deque[InputFile]) -> None:
+        """Take as many inputs as fit in a group, and do their jobs."""
+        conditions, load = self._conditions, 0.0
+        group: list[_Job] = []
         try:
-            yield from self._attempt(source, record, stack)
-        except BrokenPipeError:
-            raise
-        except Exception as error:
-            record.fail(_cause(error, source))
-            record.is_fatal = isinstance(error, FatalError)
-        self.records.append(record)
-        if record.is_fatal:
-            raise FatalError(record.error)
+            while waiting and load < 1:
+                source = waiting.popleft()
+                record = Record(self._operation.command, source.path, settings=self._settings)
+                record.details |= self._details
+                group.append(job := _Job(source, record))
+                # Otherwise the collector searches the group's living objects over and over.
+                gc.set_threshold(_OBJECTS_OF_A_JOB * len(group))
+                self._take(self._open, [job])
+                load += job.share
+            self._take(self._plan, group)
+            if conditions.dry_run:
+                self._take(self._list_outputs, group)
+                return
+            self._take(self._run, group)
+            self._take(self._write, group)
+            if conditions.journal:
+                self._take(self._note_files, group)
+                self._journal(conditions.journal, group)
+            self._take(self._finish, group)
+        finally:
+            for job in group:
+                job.stack.close()
 
-    def _attempt(self, source: InputFile, record: Record, stack: ExitStack) -> Steps:
-        """Open, plan, run and write, and journal the record before the outputs get their names."""
-        if source.problem:
-            raise FracpoolError(source.problem)
-        operation, conditions, write = self._operation, self._conditions, self._operation.write
-        inputs = operation.files_read(source)
-        stamps = list(map(input_stamp, inputs))
-        images = operation.open(source, stack)
-        yield (share := self._share_of_group(images))
-        if not conditions.dry_run:
-            record.describe(images[0].header)
-        plan = self._plan = operation.plan(source, images, self._plan)
-        paths = {output: output_path(write, source.name, output) for output in plan.outputs}
-        if write.folder is not None:
-            start = os.path.join(write.folder, "")
-            roles = {p.removeprefix(start): each for each, p in paths.items() if each.kind != GRID}
-            record.state = State(source.name, stamps, {}, roles, options=self._options)
-        if conditions.dry_run:
-            record.status, record.dry_run, record.outputs = "skipped", True, list(paths.values())
-            return
-        yield None
-        with staged(Readers.of(inputs), is_one_of_many=share < 1) as staging:
-            yield from _run_and_write(operation, plan, paths, staging, record)
-            if not (write.table or conditions.shows_rows):
-                record.rows = None
-            if record.rows is not None and (kept := rows_path(write, source.name)):
-                record.rows.save(staging.open(source.located(kept)))
-            if record.state and write.folder and conditions.journal:
-                yield None
-                waiting = staging.close_files()
-                if write.save_grid:
-                    waiting.pop(source.located(write.save_grid), None)
-                self._places = self._places or Places(source.located(write.folder))
-                record.state = record.state.with_files(inputs[0], self._places, waiting)
-                yield None
-                append_to_journal(source.located(conditions.journal), record)
-                yield None
+    def _take(self, step: Callable[[_Job], None], jobs: list[_Job]) -> None:
+        """Take a step with each job that has not failed."""
+        for job in jobs:
+            try:
+                if job.record.status == "ok":
+                    step(job)
+            except BrokenPipeError:
+                raise
+            except Exception as error:
+                self._fail(job, error)
+
+    def _fail(self, job: _Job, error: Exception) -> None:
+        """End a job with its cause. Raises if every further job would fail too."""
+        if job.staging and isinstance(error, OSError):
+            error = write_error(job.staging.current, error)
+        job.record.fail(_cause(error, job.source))
+        job.record.is_fatal = isinstance(error, FatalError)
+        self.records.append(job.record)
+        job.stack.close()
+        if job.record.is_fatal:
+            raise error
+
+    def _open(self, job: _Job) -> None:
+        """Note how the inputs look on disk, and then open them."""
+        if job.source.problem:
+            raise FracpoolError(job.source.problem)
+        job.inputs = self._operation.files_read(job.source)
+        if self._operation.write.folder is not None:
+            stamps = list(map(input_stamp, job.inputs))
+            job.record.state = State(job.source.name, stamps, {}, options=self._options)
+        job.images = self._operation.open(job.source, job.stack)
+        job.share = self._share_of_group(job.images)
 
     def _share_of_group(self, images: Sequence[Image]) -> float:
-        """How much of a group's memory or open files a job takes. At 1 it ends the group.
+        """How much of a group's memory or open files the job of these images takes.
 
         The last plan tells how many outputs to expect. What only reports keeps the inputs' order.
         """
         is_plain = all(image.order is None and not image.companions for image in images)
-        if not (is_plain and self._plan and self._conditions.journal):
+        if not (is_plain and self._last_plan and self._conditions.journal):
             return 1
         size = sum(math.prod(each.header.shape) * each.header.dtype.itemsize for each in images)
-        files = len(images) + 2 * len(self._plan.outputs)
+        files = len(images) + 2 * len(self._last_plan.outputs)
         return max(size / _GROUP_BYTES, files / _GROUP_FILES)
 
+    def _plan(self, job: _Job) -> None:
+        """Decide the outputs and their paths."""
+        write, record = self._operation.write, job.record
+        if not self._conditions.dry_run:
+            record.describe(job.images[0].header)
+        job.plan = self._last_plan = self._operation.plan(job.source, job.images, self._last_plan)
+        job.paths = {each: output_path(write, job.source.name, each) for each in job.plan.outputs}
+        if record.state and write.folder:
+            start = os.path.join(write.folder, "")
+            for output, path in job.paths.items():
+                if output.kind != GRID:
+                    record.state.roles[path.removeprefix(start)] = output
 
-def _run_and_write(
-    operation: Operation[Any],
-    plan: Plan,
-    paths: Mapping[Output, str],
-    staging: Staging,
-    record: Record,
-) -> Steps:
-    """Compute the result, write each output to a temporary file, and list them in the record."""
-    located, unwritten = plan.source.located, dict(paths)
+    def _list_outputs(self, job: _Job) -> None:
+        """End a dry run's job, with the paths that it would write."""
+        record = job.record
+        record.status, record.dry_run, record.outputs = "skipped", True, list(job.paths.values())
+        self.records.append(record)
 
-    def work_file(part: str, kind: str) -> BinaryIO:
-        """Open a file for a large array. One that is an output is built right where it will be."""
-        for output in unwritten:
-            if (output.part, output.kind, output.extension) == (part, kind, "npy"):
-                return staging.open(located(unwritten.pop(output)))
-        return staging.spool(located(next(iter(paths.values()), STDIO)))
+    def _run(self, job: _Job) -> None:
+        """Compute the result."""
+        staging = job.staging = Staging(Readers.of(job.inputs), is_one_of_many=job.share < 1)
+        job.stack.callback(staging.discard)
+        job.unwritten, located = dict(job.paths), job.source.located
 
-    result = operation.run(plan, work_file, record)
-    yield None
-    stem = os.path.basename(output_stem(operation.write, plan.source.name))
-    for output, path in unwritten.items():
-        if output.applies_to(result):
-            file = staging.open(located(path))
-            yield None
-            output.write(result, file, stem)
-    record.outputs = [path for output, path in paths.items() if output.applies_to(result)]
-    if isinstance(variants := record.details.get("variants"), list):
-        record.details["variants"] = [
-            {**fields, "outputs": [p for output, p in paths.items() if output.part == f"v{number}"]}
-            for number, fields in enumerate(variants)
-        ]
+        def work_file(part: str, kind: str) -> BinaryIO:
+            """Open a file for a large array. One that is an output is built where it will be."""
+            for output in job.unwritten:
+                if (output.part, output.kind, output.extension) == (part, kind, "npy"):
+                    return staging.open(located(job.unwritten.pop(output)))
+            return staging.spool(located(next(iter(job.paths.values()), STDIO)))
+
+        job.result = self._operation.run(job.plan, work_file, job.record)
+
+    def _write(self, job: _Job) -> None:
+        """Write each output to a temporary file, and list them in the record."""
+        assert job.staging
+        write, source, record, paths = self._operation.write, job.source, job.record, job.paths
+        stem = os.path.basename(output_stem(write, source.name))
+        for output, path in job.unwritten.items():
+            if output.applies_to(job.result):
+                output.write(job.result, job.staging.open(source.located(path)), stem)
+        record.outputs = [path for output, path in paths.items() if output.applies_to(job.result)]
+        if isinstance(variants := record.details.get("variants"), list):
+            record.details["variants"] = [
+                {**fields, "outputs": [p for each, p in paths.items() if each.part == f"v{number}"]}
+                for number, fields in enumerate(variants)
+            ]
+        if not (write.table or self._conditions.shows_rows):
+            record.rows = None
+        if record.rows is not None and (kept := rows_path(write, source.name)):
+            record.rows.save(job.staging.open(source.located(kept)))
+
+    def _note_files(self, job: _Job) -> None:
+        """Add to the record how a later run can know the input and the outputs again."""
+        write, state, located = self._operation.write, job.record.state, job.source.located
+        assert job.staging and state and write.folder
+        waiting = job.staging.close_files()
+        if write.save_grid:
+            waiting.pop(located(write.save_grid), None)
+        self._places = self._places or Places(located(write.folder))
+        state.note_files(job.inputs[0], self._places, waiting)
+        job.record.json = record_line(job.record)
+
+    def _journal(self, path: str, group: list[_Job]) -> None:
+        """Journal the group's records, which comes before any output gets its name."""
+        written = [job for job in group if job.record.status == "ok"]
+        try:
+            append_to_journal(group[0].source.located(path), [job.record for job in written])
+        except (OSError, FatalError) as error:
+            for job in written:
+                self._fail(job, error)
+
+    def _finish(self, job: _Job) -> None:
+        """Give the outputs their names."""
+        assert job.staging
+        job.staging.finish()
+        self.records.append(job.record)
 
 
 def _cause(error: Exception, source: InputFile) -> str:

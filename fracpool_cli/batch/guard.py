@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
-from fracpool_cli.batch.execute import planned_outputs
+from fracpool_cli.batch.execute import Conditions, execute
 from fracpool_cli.batch.history import MANIFEST, History, is_manifest
 from fracpool_cli.batch.naming import starts_of
 from fracpool_cli.disk.protection import (
@@ -114,11 +114,16 @@ def _check_fixed_names(
     return dict.fromkeys(foreign, "was not written by fracpool")
 
 
+def _planned_outputs(operation: Operation[Any], job: InputFile) -> list[str]:
+    """The paths that an input's job would write, which are none if it cannot work."""
+    return execute(operation, [job], Conditions(dry_run=True))[0].outputs
+
+
 def _planned(operation: Operation[Any], job: InputFile, at_risk: list[str]) -> list[str]:
     """The paths that a job would write. A pipe cannot be read twice, so there all at risk count."""
     path = job.path
     is_pipe = path == STDIO or (os.path.exists(path) and not os.path.isfile(path))
-    return at_risk if is_pipe else planned_outputs(operation, job)
+    return at_risk if is_pipe else _planned_outputs(operation, job)
 
 
 def _conflict(path: str, job: InputFile, history: History | None) -> str | None:
@@ -156,7 +161,7 @@ def _check_apart(operation: Operation[Any], jobs: Sequence[InputFile]) -> None:
         for other in (
             by_name[name] for name in starts_of(job.name) - {job.name} if name in by_name
         ):
-            check_outputs(planned_outputs(operation, job) + planned_outputs(operation, other), ())
+            check_outputs(_planned_outputs(operation, job) + _planned_outputs(operation, other), ())
 
 
 def _refusal(reasons: list[str]) -> str:

@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import BinaryIO
 
 from fracpool_cli.batch.record import parse_record, record_line
 from fracpool_cli.disk.protection import Readers, identity
@@ -196,10 +197,8 @@ class Manifest:
             raise write_error(error.filename or folder, error) from error
 
     def append(self, records: Iterable[Record]) -> None:
-        data = "".join(record_line(record) for record in records).encode()
         try:
-            while data:
-                data = data[self._file.write(data) :]
+            _append(self._file, records)
         except OSError as error:
             with suppress(OSError):
                 self._mend_last_line()
@@ -293,16 +292,18 @@ class Journal:
         return os.path.join(self._folder, f".fracpool-{os.urandom(8).hex()}.{self._tag}.run")
 
 
-def append_to_journal(path: str, record: Record) -> None:
-    """Add a job's record to its run's journal, from any process."""
+def append_to_journal(path: str, records: Iterable[Record]) -> None:
+    """Add jobs' records to their run's journal, from any process."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
     except FileNotFoundError as error:
         raise FatalError("the run that it belongs to has ended") from error
-    try:
-        record.json = record_line(record)
-        data = record.json.encode()
-        while data:
-            data = data[os.write(descriptor, data) :]
-    finally:
-        os.close(descriptor)
+    with open(descriptor, "ab", 0) as file:
+        _append(file, records)
+
+
+def _append(file: BinaryIO, records: Iterable[Record]) -> None:
+    """Write to an unbuffered file, at once if possible, so that other writers tear no line."""
+    data = "".join(map(record_line, records)).encode()
+    while data:
+        data = data[file.write(data) :]

@@ -139,7 +139,8 @@ class Search:
             elif reason := self._reason_to_pass(entry, relative, suffix):
                 self.passed_over[reason] += 1
             elif self._is_wanted(relative) and relative not in self._found:
-                self._add(entry.path, relative, _first_word(entry.name) in with_sidecars)
+                may_have_sidecars = bool(with_sidecars) and _first_word(entry.name) in with_sidecars
+                self._add(entry.path, relative, may_have_sidecars)
         return None
 
     def _enter(self, entry: os.DirEntry[str], relative: str) -> None:

@@ -26,12 +26,12 @@ def with_names(
     """Give each input the name of its outputs, or a problem if it must share that."""
     stems = [file.relative_stem for file in files]
     names = _from_pattern(files, stems, write.name) if write.name else _told_apart(files, stems)
-    uses = Counter(map(_folded, names) if write.folder else ())
+    shared = _shared(names) if write.folder else set()
     return [
         file._replace(
             name=name,
             index_page="../" * name.count(os.sep) + INDEX if has_index else None,
-            problem=_CLASH if uses[_folded(name)] > 1 else file.problem,
+            problem=_CLASH if name in shared else file.problem,
         )
         for file, name in zip(files, names, strict=True)
     ]
@@ -107,14 +107,19 @@ def starts_of(name: str) -> set[str]:
 
 def _told_apart(files: Sequence[InputFile], names: list[str]) -> list[str]:
     """Make the names differ, by keeping the extension of inputs that would share one."""
-    while True:
-        uses = Counter(map(_folded, names))
-        longer = [
-            f.relative if uses[_folded(n)] > 1 else n for f, n in zip(files, names, strict=True)
-        ]
+    while shared := _shared(names):
+        longer = [f.relative if n in shared else n for f, n in zip(files, names, strict=True)]
         if longer == names:
-            return names
+            break
         names = longer
+    return names
+
+
+def _shared(names: Sequence[str]) -> set[str]:
+    """The names that some file system would not tell from another."""
+    folded = list(map(_folded, names))
+    uses = Counter(folded)
+    return {name for name, key in zip(names, folded, strict=True) if uses[key] > 1}
 
 
 def _from_pattern(files: Sequence[InputFile], stems: Sequence[str], pattern: str) -> list[str]:

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from operator import attrgetter
 
 from fracpool_cli import __version__
 from fracpool_cli.operations.record import Record
@@ -27,12 +28,12 @@ def record_line(record: Record) -> str:
         return record.json
     fields: dict[str, object] = {"format": FORMAT, "version": __version__}
     names = _ALWAYS_STORED if record.layout is None else _ALWAYS_STORED + _STORED_IF_READ
-    fields |= {name: getattr(record, name) for name in names}
+    fields.update(zip(names, attrgetter(*names)(record), strict=True))
     fields |= record.details
     if record.dry_run:
         fields["dry_run"] = True
     elif record.state:
-        fields["state"] = record.state._asdict()
+        fields["state"] = vars(record.state)
     return _ENCODER.encode(fields) + "\n"
 
 
@@ -49,7 +50,7 @@ def options_hash(settings: Mapping[str, object]) -> str:
 def _parse_files_only(line: bytes) -> Record | None:
     with suppress(*_DAMAGE):
         fields = json.loads(line)
-        state = State.parse(fields["state"], "", [])._replace(options=None)
+        state = State.parse(fields["state"] | {"options": None}, "", [])
         typed = fields["input"] if is_path(fields["input"]) else ""
         if fields["format"] == FORMAT:
             return Record(str(fields["command"]), typed, state=state)

@@ -37,7 +37,7 @@ PATIENCE_SECONDS = 30
 _FIRST_WORKER_SECONDS = 10
 _TICK_SECONDS = 0.2
 _MOST_ON_WINDOWS = 61
-_CHUNK_FILES, _CHUNK_BYTES = 128, 1 << 21
+_CHUNK_FILES, _CHUNK_BYTES = 256, 1 << 21
 _BYTES_IN_FLIGHT = 1 << 29
 _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone"
 
@@ -96,9 +96,10 @@ class _Running:
             return False
         if not self.chunks or not self.workers.shares_memory:
             return True
-        # A huge file is either streamed or rare, so a few of them may still run side by side.
-        jobs = itertools.chain(*self.chunks.values(), chunk)
-        return sum(min(job.size, _BYTES_IN_FLIGHT // 4) for job in jobs) <= _BYTES_IN_FLIGHT
+        # Only a file that is alone in its chunk is large enough to count. A huge one is either
+        # streamed or rare, so a few of them may still run side by side.
+        sizes = (each[0].size for each in (*self.chunks.values(), chunk))
+        return sum(min(size, _BYTES_IN_FLIGHT // 4) for size in sizes) <= _BYTES_IN_FLIGHT
 
     def send(self, chunk: Chunk) -> None:
         try:

@@ -37,9 +37,9 @@ def stale_sidecars(path: str) -> list[str]:
 
     Those named after its stem alone stay if another picture has that stem, as they may be its own.
     """
-    stem, suffix = os.path.splitext(path)
-    if suffix.lower() not in _TIFF_SUFFIXES or not os.path.lexists(path):
+    if not (path.lower().endswith(_TIFF_SUFFIXES) and os.path.lexists(path)):
         return []
+    stem, suffix = os.path.splitext(path)
     by_name = _existing(path, [".aux.xml", ".aux", ".msk", ".ovr", ".msk.ovr", ".ovr.aux.xml"])
     by_stem = _existing(stem, [".tfw", f"{suffix}w", ".wld", ".tab", ".aux", ".imd", *_RPCS])
     others = {*_TIFF_SUFFIXES, *_OTHER_PICTURES, *_OTHER_RASTERS} - {suffix.lower()}

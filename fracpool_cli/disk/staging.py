@@ -21,10 +21,14 @@ from fracpool_cli.settings.files import STDIO
 if sys.platform != "win32":
     import fcntl
 
+File = str | int
+"""A file's path, or if it has no name yet, its descriptor."""
+
 _TEMPORARY = re.compile(r"\.fracpool-[0-9a-f]{16}\.tmp")
 _unfinished: set[str] = set()
 _creating = threading.Lock()
 _ABANDONED_SECONDS = 24 * 3600
+_HAS_PROC = os.path.isdir("/proc/self/fd")
 
 work_prefix = f"fracpool-{os.urandom(8).hex()}-"
 """How the names of this run's work folders begin. Its worker processes use the same."""
@@ -35,11 +39,11 @@ class Temporary:
 
     def __init__(self, folder: str, readers: Readers) -> None:
         while True:
-            self.path = _temporary_path(folder)
+            self.place = _temporary_path(folder)
             with _creating:
-                _unfinished.add(self.path)
+                _unfinished.add(self.place)
                 self.file: BinaryIO = open(  # noqa: SIM115 (see `discard`)
-                    self.path, "x+b", io.DEFAULT_BUFFER_SIZE, opener=readers.create
+                    self.place, "x+b", io.DEFAULT_BUFFER_SIZE, opener=readers.create
                 )
             # The lock outlasts `file`, which is closed before it is renamed. Windows needs none.
             self._lock = None if sys.platform == "win32" else os.dup(self.file.fileno())
@@ -49,15 +53,15 @@ class Temporary:
 
     def rename(self, path: str) -> None:
         """Put it in the place of `path`."""
-        os.replace(self.path, path)
-        _unfinished.discard(self.path)
+        os.replace(self.place, path)
+        _unfinished.discard(self.place)
 
     def discard(self) -> None:
         """Remove it unless it was renamed, and give up its lock."""
-        if self.path in _unfinished:
+        if self.place in _unfinished:
             with suppress(OSError):
                 self.file.close()
-            _remove(self.path)
+            _remove(self.place)
         if self._lock is not None:
             os.close(self._lock)
 
@@ -69,15 +73,10 @@ class Unlinked:
     """
 
     def __init__(self, folder: str) -> None:
-        if sys.platform != "linux":
-            raise OSError(errno.ENOTSUP, "only Linux has unlinked files")
-        self._descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-        self.path = f"/proc/self/fd/{self._descriptor}"
-        try:
-            self.file: BinaryIO = open(self.path, "r+b", io.DEFAULT_BUFFER_SIZE)  # noqa: SIM115
-        except OSError:
-            os.close(self._descriptor)
-            raise
+        if sys.platform != "linux" or not _HAS_PROC:
+            raise OSError(errno.ENOTSUP, "only Linux can name an unlinked file, through /proc")
+        self.place = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+        self.file: BinaryIO = io.BufferedRandom(io.FileIO(self.place, "r+", closefd=False))
 
     def rename(self, path: str) -> None:
         """Give it the name `path`."""
@@ -89,13 +88,13 @@ class Unlinked:
 
     def _link(self, path: str) -> None:
         # Only with some folder's descriptor does Python follow the link in /proc.
-        os.link(self.path, path, src_dir_fd=self._descriptor)
+        os.link(f"/proc/self/fd/{self.place}", path, src_dir_fd=self.place)
 
     def discard(self) -> None:
         """Close it, which removes it unless it has got its name."""
         with suppress(OSError):
             self.file.close()
-        os.close(self._descriptor)
+        os.close(self.place)
 
 
 def _temporary_path(folder: str) -> str:
@@ -105,7 +104,8 @@ def _temporary_path(folder: str) -> str:
 class Staging:
     """One job's outputs. They get their names together, once all of them are written."""
 
-    def __init__(self, readers: Readers, is_one_of_many: bool) -> None:
+    def __init__(self, readers: Readers, is_one_of_many: bool = False) -> None:
+        """`is_one_of_many` is for a folder's small jobs, whose time goes on making files."""
         self._readers, self._is_one_of_many = readers, is_one_of_many
         self._renamed: dict[str, Temporary | Unlinked] = {}
         self._nameless: list[tuple[BinaryIO, str | None]] = []
@@ -144,12 +144,12 @@ class Staging:
         self._nameless.append((file, target))
         return file
 
-    def close_files(self) -> dict[str, str]:
+    def close_files(self) -> dict[str, File]:
         """Finish writing. Returns where each output waits for its name."""
         for path, temporary in self._renamed.items():
             self.current = path
             temporary.file.close()
-        return {path: temporary.path for path, temporary in self._renamed.items()}
+        return {path: temporary.place for path, temporary in self._renamed.items()}
 
     def finish(self) -> None:
         """Give each file its name and remove its stale sidecars, or send it to its stream."""
@@ -174,13 +174,12 @@ class Staging:
 
 
 @contextmanager
-def staged(readers: Readers, is_one_of_many: bool = False) -> Iterator[Staging]:
+def staged(readers: Readers) -> Iterator[Staging]:
     """Write files that appear together when the block ends, or not at all if it fails.
 
     None is open to more than `readers`, nor to more than the file that it replaces.
-    `is_one_of_many` is for a folder's small jobs, which spend much of their time on making files.
     """
-    staging = Staging(readers, is_one_of_many)
+    staging = Staging(readers)
     try:
         yield staging
         staging.finish()

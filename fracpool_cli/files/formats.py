@@ -11,6 +11,7 @@ import re
 import zlib
 from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import BinaryIO, Literal, NamedTuple
@@ -18,6 +19,7 @@ from typing import BinaryIO, Literal, NamedTuple
 from fracpool_cli.errors import FracpoolError
 
 _HEAD_BYTES = 2056
+_import = cache(import_module)
 _PICTURE_CODECS = ("png", "tiff", "jpeg", "webp", "gif", "pillow", "pnm", "jpeg2000", "heif")
 
 
@@ -67,7 +69,7 @@ class Format(NamedTuple):
         return self.module in _PICTURE_CODECS
 
     def codec(self) -> ModuleType:
-        return import_module(f"fracpool_cli.files.codecs.{self.module}")
+        return _import(f"fracpool_cli.files.codecs.{self.module}")
 
 
 _BYTE, _WORDS = ("uint8",), ("uint8", "uint16")

@@ -8,8 +8,8 @@ import os
 import stat
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO, TypeVar
@@ -40,25 +40,28 @@ _PIPE_HEAD = (1 << 24) + 8
 """What a pipe gives before it is refused: room for a large HDF5 user block, yet never endless."""
 
 
-@contextmanager
 def open_image(
-    source: str, settings: ReadSettings, prefix: str = "", may_have_sidecars: bool = True
-) -> Iterator[Image]:
-    """Open a path, or standard input for "-". Errors start with `prefix`, and name no file.
+    source: str,
+    settings: ReadSettings,
+    stack: ExitStack,
+    prefix: str = "",
+    may_have_sidecars: bool = True,
+) -> Image:
+    """Open a path, or standard input for "-", until `stack` is closed.
 
-    A caller that has listed the folder can spare the look for sidecars.
+    Errors start with `prefix`, and name no file. A caller that has listed the folder can spare the
+    look for sidecars.
     """
-    with ExitStack() as stack:
-        try:
-            file = _open_file(source, settings, stack)
-            row = _choose_format(file, source, settings)
-            has_sidecars = may_have_sidecars and row.is_picture and bool(sidecars(file.name))
-            image = _call_codec(row.name, "", _read_header, file, row, settings, has_sidecars)
-            stack.callback(image.close)
-            image = _apply_settings(image, settings)
-        except FracpoolError as error:
-            raise type(error)(f"{prefix}{error}") from error
-        yield _guard_readers(image, row.name, prefix, stack)
+    try:
+        file = _open_file(source, settings, stack)
+        row = _choose_format(file, source, settings)
+        has_sidecars = may_have_sidecars and row.is_picture and bool(sidecars(file.name))
+        image = _call_codec(row.name, "", _read_header, file, row, settings, has_sidecars)
+        stack.callback(image.close)
+        image = _apply_settings(image, settings)
+    except FracpoolError as error:
+        raise type(error)(f"{prefix}{error}") from error
+    return _guard_readers(image, row.name, prefix, stack)
 
 
 def _open_file(source: str, settings: ReadSettings, stack: ExitStack) -> BinaryIO:

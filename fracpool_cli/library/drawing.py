@@ -6,6 +6,7 @@ import io
 import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -238,7 +239,8 @@ def _opened_photo(on: Any) -> tuple[Image, list[str]]:
     from fracpool_cli.settings.files import ReadSettings
 
     if isinstance(on, str | os.PathLike):
-        with open_image(os.fspath(on), ReadSettings(), f"on {os.fspath(on)}: ") as image:
+        with ExitStack() as stack:
+            image = open_image(os.fspath(on), ReadSettings(), stack, f"on {os.fspath(on)}: ")
             return as_photo(image.held_whole()), [os.path.abspath(on)]
     values = plain_array("on", on).copy()
     return as_photo(image_of(values, None, "HW" if values.ndim == 2 else "HWC")), []

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from fracpool_cli.engine.arrays.dtypes import is_float, native
+from fracpool_cli.engine.arrays.dtypes import Array, is_float, native
 from fracpool_cli.engine.arrays.indices import gather
 from fracpool_cli.engine.arrays.layouts import resized
 from fracpool_cli.engine.arrays.scanning import refuse_nan
 from fracpool_cli.engine.fractional.pooler import Pooler
-from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, plan_strips
+from fracpool_cli.engine.fractional.regions import ImageStatistics, Pooled, Strip, plan_strips
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.files.spilling import Buffer, Spill
 from fracpool_cli.image import Header, Image
@@ -29,6 +30,8 @@ from fracpool_cli.settings.outputs import MASK, POOLED
 
 if TYPE_CHECKING:
     from fracpool_cli.operations.bags import RankedBags
+
+_VALIDITY, _INDICES = "validity", "indices"
 
 
 class PooledImage(NamedTuple):
@@ -58,6 +61,40 @@ def as_pool_input(
     return replace(image.for_sums(), companions=image.companions)
 
 
+def plan_pooler(
+    header: Header,
+    grid: Layers | GridSettings,
+    settings: PoolSettings,
+    read: ReadSettings,
+    masks: bool = False,
+) -> Pooler:
+    """Fill in the image's NaN, alpha and palette defaults.
+
+    With the settings of a grid that `check` has yet to find, the pooler has no layers.
+    """
+    labels.check_kind(header, settings)
+    if grid.like is None:
+        settings = with_nan_default(settings, header.nan_is_missing)
+    if settings.rank_by is None and not header.is_labels and _keeps_palette(header, settings, grid):
+        settings = replace(settings, rank_by=LUMA if settings.reduction.compares_values else COLOUR)
+    statistics = ImageStatistics(
+        alpha=None if _channels_are_plain(grid) else alpha_channel(header, read),
+        premultiplied=header.colour is not None and header.colour.premultiplied,
+        negative_scale=header.negative_scale,
+    )
+    layers = grid if isinstance(grid, Layers) else Layers((), grid.like)
+    return Pooler(layers, header.layout, settings, masks, statistics)
+
+
+def survey_image(image: Image, pooler: Pooler, read: ReadSettings) -> Pooler:
+    """Read the image once if the pooler must first refuse its NaN, or count its classes."""
+    if pooler.settings.nan_policy == "raise" and is_float(image.header.dtype):
+        list(image.map_strips(refuse_nan))
+    if not image.header.is_labels:
+        return pooler
+    return labels.with_class_rules(pooler, image, read.layout is not None)
+
+
 def make_pooler(
     image: Image,
     grid: Layers | GridSettings,
@@ -65,79 +102,74 @@ def make_pooler(
     read: ReadSettings,
     masks: bool = False,
 ) -> Pooler:
-    """Fill in the image's NaN, alpha, palette and class defaults.
-
-    A class mask is read once for this, to count its classes. With the settings of a grid that
-    `check` has yet to find, the pooler has no layers.
-    """
-    header, colour = image.header, image.header.colour
-    labels.check_kind(header, settings)
-    if grid.like is None:
-        settings = with_nan_default(settings, header.nan_is_missing)
-    if settings.nan_policy == "raise" and is_float(header.dtype):
-        list(image.map_strips(refuse_nan))
-    statistics = ImageStatistics(
-        alpha=None if _channels_are_plain(grid) else alpha_channel(header, read),
-        premultiplied=colour is not None and colour.premultiplied,
-        negative_scale=header.negative_scale,
-    )
-    layers = grid if isinstance(grid, Layers) else Layers((), grid.like)
-    pooler = Pooler(layers, header.layout, settings, masks, statistics)
-    if header.is_labels:
-        return labels.with_class_rules(pooler, image, read.layout is not None)
-    if _keeps_palette(header, settings, grid) and settings.rank_by is None:
-        rank_by = LUMA if settings.reduction.compares_values else COLOUR
-        return pooler._replace(settings=replace(settings, rank_by=rank_by))
-    return pooler
+    """Plan a pooler and survey the image, for a caller that needs no plan in between."""
+    return survey_image(image, plan_pooler(image.header, grid, settings, read, masks), read)
 
 
 def pool_image(
     image: Image, pooler: Pooler, spill: Spill | None = None, planned: Header | None = None
 ) -> PooledImage:
-    """Pool an image strip by strip. Only with `spill` is memory bounded.
+    """Pool an image, a large one strip by strip. Only with `spill` is memory bounded.
 
     `planned` is the result's header, if a plan has worked that out already.
     """
-    header, layers, layout = image.header, pooler.layers, pooler.layout
+    header, layers = image.header, pooler.layers
     has_palette = image.indices is not None and _keeps_palette(header, pooler.settings, layers)
     warnings: list[str] = []
     working = pooler._replace(masks=pooler.masks or has_palette, warn=warnings.append)
     working.check(header.shape, header.dtype)
-    shape, fortran = resized(header.shape, layout, layers.output_size), image.is_fortran
-    values, mask, empty = (
-        Buffer(shape, header, spill, kind, fortran) for kind in (POOLED, MASK, "validity")
-    )
-    indices = Buffer((*shape[:-1], 1), header, spill, "indices", fortran)
-    whole_pixels = pooler.needs_whole_pixels or header.colour is not None
-    strip_count = 0
-    for strip in plan_strips(
-        header.shape, image.order, layers.spans(), layout, whole_pixels, image.strip_size
-    ):
-        part = pool_strip(image, working, strip)
-        values[strip.box] = part.values
-        if pooler.masks and part.mask is not None:
-            mask[strip.box] = part.mask
-        if part.empty is not None:
-            empty[strip.box] = part.empty
-        if has_palette and image.indices and part.mask is not None:
+
+    def pool(strip: Strip) -> dict[str, Array]:
+        """A strip's share of each array that is made, by its kind."""
+        values, mask, empty = pool_strip(image, working, strip)
+        parts = {POOLED: values}
+        if pooler.masks and mask is not None:
+            parts[MASK] = mask
+        if image.invalid and empty is not None:
+            parts[_VALIDITY] = empty
+        if has_palette and image.indices and mask is not None:
             entries = image.indices((*strip.source[:-1], slice(0, 1)))
-            indices[strip.box[:-1]] = gather(entries, part.mask[..., :1], layout, strip.cutout)
-        strip_count += 1
-    arrays = Pooled(
-        values.array(),
-        mask.array() if pooler.masks else None,
-        empty.array() if image.invalid else None,
-    )
+            parts[_INDICES] = gather(entries, mask[..., :1], pooler.layout, strip.cutout)
+        return parts
+
+    if image.order is None:
+        made, order = pool(Strip.everything(len(header.axes), layers.spans())), None
+    else:
+        made, order = _in_strips(image, pooler, pool, spill)
+    arrays = Pooled(made[POOLED], made.get(MASK), made.get(_VALIDITY))
     result = Image(
         planned or result_header(header, pooler),
         arrays.values.__getitem__,
-        image.order if strip_count > 1 else None,
+        order,
         mapped=True,
-        indices=indices.array().__getitem__ if has_palette else None,
+        indices=made[_INDICES].__getitem__ if has_palette else None,
     )
     if arrays.empty is not None:
         result = result.with_validity_mask(arrays.empty)
     return PooledImage(image, pooler, arrays, result, list(dict.fromkeys(warnings)))
+
+
+def _in_strips(
+    image: Image, pooler: Pooler, pool: Callable[[Strip], dict[str, Array]], spill: Spill | None
+) -> tuple[dict[str, Array], tuple[int, ...] | None]:
+    """Join the arrays of all strips. Also returns the order to read them in, if there are many."""
+    header, layers, layout = image.header, pooler.layers, pooler.layout
+    assert image.order is not None
+    shape = resized(header.shape, layout, layers.output_size)
+    whole_pixels = pooler.needs_whole_pixels or header.colour is not None
+    buffers: dict[str, Buffer] = {}
+    count = 0
+    for strip in plan_strips(
+        header.shape, image.order, layers.spans(), layout, whole_pixels, image.strip_size
+    ):
+        for kind, part in pool(strip).items():
+            if kind not in buffers:
+                own_shape = (*shape[:-1], 1) if kind == _INDICES else shape
+                buffers[kind] = Buffer(own_shape, header, spill, kind, image.is_fortran)
+            buffers[kind][strip.box[:-1] if kind == _INDICES else strip.box] = part
+        count += 1
+    arrays = {kind: buffer.array() for kind, buffer in buffers.items()}
+    return arrays, image.order if count > 1 else None
 
 
 def result_header(header: Header, pooler: Pooler) -> Header:

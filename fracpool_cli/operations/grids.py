@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -115,8 +116,8 @@ def _grid_settings(given: Given) -> GridSettings:
     u = given.get("random_u")
     if isinstance(u, str):
         build(GridSettings, given, random_u=None, u_file=u)  # Wrong usage comes before reading.
-        with open_image(u, ReadSettings(), f"-u {u}: ") as image:
-            plane_u = image.whole().copy()
+        with ExitStack() as stack:
+            plane_u = open_image(u, ReadSettings(), stack, f"-u {u}: ").whole().copy()
         return build(GridSettings, given, random_u=None, u_file=u, plane_u=plane_u)
     if isinstance(u, np.ndarray):
         return build(GridSettings, given, random_u=None, plane_u=u)

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from fracpool_cli.disk.sidecars import projection_file, sidecars
+from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.engine.grids.layers import Layers
 from fracpool_cli.engine.grids.seeds import for_file
 from fracpool_cli.errors import FracpoolError, UsageError
@@ -71,12 +72,11 @@ class InputFile(NamedTuple):
 
     def open(self, settings: ReadSettings, stack: ExitStack) -> Image:
         """Open it as an image, which `stack` closes."""
-        path = self.located(self.path)
-        return stack.enter_context(open_image(path, settings, "", self.may_have_sidecars))
+        return open_image(self.located(self.path), settings, stack, "", self.may_have_sidecars)
 
     def open_other(self, path: str, role: str, settings: ReadSettings, stack: ExitStack) -> Image:
         """Open a file that is read together with this one. Errors name it and its role."""
-        return stack.enter_context(open_image(self.located(path), settings, f"{role} {path}: "))
+        return open_image(self.located(path), settings, stack, f"{role} {path}: ")
 
     def located(self, path: str) -> str:
         """The path at which this process finds a file that the user typed."""
@@ -93,6 +93,8 @@ class Plan(NamedTuple):
     """For fractional pooling, the grids of each variant."""
     results: Sequence[Header] = ()
     """The header of each variant's result."""
+    pooler: Pooler | None = None
+    """That of the first variant, before it has seen any pixel."""
     record: Record = Record()
     """What the headers alone add to the input's record."""
 

@@ -22,12 +22,14 @@ from fracpool_cli.operations.fractional import (
     PooledImage,
     as_pool_input,
     make_pooler,
+    plan_pooler,
     pool_image,
     result_header,
+    survey_image,
 )
 from fracpool_cli.operations.grid_report import grid_facts, report_grids
 from fracpool_cli.operations.grids import grid_of, layers_for, variant_settings
-from fracpool_cli.operations.labels import check_kind, vanished_classes
+from fracpool_cli.operations.labels import vanished_classes
 from fracpool_cli.operations.operation import (
     GridOperation,
     InputFile,
@@ -46,7 +48,6 @@ from fracpool_cli.settings.operators import (
     PairSettings,
     PoolSettings,
     WeldonSettings,
-    with_nan_default,
 )
 from fracpool_cli.settings.outputs import Output, PictureSettings
 from fracpool_cli.settings.recorded import recorded
@@ -189,11 +190,11 @@ class PoolOperation(GridOperation[PooledFile]):
         if self.variants and isinstance(self.grid, GridSettings):
             grids = list(variant_settings(self.grid, self.variants))
         variants = [layers_for(header, self.grid_for(source, grid)) for grid in grids]
-        like = variants[0].like
-        own = self.pool if like else with_nan_default(self.pool, header.nan_is_missing)
+        pooler = plan_pooler(header, variants[0], self.pool, self.read, self._needs_mask)
         settings = last.record.settings if last else self.settings
-        record = Record(settings=settings | {"nan_policy": nan_policy_like(like, own)})
-        results = [_checked_result(header, layers, self.pool) for layers in variants]
+        nan_policy = nan_policy_like(pooler.layers.like, pooler.settings)
+        record = Record(settings=settings | {"nan_policy": nan_policy})
+        results = [_checked_result(header, pooler._replace(layers=each)) for each in variants]
         formats = self._plan_formats(results[0], record)
         label_formats = self._plan_label_formats(source, images, variants[0], record)
         run_seed = self.details["seed"] if self.seed_per_file else None
@@ -208,7 +209,7 @@ class PoolOperation(GridOperation[PooledFile]):
             files += [_LabelsFile(kinds.LABELS, name, part) for name in label_formats]
             files += self._companions(part)
         files += [*outputs.pages(self.pictures, ""), *outputs.grid_files(self.write)]
-        return Plan(source, images, files, variants, results, record)
+        return Plan(source, images, files, variants, results, pooler, record)
 
     def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> PooledFile:
         images = plan.images
@@ -248,8 +249,10 @@ class PoolOperation(GridOperation[PooledFile]):
         if layers.by_plane:
             raise FracpoolError("labels need one grid for all planes; drop --like torch or -u FILE")
         prefix = f"labels {source.partner or self.pair.labels_from}: "
+        header, reading = images[1].header, self.pair.reading(self.read)
         with prefixed(prefix):
-            result = _checked_result(images[1].header, layers, self.pair.settings)
+            pooler = plan_pooler(header, layers, self.pair.settings, reading)
+            result = _checked_result(header, pooler)
         possible = []
         for name in self.write.formats:
             with suppress(FracpoolError):
@@ -264,9 +267,8 @@ class PoolOperation(GridOperation[PooledFile]):
         self, image: Image, plan: Plan, work_files: WorkFiles, record: Record
     ) -> dict[str, PooledImage]:
         """Pool the input and its further variables on each variant's layers."""
-        first = plan.variants[0]
-        pooler = make_pooler(image, first, self.pool, self.read, self._needs_mask)
-        found = {}
+        assert plan.pooler is not None
+        pooler, found = survey_image(image, plan.pooler, self.read), {}
         for part, layers, header in zip(self._parts, plan.variants, plan.results, strict=True):
             spill = partial(work_files, part)
             pooled = pool_image(image, pooler._replace(layers=layers), spill, header)
@@ -422,10 +424,8 @@ def _is_plain_sum(given: Given) -> bool:
     return adds_up and all(given.get(name) is None for name in _PICK_A_GRID)
 
 
-def _checked_result(header: Header, layers: Layers, settings: PoolSettings) -> Header:
+def _checked_result(header: Header, pooler: Pooler) -> Header:
     """The header of the result. Raises if an image with this header cannot be pooled so."""
-    check_kind(header, settings)
-    pooler = Pooler(layers, header.layout, settings, masks=False)
     pooler.check(header.shape, header.dtype)
     return result_header(header, pooler)
 

@@ -6,11 +6,13 @@ import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from isal import isal_zlib
 
+from fracpool_cli.disk.staging import File
 from fracpool_cli.engine.threads import parallel_map
 from fracpool_cli.settings.outputs import Output
 
@@ -25,7 +27,8 @@ _SAMPLED_BYTES = 1 << 26
 """Of a larger output, 0.3.0 took the checksum of some pieces only."""
 
 
-class State(NamedTuple):
+@dataclass
+class State:
     """The files that one job read and wrote."""
 
     name: str
@@ -33,9 +36,9 @@ class State(NamedTuple):
     inputs: list[Stamp]
     outputs: dict[str, Stamp]
     """By path below the output folder, so that it does not matter how that folder is spelled."""
-    roles: Mapping[str, Output] = {}
+    roles: dict[str, Output] = field(default_factory=dict)
     """What each output is, stored as a list of its four fields. Records before 0.4.0 do not say."""
-    checksums: Mapping[str, int] = {}
+    checksums: dict[str, int] = field(default_factory=dict)
     """Of each output's whole contents. Records before 0.3.0 have none."""
     input_checksum: int | None = None
     """Of the input's whole contents. None for a large one, which it would be slow to read twice."""
@@ -52,30 +55,28 @@ class State(NamedTuple):
     @classmethod
     def parse(cls, fields: dict[str, Any], typed_input: str, typed_outputs: list[str]) -> State:
         """Read the state that any release stored. Damage raises a TypeError or its like."""
-        state = cls(**{name: fields[name] for name in cls._fields if name in fields})
+        state = cls(**{name: fields[name] for name in cls.__annotations__ if name in fields})
         if not all(map(is_path, [state.name, *state.outputs.keys(), fields.get("source") or ""])):
             raise TypeError
         stamps = {below: list(stamp or ()) for below, stamp in state.outputs.items()}
-        state = state._replace(
-            inputs=[stamp and list(stamp) for stamp in state.inputs],
-            outputs=dict(stamps),
-            roles={
-                below: Output(str(kind), str(extension), str(part), bool(is_result))
-                for below, (kind, extension, part, is_result) in state.roles.items()
-            },
-            checksums={
-                below: checksum
-                for below, checksum in state.checksums.items()
-                if "roles" in fields or stamps[below][0] <= _SAMPLED_BYTES
-            },
-            input_places=tuple(map(str, state.input_places)),
-            run_messages=tuple(state.run_messages),
-        )
+        state.inputs = [stamp and list(stamp) for stamp in state.inputs]
+        state.outputs = dict(stamps)
+        state.roles = {
+            below: Output(str(kind), str(extension), str(part), bool(is_result))
+            for below, (kind, extension, part, is_result) in state.roles.items()
+        }
+        state.checksums = {
+            below: checksum
+            for below, checksum in state.checksums.items()
+            if "roles" in fields or stamps[below][0] <= _SAMPLED_BYTES
+        }
+        state.input_places = tuple(map(str, state.input_places))
+        state.run_messages = tuple(state.run_messages)
         if source := fields.get("source"):
-            return state._from_absolute_path(source, typed_input, typed_outputs)
+            state._note_absolute_path(source, typed_input, typed_outputs)
         return state
 
-    def _from_absolute_path(self, source: str, typed: str, typed_outputs: list[str]) -> State:
+    def _note_absolute_path(self, source: str, typed: str, typed_outputs: list[str]) -> None:
         """Work out the input's places from its absolute path, which 0.2.0 stored instead."""
         folders = [
             output.removesuffix(below)
@@ -84,36 +85,28 @@ class State(NamedTuple):
             if output.endswith(below)
         ]
         start = source.removesuffix(os.path.normpath(typed))
-        if not folders or not (os.path.isabs(folders[0]) or start not in ("", source)):
-            return self._replace(input_places=(short_hash(source),))
-        hashes, is_inside = Places(os.path.join(start, folders[0])).of(source)
-        return self._replace(input_places=hashes, input_in_folder=is_inside)
+        if folders and (os.path.isabs(folders[0]) or start not in ("", source)):
+            places = Places(os.path.join(start, folders[0]))
+            self.input_places, self.input_in_folder = places.of(source)
+        else:
+            self.input_places = (short_hash(source),)
 
-    def with_files(self, path: str, places: Places, waiting: Mapping[str, str]) -> State:
+    def note_files(self, path: str, places: Places, waiting: Mapping[str, File]) -> None:
         """Add how to know the input at `path` again, and the outputs.
 
         `waiting` has each output's temporary file, by the path that it is about to get.
         """
-        outputs, checksums = {}, {}
         for output, file in waiting.items():
             below = places.below(output)
-            stamp = outputs[below] = output_stamp(file)
-            checksums[below] = checksum(file, stamp[0] if stamp else 0)
-        size, input_checksum, inode = (self.inputs[0] or [0])[0], None, None
+            stamp = self.outputs[below] = output_stamp(file)
+            self.checksums[below] = checksum(file, stamp[0] if stamp else 0)
+        size = (self.inputs[0] or [0])[0]
         with suppress(OSError):
             if size > _QUICK_BYTES:
-                inode = os.stat(path).st_ino
+                self.input_inode = os.stat(path).st_ino
             elif size:  # A pipe has none.
-                input_checksum = checksum(path, size)
-        hashes, is_inside = places.of(path)
-        return self._replace(
-            outputs=outputs,
-            checksums=checksums,
-            input_checksum=input_checksum,
-            input_inode=inode,
-            input_places=hashes,
-            input_in_folder=is_inside,
-        )
+                self.input_checksum = checksum(path, size)
+        self.input_places, self.input_in_folder = places.of(path)
 
     def wrote(self, below: str, path: str) -> bool:
         """Whether the file at `path` holds what was written as `below`, from first byte to last.
@@ -192,29 +185,31 @@ def input_stamp(path: str) -> Stamp:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def output_stamp(path: str) -> Stamp:
+def output_stamp(file: File) -> Stamp:
     """A file's size, modification time and inode, all of which stay when it is renamed."""
     try:
-        status = os.stat(path)
+        status = os.stat(file)
     except OSError:
         return None
     return [status.st_size, status.st_mtime_ns, status.st_ino]
 
 
-def checksum(path: str, size: int) -> int:
+def checksum(file: File, size: int) -> int:
     """The CRC-32 of a whole file of this size, begun from the size. Threads share a large one."""
     crc = size & 0xFFFFFFFF
     if size <= _QUICK_BYTES:
-        return _crc(path, range(size), crc)
+        return _crc(file, range(size), crc)
     parts = [range(at, min(at + _QUICK_BYTES, size)) for at in range(0, size, _QUICK_BYTES)]
-    for part, own in zip(parts, parallel_map(partial(_crc, path), parts), strict=True):
+    for part, own in zip(parts, parallel_map(partial(_crc, file), parts), strict=True):
         crc = isal_zlib.crc32_combine(crc, own, len(part))
     return crc
 
 
-def _crc(path: str, part: range, crc: int = 0) -> int:
+def _crc(file: File, part: range, crc: int = 0) -> int:
     """Take a CRC-32 through some of a file's bytes."""
-    descriptor, left = os.open(path, _READ_BYTES), len(part)
+    if isinstance(file, int):
+        return isal_zlib.crc32(os.pread(file, len(part), part.start), crc)
+    descriptor, left = os.open(file, _READ_BYTES), len(part)
     try:
         if part.start:
             os.lseek(descriptor, part.start, os.SEEK_SET)

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import h5py
@@ -30,7 +31,8 @@ def noise(shape, dtype="uint8", top=None):
 def load(data, name="input", **settings):
     with open(name, "wb") as file:
         file.write(data)
-    with open_image(name, ReadSettings(**settings)) as image:
+    with ExitStack() as stack:
+        image = open_image(name, ReadSettings(**settings), stack)
         header, values = image.header, image.whole()
     assert (header.shape, header.dtype) == (values.shape, values.dtype.newbyteorder("="))
     facts = header.origin._asdict() | (header.colour._asdict() if header.colour else {})

@@ -73,7 +73,7 @@ class Strip(NamedTuple):
 
 def plan_strips(
     shape: Sequence[int],
-    order: Sequence[int] | None,
+    order: Sequence[int],
     layers: Sequence[Grid],
     layout: str,
     whole_pixels: bool,
@@ -81,11 +81,8 @@ def plan_strips(
 ) -> Iterator[Strip]:
     """Strips that each read about `budget` elements.
 
-    `order` lists the axes from outermost to innermost. None gives one strip of everything.
+    `order` lists the axes from outermost to innermost.
     """
-    if order is None:
-        yield Strip.everything(len(shape), layers)
-        return
     fields = dict(zip(pooled_axes(layout), axes_of(receptive_fields(layers)), strict=True))
     lengths, axes = [shape[a] for a in order], [fields.get(a) for a in order]
     whole = order.index(layout.index("C")) if whole_pixels and "C" in layout else None

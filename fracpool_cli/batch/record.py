@@ -17,9 +17,10 @@ _ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False)
 _DAMAGE = (ValueError, RecursionError, TypeError, AttributeError, LookupError)
 _ALWAYS_STORED = (
     "command", "input", "status", "error", "warnings", "notes", "outputs", "output_shape",
-    "settings", "layout", "dtype", "input_shape",
+    "layout", "dtype", "input_shape",
 )  # fmt: skip
 _STORED_IF_READ = ("input_format", "key", "conversions")
+_last_settings: tuple[object, str] = None, ""
 
 
 def record_line(record: Record) -> str:
@@ -34,7 +35,16 @@ def record_line(record: Record) -> str:
         fields["dry_run"] = True
     elif record.state:
         fields["state"] = vars(record.state)
-    return _ENCODER.encode(fields) + "\n"
+    return f'{_ENCODER.encode(fields)[:-1]}, "settings": {_settings_json(record.settings)}}}\n'
+
+
+def _settings_json(settings: dict[str, object]) -> str:
+    """Encode the settings, which are half of a line, once for all records that share them."""
+    global _last_settings
+    known, text = _last_settings
+    if known is not settings:
+        _last_settings = settings, (text := _ENCODER.encode(settings))
+    return text
 
 
 def parse_record(line: bytes) -> Record | None:
@@ -62,7 +72,7 @@ def _parse_whole(line: bytes) -> Record | None:
         fields = json.loads(line, parse_float=_finite, parse_constant=_finite)
         if fields.pop("format") != FORMAT:
             return None
-        names = [*_ALWAYS_STORED, *(name for name in _STORED_IF_READ if name in fields)]
+        names = [*_ALWAYS_STORED, "settings", *(name for name in _STORED_IF_READ if name in fields)]
         record = Record(**{name: fields.pop(name) for name in names})
         if "state" in fields:
             record.state = State.parse(fields.pop("state"), record.input, record.outputs)

@@ -8,7 +8,6 @@ import struct
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from fracpool_cli.disk.sidecars import overriding_rpcs, stale_sidecars
@@ -117,8 +116,10 @@ class Readers(NamedTuple):
 
 def _acl_grants(file: str | int) -> list[bool]:
     """For each group or named user in a file's ACL on Linux, whether it may read."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            entries = struct.iter_unpack("<HHI", os.getxattr(file, "system.posix_acl_access")[4:])
-            return [bool(rights & os.R_OK) for tag, rights, _ in entries if tag in _ACL_TAGS]
-    return []
+    if sys.platform != "linux":
+        return []
+    try:
+        entries = struct.iter_unpack("<HHI", os.getxattr(file, "system.posix_acl_access")[4:])
+    except OSError:
+        return []
+    return [bool(rights & os.R_OK) for tag, rights, _ in entries if tag in _ACL_TAGS]

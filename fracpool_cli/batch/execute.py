@@ -86,6 +86,8 @@ class _Steps:
         self._operation, self._conditions = operation, conditions
         self._settings, self._details = operation.settings, operation.details
         self._options = options_hash(self._settings)
+        folder = operation.write.folder
+        self._folder = "" if folder is None else os.path.join(folder, "")
         self._places: Places | None = None
         self._last_plan: Plan | None = None
         self.records: list[Record] = []
@@ -146,7 +148,7 @@ class _Steps:
         if job.source.problem:
             raise FracpoolError(job.source.problem)
         job.inputs = self._operation.files_read(job.source)
-        if self._operation.write.folder is not None:
+        if self._folder:
             stamps = list(map(input_stamp, job.inputs))
             job.record.state = State(job.source.name, stamps, {}, options=self._options)
         job.images = self._operation.open(job.source, job.stack)
@@ -171,11 +173,9 @@ class _Steps:
             record.describe(job.images[0].header)
         job.plan = self._last_plan = self._operation.plan(job.source, job.images, self._last_plan)
         job.paths = {each: output_path(write, job.source.name, each) for each in job.plan.outputs}
-        if record.state and write.folder:
-            start = os.path.join(write.folder, "")
-            for output, path in job.paths.items():
-                if output.kind != GRID:
-                    record.state.roles[path.removeprefix(start)] = output
+        for output, path in job.paths.items():
+            if record.state and output.kind != GRID:
+                record.state.roles[path.removeprefix(self._folder)] = output
 
     def _list_outputs(self, job: _Job) -> None:
         """End a dry run's job, with the paths that it would write."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import os
 import signal
@@ -38,7 +39,7 @@ _FIRST_WORKER_SECONDS = 10
 _TICK_SECONDS = 0.2
 _MOST_ON_WINDOWS = 61
 _CHUNK_FILES, _CHUNK_BYTES = 256, 1 << 21
-_BYTES_IN_FLIGHT = 1 << 29
+_BYTES_IN_FLIGHT, _OBJECTS_IN_FLIGHT = 1 << 29, 50_000
 _CRASH = "it crashed its worker, by damaged data or lack of memory; try it alone"
 
 
@@ -177,6 +178,8 @@ def processes(count: int) -> Workers:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
+    # This process now only passes on records, in which the collector would search in vain.
+    gc.set_threshold(_OBJECTS_IN_FLIGHT)
     count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     executor = ProcessPoolExecutor(count, context, _prepare_process, (staging.work_prefix,))

@@ -11,7 +11,7 @@ import re
 import zlib
 from collections.abc import Container, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import BinaryIO, Literal, NamedTuple
@@ -20,6 +20,7 @@ from fracpool_cli.errors import FracpoolError
 
 _HEAD_BYTES = 2056
 _import = cache(import_module)
+_pattern = cache(partial(re.compile, flags=re.DOTALL))
 _PICTURE_CODECS = ("png", "tiff", "jpeg", "webp", "gif", "pillow", "pnm", "jpeg2000", "heif")
 
 
@@ -224,14 +225,14 @@ def format_in(file: BinaryIO, name: str = "", keyed: bool = False) -> Format:
     if head.startswith(_HDF5) and (name.endswith(_NETCDF_SUFFIXES) or b"_NCProperties" in head):
         return NAMED["netcdf"]
     for row in FORMATS:
-        if row.signature and row.gzipped == gzipped and re.match(row.signature, content, re.DOTALL):
+        if row.signature and row.gzipped == gzipped and _pattern(row.signature).match(content):
             return row
     if _has_user_block(file):
         return NAMED["hdf5"]
-    if name.endswith(".mat") and re.match(_MATLAB_4, head, re.DOTALL):
+    if name.endswith(".mat") and _pattern(_MATLAB_4).match(head):
         return NAMED["matlab"]
     for signature, what in _UNREADABLE.items():
-        if re.match(signature, head, re.DOTALL):
+        if _pattern(signature).match(head):
             raise FracpoolError(f"the file is {what}")
     is_text = not re.search(rb"[\0-\x08\x0e-\x1a]", head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
     if is_text and (keyed or name.endswith(TABLE_SUFFIXES)):

@@ -62,10 +62,9 @@ def as_photo(image: Image) -> Image:
 
 def guess_for_pooling(header: Header, like: str | None = None) -> Guess | None:
     """Guess the layout for fractional pooling. None if the file names its axes beyond doubt."""
-    shape = header.shape
     if header.is_named:
         return _guess_for_pages(header)
-    if len(shape) == 1:
+    if len(shape := header.shape) == 1:
         return Guess("L")
     if len(shape) == 2:
         return Guess("HW", () if like else _signal_layouts(*shape))
@@ -84,10 +83,9 @@ def guess_for_pooling(header: Header, like: str | None = None) -> Guess | None:
 
 def guess_for_bags(header: Header) -> Guess | None:
     """Guess the layout for Weldon pooling. None if the file names its axes beyond doubt."""
-    shape = header.shape
     if header.is_named:
         return _guess_for_pages(header)
-    if len(shape) == 1:
+    if len(shape := header.shape) == 1:
         return Guess("L")
     if len(shape) == 2:
         return Guess("LC", ("NL",) if shape[0] == 1 < shape[1] else ())
@@ -115,10 +113,11 @@ def _relabelled(header: Header, layout: str) -> Header:
 
 def _guess_for_pages(header: Header) -> Guess | None:
     """Doubt a stack of narrow pages, since tifffile stores an array of several bands as that."""
-    shape, origin = header.shape, header.origin
-    if header.colour is None or header.layout != "NHW" or header.axes[0].parts or origin.asked_axes:
+    if header.colour is None or header.layout != "NHW" or header.origin.asked_axes:
         return None
-    if header.colour.durations or shape[2] > _MOST_BANDS or shape[2] >= min(shape[:2]):
+    pages, height, width = header.shape
+    is_narrow = width <= _MOST_BANDS and width < min(pages, height)
+    if header.axes[0].parts or header.colour.durations or not is_narrow:
         return None
     return Guess("NHW", ("HWC",))
 

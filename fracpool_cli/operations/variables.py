@@ -1,4 +1,4 @@
-"""Pool each of a file's variables as its kind of values needs, by the table in `image/kinds.py`."""
+"""Pool each of a file's variables as its kind of values needs."""
 
 from __future__ import annotations
 

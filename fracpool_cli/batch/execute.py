@@ -9,6 +9,7 @@ from __future__ import annotations
 import gc
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -32,7 +33,9 @@ from fracpool_cli.settings.outputs import GRID, Output
 _REUSED_BYTES = 24 << 20
 _OBJECTS_OF_A_JOB = 700
 _GROUP_BYTES, _GROUP_FILES = 1 << 23, 192
-"""The most pixel data, and the most open files, that a group may have."""
+"""The most pixel data that a group may have, and the most inputs and outputs."""
+_DESCRIPTORS_OF_A_FILE = 4
+"""With room to spare, since a format's library or a lock may open a file again."""
 
 
 class Conditions(NamedTuple):
@@ -63,6 +66,11 @@ class _Job:
         """How much of a group's memory or open files it takes. At 1 it ends the group."""
         self.staging: Staging | None = None
 
+    def close(self) -> None:
+        """Release all that it holds. Its outcome is settled, so an error here must not spread."""
+        with suppress(Exception):
+            self.stack.close()
+
 
 def execute(
     operation: Operation[Any], sources: Sequence[InputFile], conditions: Conditions
@@ -89,6 +97,7 @@ class _Steps:
         self._folder = "" if folder is None else os.path.join(folder, "")
         self._places: Places | None = None
         self._last_plan: Plan | None = None
+        self._most_files = _most_files_in_a_group()
         self.records: list[Record] = []
         """Those of the jobs that have ended."""
 
@@ -118,7 +127,7 @@ class _Steps:
             self._take(self._finish, group)
         finally:
             for job in group:
-                job.stack.close()
+                job.close()
 
     def _take(self, step: Callable[[_Job], None], jobs: list[_Job]) -> None:
         """Take a step with each job that has not failed."""
@@ -138,7 +147,7 @@ class _Steps:
         job.record.fail(_cause(error, job.source))
         job.record.is_fatal = isinstance(error, FatalError)
         self.records.append(job.record)
-        job.stack.close()
+        job.close()
         if job.record.is_fatal:
             raise error
 
@@ -163,7 +172,7 @@ class _Steps:
             return 1
         size = sum(math.prod(each.header.shape) * each.header.dtype.itemsize for each in images)
         files = len(images) + 2 * len(self._last_plan.outputs)
-        return max(size / _GROUP_BYTES, files / _GROUP_FILES)
+        return max(size / _GROUP_BYTES, files / self._most_files)
 
     def _plan(self, job: _Job) -> None:
         """Decide the outputs and their paths."""
@@ -241,6 +250,12 @@ class _Steps:
         assert job.staging
         job.staging.finish()
         self.records.append(job.record)
+
+
+def _most_files_in_a_group() -> float:
+    """How many inputs and outputs a group may have, within the process's limit on open files."""
+    limit = -1 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    return _GROUP_FILES if limit < 0 else min(_GROUP_FILES, limit / _DESCRIPTORS_OF_A_FILE)
 
 
 def _cause(error: Exception, source: InputFile) -> str:

@@ -1,6 +1,7 @@
 """Real processes, really killed."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,12 +10,14 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray
 from PIL import Image
 
 from fracpool_cli.batch import workers
+from fracpool_cli.operations.operation import InputFile
 from tests.conftest import files_in
 from tests.files.makers import noise
 
@@ -191,3 +194,51 @@ def test_an_unreachable_scheduler(fracpool, monkeypatch):
     assert address in fracpool(f"pool x.npy --scheduler {address}", status=1).err
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "[cluster]" in fracpool(f"pool x.npy --scheduler {address}", status=1).err
+
+
+def run_with_few_files(words, limit):
+    def lower():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+
+    command = [sys.executable, "-m", "fracpool_cli", *words.split()]
+    return subprocess.run(command, preexec_fn=lower, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("limit", [64, 256])  # The second is the default of macOS.
+@pytest.mark.parametrize(
+    ("suffix", "words"), [("nc", "pool in -r 2"), ("h5", "weldon in -k 2 --table t.csv")]
+)
+def test_a_folder_needs_few_open_files(suffix, words, limit):
+    Path("in").mkdir()
+    data = xarray.Dataset({"t": (("y", "x"), noise((6, 8), "float32"))})
+    data.to_netcdf("first.nc")
+    with h5py.File("first.h5", "w") as file:
+        file["features"] = data.t.values
+    for number in range(140):
+        path = shutil.copy(f"first.{suffix}", f"in/{number}.{suffix}")
+        os.chmod(path, 0o600)  # Each result of a private file takes a second descriptor.
+    ran = run_with_few_files(f"{words} -j 1 -o out", limit)
+    assert ran.returncode == 0, ran.stderr
+    assert done() == 140
+
+
+def test_a_failure_to_close_an_input_fails_no_other_job(fracpool, monkeypatch):
+    Path("in").mkdir()
+    for number in range(6):
+        np.save(f"in/{number}.npy", np.ones((2, 2) if number == 3 else (8, 8)))
+
+    def failing():
+        raise OSError("it will not close")
+
+    real_open = InputFile.open
+
+    def open_badly(source, settings, stack):
+        stack.callback(failing)
+        return real_open(source, settings, stack)
+
+    monkeypatch.setattr(InputFile, "open", open_badly)
+    ran = fracpool("pool in -s 4 -j 1 -o out --json", status=1)
+    assert [record["input"] for record in ran.records if record["error"]] == ["in/3.npy"]
+    assert len(files_in("out")) == 5

@@ -197,7 +197,7 @@ class Manifest:
 
     def append(self, records: Iterable[Record]) -> None:
         try:
-            _append(self._file, records)
+            _append_records(self._file, records)
         except OSError as error:
             with suppress(OSError):
                 self._mend_last_line()
@@ -298,11 +298,11 @@ def append_to_journal(path: str, records: Iterable[Record]) -> None:
     except FileNotFoundError as error:
         raise FatalError("the run that it belongs to has ended") from error
     with open(descriptor, "ab", 0) as file:
-        _append(file, records)
+        _append_records(file, records)
 
 
-def _append(file: BinaryIO, records: Iterable[Record]) -> None:
-    """Write to an unbuffered file, at once if possible, so that other writers tear no line."""
+def _append_records(file: BinaryIO, records: Iterable[Record]) -> None:
+    """Append the records in one write if possible, so that other writers tear no line."""
     data = "".join(map(record_line, records)).encode()
     while data:
         data = data[file.write(data) :]

@@ -1,1 +1,1 @@
-"""Pool, Weldon, unpool and check on an `Image`. Every caller goes through these."""
+"""Pool, Weldon, unpool and check on an `Image`."""

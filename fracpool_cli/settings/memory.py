@@ -1,7 +1,7 @@
 """The one memory budget, and the share of it that each kind of buffer may take."""
 
 BUDGET = 256 << 20
-"""In bytes: about the most that a job holds, however large its input is."""
+"""In bytes: about the most that a job holds of an input that is read in strips."""
 
 
 def strip_elements() -> int:

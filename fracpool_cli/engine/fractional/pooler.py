@@ -1,4 +1,4 @@
-"""The one way in to fractional pooling: a `Pooler` takes a strip through its layers."""
+"""Fractional pooling with all its rules: a `Pooler` takes a strip through its layers."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ from fracpool_cli.engine.grid import (
     has_weights,
     load_grids,
 )
-from fracpool_cli.engine.grids.planes import kept_shape, span_of
+from fracpool_cli.engine.grids.planes import enclosing_grid, kept_shape
 from fracpool_cli.engine.grids.sizes import make_grids
 from fracpool_cli.engine.grids.windows import Windows
 from fracpool_cli.errors import FracpoolError
@@ -85,7 +85,7 @@ class Layers:
     def spans(self) -> tuple[Grid, ...]:
         """For each layer, a grid whose windows hold those of all planes, to plan strips by."""
         if not self._spans:
-            self._spans[:] = [g if isinstance(g, Grid) else span_of(g) for g in self.grids]
+            self._spans[:] = [g if isinstance(g, Grid) else enclosing_grid(g) for g in self.grids]
         return tuple(self._spans)
 
     def of_plane(self, index: tuple[int, ...] | None = None) -> tuple[Grid, ...]:

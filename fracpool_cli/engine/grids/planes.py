@@ -39,7 +39,7 @@ def from_planes(planes: Array, kept: Sequence[int], layout: str) -> Array:
     return planes.reshape(*kept, *planes.shape[1:]).transpose(order)
 
 
-def span_of(grids: PlaneGrids) -> Grid:
+def enclosing_grid(grids: PlaneGrids) -> Grid:
     """The grid whose windows hold those of every plane: what a strip of the layer must read."""
     planes = tuple(range(len(grids.planes)))
     axes = zip(grids.input_size, grids.starts, grids.ends, strict=True)

@@ -91,7 +91,7 @@ def exact_step(pixel_size: float, input_pixel_size: float = 1) -> Fraction:
 def _grid_of_pixel_size(
     input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
 ) -> Grid:
-    _check_length(input_size)
+    _refuse_overlong_axis(input_size)
     given = settings.pixel_step or [exact_step(size) for size in settings.pixel_size or ()]
     steps = for_each_axis(given, names, "pixel sizes")
     for name, step in zip(names, steps, strict=True):
@@ -107,7 +107,7 @@ def plan_cuts(
     input_size: Sequence[int], settings: GridSettings, names: Sequence[str]
 ) -> list[list[AxisCut]]:
     """For each layer and axis, all that is known of its windows before anything is drawn."""
-    _check_length(input_size)
+    _refuse_overlong_axis(input_size)
     kernels = for_each_axis(settings.kernel_size or (None,), names, "kernel sizes")
     layers = []
     for layer, output_size in enumerate(_layer_sizes(input_size, settings, names)):
@@ -122,7 +122,7 @@ def plan_cuts(
     return layers
 
 
-def _check_length(input_size: Sequence[int]) -> None:
+def _refuse_overlong_axis(input_size: Sequence[int]) -> None:
     if max(input_size) > _LONGEST_AXIS:
         raise FracpoolError(
             f"size {max(input_size)} is too large; an axis may have {_LONGEST_AXIS}"

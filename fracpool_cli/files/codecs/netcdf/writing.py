@@ -183,7 +183,7 @@ class _Writer:
             target.setncattr(NOTE_ATTRIBUTE, note)
 
     def _write_group(self, group: Any, target: Any) -> None:
-        attrs = self._moved_attributes(structure.attributes(group))
+        attrs = self._rescaled_attributes(structure.attributes(group))
         target.setncatts({k: v for k, v in attrs.items() if k != NOTE_ATTRIBUTE})
         for name, dimension in group.dimensions.items():
             size = self._pooled.get(structure.key_of(dimension), dimension).size
@@ -257,7 +257,7 @@ class _Writer:
 
     def _create(self, variable: Any, target: Any, dtype: Any, attrs: Mapping[str, Any]) -> Any:
         """Create a variable like the input's, compressed if that was."""
-        attrs, names, options = self._moved_attributes(attrs), variable.dimensions, {}
+        attrs, names, options = self._rescaled_attributes(attrs), variable.dimensions, {}
         if structure.key_of(variable) not in self._copied:
             attrs.pop("actual_range", None)
         if isinstance(dtype, np.dtype):
@@ -268,7 +268,7 @@ class _Writer:
             options = {"compression": "zlib", "complevel": 1, "chunksizes": chunk}
         return values.create_variable(target, variable.name, dtype, names, attrs, **options)
 
-    def _moved_attributes(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+    def _rescaled_attributes(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         """Rescale GDAL's and rioxarray's transforms, and drop the attributes that cannot be."""
         found = {name: value for name, value in attrs.items() if not _STALE.fullmatch(name)}
         axes = {each.letter: each for each in self._pooled.values()}

@@ -65,7 +65,7 @@ class Chunk(NamedTuple):
 
 
 def list_chunks(file: BinaryIO) -> tuple[list[Chunk], list[str]]:
-    """The chunks up to IEND, and warnings. Those that pixels depend on are verified on use."""
+    """List a PNG's chunks, and warnings of damaged ones. Vital ones are verified when read."""
     length, at = os.fstat(file.fileno()).st_size, len(SIGNATURE)
     found: list[Chunk] = []
     warnings: dict[str, None] = {}

@@ -148,7 +148,7 @@ class _Blocks:
             self._release_all_but({tuple(axis[0] for axis in piece) for piece in pieces})
             for piece, needed_again in zip(pieces, unfinished, strict=True):
                 corner, inside, place, _ = zip(*piece, strict=True)
-                result[place] = self._fetch(corner, spill=is_crowded and needed_again)[inside]
+                result[place] = self._block_at(corner, spill=is_crowded and needed_again)[inside]
                 if not needed_again:
                     self._read_to_end.add(corner)
         return result
@@ -160,8 +160,8 @@ class _Blocks:
                 self._cache.remove((self, corner))
         self._read_to_end &= wanted
 
-    def _fetch(self, corner: Corner, spill: bool) -> Array:
-        """One block, from the work file, the cache or else the input."""
+    def _block_at(self, corner: Corner, spill: bool) -> Array:
+        """Get a block, and decode it unless it is kept. With `spill`, keep it on disk."""
         if (kept := self._spilled.get(corner, self._cache.get((self, corner)))) is not None:
             return kept
         unpacking = self._ahead.pop(corner, None) or self._start_unpacking(corner)

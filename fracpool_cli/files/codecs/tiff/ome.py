@@ -93,7 +93,7 @@ class Ome(TiffMetadata):
 
     def _can_describe(self, plan: StackPlan) -> bool:
         has_known_units = self.image is not None or all(
-            axis.name in _SPACINGS and _unit(axis) in (_TIMES if axis.name == "T" else _LENGTHS)
+            axis.name in _SPACINGS and _ome_unit(axis) in (_TIMES if axis.name == "T" else _LENGTHS)
             for axis in plan.axes
             if axis.spacing and axis.unit != PRINTED
         )
@@ -142,7 +142,7 @@ class Ome(TiffMetadata):
             pixels.set(f"Size{axis.name}", str(size))
             if axis.spacing and axis.unit != PRINTED and axis.name in _SPACINGS:
                 pixels.set(_SPACINGS[axis.name], repr(axis.spacing))
-                pixels.set(f"{_SPACINGS[axis.name]}Unit", _unit(axis))
+                pixels.set(f"{_SPACINGS[axis.name]}Unit", _ome_unit(axis))
         planes = pixels.findall("Plane")
         if self.samplings or not self.is_complete:
             planes = self._moved_planes(planes, plan)
@@ -193,7 +193,7 @@ class Ome(TiffMetadata):
             yield channel
 
 
-def _unit(axis: Axis) -> str:
+def _ome_unit(axis: Axis) -> str:
     return _SPELLINGS.get(axis.unit or "", axis.unit or "")
 
 

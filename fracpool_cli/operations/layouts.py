@@ -78,6 +78,10 @@ def guess_for_pooling(header: Header, like: str | None = None) -> Guess | None:
         return Guess(first)
     if header.is_labels and guess == Guess("CHW") and shape[2] < min(shape[:2]):
         return Guess("CHW", ("HWC",))
+    if len(shape) == 3 and like is None:  # It may be a batch of signals.
+        sides = shape[:2] if guess.layout == last else shape[1:]
+        if min(sides) > 1 and _aspect(sides) >= _SIGNAL_ASPECT and min(shape[1:]) <= _MOST_BANDS:
+            return Guess(guess.layout, (*guess.others, "NLC" if shape[1] > shape[2] else "NCL"))
     return guess
 
 

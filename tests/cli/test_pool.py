@@ -205,6 +205,13 @@ def test_warnings(fracpool, options, path, message):
         ("weldon -k 1", (20, 6, 8), "NLC", True),
         ("pool", (44100, 2), "HW", True),
         ("pool", (2, 44100), "HW", True),
+        ("pool", (1, 44100, 2), "CHW", True),
+        ("pool", (32, 16000, 2), "HWC", True),
+        ("pool", (8, 16000, 1), "HWC", True),
+        ("pool", (8, 2, 16000), "CHW", True),
+        ("pool", (1, 16000, 1), "CHW", False),
+        ("pool", (300, 4000, 3), "HWC", False),
+        ("pool", (2, 80, 3000), "CHW", False),
         ("pool", (80, 3000), "HW", False),
         ("pool", (1, 256, 38, 50), "NCHW", False),
         ("pool", (8, 2048, 7, 7), "NCHW", False),
@@ -232,6 +239,12 @@ def test_assumed_layouts(fracpool, command, shape, layout, doubt):
     else:
         assert ran.records[0]["layout"] == layout and "--layout" not in ran.err
     assert "--layout" not in fracpool(f"{command} x.npy --layout {layout.lower()}").err
+
+
+@pytest.mark.parametrize(("shape", "layout"), [((1, 2, 900), "NCL"), ((8, 900, 2), "NLC")])
+def test_a_batch_of_signals_is_offered_its_layout(fracpool, shape, layout):
+    np.save("x.npy", np.zeros(shape, np.uint8))
+    assert f"--layout {layout}" in fracpool("pool x.npy", status=1).err
 
 
 @pytest.mark.parametrize("format", ["png", "tiff"])

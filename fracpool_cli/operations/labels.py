@@ -12,6 +12,7 @@ import numpy as np
 from fracpool_cli.engine.arrays.dtypes import Array, as_numbers
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.fractional.classes import (
+    IGNORE_LABEL,
     Class,
     ClassCounts,
     class_ranks,
@@ -74,11 +75,13 @@ def vanished_classes(pooler: Pooler, result: Image, advice: str = "") -> list[st
     for place, counts in before.items():
         labelled[place] = counts.copy()
         if has_soft_edges(counts, is_8_bit):
-            labelled[place] = Counter({each: counts[each] for each in [(0,), (255,)]})
-        unlabelled = unlabelled_class(counts, settings, is_8_bit)
+            ends = (each for each in counts if each[0] in (0, IGNORE_LABEL))
+            labelled[place] = Counter(ends)
+        if (unlabelled := unlabelled_class(counts, settings, is_8_bit)) is None:
+            continue
         # Where 255 is most of what is not 0, it may be a class after all.
-        is_main = unlabelled == (255,) and 2 * counts[255,] > counts.total() - counts[0,]
-        if unlabelled is not None and not is_main:
+        foreground = sum(count for each, count in counts.items() if each[0])
+        if not (unlabelled[0] == IGNORE_LABEL and 2 * counts[unlabelled] > foreground):
             labelled[place].pop(unlabelled, None)
     lost = vanished(labelled, _count(result, settings))
     if not lost:

@@ -257,6 +257,22 @@ def test_a_line_of_255_survives_where_nothing_looks_like_a_class_number(kind):
     assert "class 4," not in "".join(result.warnings)
 
 
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("kind", ["a soft ramp", "stray 1", "grey classes", "class numbers"])
+def test_a_grey_mask_gives_the_same_result_if_it_is_saved_in_colour(kind, mode):
+    mask = mask_with_a_line(kind)
+    if kind == "class numbers":
+        mask[:, 31:] = 7
+    Image.fromarray(mask).save("grey.png")
+    Image.fromarray(mask).convert(mode).save("colour.png")
+    grey, colour = (
+        fp.pool_file(name, labels=True, ratio=2.5, seed=1) for name in ("grey.png", "colour.png")
+    )
+    assert (grey.values == 255).any() == (kind != "class numbers")
+    assert (colour.values[..., :3] == grey.values[..., None]).all()
+    assert len(colour.warnings) == len(grey.warnings)
+
+
 @pytest.mark.parametrize("classes", [(0, 15), (3, 150), (105, 156)])
 def test_255_ranks_last_beside_class_numbers(classes):
     mask = np.uint8(classes).repeat(40)[None].repeat(60, 0)

@@ -21,7 +21,7 @@ Class = tuple[float, ...]
 ClassCounts = dict[tuple[int, ...], Counter[Class]]
 """Each mask's pixels by class, by the mask's place along the axes that tell masks apart."""
 
-_IGNORE_LABEL: Class = (255,)
+IGNORE_LABEL = 255
 """By custom, what an 8-bit mask has where the class is unknown."""
 _NO_HOT_CHANNEL: Class = (-1,)
 _FIRST_CLASSES, _LOW_CLASS, _HIGHEST_CLASS = 10, 33, 200
@@ -119,7 +119,9 @@ def unlabelled_class(
     if settings.rank_by == ONE_HOT:
         return _NO_HOT_CHANNEL
     are_listed = isinstance(settings.priority, tuple) and not _is_binary(counts)
-    return _IGNORE_LABEL if is_8_bit and (are_listed or _has_class_numbers(counts)) else None
+    if not (is_8_bit and (are_listed or _has_class_numbers(counts))):
+        return None
+    return next((each for each in counts if each[0] == IGNORE_LABEL), None)
 
 
 def has_soft_edges(counts: Mapping[Class, int], is_8_bit: bool) -> bool:
@@ -128,11 +130,11 @@ def has_soft_edges(counts: Mapping[Class, int], is_8_bit: bool) -> bool:
     >>> has_soft_edges({(0,): 900, (255,): 50} | {(n,): 9 for n in (20, 70, 120, 180, 230)}, True)
     True
     """
-    shades, white = _between_0_and_255(counts), counts.get(_IGNORE_LABEL, 0)
+    black, shades, white = _greys(counts)
     if not (is_8_bit and white and len(shades) > _FEW):
         return False
     is_ramp = min(shades) <= _LOW_CLASS and max(shades) > _HIGHEST_CLASS
-    is_mostly_black_and_white = counts.get((0,), 0) + white > sum(shades.values())
+    is_mostly_black_and_white = black + white > sum(shades.values())
     has_no_regions = len(shades) > _MANY_SHADES or max(shades.values()) <= _FEW * white
     return is_ramp and is_mostly_black_and_white and has_no_regions
 
@@ -158,10 +160,10 @@ def classes_in_order(
 
 def _has_class_numbers(counts: Mapping[Class, int]) -> bool:
     """True if the values beside 0 and 255 look like classes, and not like greys or stray pixels."""
-    others, white = _between_0_and_255(counts), counts.get(_IGNORE_LABEL, 0)
+    black, others, white = _greys(counts)
     if not others or max(others) > _HIGHEST_CLASS:
         return False
-    if (0,) in counts and min(others) > _LOW_CLASS:  # Such as 0, 128 and 255.
+    if black and min(others) > _LOW_CLASS:  # Such as 0, 128 and 255.
         return False
     total = sum(others.values())
     if total <= max(_FEW, _STRAY_SHARE * sum(counts.values())) and white > _FEW * total:
@@ -172,9 +174,16 @@ def _has_class_numbers(counts: Mapping[Class, int]) -> bool:
     return are_more_than_edges or are_first_classes
 
 
-def _between_0_and_255(counts: Mapping[Class, int]) -> dict[float, int]:
-    """The pixel counts of a grey mask's values other than 0 and 255."""
-    return {each[0]: n for each, n in counts.items() if len(each) == 1 and 0 < each[0] < 255}
+def _greys(counts: Mapping[Class, int]) -> tuple[int, dict[float, int], int]:
+    """A grey mask's pixel counts: of 0, of each other value, and of 255. Empty if it has colours.
+
+    A grey mask that was saved as RGB or RGBA is still grey.
+    """
+    greys = {each[0]: n for each, n in counts.items() if len(set(each[:3])) == 1}
+    if len(greys) < len(counts):
+        return 0, {}, 0
+    black, white = greys.pop(0, 0), greys.pop(IGNORE_LABEL, 0)
+    return black, greys, white
 
 
 def _is_binary(counts: Mapping[Class, int]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -26,6 +26,9 @@ from fracpool_cli.errors import UsageError
 from fracpool_cli.settings import options, values
 from fracpool_cli.settings.building import build
 from fracpool_cli.settings.files import DEFAULT_FOLDER, ReadSettings, suffix_of
+
+if TYPE_CHECKING:
+    from fracpool_cli.operations.record import Record
 
 
 @command(
@@ -203,14 +206,23 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     """
     if given["output"] is None:
         raise UsageError("-o is missing; give the result's file, such as restored.png")
+    from fracpool_cli.batch.history import find_author
     from fracpool_cli.cli.launch import launch, output_settings
     from fracpool_cli.operations.unpool import UnpoolOperation
 
-    layout, size = _as_pooled(pooled, mask_file, given)
+    of_mask = find_author(mask_file)
+    layout, size = _as_pooled(pooled, of_mask or find_author(pooled), given)
     if size is None and given["output_size"] is None:
         raise UsageError(
             f"no manifest says what size of input {mask_file} is from; give it with -s"
         )
+    if of_mask and "variables" in of_mask.details and suffix_of(pooled) == ".nc":
+        if given["key"] and given["key"].lstrip("/") != of_mask.key:
+            raise UsageError(
+                f"{mask_file} is the mask of {of_mask.key}, not of {given['key']}; drop --key, or "
+                f"pool again with --key {given['key']} --mask"
+            )
+        given["key"] = of_mask.key
     operation = UnpoolOperation(
         read=build(ReadSettings, given, layout=given["layout"] or layout),
         write=output_settings(given),
@@ -223,17 +235,17 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
 
 
 def _as_pooled(
-    pooled: str, mask_file: str, given: dict[str, Any]
+    pooled: str, record: Record | None, given: dict[str, Any]
 ) -> tuple[str | None, tuple[int, ...] | None]:
-    """The layout to read `pooled` in and the input's size, if a manifest knows one of the files.
+    """The layout to read `pooled` in and the input's size, if a manifest has their record.
 
     Another size is refused. Under `--axes`, sizes have an order that the manifest does not know.
     """
-    from fracpool_cli.batch.history import find_author
     from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
 
-    record = None if given["axes"] else find_author(mask_file) or find_author(pooled)
-    if not (record and record.command == "pool" and record.layout and record.input_shape):
+    if given["axes"] or not (record and record.command == "pool"):
+        return None, None
+    if not (record.layout and record.input_shape):
         return None, None
     size, asked = pooled_size(record.input_shape, record.layout), given["output_size"]
     sizes = asked * len(size) if asked and len(asked) == 1 else asked or size

@@ -31,7 +31,7 @@ from fracpool_cli.files.formats import FORMATS, NAMED, Format, folder_problem, f
 from fracpool_cli.files.spilling import spooling
 from fracpool_cli.image import Image
 from fracpool_cli.image.axes import with_pooled
-from fracpool_cli.image.header import CELL_AREAS, CLASSES
+from fracpool_cli.image.kinds import CELL_AREAS, CLASSES
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import NO_NODATA, STDIO, ReadSettings
 

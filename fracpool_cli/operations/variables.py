@@ -1,4 +1,4 @@
-"""Pool each of a file's variables as its kind of values needs."""
+"""Pool each of a file's variables as its kind of values needs, by `image/kinds.py`."""
 
 from __future__ import annotations
 

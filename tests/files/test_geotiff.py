@@ -488,6 +488,36 @@ def test_a_thematic_raster_holds_classes_and_so_does_its_result(fracpool, text):
         assert "classes" in fracpool(f"pool {name} -s 1 --reduce mean", status=1).err
 
 
+FLAGS = {"flag_values": "{10,30}"}
+WIND = {"standard_name": "wind_from_direction"}
+
+
+@pytest.mark.parametrize(
+    ("tags", "values", "mean"),
+    [
+        (FLAGS, [10, 30], "classes"),
+        (FLAGS | {"valid_range": "{0,8}"}, [2, 4], 3),
+        (WIND, [350, 30], 10),
+        (WIND | {"units": "radians"}, [1, 2], "degrees"),
+    ],
+)
+def test_cf_attributes_that_gdal_carried_over_tell_the_kind(fracpool, tags, values, mean):
+    geotiff(np.array([[values]], "u2"), then=lambda dataset: dataset.update_tags(1, **tags))
+    ran = fracpool("pool x.tif -s 1 --reduce mean -o y.tif", status=int(isinstance(mean, str)))
+    assert mean in ran.err if ran.status else tifffile.imread("y.tif").item() == mean
+
+
+def test_directions_that_are_packed_or_beside_other_bands_are_not_averaged(fracpool):
+    def pack(dataset):
+        dataset.update_tags(1, **WIND)
+        dataset.scales = [0.1]
+
+    geotiff(np.array([[[3500, 300]]], "u2"), then=pack)
+    assert "unpack" in fracpool("pool x.tif -s 1 --reduce mean", status=1).err
+    geotiff(BANDS, then=lambda dataset: dataset.update_tags(2, **WIND))
+    assert "directions" in fracpool(f"{POOL} --reduce mean", status=1).err
+
+
 def test_one_thematic_band_among_others_is_not_averaged(fracpool):
     geotiff(BANDS, then=lambda d: d.update_tags(2, LAYER_TYPE="thematic"))
     assert "classes" in fracpool(f"{POOL} --reduce mean", status=1).err

@@ -190,3 +190,19 @@ def test_a_matlab_file_with_a_negative_length_is_damaged(fracpool):
     data[163] = 255
     Path("x.mat").write_bytes(data)
     assert "damaged" in fracpool("pool x.mat", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("told", "values", "mean"),
+    [
+        ({"flag_values": [10, 30]}, [10, 30], "classes"),
+        ({"flag_values": [99], "_FillValue": 99}, [10, 30], 20),
+        ({"standard_name": np.bytes_("wind_from_direction")}, [350, 30], 10),
+        ({"standard_name": "wind_from_direction", "scale_factor": 0.1}, [3500, 300], "unpack"),
+    ],
+)
+def test_cf_attributes_tell_the_kind_of_values(fracpool, told, values, mean):
+    with h5py.File("x.h5", "w") as file:
+        file.create_dataset("v", data=np.array([values], "u2")).attrs.update(told)
+    ran = fracpool("pool x.h5 -s 1 --reduce mean -o y.npy", status=int(isinstance(mean, str)))
+    assert mean in ran.err if ran.status else np.load("y.npy").item() == mean

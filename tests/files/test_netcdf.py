@@ -586,3 +586,55 @@ def test_check_refuses_a_mean_that_is_not_plain(fracpool):
     netcdf(t=flat([350.0, 20, 350, 20], WIND))
     fracpool("pool x.nc -s 1 --reduce mean -o y.nc")
     assert_refused(fracpool, "check x.nc y.nc --reduce mean --seed 1", "circular")
+
+
+@pytest.mark.parametrize("format", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_coordinates_that_name_their_cells_are_not_interpolated(fracpool, format):
+    coords = {
+        "region": (GRID[1:], np.array([[1, 5, 5, 9, 9, 9]] * 3, "i4")),
+        "month": ("time", np.array([11, 12, 1], "i4")),
+        "source": ("time", ["first", "second", "third"]),
+        "height": (GRID[1:], np.array([[0, 1, 5, 6, 7, 11]] * 3, "i4"), {"units": "m"}),
+    }
+    xarray.Dataset({"t": (GRID, np.ones((3, 3, 6)))}, coords).to_netcdf("x.nc", format=format)
+    fracpool("pool x.nc -s 1x3 --scheme area -o y.nc")
+    fracpool("pool x.nc --axes time -s 1 --reduce mean -o z.nc")
+    across, along = xarray.load_dataset("y.nc"), xarray.load_dataset("z.nc")
+    assert across.region.dtype == "i4" and across.region.values.tolist() == [[5, 9, 9]]
+    assert across.height.values.tolist() == [[0.5, 5.5, 9]]
+    assert (along.month.item(), along.source.item()) == (12, "second")
+
+
+@pytest.mark.parametrize("is_coordinate", [False, True])
+def test_a_cell_area_is_summed_though_no_variable_names_it(fracpool, is_coordinate):
+    area = GRID[1:], np.ones((4, 4)), {"standard_name": "cell_area"}
+    data = xarray.Dataset({"area": area, "t": (GRID[1:], np.ones((4, 4)))})
+    (data.set_coords("area") if is_coordinate else data).to_netcdf("x.nc")
+    fracpool(f"{POOL} -r 2")
+    assert (values_of("y.nc", "area") == 4).all() and (values_of("y.nc") == 1).all()
+
+
+def test_xarray_reads_a_sum_of_its_bools_as_counts(fracpool):
+    xarray.Dataset({"wet": (GRID[1:], np.ones((4, 4), bool))}).to_netcdf("x.nc")
+    fracpool("pool x.nc -r 2 --reduce sum -o y.nc")
+    assert xarray.load_dataset("y.nc").wet.values.tolist() == [[4, 4], [4, 4]]
+
+
+def test_wrfs_sizes_of_the_input_are_dropped(fracpool):
+    told = {"DX": 3000.0, "WEST-EAST_GRID_DIMENSION": 5, "CEN_LAT": 40.0}
+    xarray.Dataset({"t": (("south_north", "west_east"), np.ones((4, 4)))}, attrs=told).to_netcdf(
+        "x.nc"
+    )
+    fracpool(f"{POOL} -r 2")
+    assert xarray.load_dataset("y.nc").attrs.keys() & told.keys() == {"CEN_LAT"}
+
+
+def test_unpool_takes_the_variable_that_the_mask_is_of(fracpool):
+    netcdf(t=(GRID, FIELD.astype("f4") + 1), u=(GRID, -FIELD.astype("f4")))
+    fracpool("pool x.nc -r 2.5 --seed 1 --mask -o out")
+    command = "unpool out/x.pooled.nc out/x.mask.npy -o back.nc"
+    assert "--key u --mask" in fracpool(f"{command} --key u", status=2).err
+    fracpool(command)
+    back = values_of("back.nc").filled(0)
+    assert np.count_nonzero(back) == values_of("out/x.pooled.nc").size
+    assert (back[back > 0] == values_of("x.nc")[back > 0]).all()

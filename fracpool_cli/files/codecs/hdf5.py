@@ -24,6 +24,7 @@ from fracpool_cli.files.codecs.shared.tags import NOTE_ATTRIBUTE, sampling_note,
 from fracpool_cli.files.spilling import write_by_path
 from fracpool_cli.image import Axis, Header, Image, Metadata, Sampling
 from fracpool_cli.image.axes import Role
+from fracpool_cli.image.kinds import AMOUNTS, cf_kind
 from fracpool_cli.image.placement import chained
 from fracpool_cli.settings import memory
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
@@ -244,11 +245,15 @@ def _transposed(image: Image) -> Image:
 
 
 def _described(image: Image, dataset: Any) -> Image:
-    """Add the axes and the scale that the dataset's attributes give."""
+    """Add the axes, the scale and the kind of values that the dataset's attributes give."""
     header, metadata = image.header, _metadata_of(dataset)
-    if not (metadata.contents or metadata.dropped or header.nodata is not None or header.masked):
+    fills = {name: _numbers(dataset.attrs, name) for name in _FILLS}
+    kind = cf_kind({**metadata.attributes, **fills}, is_packed=metadata.packing != (1, 0))
+    has_missing = header.nodata is not None or header.masked
+    if not (metadata.contents or metadata.dropped or has_missing or kind != AMOUNTS):
         return image
     header = header._replace(
+        kind=kind,
         axes=_named_axes(header.shape, metadata.attributes) or header.axes,
         metadata=metadata,
         negative_scale=(True,) if metadata.packing[0] < 0 else (),

@@ -16,7 +16,7 @@ from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, run
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.files.codecs.shared.tags import NOTE_PREFIX, sampling_note, with_samplings
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Metadata, Origin, Sampling, World
-from fracpool_cli.image.header import CLASSES
+from fracpool_cli.image.kinds import CLASSES
 from fracpool_cli.settings.files import ReadSettings
 
 try:

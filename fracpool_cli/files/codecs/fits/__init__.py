@@ -38,7 +38,7 @@ from fracpool_cli.files.codecs.shared.flat import Flat, flat_image, packing, run
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.files.codecs.shared.tags import sampling_note, with_samplings
 from fracpool_cli.image import PRINTED, Axis, Header, Image, Origin
-from fracpool_cli.image.header import MOSAIC
+from fracpool_cli.image.kinds import MOSAIC
 from fracpool_cli.settings.files import ReadSettings
 
 try:

@@ -36,7 +36,7 @@ from fracpool_cli.files.codecs.tiff.pages import Directory, Page, open_tiff
 from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels
 from fracpool_cli.files.formats import NAMED
 from fracpool_cli.image import Colour, Credits, Header, Image, Origin, axes_from
-from fracpool_cli.image.header import AMOUNTS, CLASSES, Kind
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind, cf_kind
 from fracpool_cli.settings.files import ReadSettings
 
 _UNCOPIED_TAGS = re.compile(
@@ -55,11 +55,6 @@ _TABLES_OF_CLASSES = (b"<CategoryNames", b'tableType="thematic"')
 _CREDITS = (
     ("TIFFTAG_ARTIST", "EXIF_Artist", "Author"),
     ("TIFFTAG_COPYRIGHT", "EXIF_Copyright", "Copyright"),
-)
-_PARTLY_CLASSES = Kind(
-    "classes in some bands",
-    CLASSES.reductions,
-    advice="take those apart first, as gdal_translate -b does",
 )
 
 
@@ -219,9 +214,17 @@ def _header(dataset: Any, metadata: RasterMetadata, origin: Origin, page: Any) -
 
 
 def _kind(bands: Sequence[Band]) -> Kind:
-    """Whether the bands say that they hold classes."""
-    thematic = [band.tags.get("", {}).get("LAYER_TYPE", "").lower() == "thematic" for band in bands]
-    return CLASSES if all(thematic) else _PARTLY_CLASSES if any(thematic) else AMOUNTS
+    """What the bands say that their values are. Where they differ, none may be averaged."""
+    kinds = []
+    for band in bands:
+        tags, is_packed = band.tags.get("", {}), (band.scale, band.offset) != (1, 0)
+        is_thematic = tags.get("LAYER_TYPE", "").lower() == "thematic"
+        kinds.append(CLASSES if is_thematic else cf_kind(tags, is_packed))
+    if len(set(kinds)) == 1:
+        return kinds[0]
+    noun = next(kind.noun for kind in kinds if kind != AMOUNTS)
+    advice = "take those apart first, as gdal_translate -b does"
+    return Kind(f"{noun} in some bands", CLASSES.reductions, advice=advice)
 
 
 def _colour(dataset: Any, page: Any) -> Colour:

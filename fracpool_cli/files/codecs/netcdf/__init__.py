@@ -26,7 +26,7 @@ from fracpool_cli.files.codecs.shared.chunked import ELEMENTS_PER_BYTE, ChunkedF
 from fracpool_cli.files.codecs.shared.containers import Contents, read_container
 from fracpool_cli.files.codecs.shared.tags import NOTE_ATTRIBUTE, with_samplings
 from fracpool_cli.image import Axis, Header, Image, Origin
-from fracpool_cli.image.header import CELL_AREAS
+from fracpool_cli.image.kinds import CELL_AREAS
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.image.placement import unwrapped
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings

@@ -70,6 +70,21 @@ def has_classes(variable: Any) -> bool:
     return not {"flag_values", "flag_masks"}.isdisjoint(variable.ncattrs())
 
 
+def is_cell_area(variable: Any) -> bool:
+    return text(variable, "standard_name") == "cell_area"
+
+
+def is_label(coordinate: Any) -> bool:
+    """True for a coordinate that names its cells and does not place them: text, or a plain code."""
+    if not is_numeric(coordinate):
+        return coordinate.dtype is str or coordinate.dtype.kind == "S"
+    is_axis = coordinate.dimensions == (coordinate.name,) or _usual_letter(coordinate.name)
+    is_scaled = {"scale_factor", "add_offset"} & set(coordinate.ncattrs())
+    is_measure = is_scaled or text(coordinate, "units") not in ("", "1")
+    is_place = is_axis or _stated_letter(coordinate) or geographic_letter(coordinate)
+    return coordinate.dtype.kind in "iu" and not (is_place or is_measure)
+
+
 def named_in(variable: Any, found: Variables, *names: str) -> list[str]:
     """The keys of the other variables that these attributes name, by path or in a group above."""
     keys, group = [], PurePosixPath(variable.group().path)
@@ -96,7 +111,8 @@ def coordinate_keys(found: Variables) -> set[str]:
 def cell_areas(found: Variables, pooled: Collection[str]) -> list[str]:
     """The keys of the cell areas and volumes that grow as these dimensions are pooled."""
     keys = []
-    for key in sorted({k for v in found.values() for k in named_in(v, found, "cell_measures")}):
+    named = {key for each in found.values() for key in named_in(each, found, "cell_measures")}
+    for key in sorted(named | {key for key in found if is_cell_area(found[key])}):
         letters = {v for k, v in axis_letters(found[key], found).items() if k in pooled}
         if {"T"} < letters:
             raise FracpoolError(
@@ -202,7 +218,8 @@ def select(found: Variables, settings: ReadSettings) -> Selection | None:
     if not counts:
         _refuse_unless_plain(numeric, found, settings.axes)
         return None
-    first = max(counts, key=lambda k: (counts[k], not has_classes(found[k]), found[k].size))
+    are_amounts = {k: not (has_classes(found[k]) or is_cell_area(found[k])) for k in counts}
+    first = max(counts, key=lambda k: (counts[k], are_amounts[k], found[k].size))
     pooled, letters = grids[first], _letters(found[first], found, grids[first])
     own = {key: letters[key] for key in pooled}
     if apart := [

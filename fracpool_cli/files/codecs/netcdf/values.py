@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,18 +17,15 @@ from fracpool_cli.engine.arrays.missing import Missing, is_missing
 from fracpool_cli.engine.tiles import Box, boxes, tile_shape
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.netcdf.opening import DEFAULT_FILLS, open_dataset
-from fracpool_cli.files.codecs.netcdf.structure import attributes, has_classes, key_of, text
+from fracpool_cli.files.codecs.netcdf.structure import attributes, key_of, text
 from fracpool_cli.files.codecs.shared.scaling import Scaling
 from fracpool_cli.image import Image
-from fracpool_cli.image.header import AMOUNTS, CLASSES, DIRECTIONS, RADIANS, Kind
+from fracpool_cli.image.kinds import Kind, cf_kind
 from fracpool_cli.settings import memory
 
 _PACKING, _FILLS = ("scale_factor", "add_offset"), ("_FillValue", "missing_value")
-_OF_STORED_NUMBERS = (*_PACKING, *_FILLS, "valid_range", "valid_min", "valid_max", "_Unsigned")
-_DIRECTION = re.compile(
-    r"(?!\w*derivative_of|tendency_of)\w+_(?:from|to)_direction(?:_at_\w+)?|direction_of_\w+"
-    r"|\w+_azimuth_angle|platform_(?:course|orientation)"
-)
+_RANGES = ("valid_range", "valid_min", "valid_max")
+_OF_STORED_NUMBERS = (*_PACKING, *_FILLS, *_RANGES, "_Unsigned", "dtype")  # The last is xarray's.
 
 
 def scaling_of(variable: Any) -> Scaling:
@@ -64,14 +60,9 @@ def float_values(variable: Any) -> Array:
 
 def kind_of(variable: Any) -> Kind:
     """What a variable's own attributes say that its values are."""
-    if has_classes(variable):
-        # Flags that netCDF4 masks, such as "land" in a map of sea ice, leave only amounts.
-        flags = _numbers(variable, "flag_values")
-        if not (flags.size and is_masked(variable, flags).all()):
-            return CLASSES
-    if _DIRECTION.fullmatch(text(variable, "standard_name")):
-        return RADIANS if text(variable, "units").startswith("rad") else DIRECTIONS
-    return AMOUNTS
+    flags = _numbers(variable, "flag_values")
+    are_missing = bool(flags.size and is_masked(variable, flags).all())
+    return cf_kind(attributes(variable), flags_are_missing=are_missing)
 
 
 def plain_attributes(variable: Any) -> dict[str, Any]:

@@ -25,7 +25,10 @@ from fracpool_cli.image.placement import chained, interpolated, moved_transform,
 _FILTERS = ("zlib", "szip", "zstd", "bzip2", "blosc")
 _CHUNK_ELEMENTS = 1 << 18
 _ROUNDING = 1e-6
-_STALE = re.compile(r"_ChunkSizes|(?:spatial|geospatial_lat|geospatial_lon)_resolution")
+_STALE = re.compile(
+    r"_ChunkSizes|(?:spatial|geospatial_lat|geospatial_lon)_resolution"
+    r"|D[XY]|[A-Z-]+_(?:GRID_DIMENSION|PATCH_END_(?:UN)?STAG)"  # WRF's.
+)
 
 
 @dataclass(frozen=True)
@@ -171,9 +174,11 @@ class _Writer:
             for each in found.values()
             for key in structure.named_in(each, found, "bounds", "climatology")
         }
+        others = coordinates - self._bounded.keys() - set(structure.cell_areas(found, self._pooled))
+        self._labels = {key for key in others if found[key].size and structure.is_label(found[key])}
 
     def write(self, target: Any) -> None:
-        others = [self._found[key] for key in self._moved | self._copied]
+        others = [self._found[key] for key in self._moved | self._copied | self._labels]
         opening.refuse_unwritten(others, self._own.stamp[0], "write one variable to another format")
         self._write_group(self._source, target)
         steps = ", ".join(f"{key} by {new.sampling.step:.6g}" for key, new in self._pooled.items())
@@ -200,6 +205,8 @@ class _Writer:
                 self._write_result(variable, target, self._results[key])
             elif key in self._copied:
                 self._copy(variable, target)
+            elif key in self._labels:
+                self._write_labels(variable, target)
             elif key in self._moved:
                 self._write_coordinate(variable, target)
             if variable.name in target.variables:
@@ -243,6 +250,18 @@ class _Writer:
         written = self._create(variable, target, dtype if is_plain else np.dtype(float), attrs)
         fill = getattr(written, "_FillValue", np.nan)
         written[tuple(map(slice, new.shape))] = np.where(np.isnan(new), fill, new)
+
+    def _write_labels(self, variable: Any, target: Any) -> None:
+        """Give each new cell the label at its centre, since none lies between two others."""
+        variable.set_auto_maskandscale(False)
+        variable.set_auto_chartostring(False)
+        labels = variable[...]
+        for axis, key in enumerate(structure.dimensions(variable)):
+            if key in self._pooled:
+                centres = np.floor(self._pooled[key].sources(0) + 0.5).astype(np.intp)
+                labels = labels.take(centres, axis, mode="clip")
+        written = self._create(variable, target, variable.dtype, structure.attributes(variable))
+        written[tuple(map(slice, labels.shape))] = labels
 
     def _copy(self, variable: Any, target: Any) -> None:
         variable.set_auto_maskandscale(False)

@@ -39,7 +39,7 @@ from fracpool_cli.files.codecs.tiff.pages import GDAL_TAGS, NODATA_TAG, Director
 from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels, stored_samples
 from fracpool_cli.files.codecs.tiff.writing import write as write
 from fracpool_cli.image import Axis, Credits, Header, Image
-from fracpool_cli.image.header import MOSAIC
+from fracpool_cli.image.kinds import MOSAIC
 from fracpool_cli.image.pixels import Reader
 from fracpool_cli.settings.files import ReadSettings
 

@@ -80,7 +80,7 @@ def guess_for_pooling(header: Header, like: str | None = None) -> Guess | None:
         return Guess("CHW", ("HWC",))
     if len(shape) == 3 and like is None:  # It may be a batch of signals.
         sides = shape[:2] if guess.layout == last else shape[1:]
-        if min(sides) > 1 and _aspect(sides) >= _SIGNAL_ASPECT and min(shape[1:]) <= _MOST_BANDS:
+        if _aspect(sides) >= _SIGNAL_ASPECT and min(shape[1:]) <= _MOST_BANDS:
             return Guess(guess.layout, (*guess.others, "NLC" if shape[1] > shape[2] else "NCL"))
     return guess
 

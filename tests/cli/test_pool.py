@@ -209,7 +209,7 @@ def test_warnings(fracpool, options, path, message):
         ("pool", (32, 16000, 2), "HWC", True),
         ("pool", (8, 16000, 1), "HWC", True),
         ("pool", (8, 2, 16000), "CHW", True),
-        ("pool", (1, 16000, 1), "CHW", False),
+        ("pool", (8, 1, 16000), "CHW", True),
         ("pool", (300, 4000, 3), "HWC", False),
         ("pool", (2, 80, 3000), "CHW", False),
         ("pool", (80, 3000), "HW", False),

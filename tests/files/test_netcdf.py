@@ -638,3 +638,13 @@ def test_unpool_takes_the_variable_that_the_mask_is_of(fracpool):
     back = values_of("back.nc").filled(0)
     assert np.count_nonzero(back) == values_of("out/x.pooled.nc").size
     assert (back[back > 0] == values_of("x.nc")[back > 0]).all()
+
+
+@pytest.mark.parametrize(("reduce", "day"), [("mean", "2020-01-03"), ("min", "2020-01-02")])
+def test_xarrays_missing_time_is_missing(fracpool, reduce, day):
+    days = np.array([["NaT", "2020-01-02", "NaT", "NaT"], ["2020-01-04", *["NaT"] * 3]], "M8[ns]")
+    xarray.Dataset({"t": (GRID[1:], days)}).to_netcdf("x.nc")
+    fracpool(f"{POOL} -r 2 --reduce {reduce}")
+    assert xarray.load_dataset("y.nc").t.values.astype("M8[D]").astype(str).tolist() == [
+        [day, "NaT"]
+    ]

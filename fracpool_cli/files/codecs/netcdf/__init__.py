@@ -31,6 +31,9 @@ from fracpool_cli.image.pixels import Reader
 from fracpool_cli.image.placement import unwrapped
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 
+_NOT_A_TIME = -(2**63)
+"""NumPy's NaT, which xarray stores as it is."""
+
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     opening.check_classic_length(file)
@@ -93,7 +96,10 @@ class _Source:
         def unpack(box: Box) -> Array:
             with LOCK, np.errstate(all="ignore"):
                 variable.set_auto_mask(given != NO_NODATA)
-                return np.asarray(np.ma.filled(variable[box].astype(dtype, copy=False), nodata))
+                read = variable[box].astype(dtype, copy=False)
+                if dtype == np.int64 and " since " in unit and given != NO_NODATA:
+                    read = np.ma.masked_equal(read, _NOT_A_TIME)
+                return np.asarray(np.ma.filled(read, nodata))
 
         chunk = chunk if isinstance(chunk, list) else [1] * len(dimensions)
         return self._chunked.image(header, unpack, chunk, ELEMENTS_PER_BYTE * self._stamp[0])

@@ -210,13 +210,13 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     from fracpool_cli.cli.launch import launch, output_settings
     from fracpool_cli.operations.unpool import UnpoolOperation
 
-    of_mask = find_author(mask_file)
-    layout, size = _as_pooled(pooled, of_mask or find_author(pooled), given)
+    of_mask, of_pooled = find_author(mask_file), find_author(pooled)
+    layout, size = _as_pooled(pooled, of_mask or of_pooled, given)
     if size is None and given["output_size"] is None:
         raise UsageError(
             f"no manifest says what size of input {mask_file} is from; give it with -s"
         )
-    if of_mask and "variables" in of_mask.details and suffix_of(pooled) == ".nc":
+    if of_mask and of_pooled and "variables" in of_mask.details and suffix_of(pooled) == ".nc":
         if given["key"] and given["key"].lstrip("/") != of_mask.key:
             raise UsageError(
                 f"{mask_file} is the mask of {of_mask.key}, not of {given['key']}; drop --key, or "

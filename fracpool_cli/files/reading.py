@@ -187,7 +187,7 @@ def _as_bfloat16(image: Image) -> Image:
 
 def with_labels(image: Image, given: bool) -> Image:
     """Take the values for classes if `--labels` is given. Cell areas stay what they are."""
-    if not given or image.header.kind == CELL_AREAS:
+    if not given or image.header.is_labels or image.header.kind == CELL_AREAS:
         return image
     return replace(image, header=image.header._replace(kind=CLASSES))
 

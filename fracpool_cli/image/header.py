@@ -14,7 +14,7 @@ from fracpool_cli.engine.fractional.reductions import result_nodata
 from fracpool_cli.engine.grid import Grid, axes_of
 from fracpool_cli.engine.grids.layers import receptive_fields
 from fracpool_cli.image.axes import PRINTED, Axis, unfolded
-from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES, CLASSES_BY_BAND, Kind
 from fracpool_cli.image.placement import Metadata, Sampling, World
 from fracpool_cli.settings.reductions import SUM, Reduction
 
@@ -104,7 +104,7 @@ class Header(NamedTuple):
 
     @property
     def is_labels(self) -> bool:
-        return self.kind == CLASSES
+        return self.kind in (CLASSES, CLASSES_BY_BAND)
 
     @property
     def shape(self) -> tuple[int, ...]:

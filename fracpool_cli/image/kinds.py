@@ -50,6 +50,10 @@ _ALL = tuple(REDUCTIONS.values())
 
 AMOUNTS = Kind("amounts", _ALL)
 CLASSES = Kind("classes", tuple(r for r in _ALL if r.takes_labels), MODE, "use --reduce mode")
+CLASSES_BY_BAND = CLASSES._replace(noun="classes in each band")
+"""Three or four such bands are as many masks, and not the colours of one."""
+FLAGGED_AMOUNTS = CLASSES._replace(noun="amounts among flags", advice="mask the flags first")
+"""Packed numbers of which some are flags, as a map of sea ice has one for land."""
 DIRECTIONS = Kind(
     "directions",
     tuple(r for r in _ALL if not r.adds_up),
@@ -80,7 +84,8 @@ def cf_kind(
     if flags_are_missing is None:
         flags_are_missing = _are_all_missing(_numbers(attributes, "flag_values"), attributes)
     if attributes.keys() & {"flag_values", "flag_masks"} and not flags_are_missing:
-        return CLASSES
+        is_scaled = is_packed or _numbers(attributes, "scale_factor") not in ([], [1])
+        return FLAGGED_AMOUNTS if is_scaled else CLASSES
     if not _DIRECTION.fullmatch(_text(attributes, "standard_name")):
         return AMOUNTS
     if _text(attributes, "units").startswith("rad"):

@@ -24,6 +24,7 @@ from fracpool_cli.engine.fractional.classes import (
 from fracpool_cli.engine.fractional.pooler import Pooler
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.image import Header, Image
+from fracpool_cli.image.kinds import CLASSES_BY_BAND
 from fracpool_cli.settings.operators import COLOUR, ONE_HOT, RARE, RARE_OR_FOREGROUND, PoolSettings
 
 _MOST_NAMED = 8
@@ -60,7 +61,7 @@ def has_colours(header: Header) -> bool:
     """True for pixels of three or four channels."""
     channels = [axis.size for axis in header.axes if axis.role == "channel"]
     are_planes = header.origin.asked_axes and header.axes[-1].role != "channel"
-    return channels in ([3], [4]) and not are_planes
+    return channels in ([3], [4]) and not are_planes and header.kind != CLASSES_BY_BAND
 
 
 def vanished_classes(pooler: Pooler, result: Image, advice: str = "") -> list[str]:
@@ -105,6 +106,8 @@ def _class_name(label: Class) -> str:
 def _class_coding(image: Image, layout_given: bool) -> tuple[Image, str | None]:
     """Whether a pixel's class is one-hot, a colour or a number, and the axes that go with that."""
     header = image.header
+    if header.kind == CLASSES_BY_BAND:
+        return image, None
     if header.colour is not None and has_colours(header):
         return image, COLOUR
     if "C" in header.layout and _is_one_hot(image, allows_unlabelled=True):

@@ -518,6 +518,18 @@ def test_directions_that_are_packed_or_beside_other_bands_are_not_averaged(fracp
     assert "directions" in fracpool(f"{POOL} --reduce mean", status=1).err
 
 
+@pytest.mark.parametrize("words", ["", "--labels", "--reduce mode"])
+@pytest.mark.parametrize("tags", [FLAGS, {"LAYER_TYPE": "thematic"}])
+def test_three_bands_of_classes_are_three_masks_and_not_colours(fracpool, tags, words):
+    bands = noise((3, 12, 12), top=3)
+    geotiff(bands, then=lambda dataset: [dataset.update_tags(n, **tags) for n in (1, 2, 3)])
+    np.save("x.npy", bands)
+    fracpool(f"pool x.tif -r 3 {words} -o y.tif")
+    fracpool(f"pool x.npy -r 3 --labels --layout NHW {words} -o y.npy")
+    with rasterio.open("y.tif") as result:
+        assert np.array_equal(result.read(), np.load("y.npy"))
+
+
 def test_one_thematic_band_among_others_is_not_averaged(fracpool):
     geotiff(BANDS, then=lambda d: d.update_tags(2, LAYER_TYPE="thematic"))
     assert "classes" in fracpool(f"{POOL} --reduce mean", status=1).err

@@ -620,13 +620,15 @@ def test_xarray_reads_a_sum_of_its_bools_as_counts(fracpool):
     assert xarray.load_dataset("y.nc").wet.values.tolist() == [[4, 4], [4, 4]]
 
 
-def test_wrfs_sizes_of_the_input_are_dropped(fracpool):
-    told = {"DX": 3000.0, "WEST-EAST_GRID_DIMENSION": 5, "CEN_LAT": 40.0}
-    xarray.Dataset({"t": (("south_north", "west_east"), np.ones((4, 4)))}, attrs=told).to_netcdf(
-        "x.nc"
-    )
-    fracpool(f"{POOL} -r 2")
-    assert xarray.load_dataset("y.nc").attrs.keys() & told.keys() == {"CEN_LAT"}
+@pytest.mark.parametrize(
+    ("words", "dropped"), [("", {"DX", "WEST-EAST_GRID_DIMENSION"}), ("--axes Time", set())]
+)
+def test_wrfs_sizes_are_dropped_for_the_axes_that_are_pooled(fracpool, words, dropped):
+    told = {"DX": 3000.0, "WEST-EAST_GRID_DIMENSION": 5, "BOTTOM-TOP_GRID_DIMENSION": 30}
+    field = ("Time", "south_north", "west_east"), np.ones((4, 4, 4))
+    xarray.Dataset({"t": field}, attrs=told).to_netcdf("x.nc")
+    fracpool(f"{POOL} -r 2 {words}")
+    assert told.keys() - xarray.load_dataset("y.nc").attrs.keys() == dropped
 
 
 def test_unpool_takes_the_variable_that_the_mask_is_of(fracpool):
@@ -638,6 +640,9 @@ def test_unpool_takes_the_variable_that_the_mask_is_of(fracpool):
     back = values_of("back.nc").filled(0)
     assert np.count_nonzero(back) == values_of("out/x.pooled.nc").size
     assert (back[back > 0] == values_of("x.nc")[back > 0]).all()
+    netcdf(name="own.nc", grad=(GRID, np.ones((3, 4, 4), "f4")))
+    fracpool("unpool own.nc out/x.mask.npy --sum -o back.nc")
+    assert values_of("back.nc", "grad").sum() == 48
 
 
 @pytest.mark.parametrize(("reduce", "day"), [("mean", "2020-01-03"), ("min", "2020-01-02")])
@@ -648,3 +653,33 @@ def test_xarrays_missing_time_is_missing(fracpool, reduce, day):
     assert xarray.load_dataset("y.nc").t.values.astype("M8[D]").astype(str).tolist() == [
         [day, "NaT"]
     ]
+
+
+def test_durations_and_coordinates_keep_their_type_and_their_missing_times(fracpool):
+    hours = np.array([[2, "NaT", 6, 6], [4, 3, 6, 6]], "m8[h]").astype("m8[ns]")
+    coords = {"seen": (GRID[1:], np.datetime64("2020-01-01", "ns") + hours)}
+    xarray.Dataset({"t": (GRID[1:], hours)}, coords).to_netcdf("x.nc")
+    fracpool("pool x.nc -r 2 --reduce sum -o y.nc")
+    result = xarray.load_dataset("y.nc", decode_timedelta=True)
+    assert (result.t.values / np.timedelta64(1, "h")).tolist() == [[9, 24]]
+    assert result.seen.values.astype("M8[h]").astype(str).tolist() == [["NaT", "2020-01-01T06"]]
+    with netCDF4.Dataset("x.nc") as before, netCDF4.Dataset("y.nc") as after:
+        assert set(before["t"].ncattrs()) <= set(after["t"].ncattrs())
+
+
+def test_a_cell_area_that_nothing_names_is_in_nobodys_way(fracpool):
+    area, ones = {"standard_name": "cell_area"}, np.ones((4, 4, 4), "i1")
+    netcdf(area=(GRID[1:], ones[0] * 1.0, area), t=(GRID[1:], ones[0], {"flag_values": [0, 1]}))
+    fracpool(f"{POOL} -r 2")
+    assert (values_of("y.nc", "area") == 4).all() and (values_of("y.nc") == 1).all()
+    netcdf(area=(GRID, ones * 1.0, area), t=(GRID, ones))
+    fracpool(f"{POOL} -r 2 --key t --axes TYX")
+    assert values_of("y.nc").shape == (2, 2, 2)
+
+
+def test_packed_amounts_among_flags_have_a_maximum_but_no_mean(fracpool):
+    told = {"scale_factor": 0.5, "flag_values": np.int16(254)}
+    netcdf(t=flat(np.array([9, 9, 9, 2], "i2"), told))
+    assert_refused(fracpool, f"{POOL} -s 1 --reduce mean", "flags")
+    fracpool(f"{POOL} -s 1")
+    assert values_of("y.nc").item() == 4.5

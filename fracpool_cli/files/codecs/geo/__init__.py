@@ -36,7 +36,7 @@ from fracpool_cli.files.codecs.tiff.pages import Directory, Page, open_tiff
 from fracpool_cli.files.codecs.tiff.segments import check_lossless_labels
 from fracpool_cli.files.formats import NAMED
 from fracpool_cli.image import Colour, Credits, Header, Image, Origin, axes_from
-from fracpool_cli.image.kinds import AMOUNTS, CLASSES, Kind, cf_kind
+from fracpool_cli.image.kinds import AMOUNTS, CLASSES, CLASSES_BY_BAND, Kind, cf_kind
 from fracpool_cli.settings.files import ReadSettings
 
 _UNCOPIED_TAGS = re.compile(
@@ -221,7 +221,7 @@ def _kind(bands: Sequence[Band]) -> Kind:
         is_thematic = tags.get("LAYER_TYPE", "").lower() == "thematic"
         kinds.append(CLASSES if is_thematic else cf_kind(tags, is_packed))
     if len(set(kinds)) == 1:
-        return kinds[0]
+        return CLASSES_BY_BAND if kinds[0] == CLASSES and len(kinds) > 1 else kinds[0]
     noun = next(kind.noun for kind in kinds if kind != AMOUNTS)
     advice = "take those apart first, as gdal_translate -b does"
     return Kind(f"{noun} in some bands", CLASSES.reductions, advice=advice)

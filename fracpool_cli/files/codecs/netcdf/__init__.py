@@ -31,9 +31,6 @@ from fracpool_cli.image.pixels import Reader
 from fracpool_cli.image.placement import unwrapped
 from fracpool_cli.settings.files import NO_NODATA, ReadSettings
 
-_NOT_A_TIME = -(2**63)
-"""NumPy's NaT, which xarray stores as it is."""
-
 
 def read(file: BinaryIO, kind: str, settings: ReadSettings) -> Image:
     opening.check_classic_length(file)
@@ -96,10 +93,8 @@ class _Source:
         def unpack(box: Box) -> Array:
             with LOCK, np.errstate(all="ignore"):
                 variable.set_auto_mask(given != NO_NODATA)
-                read = variable[box].astype(dtype, copy=False)
-                if dtype == np.int64 and " since " in unit and given != NO_NODATA:
-                    read = np.ma.masked_equal(read, _NOT_A_TIME)
-                return np.asarray(np.ma.filled(read, nodata))
+                read = variable[box] if given == NO_NODATA else values.masked_values(variable, box)
+                return np.asarray(np.ma.filled(read.astype(dtype, copy=False), nodata))
 
         chunk = chunk if isinstance(chunk, list) else [1] * len(dimensions)
         return self._chunked.image(header, unpack, chunk, ELEMENTS_PER_BYTE * self._stamp[0])

@@ -114,11 +114,11 @@ def cell_areas(found: Variables, pooled: Collection[str]) -> list[str]:
     named = {key for each in found.values() for key in named_in(each, found, "cell_measures")}
     for key in sorted(named | {key for key in found if is_cell_area(found[key])}):
         letters = {v for k, v in axis_letters(found[key], found).items() if k in pooled}
-        if {"T"} < letters:
+        if {"T"} < letters and key in named:
             raise FracpoolError(
                 f"its cell measure {key} changes with time; pool time and space one after the other"
             )
-        if letters - {"T"} and is_numeric(found[key]):
+        if letters and "T" not in letters and is_numeric(found[key]):
             keys.append(key)
     return keys
 
@@ -218,8 +218,13 @@ def select(found: Variables, settings: ReadSettings) -> Selection | None:
     if not counts:
         _refuse_unless_plain(numeric, found, settings.axes)
         return None
-    are_amounts = {k: not (has_classes(found[k]) or is_cell_area(found[k])) for k in counts}
-    first = max(counts, key=lambda k: (counts[k], are_amounts[k], found[k].size))
+
+    def precedence(key: str) -> tuple[int, ...]:
+        """The commonest grid leads, and on it amounts before classes, and those before areas."""
+        variable = found[key]
+        return counts[key], not is_cell_area(variable), not has_classes(variable), variable.size
+
+    first = max(counts, key=precedence)
     pooled, letters = grids[first], _letters(found[first], found, grids[first])
     own = {key: letters[key] for key in pooled}
     if apart := [

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,8 +25,9 @@ from fracpool_cli.image.kinds import Kind, cf_kind
 from fracpool_cli.settings import memory
 
 _PACKING, _FILLS = ("scale_factor", "add_offset"), ("_FillValue", "missing_value")
-_RANGES = ("valid_range", "valid_min", "valid_max")
-_OF_STORED_NUMBERS = (*_PACKING, *_FILLS, *_RANGES, "_Unsigned", "dtype")  # The last is xarray's.
+_OF_STORED_NUMBERS = (*_PACKING, *_FILLS, "valid_range", "valid_min", "valid_max", "_Unsigned")
+_TIME_UNITS = re.compile(r"(?:days|hours|minutes|\w*seconds)\b")
+_NOT_A_TIME = -(2**63)
 
 
 def scaling_of(variable: Any) -> Scaling:
@@ -52,10 +54,17 @@ def value_type(variable: Any) -> tuple[DType, float | None]:
     return dtype, None if fill is None else fill.view(dtype).item()
 
 
+def masked_values(variable: Any, box: Any = ...) -> Any:
+    """What netCDF4 reads in a box. NaT is masked too, which xarray stores as a plain number."""
+    read = variable[box]
+    is_time = variable.dtype == np.int64 and _TIME_UNITS.match(text(variable, "units"))
+    return np.ma.masked_equal(read, _NOT_A_TIME) if is_time else read
+
+
 def float_values(variable: Any) -> Array:
     """All of a coordinate's values, with NaN for the missing ones."""
     dtype = scaling_of(variable).dtype  # It refuses a packing that netCDF4 would trip over.
-    return np.asarray(np.ma.filled(variable[...].astype(dtype), np.nan))
+    return np.asarray(np.ma.filled(masked_values(variable).astype(dtype), np.nan))
 
 
 def kind_of(variable: Any) -> Kind:
@@ -67,7 +76,10 @@ def kind_of(variable: Any) -> Kind:
 
 def plain_attributes(variable: Any) -> dict[str, Any]:
     """A variable's attributes, without those that hold only for its own stored numbers."""
-    return {k: v for k, v in attributes(variable).items() if k not in _OF_STORED_NUMBERS}
+    found = {k: v for k, v in attributes(variable).items() if k not in _OF_STORED_NUMBERS}
+    if text(variable, "dtype") == "bool":  # By this, xarray would read any number as True.
+        del found["dtype"]
+    return found
 
 
 def create_variable(

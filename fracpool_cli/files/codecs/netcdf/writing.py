@@ -25,10 +25,12 @@ from fracpool_cli.image.placement import chained, interpolated, moved_transform,
 _FILTERS = ("zlib", "szip", "zstd", "bzip2", "blosc")
 _CHUNK_ELEMENTS = 1 << 18
 _ROUNDING = 1e-6
-_STALE = re.compile(
-    r"_ChunkSizes|(?:spatial|geospatial_lat|geospatial_lon)_resolution"
-    r"|D[XY]|[A-Z-]+_(?:GRID_DIMENSION|PATCH_END_(?:UN)?STAG)"  # WRF's.
-)
+_STALE = {
+    "X": r"(?:spatial|geospatial_lon)_resolution|DX|WEST-EAST_.*",
+    "Y": r"(?:spatial|geospatial_lat)_resolution|DY|SOUTH-NORTH_.*",
+    "Z": r"BOTTOM-TOP_.*",
+}
+"""The attributes that stop holding when an axis is pooled. Those in capitals are WRF's."""
 
 
 @dataclass(frozen=True)
@@ -289,8 +291,9 @@ class _Writer:
 
     def _rescaled_attributes(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         """Rescale GDAL's and rioxarray's transforms, and drop the attributes that cannot be."""
-        found = {name: value for name, value in attrs.items() if not _STALE.fullmatch(name)}
         axes = {each.letter: each for each in self._pooled.values()}
+        stale = "|".join(["_ChunkSizes", *(_STALE[letter] for letter in axes.keys() & _STALE)])
+        found = {name: value for name, value in attrs.items() if not re.fullmatch(stale, name)}
         down, across = (axes.get(letter, _Resized(letter, 1, 1, Sampling())) for letter in "YX")
         y, _ = self._own.coordinates.get("Y", (np.zeros(1), ""))
 

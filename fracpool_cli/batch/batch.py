@@ -20,6 +20,7 @@ from fracpool_cli.batch.naming import (
     rows_path,
     with_names,
 )
+from fracpool_cli.batch.record_json import options_hash
 from fracpool_cli.batch.workers import dispatch, start_workers
 from fracpool_cli.disk.protection import Readers, identity
 from fracpool_cli.disk.staging import sweep
@@ -27,7 +28,7 @@ from fracpool_cli.engine.threads import usable_cores
 from fracpool_cli.errors import FatalError, UsageError
 from fracpool_cli.files.table import Rows, write_table
 from fracpool_cli.operations.operation import InputFile, Operation, display_name
-from fracpool_cli.operations.record import Record, options_hash
+from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import input_stamp
 from fracpool_cli.settings.files import STDIO, BatchSettings
 from fracpool_cli.settings.outputs import INDEX

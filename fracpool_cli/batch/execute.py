@@ -19,13 +19,14 @@ import numpy as np
 
 from fracpool_cli.batch.history import append_to_journal
 from fracpool_cli.batch.naming import output_path, output_stem, rows_path
+from fracpool_cli.batch.record_json import options_hash, record_line
 from fracpool_cli.disk.protection import Readers
 from fracpool_cli.disk.staging import Staging, write_error
 from fracpool_cli.engine.threads import thread_limit
 from fracpool_cli.errors import FatalError, FracpoolError, describe
 from fracpool_cli.image import Image
 from fracpool_cli.operations.operation import InputFile, Operation, Plan
-from fracpool_cli.operations.record import Record, options_hash, record_line
+from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import Places, State, input_stamp
 from fracpool_cli.settings.files import STDIO
 from fracpool_cli.settings.outputs import GRID, Output

@@ -16,10 +16,11 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import BinaryIO
 
+from fracpool_cli.batch.record_json import parse_record, record_line
 from fracpool_cli.disk.protection import Readers, identity
 from fracpool_cli.disk.staging import Temporary, is_abandoned, lock, write_error
 from fracpool_cli.errors import FatalError, FracpoolError
-from fracpool_cli.operations.record import Record, parse_record, record_line
+from fracpool_cli.operations.record import Record
 from fracpool_cli.operations.state import Places, State, input_stamp, output_stamp
 from fracpool_cli.settings.files import STDIO
 

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 
 from fracpool_cli.batch.history import MANIFEST
 from fracpool_cli.batch.inputs import passed_over_text
+from fracpool_cli.batch.record_json import record_line
 from fracpool_cli.cli.terminal import console, say, show, table
 from fracpool_cli.engine.arrays.layouts import size_text
 from fracpool_cli.files.table import MOST_SHOWN, Rows
 from fracpool_cli.operations.operation import display_name
-from fracpool_cli.operations.record import Record, bag_messages, record_line
+from fracpool_cli.operations.record import Record, bag_messages
 from fracpool_cli.settings.files import STDIO
 
 _MOST_LISTED = 20

@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,9 +26,11 @@ class Ran:
 @pytest.fixture
 def fracpool(capfd):
     """Run a command line in this process. Words are split; other arguments are passed whole."""
+    thresholds = gc.get_threshold()
 
     def run(words, *whole, status=0):
         code = main([*words.split(), *map(str, whole)])
+        gc.set_threshold(*thresholds)  # A command tunes them for a process of its own.
         ran = Ran(code, *capfd.readouterr())
         assert ran.status == status, ran.err
         # A mistyped flag must not pass for the refusal that a test expects.

@@ -197,13 +197,8 @@ def test_an_unreachable_scheduler(fracpool, monkeypatch):
 
 
 def run_with_few_files(words, limit):
-    def lower():
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-
-    command = [sys.executable, "-m", "fracpool_cli", *words.split()]
-    return subprocess.run(command, preexec_fn=lower, capture_output=True, text=True)
+    script = f'ulimit -n {limit} && exec "$0" -m fracpool_cli {words}'
+    return subprocess.run(["sh", "-c", script, sys.executable], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("limit", [64, 256])  # The second is the default of macOS.

@@ -26,12 +26,12 @@ def with_names(
     """Give each input the name of its outputs, or a problem if it must share that."""
     stems = [file.relative_stem for file in files]
     names = _from_pattern(files, stems, write.name) if write.name else _told_apart(files, stems)
-    shared = _shared(names) if write.folder else set()
+    clashing = _clashing(names) if write.folder else set()
     return [
         file._replace(
             name=name,
             index_page="../" * name.count(os.sep) + INDEX if has_index else None,
-            problem=_CLASH if name in shared else file.problem,
+            problem=_CLASH if name in clashing else file.problem,
         )
         for file, name in zip(files, names, strict=True)
     ]
@@ -107,15 +107,15 @@ def starts_of(name: str) -> set[str]:
 
 def _told_apart(files: Sequence[InputFile], names: list[str]) -> list[str]:
     """Make the names differ, by keeping the extension of inputs that would share one."""
-    while shared := _shared(names):
-        longer = [f.relative if n in shared else n for f, n in zip(files, names, strict=True)]
+    while clashing := _clashing(names):
+        longer = [f.relative if n in clashing else n for f, n in zip(files, names, strict=True)]
         if longer == names:
             break
         names = longer
     return names
 
 
-def _shared(names: Sequence[str]) -> set[str]:
+def _clashing(names: Sequence[str]) -> set[str]:
     """The names that some file system would not tell from another."""
     folded = list(map(_folded, names))
     uses = Counter(folded)

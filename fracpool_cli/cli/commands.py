@@ -210,13 +210,15 @@ def unpool(pooled: str, mask_file: str, **given: Any) -> int:
     from fracpool_cli.cli.launch import launch, output_settings
     from fracpool_cli.operations.unpool import UnpoolOperation
 
-    of_mask, of_pooled = find_author(mask_file), find_author(pooled)
-    layout, size = _as_pooled(pooled, of_mask or of_pooled, given)
+    of_mask = find_author(mask_file)
+    record = None if given["axes"] else of_mask or find_author(pooled)
+    layout, size = _as_pooled(pooled, record, given)
     if size is None and given["output_size"] is None:
         raise UsageError(
             f"no manifest says what size of input {mask_file} is from; give it with -s"
         )
-    if of_mask and of_pooled and "variables" in of_mask.details and suffix_of(pooled) == ".nc":
+    is_of_variable = of_mask and "variables" in of_mask.details and suffix_of(pooled) == ".nc"
+    if of_mask and is_of_variable and find_author(pooled):
         if given["key"] and given["key"].lstrip("/") != of_mask.key:
             raise UsageError(
                 f"{mask_file} is the mask of {of_mask.key}, not of {given['key']}; drop --key, or "
@@ -243,9 +245,7 @@ def _as_pooled(
     """
     from fracpool_cli.engine.arrays.layouts import pooled_size, size_text
 
-    if given["axes"] or not (record and record.command == "pool"):
-        return None, None
-    if not (record.layout and record.input_shape):
+    if not (record and record.command == "pool" and record.layout and record.input_shape):
         return None, None
     size, asked = pooled_size(record.input_shape, record.layout), given["output_size"]
     sizes = asked * len(size) if asked and len(asked) == 1 else asked or size

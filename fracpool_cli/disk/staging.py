@@ -39,11 +39,11 @@ class Temporary:
 
     def __init__(self, folder: str, readers: Readers) -> None:
         while True:
-            self.place = _temporary_path(folder)
+            self.handle = _temporary_path(folder)
             with _creating:
-                _unfinished.add(self.place)
+                _unfinished.add(self.handle)
                 self.file: BinaryIO = open(  # noqa: SIM115 (see `discard`)
-                    self.place, "x+b", io.DEFAULT_BUFFER_SIZE, opener=readers.create
+                    self.handle, "x+b", io.DEFAULT_BUFFER_SIZE, opener=readers.create
                 )
             # The lock outlasts `file`, which is closed before it is renamed. Windows needs none.
             self._lock = None if sys.platform == "win32" else os.dup(self.file.fileno())
@@ -53,15 +53,15 @@ class Temporary:
 
     def rename(self, path: str) -> None:
         """Put it in the place of `path`."""
-        os.replace(self.place, path)
-        _unfinished.discard(self.place)
+        os.replace(self.handle, path)
+        _unfinished.discard(self.handle)
 
     def discard(self) -> None:
         """Remove it unless it was renamed, and give up its lock."""
-        if self.place in _unfinished:
+        if self.handle in _unfinished:
             with suppress(OSError):
                 self.file.close()
-            _remove(self.place)
+            _remove(self.handle)
         if self._lock is not None:
             os.close(self._lock)
 
@@ -75,8 +75,8 @@ class Unlinked:
     def __init__(self, folder: str) -> None:
         if sys.platform != "linux" or not _HAS_PROC:
             raise OSError(errno.ENOTSUP, "only Linux can name an unlinked file, through /proc")
-        self.place = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-        self.file: BinaryIO = io.BufferedRandom(io.FileIO(self.place, "r+", closefd=False))
+        self.handle = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+        self.file: BinaryIO = io.BufferedRandom(io.FileIO(self.handle, "r+", closefd=False))
 
     def rename(self, path: str) -> None:
         """Give it the name `path`."""
@@ -88,13 +88,13 @@ class Unlinked:
 
     def _link(self, path: str) -> None:
         # Only with some folder's descriptor does Python follow the link in /proc.
-        os.link(f"/proc/self/fd/{self.place}", path, src_dir_fd=self.place)
+        os.link(f"/proc/self/fd/{self.handle}", path, src_dir_fd=self.handle)
 
     def discard(self) -> None:
         """Close it, which removes it unless it has got its name."""
         with suppress(OSError):
             self.file.close()
-        os.close(self.place)
+        os.close(self.handle)
 
 
 def _temporary_path(folder: str) -> str:
@@ -149,7 +149,7 @@ class Staging:
         for path, temporary in self._renamed.items():
             self.current = path
             temporary.file.close()
-        return {path: temporary.place for path, temporary in self._renamed.items()}
+        return {path: temporary.handle for path, temporary in self._renamed.items()}
 
     def finish(self) -> None:
         """Give each file its name and remove its stale sidecars, or send it to its stream."""

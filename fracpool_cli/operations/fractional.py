@@ -86,7 +86,7 @@ def plan_pooler(
     return Pooler(layers, header.layout, settings, masks, statistics)
 
 
-def survey_image(image: Image, pooler: Pooler, read: ReadSettings) -> Pooler:
+def scan_image(image: Image, pooler: Pooler, read: ReadSettings) -> Pooler:
     """Read the image once if the pooler must first refuse its NaN, or count its classes."""
     if pooler.settings.nan_policy == "raise" and is_float(image.header.dtype):
         list(image.map_strips(refuse_nan))
@@ -102,8 +102,8 @@ def make_pooler(
     read: ReadSettings,
     masks: bool = False,
 ) -> Pooler:
-    """Plan a pooler and survey the image, for a caller that needs no plan in between."""
-    return survey_image(image, plan_pooler(image.header, grid, settings, read, masks), read)
+    """Plan a pooler and scan the image, for a caller that needs no plan in between."""
+    return scan_image(image, plan_pooler(image.header, grid, settings, read, masks), read)
 
 
 def pool_image(

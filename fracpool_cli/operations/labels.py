@@ -76,7 +76,7 @@ def vanished_classes(pooler: Pooler, result: Image, advice: str = "") -> list[st
     for place, counts in before.items():
         labelled[place] = counts.copy()
         if has_soft_edges(counts, is_8_bit):
-            ends = (each for each in counts if each[0] in (0, IGNORE_LABEL))
+            ends = {each: count for each, count in counts.items() if each[0] in (0, IGNORE_LABEL)}
             labelled[place] = Counter(ends)
         if (unlabelled := unlabelled_class(counts, settings, is_8_bit)) is None:
             continue

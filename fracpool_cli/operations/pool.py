@@ -25,7 +25,7 @@ from fracpool_cli.operations.fractional import (
     plan_pooler,
     pool_image,
     result_header,
-    survey_image,
+    scan_image,
 )
 from fracpool_cli.operations.grid_report import grid_facts, report_grids
 from fracpool_cli.operations.grids import grid_of, layers_for, variant_settings
@@ -268,7 +268,7 @@ class PoolOperation(GridOperation[PooledFile]):
     ) -> dict[str, PooledImage]:
         """Pool the input and its further variables on each variant's layers."""
         assert plan.pooler is not None
-        pooler, found = survey_image(image, plan.pooler, self.read), {}
+        pooler, found = scan_image(image, plan.pooler, self.read), {}
         for part, layers, header in zip(self._parts, plan.variants, plan.results, strict=True):
             spill = partial(work_files, part)
             pooled = pool_image(image, pooler._replace(layers=layers), spill, header)

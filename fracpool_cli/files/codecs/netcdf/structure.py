@@ -74,7 +74,7 @@ def is_cell_area(variable: Any) -> bool:
     return text(variable, "standard_name") == "cell_area"
 
 
-def is_label(coordinate: Any) -> bool:
+def holds_codes(coordinate: Any) -> bool:
     """True for a coordinate that names its cells and does not place them: text, or a plain code."""
     if not is_numeric(coordinate):
         return coordinate.dtype is str or coordinate.dtype.kind == "S"

@@ -15,7 +15,7 @@ import numpy as np
 
 from fracpool_cli.engine.arrays.dtypes import Array, DType, native
 from fracpool_cli.engine.arrays.missing import Missing, is_missing
-from fracpool_cli.engine.tiles import Box, boxes, tile_shape
+from fracpool_cli.engine.tiles import Box, blocks_of
 from fracpool_cli.errors import FracpoolError
 from fracpool_cli.files.codecs.netcdf.opening import DEFAULT_FILLS, open_dataset
 from fracpool_cli.files.codecs.netcdf.structure import attributes, key_of, text
@@ -170,7 +170,7 @@ def pieces(result: Image) -> Iterator[tuple[Box, Array, Array]]:
 
 def small_boxes(shape: Sequence[int]) -> list[Box]:
     """Boxes that cover a shape. They leave room for the copies that packing and checking make."""
-    return boxes(shape, tile_shape(shape, [None] * len(shape), memory.strip_results()))
+    return blocks_of(shape, memory.strip_results())
 
 
 def storage_for(variable: Any, result: Image) -> Storage:

@@ -177,10 +177,12 @@ class _Writer:
             for key in structure.named_in(each, found, "bounds", "climatology")
         }
         others = coordinates - self._bounded.keys() - set(structure.cell_areas(found, self._pooled))
-        self._labels = {key for key in others if found[key].size and structure.is_label(found[key])}
+        self._codes = {
+            key for key in others if found[key].size and structure.holds_codes(found[key])
+        }
 
     def write(self, target: Any) -> None:
-        others = [self._found[key] for key in self._moved | self._copied | self._labels]
+        others = [self._found[key] for key in self._moved | self._copied | self._codes]
         opening.refuse_unwritten(others, self._own.stamp[0], "write one variable to another format")
         self._write_group(self._source, target)
         steps = ", ".join(f"{key} by {new.sampling.step:.6g}" for key, new in self._pooled.items())
@@ -207,8 +209,8 @@ class _Writer:
                 self._write_result(variable, target, self._results[key])
             elif key in self._copied:
                 self._copy(variable, target)
-            elif key in self._labels:
-                self._write_labels(variable, target)
+            elif key in self._codes:
+                self._write_codes(variable, target)
             elif key in self._moved:
                 self._write_coordinate(variable, target)
             if variable.name in target.variables:
@@ -253,17 +255,17 @@ class _Writer:
         fill = getattr(written, "_FillValue", np.nan)
         written[tuple(map(slice, new.shape))] = np.where(np.isnan(new), fill, new)
 
-    def _write_labels(self, variable: Any, target: Any) -> None:
-        """Give each new cell the label at its centre, since none lies between two others."""
+    def _write_codes(self, variable: Any, target: Any) -> None:
+        """Give each new cell the code at its centre, since none lies between two others."""
         variable.set_auto_maskandscale(False)
         variable.set_auto_chartostring(False)
-        labels = variable[...]
+        codes = variable[...]
         for axis, key in enumerate(structure.dimensions(variable)):
             if key in self._pooled:
                 centres = np.floor(self._pooled[key].sources(0) + 0.5).astype(np.intp)
-                labels = labels.take(centres, axis, mode="clip")
+                codes = codes.take(centres, axis, mode="clip")
         written = self._create(variable, target, variable.dtype, structure.attributes(variable))
-        written[tuple(map(slice, labels.shape))] = labels
+        written[tuple(map(slice, codes.shape))] = codes
 
     def _copy(self, variable: Any, target: Any) -> None:
         variable.set_auto_maskandscale(False)

@@ -46,9 +46,10 @@ def output_path(write: WriteSettings, name: str, output: Output) -> str:
     if write.name and output.is_result:
         output = output._replace(kind="")
     ending = output.ending
-    if output.extension == "tiff" and name.lower().endswith(".ome"):
+    if output.extension.startswith("tiff") and name.lower().endswith(".ome"):
         # Bio-Formats and others know an OME-TIFF by how its name ends.
-        name, ending = name[:-4], f"{ending.removesuffix('.tiff')}{name[-4:]}.tiff"
+        extension = f".{output.extension}"
+        name, ending = name[:-4], ending.removesuffix(extension) + name[-4:] + extension
     return os.path.join(write.folder, name) + ending
 
 

@@ -183,6 +183,8 @@ def _lost(header: Header, rows: Sequence[Format]) -> tuple[list[str], list[str]]
             continue
         if trait == "alpha":  # Every picture format but TIFF calls the last of two or four alpha.
             is_kept = all(row.name == "tiff" for row in pictures)
+        elif trait == "palette alpha" and own and needs_palette_file(header, own.name):
+            is_kept = True
         elif own and trait in ("spacing", "axes"):
             is_kept = True  # They came from its metadata.
         else:
@@ -213,15 +215,36 @@ def _traits(header: Header) -> dict[str, str]:
         traits["timing"] = "timing"
     if colour and colour.description:
         traits["colours"] = "gamma or primaries"
-    if colour and colour.palette is not None and colour.palette.shape[1] == 4:
-        see_through = np.flatnonzero(colour.palette[:, 3] < 255)
-        if (see_through != nodata).any():
-            traits["palette alpha"] = "palette's transparency"
+    if _has_palette_alpha(header):
+        traits["palette alpha"] = "palette's transparency"
     if any(header.credits):
         traits["credits"] = "author or copyright"
     if _has_other_band(header):
         traits["alpha"] = "last band apart from alpha"
     return traits
+
+
+def _has_palette_alpha(header: Header) -> bool:
+    """True if a palette's entry is transparent, other than that of the missing value."""
+    palette = header.colour.palette if header.colour else None
+    if palette is None or palette.shape[1] < 4:
+        return False
+    return bool((np.flatnonzero(palette[:, 3] < 255) != header.nodata).any())
+
+
+def needs_palette_file(header: Header, extension: str) -> bool:
+    """True for a GeoTIFF whose palette has alpha, which GDAL reads only from an `.aux.xml`."""
+    is_geotiff = extension == "tiff" and header.metadata and header.metadata.needs_gdal
+    return bool(is_geotiff) and _has_palette_alpha(header)
+
+
+def write_palette_file(file: BinaryIO, header: Header) -> None:
+    """Write the `.aux.xml` that holds a GeoTIFF's palette with its alpha."""
+    assert header.colour is not None and header.colour.palette is not None
+    entry = '<Entry c1="{}" c2="{}" c3="{}" c4="{}"/>\n'
+    table = "".join(entry.format(*colour) for colour in header.colour.palette.tolist())
+    band = f'<PAMRasterBand band="1"><ColorTable>\n{table}</ColorTable></PAMRasterBand>'
+    file.write(f"<PAMDataset>{band}</PAMDataset>\n".encode())
 
 
 def _keeps_metadata(row: Format, header: Header) -> bool:

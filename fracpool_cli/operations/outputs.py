@@ -11,14 +11,27 @@ from fracpool_cli.disk.protection import Readers, check_outputs, identity
 from fracpool_cli.disk.staging import staged
 from fracpool_cli.engine.arrays.dtypes import Array
 from fracpool_cli.engine.grids.layers import Layers, grid_json
-from fracpool_cli.errors import UsageError
+from fracpool_cli.errors import FracpoolError, UsageError
 from fracpool_cli.files.formats import EXTENSIONS, READ_SUFFIXES, extension_for
 from fracpool_cli.files.spilling import npy_writer
-from fracpool_cli.files.writing import choose_formats, write_image
+from fracpool_cli.files.writing import (
+    choose_formats,
+    needs_palette_file,
+    write_image,
+    write_palette_file,
+)
 from fracpool_cli.image import Header, Image
 from fracpool_cli.settings.building import Given, build
 from fracpool_cli.settings.files import SAME, STDIO, WriteSettings, split_suffix, suffix_of
-from fracpool_cli.settings.outputs import GRID, MASK, OVERLAY, VIEW, Output, PictureSettings
+from fracpool_cli.settings.outputs import (
+    AUX_XML,
+    GRID,
+    MASK,
+    OVERLAY,
+    VIEW,
+    Output,
+    PictureSettings,
+)
 from fracpool_cli.settings.validation import check_choice
 
 if TYPE_CHECKING:
@@ -53,6 +66,18 @@ class GridFile(Output):
 def grid_files(write: WriteSettings) -> list[Output]:
     """The grid file, if it was asked for."""
     return [GridFile(GRID, "json")] if write.save_grid else []
+
+
+def palette_files(geotiff: Output, header: Header, write: WriteSettings) -> list[Output]:
+    """The palette file that must lie beside an output with this header, if one must."""
+    if not needs_palette_file(header, geotiff.extension):
+        return []
+    if write.file == STDIO:
+        raise FracpoolError(
+            "a GeoTIFF keeps its palette's transparency in a second file, and -o - carries one; "
+            "name a file, or give --format png"
+        )
+    return [geotiff._replace(extension=geotiff.extension + AUX_XML)]
 
 
 def still_pictures(look: PictureSettings, part: str, mask_map: bool = False) -> list[Output]:
@@ -117,7 +142,9 @@ def check_label_formats(write: WriteSettings) -> None:
 
 def path_beside(file: str, output: Output) -> str:
     """Where an output goes under `-o file`."""
-    return file if output.is_result else split_suffix(file)[0] + output.ending
+    if not output.is_result:
+        return split_suffix(file)[0] + output.ending
+    return file + AUX_XML if output.extension.endswith(AUX_XML) else file
 
 
 def save_outputs(
@@ -143,6 +170,8 @@ def write_result(
     """Write an image in the format of this extension."""
     if extension == "npy":
         write_array(file, image.whole(), image.header, fortran)
+    elif extension.endswith(AUX_XML):
+        write_palette_file(file, image.header)
     else:
         write_image(file, extension, image, stretch)
 

@@ -206,7 +206,10 @@ class PoolOperation(GridOperation[PooledFile]):
             for name in formats:
                 writer = _HeaderFile if name == "h" else _ValuesFile
                 files.append(writer(kinds.POOLED, name, part, is_result=True))
-            files += [_LabelsFile(kinds.LABELS, name, part) for name in label_formats]
+                files += outputs.palette_files(files[-1], results[0], self.write)
+            for name in label_formats:
+                files.append(_LabelsFile(kinds.LABELS, name, part))
+                files += outputs.palette_files(files[-1], images[1].header, self.write)
             files += self._companions(part)
         files += [*outputs.pages(self.pictures, ""), *outputs.grid_files(self.write)]
         return Plan(source, images, files, variants, results, pooler, record)

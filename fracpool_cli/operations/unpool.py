@@ -17,7 +17,12 @@ from fracpool_cli.files.writing import describe_losses
 from fracpool_cli.image import PRINTED, Header, Image
 from fracpool_cli.operations.layouts import for_pooling
 from fracpool_cli.operations.operation import InputFile, Operation, Plan, WorkFiles, single_array
-from fracpool_cli.operations.outputs import check_label_formats, result_formats, write_result
+from fracpool_cli.operations.outputs import (
+    check_label_formats,
+    palette_files,
+    result_formats,
+    write_result,
+)
 from fracpool_cli.operations.record import Record
 from fracpool_cli.settings.files import ReadSettings
 from fracpool_cli.settings.grids import GridSettings, Sizes
@@ -64,7 +69,8 @@ class UnpoolOperation(Operation[Image]):
             raise FracpoolError("its values are classes, of which --sum would invent more; drop it")
         extension = result_formats(images[0].header, self.write)[0]
         writer = _StretchedFile if self.write.stretch else _ValuesFile
-        return Plan(source, images, [writer(UNPOOLED, extension, is_result=True)])
+        values = writer(UNPOOLED, extension, is_result=True)
+        return Plan(source, images, [values, *palette_files(values, images[0].header, self.write)])
 
     def run(self, plan: Plan, work_files: WorkFiles, record: Record) -> Image:
         pooled, mask = plan.images[0], plan.images[1].whole()

@@ -12,6 +12,8 @@ from fracpool_cli.settings.validation import check_choice
 STILL_FORMATS = ("png", "svg")
 PICTURE_FORMATS = (*STILL_FORMATS, "html")
 INDEX = "index.html"
+AUX_XML = ".aux.xml"
+"""What follows a GeoTIFF's whole name in that of its palette file."""
 
 POOLED, UNPOOLED, LABELS, WELDON = "pooled", "unpooled", "labels", "weldon"
 MASK, WELDON_MASK, OVERLAY, VIEW, GRID = "mask", "weldon-mask", "overlay", "view", "grid"

@@ -572,11 +572,38 @@ def test_the_coordinate_epoch_is_kept(fracpool):
     assert 'coordinateEpoch="2021.3"' in Path("z.vrt").read_text()
 
 
-@pytest.mark.parametrize(("alpha", "is_lost"), [(100, True), (255, False)])
-def test_a_palettes_transparency_is_not_lost_in_silence(fracpool, alpha, is_lost):
+@pytest.mark.parametrize(("alpha", "needs_file"), [(100, True), (255, False)])
+def test_a_palettes_transparency_is_kept(fracpool, alpha, needs_file):
+    colours = translucent_png("x.png", alpha)
+    assert "transparency" not in fracpool("pool x.png -o y.tif").err
+    assert Path("y.tif.aux.xml").exists() == needs_file
+    assert first_colours("y.tif") == colours
+
+
+def translucent_png(name, alpha=128):
     colours = {0: (1, 2, 3, 0), 1: (4, 5, 6, alpha)}  # GDAL takes a clear entry for nodata.
-    geotiff(noise((1, 8, 8), top=1), "x.png", lambda d: d.write_colormap(1, colours), driver="PNG")
-    assert ("transparency" in fracpool("pool x.png -o y.tif").err) == is_lost
+    geotiff(noise((1, 8, 8), top=1), name, lambda d: d.write_colormap(1, colours), driver="PNG")
+    return colours
+
+
+def first_colours(name):
+    with rasterio.open(name) as dataset:
+        return {entry: dataset.colormap(1)[entry] for entry in (0, 1)}
+
+
+def test_the_palette_file_goes_with_every_geotiff_that_needs_it(fracpool):
+    colours = translucent_png("x.ome.png")
+    geotiff(noise((3, 8, 8)), "photo.tif")
+    for _ in range(2):  # The second run replaces the first's files.
+        assert "warning" not in fracpool("pool x.ome.png -r 2 --mask -o out").err
+    fracpool("pool photo.tif --labels-from x.ome.png -o pair.tif")
+    fracpool("unpool out/x.pooled.ome.tiff out/x.ome.mask.npy -o back.tif")
+    fp.pool_file("x.ome.png").save("saved.tif")
+    for name in ("out/x.pooled.ome.tiff", "pair.labels.tiff", "back.tif", "saved.tif"):
+        assert first_colours(name) == colours
+    assert "second file" in fracpool("pool x.ome.png -o -", status=1).err
+    fracpool("pool photo.tif -o saved.tif")
+    assert not Path("saved.tif.aux.xml").exists()
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class Workers(NamedTuple):
     """What a future raises if its worker died."""
     shares_memory: bool = True
     watch: Callable[[], None] = lambda: None
-    """Called while nothing finishes. It raises if nothing ever will."""
+    """Called while nothing finishes. If nothing ever will, it raises or makes the futures fail."""
 
 
 def dispatch(
@@ -184,13 +184,23 @@ def processes(count: int) -> Workers:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     executor = ProcessPoolExecutor(count, context, _prepare_process, (staging.work_prefix,))
 
-    def stop() -> None:
+    def kill() -> None:
         for process in multiprocessing.active_children():
             process.kill()
+        # If a worker dies halfway through sending a result, the executor waits for the rest until
+        # every writing end of the pipe is closed. It has no public way to close its own.
+        executor._result_queue._writer.close()  # type: ignore[attr-defined]
+
+    def stop() -> None:
+        kill()
         executor.shutdown(cancel_futures=True)
         staging.remove_work_folders()
 
-    return Workers(executor, count, stop, (BrokenExecutor,))
+    def watch() -> None:
+        if not all(process.is_alive() for process in executor._processes.values()):
+            kill()
+
+    return Workers(executor, count, stop, (BrokenExecutor,), watch=watch)
 
 
 def _prepare_process(work_prefix: str) -> None:

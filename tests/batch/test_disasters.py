@@ -118,6 +118,38 @@ def test_a_file_that_crashes_its_worker_fails_alone(fracpool, undisturbed, monke
     }
 
 
+HALF_A_RESULT = """
+import multiprocessing.connection, os, signal, time
+from fracpool_cli.cli.main import run
+
+def send(pipe, data, real=multiprocessing.connection.Connection._send):
+    if multiprocessing.parent_process() and b"in/77.bmp" in bytes(data):
+        real(pipe, data[: len(data) // 2])
+        {then}
+    real(pipe, data)
+
+multiprocessing.connection.Connection._send = send
+signal.signal(signal.SIGINT, signal.default_int_handler)
+run()
+"""
+
+
+@pytest.mark.parametrize(
+    ("then", "status", "said"),
+    [
+        ("os.kill(os.getppid(), signal.SIGINT); time.sleep(60)", 130, "--resume"),
+        ("os._exit(9)", 1, f"{FILES - 1} done, 1 failed"),
+    ],
+    ids=["interrupted", "crashed"],
+)
+def test_a_worker_that_dies_while_it_reports_hangs_nothing(undisturbed, then, status, said):
+    command = [sys.executable, "-c", HALF_A_RESULT.format(then=then), *COMMAND[3:]]
+    command += ["--seed", "1", "-o", "out", "-j", "2"]
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert ran.returncode == status and said in ran.stderr and "Traceback" not in ran.stderr
+    assert files_in("out").items() <= undisturbed.items()
+
+
 def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -190,6 +190,9 @@ def processes(count: int) -> Workers:
         # If a worker dies halfway through sending a result, the executor waits for the rest until
         # every writing end of the pipe is closed. It has no public way to close its own.
         executor._result_queue._writer.close()  # type: ignore[attr-defined]
+        if sys.version_info < (3, 11, 5):
+            # These versions also wait for ever to send jobs that fill the other pipe.
+            executor._call_queue._reader.close()  # type: ignore[attr-defined]
 
     def stop() -> None:
         kill()
